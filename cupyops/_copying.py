@@ -1,0 +1,43 @@
+"""Copies, casts and fills on a device, for the families that need one as a step."""
+
+import numpy as np
+
+from ._dtypes import DType
+from ._layout import Shape
+from ._planning.move import plan_put
+from ._planning.plan import Plan
+from ._runtime.backend import Array, Backend
+from ._runtime.operands import Scalar, layout_of, overlaps
+from ._selection import whole
+
+
+def _plan_copy(backend: Backend, to: Array, source: Array) -> Plan:
+    return plan_put(backend.spec, whole(to.shape), "wrap", layout_of(to), layout_of(source))
+
+
+def copy_into(backend: Backend, result: Array, source: Array) -> None:
+    """`result[...] = source`, with broadcasting and casting. The two must not overlap."""
+    backend.run(_plan_copy(backend, result, source), result, source)
+
+
+def initialise(backend: Backend, fresh: Array, source: Array) -> Array:
+    """As `copy_into`, for an array that this call has just allocated."""
+    backend.prepare(_plan_copy(backend, fresh, source), fresh, source)
+    return fresh
+
+
+def filled(backend: Backend, fresh: Array, value: object) -> Array:
+    return initialise(backend, fresh, Scalar(np.asarray(value, fresh.dtype)))
+
+
+def dense_copy(
+    backend: Backend, source: Array, dtype: DType | None = None, shape: Shape | None = None
+) -> Array:
+    """A dense temporary with the values of `source`, cast and broadcast as asked."""
+    copy = backend.temporary(source.shape if shape is None else shape, dtype or source.dtype)
+    return initialise(backend, copy, source)
+
+
+def apart_from(backend: Backend, written: Array, source: Array) -> Array:
+    """`source`, or a copy of it if writing to `written` could change it."""
+    return dense_copy(backend, source) if overlaps(written, source) else source

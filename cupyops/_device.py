@@ -1,0 +1,40 @@
+"""What the planner knows about a GPU."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+Tuning = TypeVar("Tuning")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeviceSpec:
+    """A device's limits and features, read once. Compared by identity: it keys the plan caches."""
+
+    name: str
+    vendor: Literal["nvidia", "amd"]
+    arch: str  # as the compiler spells it: "sm_90", "gfx942"
+    warp_size: int
+    max_threads_per_block: int
+    max_threads_per_multiprocessor: int
+    max_blocks_per_multiprocessor: int
+    multiprocessors: int
+    max_grid: int  # blocks in a launch; every grid is one-dimensional
+    max_launch_threads: int  # threads in a launch
+    shared_per_block: int  # bytes, with the opt-in
+    shared_per_multiprocessor: int
+    registers_per_multiprocessor: int
+    l2_bytes: int
+    max_cluster: int = 1  # blocks that can read each other's shared memory
+    max_narrow_offset: int = 2**31 - 2**24  # leaves room for a last tile that overhangs
+    tunings: tuple[object, ...] = ()  # stand in for the planner's defaults of the same class
+
+    @property
+    def max_warps_per_block(self) -> int:
+        return self.max_threads_per_block // self.warp_size
+
+    def tuned(self, kind: type[Tuning]) -> Tuning:
+        """This device's tuned numbers for one kernel family."""
+        for tuning in self.tunings:
+            if isinstance(tuning, kind):
+                return tuning
+        return kind()

@@ -1,0 +1,65 @@
+"""Shows the launches that a call would make."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ._planning.plan import Plan
+from ._runtime.backend import recording
+from ._runtime.operands import HostPathTaken
+from ._runtime.source import instantiation
+
+
+@dataclass(frozen=True)
+class KernelLaunch:
+    kernel: str
+    grid: int
+    block: int
+    shared_memory: int  # dynamic, in bytes
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What `explain` found. Print it, or read its fields."""
+
+    launches: tuple[KernelLaunch, ...]
+    scratch: int  # bytes
+    on_host: bool
+
+    def __str__(self) -> str:
+        if self.on_host:
+            return "host path: NumPy, no kernels"
+        lines = [
+            f"{each.kernel}  grid={each.grid} block={each.block} shared={each.shared_memory}"
+            for each in self.launches
+        ]
+        return "\n".join([*(lines or ["no kernels"]), f"scratch: {self.scratch:,} bytes"])
+
+    __repr__ = __str__
+
+
+def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    """The kernels, grids, blocks, shared memory and scratch that `func(*args, **kwargs)` would use.
+
+    No argument is written to. Steps that later ones depend on, such as counting a mask, do run.
+
+    >>> import cupyops
+    >>> cupyops.explain(cupyops.take, [10, 20], [1])
+    host path: NumPy, no kernels
+    """
+    plans: list[Plan] = []
+    token = recording.set(plans)
+    on_host = True
+    try:
+        with suppress(HostPathTaken):
+            func(*args, **kwargs)
+            on_host = False
+    finally:
+        recording.reset(token)
+    launches = tuple(
+        KernelLaunch(instantiation(each.kernel), each.grid, each.kernel.block, each.shared)
+        for plan in plans
+        for each in plan.launches
+    )
+    return Explanation(launches, sum(plan.scratch for plan in plans), on_host)

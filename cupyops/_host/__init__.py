@@ -1,0 +1,1 @@
+"""The same contract over NumPy, for arrays that live on the host."""

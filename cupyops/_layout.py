@@ -1,0 +1,116 @@
+"""Arrays reduced to what planning needs, and any shape reduced to a few strided loops."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from ._dtypes import DType
+
+Shape: TypeAlias = tuple[int, ...]
+
+PACK_BYTES = 16  # the widest memory access; kPackBytes in pack.cuh
+BY_VALUE = -1  # the `address` of a scalar that travels as a kernel argument
+CACHE_SIZE = 512  # entries in each cache that is keyed by shapes
+
+
+class Layout(NamedTuple):
+    """Everything about an array but its contents. Hashable, so it can key a plan."""
+
+    shape: Shape
+    strides: Shape  # in bytes
+    dtype: DType
+    address: int = 0  # of the first element, modulo PACK_BYTES
+
+    @classmethod
+    def dense(cls, shape: Shape, dtype: DType) -> "Layout":
+        return cls(shape, tuple(step * dtype.itemsize for step in dense_steps(shape)), dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def by_value(self) -> bool:
+        return self.address == BY_VALUE
+
+    @property
+    def steps(self) -> Shape:
+        """The strides in elements, 0 along axes of length 1."""
+        itemsize = self.dtype.itemsize
+        strides = [s if n > 1 else 0 for n, s in zip(self.shape, self.strides, strict=True)]
+        if math.gcd(max(self.address, 0), *strides) % itemsize:
+            raise ValueError(
+                f"a {self.dtype} array with strides {self.strides} is not aligned to its "
+                f"{itemsize}-byte elements; copy it first"
+            )
+        return tuple(stride // itemsize for stride in strides)
+
+    def steps_over(self, shape: Shape) -> Shape:
+        """The steps when broadcast to `shape`, which `require_broadcast` has allowed."""
+        return ((0,) * len(shape) + self.steps)[len(self.shape) :]
+
+
+def dense_steps(shape: Shape) -> Shape:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def require_broadcast(shape: Shape, to: Shape, name: str) -> None:
+    """Check that `shape` broadcasts to `to`. As in NumPy's assignment, leading 1s may be extra."""
+    padded = (1,) * len(shape) + to
+    if any(n not in (1, m) for n, m in zip(reversed(shape), reversed(padded), strict=False)):
+        raise ValueError(f"{name} of shape {shape} could not be broadcast to shape {to}")
+
+
+@lru_cache(CACHE_SIZE)
+def byte_span(layout: Layout) -> tuple[int, int]:
+    """The half-open range of bytes that an array covers, counted from its first element."""
+    if 0 in layout.shape:
+        return 0, 0
+    ends = [(n - 1) * stride for n, stride in zip(layout.shape, layout.strides, strict=True)]
+    low = sum(end for end in ends if end < 0)
+    return low, sum(ends) - low + layout.dtype.itemsize
+
+
+class Loop(NamedTuple):
+    """One loop of a nest, with a step in elements for each array that the nest walks."""
+
+    extent: int
+    steps: Shape
+
+
+def coalesce(shape: Sequence[int], *steps: Sequence[int]) -> list[Loop]:
+    """The fewest loops, at least one, that visit `shape` in C order in every array at once."""
+    loops: list[Loop] = []
+    for extent, *inner in zip(shape, *steps, strict=True):
+        if extent == 1:
+            continue
+        if loops and loops[-1].steps == tuple(step * extent for step in inner):
+            extent *= loops.pop().extent
+        loops.append(Loop(extent, tuple(inner)))
+    return loops or [Loop(1, (0,) * len(steps))]
+
+
+def trips(loops: Sequence[Loop]) -> int:
+    return math.prod(loop.extent for loop in loops)
+
+
+def reach(loops: Sequence[Loop], array: int) -> int:
+    """A bound on the magnitude of every offset that the loops form in one of their arrays."""
+    return sum((loop.extent - 1) * abs(loop.steps[array]) for loop in loops)
+
+
+def never_revisits(loops: Sequence[Loop], array: int) -> bool:
+    """Whether the loops are sure to reach each element of one of their arrays at most once."""
+    covered = 0
+    for step, extent in sorted((abs(loop.steps[array]), loop.extent) for loop in loops):
+        if extent > 1 and step <= covered:
+            return False
+        covered += (extent - 1) * step
+    return True
+
+
+def widest_pack(layout: Layout, *multiples: int) -> int:
+    """The most elements in one aligned access, if it must also divide each of `multiples`."""
+    itemsize = layout.dtype.itemsize
+    return math.gcd(PACK_BYTES // itemsize, max(layout.address, 0) // itemsize, *multiples)

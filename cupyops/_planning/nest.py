@@ -1,0 +1,114 @@
+"""A `Selection` laid over real arrays: strided loops, and the `Locator` that walks them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._device import DeviceSpec
+from .._layout import Layout, Loop, coalesce, reach, trips
+from .._options import Mode
+from .._selection import Selection
+from .plan import Struct, offset_type, shape, source, strides, walk
+
+# The arrays of a nest, which are also the operands of every indexed plan: the one being indexed,
+# the dense result or values, then the index arrays.
+ARRAY, DENSE, INDICES = 0, 1, 2
+
+# `Bounds` in locate.cuh. Under "raise" the indices have been checked by the time a kernel runs.
+BOUNDS: dict[Mode, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2}
+
+
+class Nest(NamedTuple):
+    loops: list[Loop]
+    axes: list[list[Loop]]  # for each index array, the part of the array that it indexes
+    indices: Sequence[Layout]
+
+    @classmethod
+    def of(
+        cls, selection: Selection, array: Layout, dense: Layout, indices: Sequence[Layout]
+    ) -> "Nest":
+        steps, result = array.steps, selection.shape
+        pairs = zip(selection.lookups, indices, strict=True)
+        loops = coalesce(
+            result,
+            [0 if axis is None else steps[axis] for axis in selection.axes],
+            dense.steps_over(result),
+            *[
+                index.steps_over(result[: lookup.end]) + (0,) * (len(result) - lookup.end)
+                for lookup, index in pairs
+            ],
+        )
+        axes = [coalesce(array.shape[i:j], steps[i:j]) for i, j, _, _ in selection.lookups]
+        return cls(loops, axes, indices)
+
+    @property
+    def count(self) -> int:
+        return trips(self.loops)
+
+    @property
+    def row(self) -> Loop | None:
+        """The innermost loop, if no index changes along it."""
+        last = self.loops[-1]
+        return None if any(last.steps[INDICES:]) or last.extent == 1 else last
+
+    def outside_row(self) -> "Nest":
+        return self._replace(loops=self.loops[:-1] or [Loop(1, (0,) * len(self.loops[0].steps))])
+
+    def steps(self, array: int) -> list[int]:
+        """Every step that one array takes in the loops or, for ARRAY, through an index."""
+        steps = [loop.steps[array] for loop in self.loops]
+        if array == ARRAY:
+            steps += [loop.steps[0] for axis in self.axes for loop in axis]
+        return steps
+
+    def rescaled(self, array_unit: int, dense_unit: int) -> "Nest":
+        """With the offsets of the two sides counted in larger units, which divide every step."""
+        if array_unit == dense_unit == 1:
+            return self
+        loops = [
+            Loop(extent, (steps[ARRAY] // array_unit, steps[DENSE] // dense_unit, *steps[INDICES:]))
+            for extent, steps in self.loops
+        ]
+        axes = [[Loop(n, (steps[0] // array_unit,)) for n, steps in axis] for axis in self.axes]
+        return Nest(loops, axes, self.indices)
+
+    def packed(self, pack: int) -> "Nest":
+        """With the innermost loop taking `pack` elements at a time."""
+        if pack == 1:
+            return self
+        *outer, (extent, steps) = self.loops
+        inner = Loop(extent // pack, tuple(step * pack for step in steps))
+        return self._replace(loops=outer if outer and extent == pack else [*outer, inner])
+
+    def magnitude(self) -> int:
+        """A bound on every count and offset that walking the nest forms."""
+        return max(
+            self.count,
+            reach(self.loops, ARRAY) + sum(reach(axis, 0) for axis in self.axes),
+            *[trips(axis) for axis in self.axes],
+            *[reach(self.loops, array) for array in range(DENSE, INDICES + len(self.axes))],
+        )
+
+    def offset_type(self, spec: DeviceSpec) -> str:
+        return offset_type(spec, self.magnitude())
+
+    def locator(self, itype: str, mode: Mode) -> Struct:
+        lookups = Struct("NoLookup")
+        for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
+            reader = source(INDICES + i, index)
+            steps = strides(itype, self.loops, INDICES + i)
+            offsets = walk(itype, axis)
+            lookups = Struct(
+                f"Lookup<{reader.ctype}, {steps.ctype}, {offsets.ctype}, {lookups.ctype}>",
+                (reader, steps, trips(axis), offsets, lookups),
+            )
+        return Struct(
+            f"Locator<{itype}, {len(self.loops)}, {lookups.ctype}>",
+            (
+                self.count,
+                shape(itype, self.loops),
+                strides(itype, self.loops, ARRAY),
+                strides(itype, self.loops, DENSE),
+                lookups,
+                BOUNDS[mode],
+            ),
+        )

@@ -1,0 +1,159 @@
+"""What a planner returns, and the device limits that every planner obeys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from .._device import DeviceSpec
+from .._dtypes import C_TYPES
+from .._layout import Layout, Loop
+
+SCRATCH = -1  # the operand number of a plan's own scratch memory
+STATIC_SHARED = 2048  # bytes a block that are set aside for `static_shared` in platform.cuh
+_SCRATCH_ALIGNMENT = 128  # a cache line
+
+
+class Pointer(NamedTuple):
+    """The address of one of the call's operands, or of `offset` bytes further on."""
+
+    operand: int
+    offset: int | None = None
+
+
+class Value(NamedTuple):
+    """A scalar operand. It is passed at each call, so changing it needs no new plan."""
+
+    operand: int
+    ctype: str
+
+
+class Struct(NamedTuple):
+    """A C++ aggregate. A list among its fields is an array."""
+
+    ctype: str
+    fields: Sequence["Argument"] = ()
+
+
+Argument: TypeAlias = "int | float | Pointer | Value | Struct | list[Argument] | None"
+
+
+class Kernel(NamedTuple):
+    """A function template in raw_kernels/, and all else that is fixed when it is compiled."""
+
+    file: str
+    function: str
+    parameters: tuple[str | int | bool, ...]  # the leading template arguments; the rest are deduced
+    block: int
+    min_blocks: int = 0  # if set, registers are limited so that this many fit a multiprocessor
+    cluster: int = 1
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    arguments: Sequence[Argument]
+    grid: int
+    tasks: int  # block-sized pieces of work; the kernel loops when they outnumber the grid
+    shared: int  # dynamic shared memory, in bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Launches that run in order over one list of operands and one scratch allocation."""
+
+    launches: Sequence[Launch] = ()
+    scratch: int = 0
+
+
+class Scratch:
+    """Divides a plan's scratch allocation among its uses."""
+
+    def __init__(self) -> None:
+        self.nbytes = 0
+
+    def take(self, nbytes: int) -> Pointer:
+        start = round_up(self.nbytes, _SCRATCH_ALIGNMENT)
+        self.nbytes = start + max(nbytes, 1)
+        return Pointer(SCRATCH, start)
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(a: int, multiple: int) -> int:
+    return ceil_div(a, multiple) * multiple
+
+
+def power_of_two_above(n: int) -> int:
+    """The least power of two that is at least `n`."""
+    return 1 << max(n - 1, 0).bit_length()
+
+
+def power_of_two_below(n: int) -> int:
+    """The greatest power of two that is at most `n`, or 1."""
+    return 1 << max(n, 1).bit_length() - 1
+
+
+def block_size(spec: DeviceSpec, threads: int) -> int:
+    """The legal block nearest to `threads`: whole warps, within the device's limit."""
+    return min(ceil_div(threads, spec.warp_size), spec.max_warps_per_block) * spec.warp_size
+
+
+def shared_budget(spec: DeviceSpec, blocks: int = 1) -> int:
+    """The dynamic shared memory a block may have if `blocks` are to share a multiprocessor."""
+    return min(spec.shared_per_block, spec.shared_per_multiprocessor // blocks) - STATIC_SHARED
+
+
+def resident_blocks(spec: DeviceSpec, block: int, shared: int = 0) -> int:
+    """How many such blocks one multiprocessor holds at once, registers permitting."""
+    by_threads = spec.max_threads_per_multiprocessor // block
+    by_shared = spec.shared_per_multiprocessor // (shared + STATIC_SHARED)
+    return max(1, min(by_threads, by_shared, spec.max_blocks_per_multiprocessor))
+
+
+def launch(
+    spec: DeviceSpec, kernel: Kernel, tasks: int, *arguments: Argument, shared: int = 0
+) -> Launch:
+    """A block for each task, as far as the device's grid allows. The only maker of a `Launch`."""
+    limit = min(spec.max_grid, spec.max_launch_threads // kernel.block)
+    grid = min(max(tasks, 1), limit // kernel.cluster * kernel.cluster)
+    return Launch(kernel, arguments, grid, tasks, shared)
+
+
+def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
+    """The kernels' `I`: 32 bits only if every count and offset given is known to fit."""
+    return "i32" if max(magnitudes) <= spec.max_narrow_offset else "i64"
+
+
+# ---- Arguments for the types in walk.cuh and pack.cuh ----
+
+
+def divisor(itype: str, value: int) -> Struct:
+    value = max(value, 1)
+    width = int(itype[1:])
+    shift = (value - 1).bit_length()
+    magic = (((1 << shift) - value) << width) // value + 1
+    return Struct(f"Divisor<{itype}>", (value, magic, shift))
+
+
+def shape(itype: str, loops: Sequence[Loop]) -> Struct:
+    extents: list[Argument] = [divisor(itype, loop.extent) for loop in loops]
+    return Struct(f"Shape<{itype}, {len(loops)}>", (extents,))
+
+
+def strides(itype: str, loops: Sequence[Loop], array: int = 0) -> Struct:
+    steps: list[Argument] = [loop.steps[array] for loop in loops]
+    return Struct(f"Strides<{itype}, {len(loops)}>", (steps,))
+
+
+def walk(itype: str, loops: Sequence[Loop], array: int = 0) -> Struct:
+    fields = (shape(itype, loops), strides(itype, loops, array))
+    return Struct(f"Walk<{itype}, {len(loops)}>", fields)
+
+
+def source(operand: int, layout: Layout, ctype: str = "", spread: bool = False) -> Struct:
+    """An input as a `Memory`, `Spread` or `Constant` of `ctype`, by default its own type."""
+    ctype = ctype or C_TYPES[layout.dtype]
+    if layout.by_value:
+        return Struct(f"Constant<{ctype}>", (Value(operand, ctype),))
+    return Struct(f"{'Spread' if spread else 'Memory'}<{ctype}>", (Pointer(operand),))

@@ -1,0 +1,135 @@
+"""The interface between the public functions and a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._device import DeviceSpec
+from .._dtypes import DType
+from .._layout import CACHE_SIZE, Shape
+from .._planning.plan import Plan
+from .source import Entry, pack
+
+# A backend's array. Code above the runtime may use its `shape`, `strides`, `dtype`, `ndim`, `size`
+# and `data`, and `reshape` if it is dense; all else goes through a `Backend` or a kernel.
+Array: TypeAlias = Any
+
+# Called as (grid, block, arguments, shared bytes).
+Function: TypeAlias = Callable[[tuple[int], tuple[int], tuple[Any, ...], int], None]
+
+_KERNEL_CACHE_SIZE = 4096
+
+# While `explain` runs, the list that collects plans.
+recording: ContextVar[list[Plan] | None] = ContextVar("cupyops.recording", default=None)
+
+
+class ScratchError(MemoryError):
+    """A plan's scratch could not be allocated. None of its launches has run."""
+
+
+class _Ready(NamedTuple):
+    """A launch that lacks only its operands."""
+
+    function: Function
+    grid: tuple[int]
+    block: tuple[int]
+    shared: int
+    operands: tuple[int, ...]
+    words: object
+
+
+class Backend(ABC):
+    """One device: its arrays, its memory and its compiler."""
+
+    spec: DeviceSpec
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        """A dense array to return to the caller."""
+
+    @abstractmethod
+    def _protect(self, data: Any) -> None:
+        """Make a fresh allocation outlive the graph that is being captured, if one is."""
+
+    @abstractmethod
+    def upload(self, array: NDArray[Any]) -> Array:
+        """A temporary with the contents of a host array."""
+
+    @abstractmethod
+    def download(self, array: Array) -> NDArray[Any]:
+        """Wait for the current stream and read an array. Nothing else synchronises."""
+
+    @abstractmethod
+    def view(self, array: Array, key: tuple[Any, ...]) -> Array:
+        """`array[key]` for a key of integers, slices, None and Ellipsis."""
+
+    @abstractmethod
+    def _compile(self, entry: Entry) -> Function:
+        """Compile and load a kernel, allowed all the shared memory that the device has."""
+
+    @abstractmethod
+    def _allocate(self, nbytes: int) -> object:
+        """Scratch memory, in the form of an array's `data`."""
+
+    def _by_value(self, words: NDArray[np.void]) -> object:
+        return words
+
+    def temporary(self, shape: Shape, dtype: DType) -> Array:
+        """A dense array that the caller never sees."""
+        array = self.empty(shape, dtype)
+        self._protect(array.data)
+        if (plans := recording.get()) is not None:
+            plans.append(Plan(scratch=array.size * dtype.itemsize))
+        return array
+
+    def run(self, plan: Plan, *operands: Array) -> None:
+        """Enqueue the step that writes a call's result. `explain` records it instead."""
+        plans = recording.get()
+        if plans is None:
+            self._execute(plan, operands)
+        else:
+            plans.append(plan)
+
+    def prepare(self, plan: Plan, *operands: Array) -> None:
+        """Enqueue a step that writes only temporaries. Later steps may depend on what it finds,
+        so it runs under `explain` too."""
+        if (plans := recording.get()) is not None:
+            plans.append(plan)
+        self._execute(plan, operands)
+
+    def _execute(self, plan: Plan, operands: Sequence[Array]) -> None:
+        # Whatever can fail, compiling and allocating, comes before the first launch.
+        launches = _ready(self, plan)
+        data = [None if operand is None else operand.data for operand in operands]
+        if plan.scratch:
+            try:
+                data.append(self._allocate(plan.scratch))  # last, where SCRATCH finds it
+            except (MemoryError, RuntimeError) as error:  # PyTorch's allocator raises the latter
+                raise ScratchError(
+                    f"could not allocate {plan.scratch:,} bytes of scratch on the GPU: {error}"
+                ) from error
+            self._protect(data[-1])
+        for function, grid, block, shared, used, words in launches:
+            function(grid, block, (*[data[i] for i in used], words), shared)
+
+
+@lru_cache(_KERNEL_CACHE_SIZE)
+def _function(backend: Backend, entry: Entry) -> Function:
+    return backend._compile(entry)
+
+
+@lru_cache(4 * CACHE_SIZE)
+def _ready(backend: Backend, plan: Plan) -> tuple[_Ready, ...]:
+    ready = []
+    for launch in plan.launches:
+        entry, operands, words = pack(launch)
+        function = _function(backend, entry)
+        blob = backend._by_value(np.array(words, np.uint64).view(f"V{8 * len(words)}"))
+        grid, block = (launch.grid,), (launch.kernel.block,)
+        ready.append(_Ready(function, grid, block, launch.shared, operands, blob))
+    return tuple(ready)

@@ -1,0 +1,139 @@
+"""The backend for real GPUs, and the only user of CuPy's RawKernel. Imported on first need."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+from numpy.typing import NDArray
+
+from .._device import DeviceSpec
+from .._dtypes import UINT8, DType
+from .._layout import Shape
+from .._planning.plan import Plan
+from .._planning.upload import UPLOAD_BYTES, plan_upload
+from . import capture
+from .backend import Array, Backend, Function
+from .operands import Scalar
+from .source import COMPILER_OPTIONS, Entry, translation_unit
+
+_PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
+_CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
+
+# Taken from the base class, so that `install` patching `cupy.ndarray` does not reach it.
+_basic_getitem = cupy.ndarray.__mro__[1].__getitem__
+# CuPy wraps a by-value argument at every launch, unless it comes wrapped.
+_wrap_argument = getattr(cupy.cuda.function, "CNumpyArray", lambda words: words)
+
+
+def read_spec(device: int) -> DeviceSpec:
+    properties = runtime.getDeviceProperties(device)
+    attributes = cupy.cuda.Device(device).attributes
+    warp_size = attributes["WarpSize"]
+    threads = attributes["MaxThreadsPerMultiProcessor"]
+    shared = max(
+        attributes["MaxSharedMemoryPerBlock"], attributes.get("MaxSharedMemoryPerBlockOptin", 0)
+    )
+    if runtime.is_hip:
+        arch, has_clusters = properties["gcnArchName"].decode().partition(":")[0], False
+        max_launch_threads = 2**32 - 1  # the dispatch packet counts threads in 32 bits
+    else:
+        arch = f"sm_{properties['major']}{properties['minor']}"
+        has_clusters = bool(runtime.deviceGetAttribute(_CLUSTER_LAUNCH, device))
+        max_launch_threads = attributes["MaxGridDimX"] * attributes["MaxThreadsPerBlock"]
+    return DeviceSpec(
+        name=properties["name"].decode(),
+        vendor="amd" if runtime.is_hip else "nvidia",
+        arch=arch,
+        warp_size=warp_size,
+        max_threads_per_block=attributes["MaxThreadsPerBlock"],
+        max_threads_per_multiprocessor=threads,
+        max_blocks_per_multiprocessor=(
+            attributes.get("MaxBlocksPerMultiprocessor") or threads // warp_size
+        ),
+        multiprocessors=attributes["MultiProcessorCount"],
+        max_grid=attributes["MaxGridDimX"],
+        max_launch_threads=max_launch_threads,
+        shared_per_block=shared,
+        shared_per_multiprocessor=attributes.get("MaxSharedMemoryPerMultiprocessor") or shared,
+        registers_per_multiprocessor=(
+            attributes.get("MaxRegistersPerMultiprocessor") or attributes["MaxRegistersPerBlock"]
+        ),
+        l2_bytes=attributes["L2CacheSize"],
+        max_cluster=_PORTABLE_CLUSTER if has_clusters else 1,
+    )
+
+
+class GpuBackend(Backend):
+    """Works on the current stream of its own device, whichever device is current."""
+
+    def __init__(self, device: int, spec: DeviceSpec | None = None) -> None:
+        self.device = device
+        self.spec = spec or read_spec(device)
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        if runtime.getDevice() == self.device:
+            return cupy.ndarray(shape, dtype)
+        with cupy.cuda.Device(self.device):
+            return cupy.ndarray(shape, dtype)
+
+    def _protect(self, data: Any) -> None:
+        capture.protect(data, self.device)
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        if not capture.is_capturing(self.device):
+            with cupy.cuda.Device(self.device):
+                return cupy.array(array, order="C")
+        # A graph cannot copy from pageable host memory, but it does keep its kernels' arguments.
+        result = self.temporary(array.shape, array.dtype)
+        data = np.frombuffer(array.tobytes(), UINT8)
+        for start in range(0, data.size, UPLOAD_BYTES):
+            piece = data[start : start + UPLOAD_BYTES]
+            padded = Scalar(np.resize(piece, UPLOAD_BYTES).view(f"V{UPLOAD_BYTES}"))
+            self.prepare(plan_upload(self.spec, start, piece.size), result, padded)
+        return result
+
+    def download(self, array: Array) -> NDArray[Any]:
+        if capture.is_capturing(self.device):
+            raise RuntimeError(
+                "this call must wait for the GPU (a shape depends on data, or mode is 'raise'), "
+                "so it cannot be captured in a graph"
+            )
+        with cupy.cuda.Device(self.device):
+            result: NDArray[Any] = array.get()
+        return result
+
+    def view(self, array: Array, key: tuple[Any, ...]) -> Array:
+        return _basic_getitem(array, key)
+
+    def _compile(self, entry: Entry) -> Function:
+        kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, COMPILER_OPTIONS)
+        if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
+            dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
+            kernel.max_dynamic_shared_size_bytes = dynamic
+        function: Function = kernel.kernel
+        return function
+
+    def _allocate(self, nbytes: int) -> object:
+        return cupy.cuda.alloc(nbytes)
+
+    def _by_value(self, words: NDArray[np.void]) -> object:
+        return _wrap_argument(words)
+
+    def _execute(self, plan: Plan, operands: Sequence[Array]) -> None:
+        if runtime.getDevice() == self.device:
+            Backend._execute(self, plan, operands)
+        else:
+            with cupy.cuda.Device(self.device):
+                Backend._execute(self, plan, operands)
+
+
+backends: dict[int, GpuBackend] = {}
+
+
+def backend_of(array: Array) -> GpuBackend:
+    device = array.data.device_id
+    if device < 0:  # an empty array has no memory, and so no device
+        device = runtime.getDevice()
+    return backends.get(device) or backends.setdefault(device, GpuBackend(device))

@@ -1,0 +1,138 @@
+"""Turns a launch into one self-contained translation unit and the numbers that it takes."""
+
+import re
+import struct
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from .._device import DeviceSpec
+from .._planning.plan import Argument, Kernel, Launch, Pointer, Struct, Value
+
+COMPILER_OPTIONS = ("--std=c++17",)
+
+_INCLUDE = re.compile(r'#include "(.+)"')
+_WORD_MASK = 2**64 - 1
+
+
+class Entry(NamedTuple):
+    """All that decides a kernel's machine code on one device. No size appears in it."""
+
+    kernel: Kernel
+    parameters: tuple[str, ...]  # C++ declarations
+    call: str  # the kernel's arguments, in terms of those parameters
+
+    @property
+    def name(self) -> str:
+        return f"cupyops_{self.kernel.function}"
+
+
+class Packed(NamedTuple):
+    """A launch as its entry point takes it: these operands in order, then the words."""
+
+    entry: Entry
+    operands: tuple[int, ...]
+    words: list[int]
+
+
+def pack(launch: Launch) -> Packed:
+    declared: dict[int, str] = {}
+    words: list[int] = []
+
+    def word(bits: int) -> str:
+        words.append(bits & _WORD_MASK)
+        return f"w.word[{len(words) - 1}]"
+
+    def parameter(operand: int, ctype: str) -> str:
+        declared.setdefault(operand, ctype)
+        return f"p{list(declared).index(operand)}"
+
+    def spell_all(arguments: Sequence[Argument]) -> str:
+        return ", ".join([spell(argument) for argument in arguments])
+
+    def spell(argument: Argument) -> str:
+        if isinstance(argument, int):
+            return f"IntegerArgument{{{word(argument)}}}"
+        if isinstance(argument, Struct):
+            return f"{argument.ctype}{{{spell_all(argument.fields)}}}"
+        if isinstance(argument, list):
+            return f"{{{spell_all(argument)}}}"
+        if isinstance(argument, Pointer):
+            offset = "" if argument.offset is None else f" + i64({word(argument.offset)})"
+            return f"PointerArgument{{{parameter(argument.operand, 'char*')}{offset}}}"
+        if isinstance(argument, Value):
+            return parameter(argument.operand, argument.ctype)
+        if isinstance(argument, float):
+            return f"RealArgument{{{word(int.from_bytes(struct.pack('>d', argument)))}}}"
+        if argument is None:
+            return "nullptr"
+        raise TypeError(f"cannot pass a {type(argument).__name__} to a kernel")
+
+    call = spell_all(launch.arguments)
+    words = words or [0]
+    parameters = [f"{ctype} p{i}" for i, ctype in enumerate(declared.values())]
+    entry = Entry(launch.kernel, (*parameters, f"Words<{len(words)}> w"), call)
+    return Packed(entry, tuple(declared), words)
+
+
+def instantiation(kernel: Kernel) -> str:
+    """The kernel's name with its explicit template arguments."""
+    spelled = [str(p).lower() if isinstance(p, bool) else str(p) for p in kernel.parameters]
+    return f"{kernel.function}<{', '.join(spelled)}>" if spelled else kernel.function
+
+
+def translation_unit(entry: Entry, spec: DeviceSpec) -> str:
+    kernel = entry.kernel
+    # HIP reads a second launch bound as warps per SIMD unit, not blocks per multiprocessor.
+    limit = f", {kernel.min_blocks}" if kernel.min_blocks and spec.vendor == "nvidia" else ""
+    cluster = f" __cluster_dims__({kernel.cluster}, 1, 1)" if kernel.cluster > 1 else ""
+    return (
+        f"#define CUPYOPS_AMD {int(spec.vendor == 'amd')}\n"
+        f"#define CUPYOPS_WARP {spec.warp_size}\n"
+        f"#define CUPYOPS_BLOCK {kernel.block}\n"
+        f"#define CUPYOPS_CLUSTER {kernel.cluster}\n"
+        f"{inlined('entry.cuh', kernel.file)}"
+        '#line 1 "entry point"\n'
+        "namespace cupyops {\n"
+        f'extern "C" __global__ void __launch_bounds__({kernel.block}{limit}){cluster}\n'
+        f"{entry.name}({', '.join(entry.parameters)}) {{\n"
+        f"  {instantiation(kernel)}({entry.call});\n"
+        "}\n"
+        "}\n"
+    )
+
+
+def kernel_folder() -> Path:
+    """raw_kernels/ is inside the package when installed, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    inside = package / "raw_kernels"
+    return inside if inside.is_dir() else package.parent / "raw_kernels"
+
+
+@cache
+def inlined(*names: str) -> str:
+    """The files with their includes pasted in, once each.
+
+    CuPy's disk cache hashes only the text that it is given, so an `#include` would let it serve
+    stale code after an upgrade.
+    """
+    seen: set[str] = set()
+    lines: list[str] = []
+
+    def paste(name: str) -> None:
+        if name in seen:
+            return
+        seen.add(name)
+        lines.append(f'#line 1 "{name}"')
+        text = (kernel_folder() / name).read_text(encoding="utf-8")
+        for number, line in enumerate(text.splitlines(), start=1):
+            if include := _INCLUDE.fullmatch(line):
+                paste(include[1])
+                lines.append(f'#line {number + 1} "{name}"')
+            else:
+                lines.append("" if line == "#pragma once" else line)
+
+    for name in names:
+        paste(name)
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Kernel sources, shipped as data and compiled at run time."""

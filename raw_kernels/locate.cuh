@@ -1,0 +1,96 @@
+// Where each position of an indexed operation lies, computed from the caller's own index arrays.
+//
+// An operation has two sides. The *array* is the one being indexed; the *dense* side is the result
+// of a read or the values of a write. Both are walked by one loop nest, and every index array adds
+// its own term to the array's offset.
+#pragma once
+
+#include "pack.cuh"
+#include "walk.cuh"
+
+namespace cupyops {
+
+// What an index outside [0, size) means. Under kSkip, -size..-1 count from the end.
+enum Bounds { kWrap, kClip, kSkip };
+
+constexpr i64 kNowhere = -1;
+
+// Kept out of line: the 64-bit remainder is long, and valid indices never come here.
+__device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size, int bounds) {
+  const u64 distance = negative ? ~index : index;  // from whichever end it counts from
+  if (bounds == kClip) return negative ? 0 : size - 1;
+  if (bounds == kSkip && distance >= u64(size)) return kNowhere;
+  const i64 wrapped = distance < u64(size) ? distance : distance % u64(size);
+  return negative ? size - 1 - wrapped : wrapped;
+}
+
+// A position in [0, size), or kNowhere.
+template <class Index>
+DEVICE i64 resolve(Index index, i64 size, int bounds) {
+  if (u64(index) < u64(size)) return i64(index);
+  return resolve_outside(u64(index), kIsSigned<Index> && i64(index) < 0, size, bounds);
+}
+
+template <class I>
+struct Place {
+  I array;
+  I dense;
+  bool valid;  // false past the end of the nest, and where an index was skipped
+};
+
+struct NoLookup {
+  template <class Points, class Places>
+  DEVICE void add(const Points&, Places&, int) const {}
+};
+
+// One index array, and the chain of those after it.
+template <class Source, class Steps, class Axis, class Next>
+struct Lookup {
+  Source indices;
+  Steps steps;  // of the index array, along the nest
+  i64 size;     // of the axis that it indexes
+  Axis axis;    // from a position on that axis to an offset in the array
+  Next next;
+
+  template <class I, int kRank, int N>
+  DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N], int bounds) const {
+    // Every load of every index array is in flight before the first is looked at.
+    typename Source::Element raw[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) raw[i] = indices.read(steps.offset(points[i]))[0];
+    next.add(points, places, bounds);
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const I position = I(resolve(raw[i], size, bounds));
+      if (position < 0) places[i].valid = false;
+      else places[i].array += axis(position);
+    }
+  }
+};
+
+template <class I, int kRank, class Lookups>
+struct Locator {
+  using Offset = I;
+  I count;  // positions in the nest, at least one
+  Shape<I, kRank> shape;
+  Strides<I, kRank> array;
+  Strides<I, kRank> dense;
+  Lookups lookups;
+  int bounds;
+
+  // The places of N positions, `stride` apart. Those from `end` on are invalid, but their dense
+  // offsets are safe to read.
+  template <int N>
+  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end) const {
+    Point<I, kRank> points[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const I position = first + i * stride;
+      points[i] = shape.unravel(least(position, end - 1));
+      places[i] = {array.offset(points[i]), dense.offset(points[i]), position < end};
+    }
+    lookups.add(points, places, bounds);
+  }
+};
+
+}  // namespace cupyops

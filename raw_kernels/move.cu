@@ -1,0 +1,138 @@
+// Gathers, plain scatters and copies: data moves, and nothing is combined.
+//
+// A position is one pack of N elements. The planner makes T an opaque word as wide as alignment
+// allows whenever no cast is needed, so the same code serves every dtype and keeps NaN payloads.
+#include "locate.cuh"
+#include "platform.cuh"
+
+namespace cupyops {
+
+// dense[position] = array[key]. A thread has kItems positions in flight, a block apart.
+template <int kItems, class T, class Locator, class I>
+DEVICE void gather_some(T* dense, const T* array, const Locator& locator, T fill, I first, I end) {
+  Place<I> places[kItems];
+  locator.locate(places, first + I(threadIdx.x), I(kBlock), end);
+  Pack<T, 1> items[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    items[i] = places[i].valid ? load<1>(array + places[i].array) : splat<1>(fill);
+  }
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (first + I(threadIdx.x) + i * kBlock < end) store<kOnce>(dense + places[i].dense, items[i]);
+  }
+}
+
+// array[key] = dense[position], likewise.
+template <int N, int kItems, class T, class Source, class Locator, class I>
+DEVICE void put_some(T* array, const Source& dense, const Locator& locator, I first, I end) {
+  Place<I> places[kItems];
+  locator.locate(places, first + I(threadIdx.x), I(kBlock), end);
+  Pack<typename Source::Element, N> items[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) items[i] = dense.template read<N, kOnce>(places[i].dense);
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (places[i].valid) store(array + places[i].array, convert_pack<T>(items[i]));
+  }
+}
+
+// The low bytes of a 16-byte pattern, which repeats the fill value.
+template <class T>
+DEVICE T fill_word(Pack<u64, 2> pattern) {
+  return bit_cast<Pack<T, kPackBytes / sizeof(T)>>(pattern)[0];
+}
+
+// A block owns a tile of kBlock * kItems consecutive positions.
+template <class T, int kItems, class Locator>
+DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
+  using I = typename Locator::Offset;
+  constexpr i64 kTile = kBlock * kItems;
+  for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
+    gather_some<kItems>(dense, array, locator, fill_word<T>(fill), I(first), locator.count);
+  }
+}
+
+// As `gather`, the other way. With no index arrays it is a strided copy, cast or fill.
+template <class T, int N, int kItems, class Source, class Locator>
+DEVICE void put(T* array, Source dense, Locator locator) {
+  using I = typename Locator::Offset;
+  constexpr i64 kTile = kBlock * kItems;
+  for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
+    put_some<N, kItems>(array, dense, locator, I(first), locator.count);
+  }
+}
+
+// ---- Staged forms, for indices that jump about inside one contiguous row of the array. ----
+//
+// A block owns a row and keeps it in shared memory, so global memory sees only whole, ordered
+// accesses. The locator's array offsets count from the start of the row.
+
+template <class I, int kRank>
+struct Rows {
+  I count;
+  Walk<I, kRank> start;  // of each row in the array
+  int width;             // elements in a row
+  I positions;           // of the nest that fall in each row
+};
+
+// The place in shared memory that is aligned as `row` is.
+template <class T>
+DEVICE T* stage_for(const T* row) {
+  return dynamic_shared<T>() + u64(row) % kPackBytes / sizeof(T);
+}
+
+// The block copies `count` elements between addresses of the same alignment.
+template <class T>
+DEVICE void copy_row(T* to, const T* from, int count) {
+  constexpr int N = kPackBytes / sizeof(T), kItems = 4;
+  const int head = least(count, int(-u64(from) % kPackBytes / sizeof(T)));
+  const int tail = head + (count - head) / N * N;
+  for (int first = head + threadIdx.x * N; first < tail; first += kItems * kBlock * N) {
+    Pack<T, N> packs[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      packs[i] = load<N>(from + least(first + i * kBlock * N, tail - N));
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (first + i * kBlock * N < tail) store(to + first + i * kBlock * N, packs[i]);
+    }
+  }
+  if (threadIdx.x < head) to[threadIdx.x] = from[threadIdx.x];
+  if (tail + threadIdx.x < count) to[tail + threadIdx.x] = from[tail + threadIdx.x];
+}
+
+template <class T, int kItems, class Locator, class I, int kRank>
+DEVICE void gather_staged(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
+                          Rows<I, kRank> rows) {
+  for (i64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
+    const T* source = array + rows.start(I(row));
+    T* stage = stage_for(source);
+    copy_row(stage, source, rows.width);
+    __syncthreads();
+    const I end = I(row + 1) * rows.positions;
+    for (I first = end - rows.positions; first < end; first += kBlock * kItems) {
+      gather_some<kItems>(dense, stage, locator, fill_word<T>(fill), first, end);
+    }
+    __syncthreads();
+  }
+}
+
+template <class T, int N, int kItems, class Source, class Locator, class I, int kRank>
+DEVICE void put_staged(T* array, Source dense, Locator locator, Rows<I, kRank> rows) {
+  for (i64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
+    T* target = array + rows.start(I(row));
+    T* stage = stage_for(target);
+    copy_row(stage, target, rows.width);
+    __syncthreads();
+    const I end = I(row + 1) * rows.positions;
+    for (I first = end - rows.positions; first < end; first += kBlock * kItems) {
+      put_some<N, kItems>(stage, dense, locator, first, end);
+    }
+    __syncthreads();
+    copy_row(target, stage, rows.width);
+    __syncthreads();
+  }
+}
+
+}  // namespace cupyops

@@ -1,0 +1,88 @@
+// What differs between NVRTC and hiprtc, behind one set of names.
+//
+// The kernels include no system header: hiprtc ships none, and NVRTC starts faster without them.
+// The dispatcher defines CUPYOPS_WARP (lanes in a warp) and CUPYOPS_AMD (0 or 1). Inline PTX sits
+// behind CUPYOPS_PTX and always has a portable twin.
+#pragma once
+
+#include "base.cuh"
+
+namespace cupyops {
+
+constexpr int kWarp = CUPYOPS_WARP;
+constexpr int kBlock = CUPYOPS_BLOCK;  // threads in a block, always whole warps
+constexpr int kWarps = kBlock / kWarp;
+
+DEVICE int lane_id() { return threadIdx.x % kWarp; }
+DEVICE int warp_id() { return threadIdx.x / kWarp; }
+
+// ---- Warp collectives. Every lane of the warp must make the call. ----
+
+using LaneMask = Select<kWarp == 64, u64, u32>;
+
+#if CUPYOPS_AMD
+DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
+DEVICE u32 shuffle_word_xor(u32 word, int mask) { return __shfl_xor(word, mask); }
+DEVICE LaneMask ballot(bool vote) { return LaneMask(__ballot(vote)); }
+#else
+DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, lane); }
+DEVICE u32 shuffle_word_xor(u32 word, int mask) { return __shfl_xor_sync(~0u, word, mask); }
+DEVICE LaneMask ballot(bool vote) { return __ballot_sync(~0u, vote); }
+#endif
+
+// Orders shared-memory accesses among the lanes of a warp.
+DEVICE void sync_warp() {
+#ifdef __HIP_DEVICE_COMPILE__
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
+  __syncwarp();
+#endif
+}
+
+template <class T, class Move>
+DEVICE T move_by_words(T value, Move move) {
+  u32 words[(sizeof(T) + 3) / 4] = {};
+  copy_bytes<sizeof(T)>(words, &value);
+#pragma unroll
+  for (int i = 0; i < int(sizeof(words) / 4); ++i) words[i] = move(words[i]);
+  copy_bytes<sizeof(T)>(&value, words);
+  return value;
+}
+
+// The value that `lane` holds. Lane numbers wrap round the warp.
+template <class T>
+DEVICE T shuffle(T value, int lane) {
+  return move_by_words(value, [=](u32 word) { return shuffle_word(word, lane & (kWarp - 1)); });
+}
+
+template <class T>
+DEVICE T shuffle_xor(T value, int mask) {
+  return move_by_words(value, [=](u32 word) { return shuffle_word_xor(word, mask); });
+}
+
+DEVICE int count_bits(u32 bits) { return __popc(bits); }
+DEVICE int count_bits(u64 bits) { return __popcll(bits); }
+DEVICE LaneMask lanes_below() { return (LaneMask(1) << lane_id()) - 1; }
+
+// ---- Shared memory. A host build supplies its own, one copy for each block. ----
+
+#ifndef CUPYOPS_HOST_BUILD
+// One uninitialised T for each block and each type T. Together these stay within the planner's
+// STATIC_SHARED bytes; anything larger is dynamic.
+template <class T>
+DEVICE T& static_shared() {
+  __shared__ T storage;
+  return storage;
+}
+
+// The launch's dynamic shared memory, 16-byte aligned.
+template <class T>
+DEVICE T* dynamic_shared() {
+  extern __shared__ Bits<16> dynamic_storage[];
+  return reinterpret_cast<T*>(dynamic_storage);
+}
+#endif
+
+}  // namespace cupyops

@@ -1,0 +1,13 @@
+// Host data for a graph that is being captured: it travels as a kernel argument.
+#include "entry.cuh"
+#include "platform.cuh"
+
+namespace cupyops {
+
+// One block writes the first `count` bytes of `piece`.
+template <int N>
+DEVICE void upload(u8* to, const Words<N>& piece, int count) {
+  for (int i = threadIdx.x; i < count; i += kBlock) to[i] = u8(piece.word[i / 8] >> i % 8 * 8);
+}
+
+}  // namespace cupyops
