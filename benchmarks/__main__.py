@@ -1,0 +1,88 @@
+"""Times cupyops beside CuPy, PyTorch and torch.compile, checking every result first.
+
+commands:
+  table      the workload table, with ratios, targets and scratch memory (the default)
+  overheads  wall time per call, and the first call with an empty and a warm disk cache
+  sweeps     series over widths and sizes, with their cliffs
+  tune FILE  other values for the planner's tuned numbers
+  plot       PNG plots and a Markdown table from the JSON in --out; needs no GPU
+
+FILE is a JSON list. An entry picks rows of the table by "match", a part of their names, or names
+any "workload" in the same grammar; either may be a list. Names may end in ", misaligned",
+", int32", ", deterministic" or ", planned".
+  [{"match": "take f16", "tuning": "MoveTuning", "variants": [{"threads": 128}, {"items": 4}]},
+   {"workload": "softmax f16 (100000, 777) axis=-1, misaligned"}]
+
+The exit status is 1 if cupyops failed or gave a wrong result. A missed target is only reported.
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from . import commands, sweeps, table
+from .workload import LIBRARIES
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add(
+        "command",
+        nargs="?",
+        default="table",
+        choices=["table", "overheads", "sweeps", "tune", "plot"],
+    )
+    add("file", nargs="?", type=Path, metavar="FILE")
+    add("--match", nargs="+", default=[], metavar="TEXT", help="only rows or series named so")
+    add("--libraries", nargs="+", choices=LIBRARIES, help="default: all that are installed")
+    add("--launches", action="store_true", help="with tune, time each launch as well")
+    add("--out", type=Path, default=Path(".benchmarks"), help="folder for results: %(default)s")
+    return parser
+
+
+def _command(args: argparse.Namespace) -> Callable[[Path], bool]:
+    if (args.command == "tune") != (args.file is not None):
+        raise ValueError("tune, and no other command, takes a FILE")
+    wanted = args.libraries or [name for name in LIBRARIES if find_spec(name.partition(".")[0])]
+    libraries = [name for name in LIBRARIES if name in wanted]
+    match args.command:
+        case "table":
+            return partial(commands.run_table, table.select(args.match), libraries)
+        case "overheads":
+            return partial(commands.run_overheads, libraries)
+        case "sweeps":
+            return partial(commands.run_sweeps, sweeps.select(args.match), libraries)
+        case "tune":
+            trials = commands.read_trials(json.loads(args.file.read_text(encoding="utf-8")))
+            return partial(commands.run_tuning, trials, args.launches)
+    from .plots import draw_all
+
+    return draw_all
+
+
+def main() -> int:
+    parser = _parser()
+    args = parser.parse_args()
+    try:
+        command = _command(args)
+    except (ValueError, OSError) as error:
+        parser.error(str(error))
+    sys.stdout.reconfigure(line_buffering=True)  # so that a run cut short has shown its rows
+    began = time.perf_counter()
+    succeeded = command(args.out)
+    print(f"Saved in {args.out} after {time.perf_counter() - began:.0f} s")
+    return 0 if succeeded else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""Runs cupyops with other tuned numbers, or with a clock on each launch."""
+
+import importlib
+import pkgutil
+import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import cupy
+
+from cupyops import _planning
+from cupyops._runtime import gpu
+from cupyops._runtime.backend import Backend, Function, _ready, recording
+from cupyops._runtime.source import Entry, instantiation
+
+from . import timing
+from .cases import Case
+from .libraries import Call, bind
+from .workload import OURS
+
+Variant = tuple[str, dict[str, Any]]  # the name of a planner's dataclass, and fields to change
+
+_LAUNCH_ROUNDS = 5
+
+
+def _current() -> gpu.GpuBackend:
+    return gpu.backend_of(cupy.empty(1))
+
+
+def _tuning(name: str, fields: dict[str, Any]) -> object:
+    for found in pkgutil.walk_packages(_planning.__path__, f"{_planning.__name__}."):
+        if kind := getattr(importlib.import_module(found.name), name, None):
+            return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+    raise ValueError(f"no planner has a class named {name}")
+
+
+@contextmanager
+def _using(backend: gpu.GpuBackend) -> Iterator[None]:
+    before, gpu.backends[backend.device] = _current(), backend
+    try:
+        yield
+    finally:
+        gpu.backends[backend.device] = before
+
+
+@contextmanager
+def tuned(variant: Variant | None) -> Iterator[None]:
+    backend = _current()
+    if variant is not None:
+        spec = replace(backend.spec, tunings=(_tuning(*variant),))
+        backend = gpu.GpuBackend(backend.device, spec)
+    with _using(backend):
+        yield
+
+
+def compile_only(call: Call) -> None:
+    """Compile the kernels of a cupyops call, without running those that write its result."""
+    token = recording.set(plans := [])
+    try:
+        call()
+    finally:
+        recording.reset(token)
+    for plan in plans:
+        _ready(_current(), plan)
+
+
+class _Clocked(gpu.GpuBackend):
+    def __init__(self, like: Backend) -> None:
+        super().__init__(like.device, like.spec)
+        self.launches: list[tuple[str, cupy.cuda.Event, cupy.cuda.Event]] = []
+
+    def _compile(self, entry: Entry) -> Function:
+        function, name = super()._compile(entry), instantiation(entry.kernel)
+
+        def clocked(*arguments: Any) -> None:
+            start = timing.event()
+            function(*arguments)
+            self.launches.append((name, start, timing.event()))
+
+        return clocked
+
+
+def launch_times(case: Case) -> list[tuple[str, float]]:
+    """Each launch of a cupyops call, and its seconds. The events add a little to every one."""
+    backend = _Clocked(_current())
+    with _using(backend):
+        call = bind(OURS, case.work, case.arrays)
+        call()
+        backend.launches.clear()
+        timing.rounds(call, _LAUNCH_ROUNDS, case.reset)
+    count = len(backend.launches) // _LAUNCH_ROUNDS
+    samples = [timing.seconds(start, end) for _, start, end in backend.launches]
+    return [(backend.launches[i][0], statistics.median(samples[i::count])) for i in range(count)]

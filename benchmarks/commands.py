@@ -1,0 +1,190 @@
+"""The commands that measure. Each prints and saves as it goes, and says if cupyops was right."""
+
+import json
+import statistics
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from . import report, sweeps, table
+from .workers import Worker, prepared
+from .workload import COMPILED, OURS, Workload, least_bytes, parse, scratch_budget
+
+# Seconds of timed rounds for one library on one workload.
+TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.001
+
+# A peer this far behind sits out the rest of its series.
+_HOPELESS_US, _HOPELESS_ROOFS = 20_000, 100
+
+
+def _save(path: Path, content: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(content) + "\n", encoding="utf-8")
+    partial.replace(path)
+
+
+def _row(worker: Worker, work: Workload, libraries: Sequence[str], budget: float) -> report.Row:
+    return {
+        "name": work.name,
+        "target": table.TARGETS.get(work.name),
+        "bytes": least_bytes(work),
+        "scratch_budget": scratch_budget(work),
+        "results": {each: worker.call("measure", work, each, budget) for each in libraries},
+    }
+
+
+def _failure(row: report.Row) -> str | None:
+    return report.failure(row["results"].get(OURS, {}))
+
+
+def run_table(workloads: Sequence[Workload], libraries: Sequence[str], out: Path) -> bool:
+    jobs = [(work, each) for work in workloads for each in table.contenders(work, libraries)]
+    rows: list[report.Row] = []
+    with prepared(libraries, jobs) as (worker, machine):
+        print(report.LEGEND, report.line(report.columns(libraries)), sep="\n")
+        for work in workloads:
+            row = _row(worker, work, table.contenders(work, libraries), TABLE_BUDGET)
+            if rows and rows[-1]["target"] and not row["target"]:
+                print("Outside the means:")
+            rows.append(row)
+            _save(out / "table.json", {"machine": machine, "libraries": libraries, "rows": rows})
+            print(report.line(report.cells(row, libraries, machine)), *report.remarks(row))
+    print(*report.summary(rows), sep="\n")
+    return not any(map(_failure, rows))
+
+
+def _first_calls(worker: Worker, workloads: Sequence[Workload]) -> list[dict[str, Any]]:
+    """For each workload, a process with an empty disk cache, then one with what that one left."""
+    with ExitStack() as stack:
+        fresh = []
+        for _ in workloads:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            settings = {"CUPY_CACHE_DIR": folder, "CUDA_CACHE_DISABLE": "1"}  # NVRTC has one too
+            states = table.FIRST_CALL_TARGETS
+            fresh.append({state: stack.enter_context(Worker(**settings)) for state in states})
+        with ThreadPoolExecutor(2 * len(workloads)) as threads:
+            for each in (each for pair in fresh for each in pair.values()):
+                threads.submit(each.call, "load", [])
+        found = []
+        for work, pair in zip(workloads, fresh, strict=True):
+            arrays = worker.call("host_arrays", work)
+            found.append({state: pair[state].call("first_call", work, arrays) for state in pair})
+        return found
+
+
+def run_overheads(libraries: Sequence[str], out: Path) -> bool:
+    libraries = [library for library in libraries if library != COMPILED]
+    workloads = [parse(name) for name in table.CALL_TARGETS]
+    jobs = [(work, library) for work in workloads for library in libraries]
+    rows, right = [], True
+    with prepared(libraries, jobs) as (worker, machine):
+        print(report.line(["wall time per call, microseconds", *libraries, "target"]))
+        for work in workloads:
+            results = {library: worker.call("wall_time", work, library) for library in libraries}
+            row = {"name": work.name, "target": table.CALL_TARGETS[work.name], "results": results}
+            rows.append(row)
+            _save(out / "overheads.json", {"machine": machine, "rows": rows})
+            figures = [*map(report.cell, results.values()), str(row["target"])]
+            print(report.line([work.name, *figures]), _failure(row) or "")
+
+        targets = table.FIRST_CALL_TARGETS
+        print(report.line(["first call by disk cache, milliseconds", *targets]))
+        for row, first in zip(rows, _first_calls(worker, workloads), strict=True):
+            row["first_call"] = first
+            figures = [str(each.get("ms", each.get("failure"))) for each in first.values()]
+            print(report.line([row["name"], *figures]))
+            right &= not _failure(row) and not any(map(report.failure, first.values()))
+        print(report.line(["target", *map(str, targets.values())]))
+        _save(out / "overheads.json", {"machine": machine, "rows": rows})
+    return right
+
+
+def _print_series(name: str, points: Sequence[report.Row], machine: dict[str, Any]) -> None:
+    times = [(point, report.time_of(point, OURS)) for point in points]
+    shares = [report.roof(point, machine) / time for point, time in times if time]
+    if shares:
+        print(f"{name}: median {statistics.median(shares):.0%} of the roof, best {max(shares):.0%}")
+    if found := [f"{x} ({by:.1f}x vs {other})" for x, other, by in sweeps.cliffs(points)]:
+        print("  cliffs:", ", ".join(found))
+    if found := [f"{x} ({by:.2f}x)" for x, by in sweeps.losses(points)]:
+        print("  CuPy wins:", ", ".join(found))
+    if failed := [point for point in points if _failure(point)]:
+        print(f"  FAILED at {[point['x'] for point in failed]}: {_failure(failed[0])}")
+
+
+def run_sweeps(chosen: Sequence[sweeps.Series], libraries: Sequence[str], out: Path) -> bool:
+    libraries = [library for library in libraries if library != COMPILED]
+    jobs = [(work, each) for series in chosen for _, work in series.points for each in libraries]
+    done = []
+    with prepared(libraries, jobs) as (worker, machine):
+        for series in chosen:
+            points, running = [], libraries
+            for x, work in series.points:
+                point = {"x": x, **_row(worker, work, running, _SWEEP_BUDGET)}
+                points.append(point)
+                limit = max(_HOPELESS_US, _HOPELESS_ROOFS * report.roof(point, machine))
+                running = [
+                    each
+                    for each in running
+                    if each == OURS or (report.time_of(point, each) or 0) < limit
+                ]
+            points.sort(key=lambda point: point["x"])
+            done.append({"sweep": series.sweep, "variant": series.variant, "points": points})
+            _save(out / "sweeps.json", {"machine": machine, "series": done})
+            _print_series(series.name, points, machine)
+    return not any(_failure(point) for series in done for point in series["points"])
+
+
+Trials = dict[Workload, list[tuple[str, dict[str, Any]] | None]]  # None stands for the defaults
+
+
+def read_trials(entries: Sequence[dict[str, Any]]) -> Trials:
+    """The variants to try on each workload, so that its arrays are made once."""
+    trials: Trials = {}
+    for entry in entries:
+        source = entry.keys() & {"match", "workload"}
+        if len(source) != 1 or entry.keys() - source not in (set(), {"tuning", "variants"}):
+            raise ValueError(f"{entry} needs 'match' or 'workload', then 'tuning' and 'variants'")
+        texts = entry[next(iter(source))]
+        texts = [texts] if isinstance(texts, str) else texts
+        for work in table.select(texts) if "match" in entry else map(parse, texts):
+            variants = [(entry["tuning"], fields) for fields in entry.get("variants", [])]
+            trials.setdefault(work, [None]).extend(variants)
+    return trials
+
+
+def _trial_line(variant: Any, result: dict[str, Any], default: dict[str, Any]) -> str:
+    label = (
+        " ".join(f"{key}={value}" for key, value in variant[1].items()) if variant else "default"
+    )
+    if "us" not in result:
+        return f"  {'FAILED':>13}  {label}: {result['failure']}"
+    ratio = f"{result['us'] / default['us']:.2f}" if "us" in default else ""
+    parts = [f"  {result['us']:8.1f} {ratio:>4}  {label}", report.failure(result)]
+    if len(launches := result.get("launches", ())) > 1:
+        times = ", ".join(f"{name.partition('<')[0]} {us:.0f}" for name, us in launches)
+        parts.append(f"[{times}]")
+    return "  ".join(filter(None, parts))
+
+
+def run_tuning(trials: Trials, launches: bool, out: Path) -> bool:
+    jobs = [(work, OURS, variant) for work, variants in trials.items() for variant in variants]
+    done, right = [], True
+    with prepared([OURS], jobs) as (worker, machine):
+        for work, variants in trials.items():
+            roof = report.roof({"bytes": least_bytes(work)}, machine)
+            target = f", target {table.TARGETS[work.name]}" if work.name in table.TARGETS else ""
+            print(f"{work.name}: roof {roof:.0f}{target}")
+            for variant in variants:
+                result = worker.call("measure", work, OURS, _TUNE_BUDGET, variant, launches)
+                if variant is None:
+                    default = result
+                    right &= not report.failure(default)
+                done.append({"name": work.name, "variant": variant, **result})
+                _save(out / "tune.json", {"machine": machine, "trials": done})
+                print(_trial_line(variant, result, default))
+    return right
