@@ -16,7 +16,7 @@ from .workload import COMPILED, OURS, Workload, least_bytes, parse, scratch_budg
 # Seconds of timed rounds for one library on one workload.
 TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.001
 
-# A peer this far behind sits out the rest of its series.
+# A peer whose atomics fall this far behind sits out the rest of its series.
 _HOPELESS_US, _HOPELESS_ROOFS = 20_000, 100
 
 
@@ -116,6 +116,11 @@ def _print_series(name: str, points: Sequence[report.Row], machine: dict[str, An
         print(f"  FAILED at {[point['x'] for point in failed]}: {_failure(failed[0])}")
 
 
+def _hopeless(point: report.Row, library: str, machine: dict[str, Any]) -> bool:
+    limit = max(_HOPELESS_US, _HOPELESS_ROOFS * report.roof(point, machine))
+    return library != OURS and (report.time_of(point, library) or 0) > limit
+
+
 def run_sweeps(chosen: Sequence[sweeps.Series], libraries: Sequence[str], out: Path) -> bool:
     libraries = [library for library in libraries if library != COMPILED]
     jobs = [(work, each) for series in chosen for _, work in series.points for each in libraries]
@@ -126,12 +131,8 @@ def run_sweeps(chosen: Sequence[sweeps.Series], libraries: Sequence[str], out: P
             for x, work in series.points:
                 point = {"x": x, **_row(worker, work, running, _SWEEP_BUDGET)}
                 points.append(point)
-                limit = max(_HOPELESS_US, _HOPELESS_ROOFS * report.roof(point, machine))
-                running = [
-                    each
-                    for each in running
-                    if each == OURS or (report.time_of(point, each) or 0) < limit
-                ]
+                if work.operation == "scatter_add":
+                    running = [each for each in running if not _hopeless(point, each, machine)]
             points.sort(key=lambda point: point["x"])
             done.append({"sweep": series.sweep, "variant": series.variant, "points": points})
             _save(out / "sweeps.json", {"machine": machine, "series": done})

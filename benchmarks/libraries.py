@@ -20,6 +20,8 @@ def bind(library: str, work: Workload, arrays: Sequence[cupy.ndarray]) -> Call:
         return partial(_cupy(work), *arrays)
     import torch
 
+    # A debugging aid that costs time. Off for every row, since it is in Inductor's cache key.
+    torch.utils.deterministic.fill_uninitialized_memory = False
     function = _torch(work)
     if library == COMPILED:
         function = torch_compile(function)
@@ -117,7 +119,6 @@ def torch_compile(function: Callable[..., Any]) -> Callable[..., Any]:
 def _deterministically(function: Callable[..., Any], *tensors: Any) -> Any:
     import torch
 
-    torch.utils.deterministic.fill_uninitialized_memory = False  # a debugging aid, and not free
     torch.use_deterministic_algorithms(True)
     try:
         return function(*tensors)
