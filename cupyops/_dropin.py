@@ -1,0 +1,133 @@
+"""Reroutes CuPy's own spellings to our kernels, and keeps the counts."""
+
+import threading
+from collections import Counter
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._patching import Function
+    from ._spellings import Spelling
+
+_lock = threading.RLock()
+_undo = ExitStack()
+_indexing: bool | None = None  # what `install` was given, or None while nothing is installed
+_counts: Counter[tuple[str, str | None]] = Counter()  # by spelling and reason; None is served
+_skipped: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the hooks have seen. Print it, or read its fields."""
+
+    installed: bool
+    served: dict[str, int]  # calls that ran our kernels, by function
+    passed: dict[str, dict[str, int]]  # calls that went to CuPy, by function and reason
+    skipped: dict[str, str]  # hooks that could not be set, and why
+
+    def __str__(self) -> str:
+        lines = [f"cupyops is {'installed' if self.installed else 'not installed'}"]
+        for name in sorted({*self.served, *self.passed}):
+            reasons = self.passed.get(name, {})
+            line = f"{name}: {self.served.get(name, 0)} served, {sum(reasons.values())} passed on"
+            lines += [line, *[f"  {count} {reason}" for reason, count in reasons.items()]]
+        return "\n".join(lines + [f"skipped {path}: {why}" for path, why in self.skipped.items()])
+
+    __repr__ = __str__
+
+
+class _Installation(AbstractContextManager[None]):
+    """Unlike a generator, does nothing when it is dropped without a `with`."""
+
+    def __init__(self, before: bool | None) -> None:
+        self._before = before
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, *error: object) -> None:
+        _switch(self._before)
+
+
+def install(indexing: bool = True) -> AbstractContextManager[None]:
+    """Make CuPy's indexing, scatters and softmax use our kernels, in every thread.
+
+    `indexing=False` leaves `ndarray.__getitem__` and `__setitem__` alone. Calling it again is
+    harmless. In a `with` statement, the end of the block restores what was there before.
+
+    >>> import cupyops
+    >>> with cupyops.install():
+    ...     cupyops.report().installed
+    True
+    """
+    return _Installation(_switch(bool(indexing)))
+
+
+def uninstall() -> None:
+    """Give CuPy back everything that `install` changed."""
+    _switch(None)
+
+
+def report() -> Report:
+    """The calls served and passed on since `install`. The counts outlast `uninstall`."""
+    served: dict[str, int] = {}
+    passed: dict[str, dict[str, int]] = {}
+    with _lock:
+        for (name, reason), count in _counts.items():
+            if reason is None:
+                served[name] = count
+            else:
+                passed.setdefault(name, {})[reason] = count
+        return Report(_indexing is not None, served, passed, dict(_skipped))
+
+
+def _count(name: str, reason: str | None) -> None:
+    with _lock:
+        _counts[name, reason] += 1
+
+
+def _switch(indexing: bool | None) -> bool | None:
+    """Go to the given state, and return the one before."""
+    global _indexing
+    with _lock:
+        before = _indexing
+        if indexing != before:
+            _undo.close()
+            _indexing = None
+            if before is None:
+                _counts.clear()
+            if indexing is not None:
+                _set_hooks(indexing)
+                _indexing = indexing
+        return before
+
+
+def _set_hooks(indexing: bool) -> None:
+    _skipped.clear()
+    try:
+        import cupy  # noqa: F401
+    except ImportError as error:  # a program that falls back to NumPy should still run
+        _skipped["cupy"] = f"it cannot be imported ({type(error).__name__})"
+        return
+    from ._patching import patch
+    from ._spellings import SPELLINGS
+
+    with ExitStack() as undo:
+        for spelling in SPELLINGS:
+            if indexing or not spelling.is_subscript:
+                try:
+                    patch(spelling.path, partial(_hook, spelling), undo)
+                except (AttributeError, ImportError) as error:
+                    _skipped[spelling.path] = str(error)
+        _undo.push(undo.pop_all())
+
+
+def _hook(spelling: "Spelling", original: "Function") -> "Function":
+    from ._routing import routed
+    from ._spellings import views_first
+
+    count = partial(_count, spelling.name)
+    hook = routed(original, spelling.describe, count, spelling.cupy_has_it)
+    return views_first(original, hook) if spelling.is_subscript else hook
