@@ -145,7 +145,7 @@ struct ExpSum {
   // Merged over kLanes lanes that are kApart apart, with one exponential in all.
   template <int kLanes = kWarp, int kApart = 1>
   DEVICE ExpSum merged_in_warp() const {
-    if constexpr (kLanes == 1) return *this;
+    if (kLanes == 1) return *this;
     const V to = lanes_reduce<kLanes, kApart>(max, [](V a, V b) { return larger(a, b); });
     const auto add = [](Sum a, Sum b) { return a + b; };
     return {to, lanes_reduce<kLanes, kApart>(rebased(sum, max, to), add)};

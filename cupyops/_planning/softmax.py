@@ -1,0 +1,94 @@
+"""Plans the softmax family. Every plan's operands start with x, a second input and the output."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from .._device import DeviceSpec
+from .._dtypes import C_TYPES, DType
+from .._layout import CACHE_SIZE, Layout, Shape, coalesce, reach
+from .._softmax_types import arithmetic_type, log_type, loss_type
+from .plan import Plan, Pointer, Struct, offset_type, source, walk
+from .softmax_lines import OUT, Lines
+from .softmax_regimes import Operation, Planner
+
+_EXTRA = OUT + 1  # the first operand that belongs to the functor
+
+
+def _plan(
+    spec: DeviceSpec, lines: Lines, functor: Struct, state_bytes: int, itype: str = ""
+) -> Plan:
+    if not lines.count:
+        return Plan()
+    operation = Operation(functor, state_bytes)
+    return Planner(spec, lines, itype or lines.offset_type(spec), operation).plan()
+
+
+@lru_cache(CACHE_SIZE)
+def plan_softmax(
+    spec: DeviceSpec,
+    log: bool,
+    axes: Shape,
+    x: Layout,
+    where: Layout | None,
+    out: Layout,
+    scale: Layout | None,
+) -> Plan:
+    """Operands: x, where, out, scale."""
+    value = arithmetic_type(x.dtype, out.dtype)
+    scaling = Struct("Unscaled")
+    if scale is not None:
+        scaling = Struct(f"Scaled<{C_TYPES[value]}>", (source(_EXTRA, scale),))
+    functor = Struct(f"Softmax<{C_TYPES[value]}, {int(log)}, {scaling.ctype}>", (scaling,))
+    return _plan(spec, Lines.of(x.shape, axes, x, where, out), functor, 2 * value.itemsize)
+
+
+@lru_cache(CACHE_SIZE)
+def plan_logsumexp(
+    spec: DeviceSpec,
+    shape: Shape,
+    axes: Shape,
+    a: Layout,
+    b: Layout | None,
+    total: DType,
+    signed: bool,
+) -> Plan:
+    """Over `a` and `b` broadcast to `shape`. Operands: a, b, None, the dense logs and signs."""
+    value = arithmetic_type(total)
+    types = ", ".join(C_TYPES[each] for each in (value, log_type(total, signed), total))
+    functor = Struct(
+        f"LogSumExp<{types}, {int(b is not None)}>",
+        (Pointer(_EXTRA), Pointer(_EXTRA + 1) if signed else None),
+    )
+    return _plan(spec, Lines.of(shape, axes, a, b, None), functor, 3 * value.itemsize)
+
+
+@lru_cache(CACHE_SIZE)
+def plan_backward(
+    spec: DeviceSpec, log: bool, axes: Shape, y: Layout, dy: Layout, out: Layout
+) -> Plan:
+    """Operands: y, dy, out."""
+    if not y.size:
+        return Plan()
+    value = arithmetic_type(out.dtype)
+    functor = Struct(f"Backward<{C_TYPES[value]}, {int(log)}>")
+    return _plan(spec, Lines.of(y.shape, axes, y, dy, out), functor, value.itemsize)
+
+
+@lru_cache(CACHE_SIZE)
+def plan_cross_entropy(
+    spec: DeviceSpec, logits: Layout, labels: Layout, grad: Layout | None, ignore_index: int | None
+) -> Plan:
+    """Operands: logits, None, grad, the dense losses, labels."""
+    lines = Lines.of(logits.shape, (len(labels.shape),), logits, None, grad)
+    loops = coalesce(labels.shape, labels.steps)
+    itype = max(lines.offset_type(spec), offset_type(spec, reach(loops, 0)))
+    offsets, value = walk(itype, loops), loss_type(logits.dtype)
+    limits = np.iinfo(labels.dtype)
+    ignores = ignore_index is not None and limits.min <= ignore_index <= limits.max
+    arrays = (Pointer(_EXTRA), Pointer(_EXTRA + 1))
+    functor = Struct(
+        f"CrossEntropy<{C_TYPES[value]}, {C_TYPES[labels.dtype]}, {offsets.ctype}, {itype}>",
+        (*arrays, offsets, lines.length, ignores, ignore_index or 0),
+    )
+    return _plan(spec, lines, functor, 2 * value.itemsize, itype)

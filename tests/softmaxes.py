@@ -1,0 +1,98 @@
+"""References, tolerances and forced regimes for the tests of the softmax family."""
+
+import ml_dtypes
+import numpy as np
+import scipy.special
+
+import cupyops
+from cupyops._planning.softmax_regimes import SoftmaxTuning
+
+_UNSTAGED = {"stage_row_bytes": 0, "stage_packed_row_bytes": 0}
+_UNHELD = {**_UNSTAGED, "register_lanes": 1, "chunk_items": 2, "warp_words": 0}
+_STREAMED = {**_UNHELD, "max_slice_bytes": 0, "stream_threads": 128}
+
+# For each regime: a tuning, a shape and an axis that reach it, and part of its kernel's name.
+REGIMES = {
+    "staged": (SoftmaxTuning(stage_bytes=64), (300, 10), 1, "staged"),
+    "staged teams": (SoftmaxTuning(stage_bytes=64), (70, 61), 1, "staged"),
+    "part of a warp": (SoftmaxTuning(**_UNSTAGED), (70, 48), 1, "kInRegisters"),
+    "block, peeled": (SoftmaxTuning(), (5, 1031), 1, "kInRegisters"),
+    "shared": (SoftmaxTuning(**_UNHELD), (5, 2411), 1, "kInShared"),
+    "shared cluster": (SoftmaxTuning(**_UNHELD, slice_bytes=1024), (5, 2411), 1, "kInShared"),
+    "read twice": (SoftmaxTuning(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kNowhere"),
+    "split": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (2, 9001), 1, "merge_parts"),
+    "short columns": (SoftmaxTuning(), (3, 3, 200), 1, "kInRegisters"),
+    "columns": (SoftmaxTuning(), (3, 21, 72), 1, "kInShared"),
+    "column cluster": (SoftmaxTuning(slice_bytes=2048), (70, 40), 0, "kInShared"),
+    "odd columns": (SoftmaxTuning(), (2, 60, 37), 1, "kInShared"),
+    "split columns": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
+}
+
+
+def wide(array):
+    array = np.asarray(array)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def logits(shape, dtype, seed=0):
+    """Values over the whole range for which accuracy is promised."""
+    return np.random.default_rng(seed).uniform(-20, 20, shape).astype(dtype)
+
+
+def reference(name, x, *args, **kwargs):
+    with np.errstate(all="ignore"):
+        return getattr(scipy.special, name)(wide(x), *args, **kwargs)
+
+
+def assert_close(actual, expected, dtype, floor=0.0):
+    """Within 1 ulp, 1e-5 or 1e-13 of `expected`, relative to its magnitude or to `floor`."""
+    expected, dtype = np.asarray(expected), np.dtype(dtype)
+    assert (actual.shape, actual.dtype) == (expected.shape, dtype)
+    actual, finite, info = wide(actual), np.isfinite(expected), ml_dtypes.finfo(dtype)
+    np.testing.assert_array_equal(actual[~finite], expected[~finite])
+    size = np.maximum(np.abs(expected), floor)[finite]
+    if info.bits == 16:
+        binade = np.floor(np.log2(np.maximum(size, float(info.smallest_normal))))
+        allowed = 2.0**binade * float(info.eps)
+    else:
+        allowed = size * (1e-5 if info.bits == 32 else 1e-13)
+    error = np.abs(actual[finite] - expected[finite])
+    wrong = ~(error <= allowed)
+    assert not wrong.any(), f"{actual[finite][wrong][:5]} is not {expected[finite][wrong][:5]}"
+
+
+def check(device, name, x, axis, dtype=None):
+    """One of SciPy's three functions against SciPy."""
+    actual = device.get(getattr(cupyops, name)(device.put(x), axis))
+    floor = 0 if name == "softmax" else 1
+    assert_close(actual, reference(name, x, axis), dtype or x.dtype, floor)
+
+
+def check_backward(device, log, x, axis):
+    y = reference("log_softmax" if log else "softmax", x, axis).astype(x.dtype)
+    dy = (logits(x.shape, np.float64, seed=1) / 20).astype(x.dtype)
+    function = cupyops.log_softmax_backward if log else cupyops.softmax_backward
+    actual = device.get(function(device.put(y), device.put(dy), axis))
+    p, g = np.exp(wide(y)) if log else wide(y), wide(dy)
+    terms = g if log else p * g
+    expected = terms - p * terms.sum(axis, keepdims=True)
+    # A difference is only as accurate as what went into it.
+    floor = np.abs(terms) + p * np.abs(terms).sum(axis, keepdims=True)
+    assert_close(actual, expected, x.dtype, floor)
+
+
+def check_cross_entropy(device, x, labels, ignore_index=None, with_grad=True):
+    chosen = labels[..., None] == np.arange(x.shape[-1])
+    ignored, valid = (labels == ignore_index)[..., None], chosen.any(-1, keepdims=True)
+    losses = -np.sum(reference("log_softmax", x, -1), -1, where=chosen, keepdims=True)
+    losses, grad = (
+        np.where(ignored, 0, np.where(valid, each, np.nan))
+        for each in (losses, reference("softmax", x, -1) - chosen)
+    )
+    result = cupyops.cross_entropy(
+        device.put(x), device.put(labels), ignore_index=ignore_index, return_grad=with_grad
+    )
+    loss_type = np.float64 if x.dtype == np.float64 else np.float32
+    assert_close(device.get(result[0] if with_grad else result), losses[..., 0], loss_type, 1)
+    if with_grad:
+        assert_close(device.get(result[1]), grad, x.dtype, chosen)
