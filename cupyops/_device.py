@@ -32,6 +32,11 @@ class DeviceSpec:
     def max_warps_per_block(self) -> int:
         return self.max_threads_per_block // self.warp_size
 
+    @property
+    def has_vector_atomics(self) -> bool:
+        """Whether one instruction adds 16 bytes of floats atomically."""
+        return self.vendor == "nvidia" and int(self.arch.removeprefix("sm_")) >= 90
+
     def tuned(self, kind: type[Tuning]) -> Tuning:
         """This device's tuned numbers for one kernel family."""
         for tuning in self.tunings:

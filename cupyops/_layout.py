@@ -26,6 +26,9 @@ class Layout(NamedTuple):
     def dense(cls, shape: Shape, dtype: DType) -> "Layout":
         return cls(shape, tuple(step * dtype.itemsize for step in dense_steps(shape)), dtype)
 
+    def shifted(self, nbytes: int) -> "Layout":
+        return self._replace(address=(self.address + nbytes) % PACK_BYTES)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -55,6 +58,7 @@ def dense_steps(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+@lru_cache(CACHE_SIZE)
 def require_broadcast(shape: Shape, to: Shape, name: str) -> None:
     """Check that `shape` broadcasts to `to`. As in NumPy's assignment, leading 1s may be extra."""
     padded = (1,) * len(shape) + to
@@ -108,6 +112,18 @@ def never_revisits(loops: Sequence[Loop], array: int) -> bool:
             return False
         covered += (extent - 1) * step
     return True
+
+
+@lru_cache(CACHE_SIZE)
+def never_aliases(layout: Layout) -> bool:
+    """Whether each of an array's elements is sure to have memory of its own."""
+    return never_revisits(coalesce(layout.shape, layout.steps), 0)
+
+
+def is_solid(layout: Layout) -> bool:
+    """Whether every byte between an array's ends belongs to one of its elements."""
+    low, high = byte_span(layout)
+    return never_aliases(layout) and high - low == layout.size * layout.dtype.itemsize
 
 
 def widest_pack(layout: Layout, *multiples: int) -> int:

@@ -8,6 +8,8 @@ from functools import cache
 from typing import Literal, NamedTuple, TypeAlias, cast
 
 Mode: TypeAlias = Literal["wrap", "clip", "raise", "fill", "drop"]
+# Segment ids and bins are dropped outside [0, n): a negative one does not count from the end.
+Bounds: TypeAlias = Mode | Literal["strict"]
 
 _READ_MODES = ("wrap", "clip", "raise", "fill")
 _WRITE_MODES = ("wrap", "clip", "raise", "drop")

@@ -10,8 +10,9 @@
 
 namespace cupyops {
 
-// What an index outside [0, size) means. Under kSkip, -size..-1 count from the end.
-enum Bounds { kWrap, kClip, kSkip };
+// What an index outside [0, size) means. Under kSkip, -size..-1 count from the end; kStrict skips
+// those too.
+enum Bounds { kWrap, kClip, kSkip, kStrict };
 
 constexpr i64 kNowhere = -1;
 
@@ -19,7 +20,7 @@ constexpr i64 kNowhere = -1;
 __device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size, int bounds) {
   const u64 distance = negative ? ~index : index;  // from whichever end it counts from
   if (bounds == kClip) return negative ? 0 : size - 1;
-  if (bounds == kSkip && distance >= u64(size)) return kNowhere;
+  if (bounds == kStrict || (bounds == kSkip && distance >= u64(size))) return kNowhere;
   const i64 wrapped = distance < u64(size) ? distance : distance % u64(size);
   return negative ? size - 1 - wrapped : wrapped;
 }
@@ -39,8 +40,10 @@ struct Place {
 };
 
 struct NoLookup {
-  template <class Points, class Places>
-  DEVICE void add(const Points&, Places&, int) const {}
+  template <Reuse, class Points, class Places, class Meanwhile>
+  DEVICE void add(const Points&, Places&, int, Meanwhile meanwhile) const {
+    meanwhile();
+  }
 };
 
 // One index array, and the chain of those after it.
@@ -52,13 +55,23 @@ struct Lookup {
   Axis axis;    // from a position on that axis to an offset in the array
   Next next;
 
-  template <class I, int kRank, int N>
-  DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N], int bounds) const {
+  template <Reuse kReuse, class I, int kRank, int N, class Meanwhile>
+  DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N], int bounds,
+                  Meanwhile meanwhile) const {
     // Every load of every index array is in flight before the first is looked at.
     typename Source::Element raw[N];
 #pragma unroll
-    for (int i = 0; i < N; ++i) raw[i] = indices.read(steps.offset(points[i]))[0];
-    next.add(points, places, bounds);
+    for (int i = 0; i < N; ++i)
+      raw[i] = indices.template read<1, kReuse>(steps.offset(points[i]))[0];
+    next.template add<kReuse>(points, places, bounds, meanwhile);
+    bool inside = true;
+#pragma unroll
+    for (int i = 0; i < N; ++i) inside &= u64(raw[i]) < u64(size);
+    if (inside) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) places[i].array += axis(I(raw[i]));
+      return;
+    }
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const I position = I(resolve(raw[i], size, bounds));
@@ -68,7 +81,10 @@ struct Lookup {
   }
 };
 
-template <class I, int kRank, class Lookups>
+// A locator maps positions to places. mask.cu and put_last.cu have others like this one.
+//
+// kIndices is kOnce if no element of an index array is read by two warps.
+template <class I, int kRank, Reuse kIndices, class Lookups>
 struct Locator {
   using Offset = I;
   I count;  // positions in the nest, at least one
@@ -79,9 +95,10 @@ struct Locator {
   int bounds;
 
   // The places of N positions, `stride` apart. Those from `end` on are invalid, but their dense
-  // offsets are safe to read.
-  template <int N>
-  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end) const {
+  // offsets are safe to read. `meanwhile` is called once the dense offsets are known, to issue
+  // loads that need not wait for the indices.
+  template <int N, class Meanwhile>
+  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end, Meanwhile meanwhile) const {
     Point<I, kRank> points[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {
@@ -89,7 +106,7 @@ struct Locator {
       points[i] = shape.unravel(least(position, end - 1));
       places[i] = {array.offset(points[i]), dense.offset(points[i]), position < end};
     }
-    lookups.add(points, places, bounds);
+    lookups.template add<kIndices>(points, places, bounds, meanwhile);
   }
 };
 

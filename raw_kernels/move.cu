@@ -2,40 +2,9 @@
 //
 // A position is one pack of N elements. The planner makes T an opaque word as wide as alignment
 // allows whenever no cast is needed, so the same code serves every dtype and keeps NaN payloads.
-#include "locate.cuh"
-#include "platform.cuh"
+#include "move.cuh"
 
 namespace cupyops {
-
-// dense[position] = array[key]. A thread has kItems positions in flight, a block apart.
-template <int kItems, class T, class Locator, class I>
-DEVICE void gather_some(T* dense, const T* array, const Locator& locator, T fill, I first, I end) {
-  Place<I> places[kItems];
-  locator.locate(places, first + I(threadIdx.x), I(kBlock), end);
-  Pack<T, 1> items[kItems];
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    items[i] = places[i].valid ? load<1>(array + places[i].array) : splat<1>(fill);
-  }
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    if (first + I(threadIdx.x) + i * kBlock < end) store<kOnce>(dense + places[i].dense, items[i]);
-  }
-}
-
-// array[key] = dense[position], likewise.
-template <int N, int kItems, class T, class Source, class Locator, class I>
-DEVICE void put_some(T* array, const Source& dense, const Locator& locator, I first, I end) {
-  Place<I> places[kItems];
-  locator.locate(places, first + I(threadIdx.x), I(kBlock), end);
-  Pack<typename Source::Element, N> items[kItems];
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) items[i] = dense.template read<N, kOnce>(places[i].dense);
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    if (places[i].valid) store(array + places[i].array, convert_pack<T>(items[i]));
-  }
-}
 
 // The low bytes of a 16-byte pattern, which repeats the fill value.
 template <class T>
@@ -49,17 +18,18 @@ DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill)
   using I = typename Locator::Offset;
   constexpr i64 kTile = kBlock * kItems;
   for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
-    gather_some<kItems>(dense, array, locator, fill_word<T>(fill), I(first), locator.count);
+    gather_some<kItems>(dense, Memory<T>{array}, locator, fill_word<T>(fill), I(first),
+                        locator.count);
   }
 }
 
 // As `gather`, the other way. With no index arrays it is a strided copy, cast or fill.
-template <class T, int N, int kItems, class Source, class Locator>
-DEVICE void put(T* array, Source dense, Locator locator) {
+template <class R, int N, int kItems, class Source, class Locator>
+DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
   using I = typename Locator::Offset;
   constexpr i64 kTile = kBlock * kItems;
   for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
-    put_some<N, kItems>(array, dense, locator, I(first), locator.count);
+    put_some<R, N, kItems>(array, dense, locator, I(first), locator.count);
   }
 }
 
@@ -112,22 +82,23 @@ DEVICE void gather_staged(T* dense, const T* array, Locator locator, Pack<u64, 2
     __syncthreads();
     const I end = I(row + 1) * rows.positions;
     for (I first = end - rows.positions; first < end; first += kBlock * kItems) {
-      gather_some<kItems>(dense, stage, locator, fill_word<T>(fill), first, end);
+      gather_some<kItems>(dense, Memory<T>{stage}, locator, fill_word<T>(fill), first, end);
     }
     __syncthreads();
   }
 }
 
-template <class T, int N, int kItems, class Source, class Locator, class I, int kRank>
-DEVICE void put_staged(T* array, Source dense, Locator locator, Rows<I, kRank> rows) {
+template <class R, int N, int kItems, class Source, class Locator, class I, int kRank>
+DEVICE void put_staged(typename R::Element* array, Source dense, Locator locator,
+                       Rows<I, kRank> rows) {
   for (i64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
-    T* target = array + rows.start(I(row));
-    T* stage = stage_for(target);
+    auto* target = array + rows.start(I(row));
+    auto* stage = stage_for(target);
     copy_row(stage, target, rows.width);
     __syncthreads();
     const I end = I(row + 1) * rows.positions;
     for (I first = end - rows.positions; first < end; first += kBlock * kItems) {
-      put_some<N, kItems>(stage, dense, locator, first, end);
+      put_some<R, N, kItems>(stage, dense, locator, first, end);
     }
     __syncthreads();
     copy_row(target, stage, rows.width);

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from .._device import DeviceSpec
-from .._dtypes import C_TYPES, bits_type
-from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, never_revisits, trips, widest_pack
+from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, never_revisits, trips
 from .._options import Mode
 from .._selection import Selection
 from .nest import ARRAY, DENSE, Nest
@@ -23,9 +21,9 @@ from .plan import (
     resident_blocks,
     round_up,
     shared_budget,
-    source,
     walk,
 )
+from .transfer import Transfer
 
 
 @dataclass(frozen=True)
@@ -40,35 +38,14 @@ class MoveTuning:
     stage_threads: int = 1024  # to aim for on each multiprocessor
 
 
-class Transfer(NamedTuple):
-    """How elements cross between an array and the dense side, a pack at a time."""
-
-    elements: int  # in a pack
-    unit: int  # elements in one of the kernel's `T`s
-    ctype: str  # the kernel's `T`
-    source: Struct  # the dense side, as a kernel reads it
-
-    @classmethod
-    def of(
-        cls, row: Loop | None, steps: tuple[list[int], ...], array: Layout, dense: Layout
-    ) -> "Transfer":
-        """`row` is the innermost loop; `steps` are all the other steps of the two sides."""
-        pack, spread = 1, row is not None and row.steps[DENSE] == 0
-        if row is not None and row.steps[ARRAY] == 1 and row.steps[DENSE] in (0, 1):
-            pack = widest_pack(array, row.extent, *steps[ARRAY])
-            if not spread:
-                pack = widest_pack(dense, pack, *steps[DENSE])
-        if array.dtype != dense.dtype:
-            return cls(pack, 1, C_TYPES[array.dtype], source(DENSE, dense, spread=spread))
-        unit = 1 if spread else pack
-        ctype = bits_type(unit * array.dtype.itemsize)
-        return cls(pack, unit, ctype, source(DENSE, dense, ctype, spread))
+def items_in_flight(spec: DeviceSpec, pack_bytes: int) -> int:
+    tuning = spec.tuned(MoveTuning)
+    return max(1, min(tuning.items, tuning.bytes_in_flight // pack_bytes))
 
 
 def _in_packs(nest: Nest, array: Layout, dense: Layout) -> tuple[Nest, Transfer]:
-    outer = nest.outside_row()
-    transfer = Transfer.of(nest.row, (outer.steps(ARRAY), outer.steps(DENSE)), array, dense)
-    return nest.packed(transfer.elements).rescaled(transfer.unit, transfer.unit), transfer
+    transfer = Transfer.of(nest, array, dense)
+    return nest.packed(transfer.pack).rescaled(transfer.unit), transfer
 
 
 def _stage(spec: DeviceSpec, nest: Nest, unit_bytes: int) -> tuple[list[Loop], int] | None:
@@ -103,11 +80,11 @@ def _plan(
     """Launch `function` or its staged form, with the locator between `before` and `after`."""
     tuning = spec.tuned(MoveTuning)
     itype = nest.offset_type(spec)
-    items = max(1, min(tuning.items, tuning.bytes_in_flight // pack_bytes))
+    items = items_in_flight(spec, pack_bytes)
     stage = _stage(spec, nest, pack_bytes) if may_stage else None
     if stage is None:
         kernel = Kernel("move.cu", function, (*parameters, items), block_size(spec, tuning.threads))
-        tiles = ceil_div(nest.count, kernel.block * items)
+        tiles = ceil_div(nest.positions, kernel.block * items)
         return Plan([launch(spec, kernel, tiles, *before, nest.locator(itype, mode), *after)])
 
     rows, width = stage
@@ -138,10 +115,9 @@ def plan_gather(
     nest, transfer = _in_packs(Nest.of(selection, array, out, indices), array, out)
     pattern = (fill * PACK_BYTES)[:PACK_BYTES]
     words: list[Argument] = [int.from_bytes(pattern[i : i + 8], "little") for i in (0, 8)]
-    pack_bytes = transfer.elements * array.dtype.itemsize
     sides = (Pointer(DENSE), Pointer(ARRAY))
     after = (Struct("Pack<u64, 2>", (words,)),)
-    return _plan(spec, "gather", (transfer.ctype,), nest, pack_bytes, mode, sides, after)
+    return _plan(spec, "gather", (transfer.ctype,), nest, transfer.nbytes, mode, sides, after)
 
 
 @lru_cache(CACHE_SIZE)
@@ -157,9 +133,6 @@ def plan_put(
     if 0 in selection.shape:
         return Plan()
     nest, transfer = _in_packs(Nest.of(selection, array, values, indices), array, values)
-    parameters = (transfer.ctype, transfer.elements // transfer.unit)
-    pack_bytes = transfer.elements * array.dtype.itemsize
     sides = (Pointer(ARRAY), transfer.source)
-    return _plan(
-        spec, "put", parameters, nest, pack_bytes, mode, sides, may_stage=transfer.elements == 1
-    )
+    may_stage = transfer.pack == transfer.unit
+    return _plan(spec, "put", transfer.writer, nest, transfer.nbytes, mode, sides, (), may_stage)

@@ -1,11 +1,11 @@
 """A `Selection` laid over real arrays: strided loops, and the `Locator` that walks them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._device import DeviceSpec
-from .._layout import Layout, Loop, coalesce, reach, trips
-from .._options import Mode
+from .._layout import Layout, Loop, coalesce, reach, trips, widest_pack
+from .._options import Bounds
 from .._selection import Selection
 from .plan import Struct, offset_type, shape, source, strides, walk
 
@@ -14,7 +14,7 @@ from .plan import Struct, offset_type, shape, source, strides, walk
 ARRAY, DENSE, INDICES = 0, 1, 2
 
 # `Bounds` in locate.cuh. Under "raise" the indices have been checked by the time a kernel runs.
-BOUNDS: dict[Mode, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2}
+BOUNDS: dict[Bounds, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2, "strict": 3}
 
 
 class Nest(NamedTuple):
@@ -41,7 +41,7 @@ class Nest(NamedTuple):
         return cls(loops, axes, indices)
 
     @property
-    def count(self) -> int:
+    def positions(self) -> int:
         return trips(self.loops)
 
     @property
@@ -60,16 +60,32 @@ class Nest(NamedTuple):
             steps += [loop.steps[0] for axis in self.axes for loop in axis]
         return steps
 
-    def rescaled(self, array_unit: int, dense_unit: int) -> "Nest":
-        """With the offsets of the two sides counted in larger units, which divide every step."""
-        if array_unit == dense_unit == 1:
-            return self
+    def mapped(self, array: Callable[[int], int], dense: Callable[[int], int] = int) -> "Nest":
+        """With every step of the array and of the dense side put through a function."""
         loops = [
-            Loop(extent, (steps[ARRAY] // array_unit, steps[DENSE] // dense_unit, *steps[INDICES:]))
+            Loop(extent, (array(steps[ARRAY]), dense(steps[DENSE]), *steps[INDICES:]))
             for extent, steps in self.loops
         ]
-        axes = [[Loop(n, (steps[0] // array_unit,)) for n, steps in axis] for axis in self.axes]
+        axes = [[Loop(n, (array(steps[0]),)) for n, steps in axis] for axis in self.axes]
         return Nest(loops, axes, self.indices)
+
+    def rescaled(self, unit: int) -> "Nest":
+        """With both sides counted in runs of `unit` elements, which divides every step."""
+        return self if unit == 1 else self.mapped(lambda s: s // unit, lambda s: s // unit)
+
+    def widest_pack(self, array: Layout, dense: Layout) -> int:
+        """The most neighbours in a row that both sides can move in one access."""
+        row = self.row
+        if row is None or row.steps[ARRAY] != 1 or row.steps[DENSE] not in (0, 1):
+            return 1
+        outer = self.outside_row()
+        pack = widest_pack(array, row.extent, *outer.steps(ARRAY))
+        return widest_pack(dense, pack, *outer.steps(DENSE)) if row.steps[DENSE] else pack
+
+    @property
+    def spreads(self) -> bool:
+        """Whether one element of the dense side serves a whole row."""
+        return self.row is not None and self.row.steps[DENSE] == 0
 
     def packed(self, pack: int) -> "Nest":
         """With the innermost loop taking `pack` elements at a time."""
@@ -82,7 +98,7 @@ class Nest(NamedTuple):
     def magnitude(self) -> int:
         """A bound on every count and offset that walking the nest forms."""
         return max(
-            self.count,
+            self.positions,
             reach(self.loops, ARRAY) + sum(reach(axis, 0) for axis in self.axes),
             *[trips(axis) for axis in self.axes],
             *[reach(self.loops, array) for array in range(DENSE, INDICES + len(self.axes))],
@@ -91,7 +107,7 @@ class Nest(NamedTuple):
     def offset_type(self, spec: DeviceSpec) -> str:
         return offset_type(spec, self.magnitude())
 
-    def locator(self, itype: str, mode: Mode) -> Struct:
+    def locator(self, itype: str, mode: Bounds) -> Struct:
         lookups = Struct("NoLookup")
         for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
             reader = source(INDICES + i, index)
@@ -101,10 +117,11 @@ class Nest(NamedTuple):
                 f"Lookup<{reader.ctype}, {steps.ctype}, {offsets.ctype}, {lookups.ctype}>",
                 (reader, steps, trips(axis), offsets, lookups),
             )
+        reuse = "kKeep" if any(0 in loop.steps[INDICES:] for loop in self.loops) else "kOnce"
         return Struct(
-            f"Locator<{itype}, {len(self.loops)}, {lookups.ctype}>",
+            f"Locator<{itype}, {len(self.loops)}, {reuse}, {lookups.ctype}>",
             (
-                self.count,
+                self.positions,
                 shape(itype, self.loops),
                 strides(itype, self.loops, ARRAY),
                 strides(itype, self.loops, DENSE),

@@ -112,11 +112,16 @@ def resident_blocks(spec: DeviceSpec, block: int, shared: int = 0) -> int:
 
 
 def launch(
-    spec: DeviceSpec, kernel: Kernel, tasks: int, *arguments: Argument, shared: int = 0
+    spec: DeviceSpec,
+    kernel: Kernel,
+    tasks: int,
+    *arguments: Argument,
+    shared: int = 0,
+    most: int | None = None,
 ) -> Launch:
-    """A block for each task, as far as the device's grid allows. The only maker of a `Launch`."""
+    """A block for each task, up to `most` and the device's limit. The only maker of a `Launch`."""
     limit = min(spec.max_grid, spec.max_launch_threads // kernel.block)
-    grid = min(max(tasks, 1), limit // kernel.cluster * kernel.cluster)
+    grid = min(max(tasks, 1), most or limit, limit // kernel.cluster * kernel.cluster)
     return Launch(kernel, arguments, grid, tasks, shared)
 
 

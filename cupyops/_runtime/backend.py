@@ -61,6 +61,10 @@ class Backend(ABC):
         """A temporary with the contents of a host array."""
 
     @abstractmethod
+    def stacked(self, arrays: Sequence[Any]) -> Array:
+        """A temporary made of nested sequences of this backend's arrays."""
+
+    @abstractmethod
     def download(self, array: Array) -> NDArray[Any]:
         """Wait for the current stream and read an array. Nothing else synchronises."""
 

@@ -13,7 +13,7 @@ from .._dtypes import UINT8, DType
 from .._layout import Shape
 from .._planning.plan import Plan
 from .._planning.upload import UPLOAD_BYTES, plan_upload
-from . import capture
+from . import borrowed, capture
 from .backend import Array, Backend, Function
 from .operands import Scalar
 from .source import COMPILER_OPTIONS, Entry, translation_unit
@@ -94,6 +94,12 @@ class GpuBackend(Backend):
             self.prepare(plan_upload(self.spec, start, piece.size), result, padded)
         return result
 
+    def stacked(self, arrays: Sequence[Any]) -> Array:
+        with cupy.cuda.Device(self.device):
+            array = cupy.array(arrays)
+        self._protect(array.data)
+        return array
+
     def download(self, array: Array) -> NDArray[Any]:
         if capture.is_capturing(self.device):
             raise RuntimeError(
@@ -122,6 +128,8 @@ class GpuBackend(Backend):
         return _wrap_argument(words)
 
     def _execute(self, plan: Plan, operands: Sequence[Array]) -> None:
+        if borrowed.parked:
+            borrowed.release_finished(self.device)
         if runtime.getDevice() == self.device:
             Backend._execute(self, plan, operands)
         else:

@@ -58,17 +58,29 @@ def _on_device(value: Any) -> tuple[Backend, Array] | None:
         return find(value), value
     if type(value) in _HOST_TYPES or isinstance(value, np.ndarray | np.generic):
         return None
-    if (cupy := sys.modules.get("cupy")) is None or not isinstance(value, cupy.ndarray):
-        if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _DLPACK_GPUS:
-            value = _cupy().from_dlpack(value)  # orders the producer's stream before ours
-        elif hasattr(value, "__cuda_array_interface__"):
-            value = _cupy().asarray(value)
-        else:
-            return None
+    if not isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        value = _imported(value)
+    if value is None:
+        return None
     from .gpu import backend_of
 
     array_types[_cupy().ndarray] = backend_of
     return backend_of(value), value
+
+
+def _imported(value: Any) -> Array | None:
+    if hasattr(value, "__cupy_get_ndarray__"):
+        return value.__cupy_get_ndarray__()
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _DLPACK_GPUS:
+        array = _cupy().from_dlpack(value)  # orders the producer's stream before ours
+    elif hasattr(value, "__cuda_array_interface__"):
+        array = _cupy().asarray(value)
+    else:
+        return None
+    from .borrowed import borrow
+
+    borrow(array)
+    return array
 
 
 def _cupy() -> Any:
@@ -149,7 +161,7 @@ def operand(backend: Backend | None, value: Any, name: str, dtype: DType | None 
     """
     found = _on_device(value)
     if found is None and backend is not None and _holds_device_arrays(value):
-        found = _on_device(_cupy().array(value))
+        found = _on_device(backend.stacked(value))
     if found is None:
         array = _on_host(value, name, dtype)
         if backend is None:

@@ -65,6 +65,12 @@ class SimBackend(Backend):
     def upload(self, array):
         return SimArray(self, np.array(array, order="C"))
 
+    def stacked(self, arrays):
+        return SimArray(
+            self,
+            np.array([(a if isinstance(a, SimArray) else self.stacked(a)).host for a in arrays]),
+        )
+
     def download(self, array):
         self.downloads += 1
         return array.host.copy()

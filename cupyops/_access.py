@@ -1,0 +1,149 @@
+"""Reads and writes through a `Selection` or a mask, on a device or on the host.
+
+The public indexing functions differ only in how they arrive at a selection.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._copying import apart_from, copy_into
+from ._dtypes import DType
+from ._host import indexing as host
+from ._indices import count_true, require_in_range
+from ._keys import Key
+from ._layout import require_broadcast
+from ._operations import Op
+from ._options import Mode
+from ._planning.grouped import plan_put_last
+from ._planning.mask import plan_masked_write, plan_select
+from ._planning.move import plan_gather, plan_put
+from ._runtime.backend import Array, Backend
+from ._runtime.operands import layout_of, operand, output_array, overlaps
+from ._selection import Selection
+
+
+def values_for(backend: Backend | None, dtype: DType, value: Any, name: str) -> Array:
+    """Values on their way into an array of `dtype`. A kernel casts those that are on a device."""
+    values = operand(backend, value, name, dtype)
+    if values.dtype.kind == "c" and dtype.kind not in "cb":
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+    return values
+
+
+def _destination(
+    backend: Backend, out: Array | None, selection: Selection, *inputs: Array
+) -> Array:
+    """Where a kernel writes a result: a new array, `out`, or a stand-in if `out` overlaps."""
+    if out is None:
+        return backend.empty(selection.shape, inputs[0].dtype)
+    if any(overlaps(out, each) for each in inputs):
+        return backend.temporary(out.shape, out.dtype)
+    return out
+
+
+def _delivered(backend: Backend, written: Array, out: Array | None) -> Array:
+    if out is None or out is written:
+        return written
+    copy_into(backend, out, written)
+    return out
+
+
+def read(
+    backend: Backend | None,
+    array: Array,
+    selection: Selection,
+    indices: Sequence[Array],
+    mode: Mode,
+    fill_value: Any = None,
+    out: Any = None,
+) -> Array:
+    if out is not None:
+        out = output_array(backend, out, selection.shape, array.dtype)
+    fill = bytes(array.dtype.itemsize)
+    if mode == "fill" and fill_value is not None:
+        if np.ndim(fill_value):
+            raise ValueError(f"fill_value must be a scalar, not of shape {np.shape(fill_value)}")
+        fill = np.asarray(fill_value, array.dtype).tobytes()
+    require_in_range(backend, array, selection, indices, mode)
+    if backend is None:
+        result = host.gather(array, selection, indices, mode, np.frombuffer(fill, array.dtype)[0])
+        if out is None:
+            return result[()] if result.ndim == 0 else result
+        out[...] = result
+        return out
+    result = _destination(backend, out, selection, array, *indices)
+    operands = (array, result, *indices)
+    backend.run(
+        plan_gather(backend.spec, selection, mode, fill, *map(layout_of, operands)), *operands
+    )
+    return _delivered(backend, result, out)
+
+
+def write(
+    backend: Backend | None,
+    array: Array,
+    selection: Selection,
+    indices: Sequence[Array],
+    values: Array,
+    mode: Mode,
+    deterministic: bool,
+) -> None:
+    require_broadcast(values.shape, selection.shape, "values")
+    require_in_range(backend, array, selection, indices, mode)
+    if not array.size:
+        return
+    if backend is None:
+        host.put(array, selection, indices, values, mode)
+        return
+    inputs = [apart_from(backend, array, each) for each in (values, *indices)]
+    planner = plan_put_last if deterministic and indices and values.size > 1 else plan_put
+    plan = planner(backend.spec, selection, mode, layout_of(array), *map(layout_of, inputs))
+    backend.run(plan, array, *inputs)
+
+
+def read_masked(backend: Backend, key: Key, out: Any = None) -> Array:
+    """`view[mask]` for a key with one mask, whose elements may be of any dtype."""
+    array, (mask,) = key.view, key.arrays
+    count, ranks = count_true(backend, mask)
+    selection = key.selection((count,))
+    if out is not None:
+        out = output_array(backend, out, selection.shape, array.dtype)
+    result = _destination(backend, out, selection, array, mask)
+    plan = plan_select(backend.spec, selection, *map(layout_of, (array, result, mask)))
+    backend.run(plan, array, result, mask, ranks)
+    return _delivered(backend, result, out)
+
+
+def write_masked(backend: Backend, key: Key, values: Array, op: Op | None = None) -> None:
+    """`view[mask] = values` for a key with one mask, or `op` of the two.
+
+    Only values that vary along the mask make it wait for the number of true elements.
+    """
+    array, (mask,) = key.view, key.arrays
+    selection, ranks = key.selection((mask.size,)), None
+    axis = key.position - len(selection.shape)  # the mask's, counted from the end
+    if values.ndim >= -axis and values.shape[axis] != 1:
+        count, ranks = count_true(backend, mask)
+        selection = key.selection((count,))
+    require_broadcast(values.shape, selection.shape, "values")
+    run_masked_write(backend, selection, array, values, mask, ranks, op)
+
+
+def run_masked_write(
+    backend: Backend,
+    selection: Selection,
+    array: Array,
+    values: Array,
+    mask: Array,
+    ranks: Array | None,
+    op: Op | None = None,
+    cyclic: bool = False,
+) -> None:
+    operands = (array, apart_from(backend, array, values), apart_from(backend, array, mask))
+    ranked = ranks is not None
+    plan = plan_masked_write(backend.spec, selection, op, cyclic, ranked, *map(layout_of, operands))
+    backend.run(plan, *operands, ranks)

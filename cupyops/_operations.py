@@ -1,0 +1,56 @@
+"""The operations that scatters and segment reductions combine values with."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, DType, is_inexact
+
+# Named as NumPy's ufuncs are.
+Op: TypeAlias = Literal[
+    "add", "subtract", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"
+]
+
+ARITHMETIC = ("add", "subtract", "multiply")  # in floating point, their order matters
+
+
+def require_defined(op: Op, *dtypes: DType) -> None:
+    """Check that NumPy would apply `op` to these dtypes, the target's first."""
+    for dtype in dtypes:
+        if op.startswith("bitwise") and is_inexact(dtype):
+            raise TypeError(f"{op} needs integers or booleans, not dtype {dtype}")
+    if op == "subtract" and dtypes[0] == BOOL:
+        raise TypeError("subtract is not defined for dtype bool; use bitwise_xor")
+
+
+def identity(op: Op, dtype: DType) -> complex:
+    """The value that a segment reduction starts from."""
+    if op not in ("maximum", "minimum"):
+        return int(op == "multiply")
+    if is_inexact(dtype):
+        end = -np.inf if op == "maximum" else np.inf
+        return complex(end, end) if dtype.kind == "c" else end
+    if dtype == BOOL:
+        return op == "minimum"
+    return np.iinfo(dtype).min if op == "maximum" else np.iinfo(dtype).max
+
+
+def accumulator(dtype: DType, accumulate: DTypeLike | None = None) -> DType:
+    """The type that elements of `dtype` are combined in: as asked, else at least 32 bits wide."""
+    if accumulate is None:
+        if dtype in HALVES:
+            return FLOAT32
+        return dtype if dtype.itemsize >= 4 else np.dtype("i4" if dtype.kind == "i" else "u4")
+    wide = np.dtype(accumulate)
+    if not is_inexact(dtype):
+        raise TypeError(f"accumulate= is for floating-point targets, not dtype {dtype}")
+    if dtype.kind == "c" and wide in (FLOAT32, FLOAT64):
+        wide = np.result_type(wide, np.complex64)
+    allowed = (dtype, COMPLEX128) if dtype.kind == "c" else (accumulator(dtype), FLOAT64)
+    if wide not in allowed:
+        raise TypeError(
+            f"accumulate must be float32 or float64, and no narrower than the {dtype} target, "
+            f"not {np.dtype(accumulate)}"
+        )
+    return wide

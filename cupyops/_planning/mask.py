@@ -1,0 +1,225 @@
+"""Plans the kernels of mask.cu. Operands: the array, the dense side, the mask, its ranks."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._device import DeviceSpec
+from .._dtypes import BOOL, C_TYPES, INT32, DType
+from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, coalesce, reach, trips
+from .._operations import Op
+from .._selection import Selection
+from .move import items_in_flight
+from .nest import ARRAY, DENSE, Nest
+from .plan import (
+    Argument,
+    Kernel,
+    Plan,
+    Pointer,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    divisor,
+    launch,
+    offset_type,
+    shape,
+    source,
+    strides,
+    walk,
+)
+from .scan import clamped, scan
+from .transfer import Transfer
+
+MASK, RANKS = 2, 3
+
+
+@dataclass(frozen=True)
+class MaskTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    tiles_counted: int = 4  # by one block, with their loads in flight together
+    share: int = 16384  # the most packs that one block moves for a tile
+
+
+def _block(spec: DeviceSpec) -> int:
+    return block_size(spec, spec.tuned(MaskTuning).threads)
+
+
+def tile_count(spec: DeviceSpec, size: int) -> int:
+    return ceil_div(size, _block(spec) * PACK_BYTES)
+
+
+def _mask(itype: str, mask: Layout) -> Struct:
+    loops = coalesce(mask.shape, mask.steps)
+    packed = mask.dtype == BOOL and mask.address == 0 and loops == [Loop(mask.size, (1,))]
+    reader = source(MASK, mask, "u8" if mask.dtype == BOOL else "")
+    ctype = f"Mask<{str(packed).lower()}, {reader.ctype}, {itype}, {len(loops)}>"
+    return Struct(ctype, (reader, walk(itype, loops), mask.size))
+
+
+def _magnitude(mask: Layout) -> int:
+    return max(mask.size, reach(coalesce(mask.shape, mask.steps), 0))
+
+
+@lru_cache(CACHE_SIZE)
+def plan_ranks(spec: DeviceSpec, mask: Layout) -> Plan:
+    """Count the true elements before each tile; one more entry holds the total."""
+    tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).tiles_counted
+    scratch = Scratch()
+    counts = scratch.take(INT32.itemsize * tiles)
+    kernel = Kernel("mask.cu", "count_mask", (together,), _block(spec))
+    reader = _mask(offset_type(spec, _magnitude(mask)), mask)
+    launches = [
+        launch(spec, kernel, ceil_div(tiles, together), counts, reader),
+        *scan(spec, scratch, clamped(counts, INT32, 1, mask.size), tiles, Pointer(RANKS)),
+    ]
+    return Plan(launches, scratch.nbytes)
+
+
+class _Sides(NamedTuple):
+    """The array and the dense side, as loops before, along and after the mask."""
+
+    outer: list[Loop]
+    along: tuple[list[Loop], list[Loop]]  # of the array and of the dense side
+    inner: list[Loop]
+
+    @classmethod
+    def of(cls, selection: Selection, array: Layout, dense: Layout, cyclic: bool) -> "_Sides":
+        ((start, stop, end, _),) = selection.lookups
+        result, steps = selection.shape, array.steps
+        walked = [0 if axis is None else steps[axis] for axis in selection.axes]
+        if not cyclic:
+            paired = dense.steps_over(result)
+            along = [Loop(result[end - 1], (paired[end - 1],))]
+        else:
+            paired = (0,) * len(result)
+            along = coalesce((ceil_div(array.size, dense.size), *dense.shape), (0, *dense.steps))
+        return cls(
+            coalesce(result[: end - 1], walked[: end - 1], paired[: end - 1]),
+            (coalesce(array.shape[start:stop], steps[start:stop]), along),
+            coalesce(result[end:], walked[end:], paired[end:]),
+        )
+
+    def as_nest(self) -> Nest:
+        """Every step of both sides, with the inner loops innermost."""
+        array = [Loop(n, (steps[0], 0)) for n, steps in self.along[ARRAY]]
+        dense = [Loop(n, (0, steps[0])) for n, steps in self.along[DENSE]]
+        return Nest([*self.outer, *array, *dense, *self.inner], [], ())
+
+    def in_packs(self, transfer: Transfer) -> "_Sides":
+        def rescaled(loops: list[Loop]) -> list[Loop]:
+            return [Loop(n, tuple(step // transfer.unit for step in steps)) for n, steps in loops]
+
+        inner = Nest(self.inner, [], ()).packed(transfer.pack).loops
+        along = (rescaled(self.along[ARRAY]), rescaled(self.along[DENSE]))
+        return _Sides(rescaled(self.outer), along, rescaled(inner))
+
+
+def _axes(itype: str, loops: list[Loop]) -> Struct:
+    if trips(loops) == 1:
+        return Struct("NoAxes")
+    steps = (strides(itype, loops, ARRAY), strides(itype, loops, DENSE))
+    fields = (divisor(itype, trips(loops)), shape(itype, loops), *steps)
+    return Struct(f"Axes<{itype}, {len(loops)}>", fields)
+
+
+def _plan(
+    spec: DeviceSpec,
+    function: str,
+    parameters: tuple[str | int, ...],
+    pack_bytes: int,
+    sides: _Sides,
+    mask: Layout,
+    ranked: bool,
+    *arguments: Argument,
+) -> Plan:
+    loops = sides.as_nest().loops
+    each = trips(sides.outer) * trips(sides.inner)
+    itype = offset_type(
+        spec, reach(loops, ARRAY), reach(loops, DENSE), each * mask.size, _magnitude(mask)
+    )
+    kernel = Kernel(
+        "mask.cu", function, (*parameters, items_in_flight(spec, pack_bytes)), _block(spec)
+    )
+    tile = kernel.block * PACK_BYTES
+    shares = ceil_div(each * min(tile, mask.size), spec.tuned(MaskTuning).share)
+    parts = (
+        _axes(itype, sides.outer),
+        *[walk(itype, side) for side in sides.along],
+        _axes(itype, sides.inner),
+    )
+    masked = Struct(
+        f"Masked<{itype}, {', '.join(part.ctype for part in parts)}>",
+        (*parts, Pointer(RANKS) if ranked else None, shares),
+    )
+    tasks = tile_count(spec, mask.size) * shares
+    return Plan(
+        [launch(spec, kernel, tasks, *arguments, _mask(itype, mask), masked, shared=2 * tile)]
+    )
+
+
+@lru_cache(CACHE_SIZE)
+def plan_select(
+    spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, mask: Layout
+) -> Plan:
+    """`out = array[mask]`. The selection treats the mask as one flat index array."""
+    if 0 in selection.shape:
+        return Plan()
+    sides = _Sides.of(selection, array, out, cyclic=False)
+    transfer = Transfer.of(sides.as_nest(), array, out)
+    arguments = (Pointer(DENSE), source(ARRAY, array, transfer.ctype))
+    return _plan(
+        spec,
+        "mask_select",
+        (transfer.ctype,),
+        transfer.nbytes,
+        sides.in_packs(transfer),
+        mask,
+        True,
+        *arguments,
+    )
+
+
+@lru_cache(CACHE_SIZE)
+def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> Plan:
+    """List the flat positions of the true elements on the dense side. There is no array."""
+    single, flat = [Loop(1, (0, 0))], [Loop(mask.size, (1,))]
+    ctype = C_TYPES[dtype]
+    arguments = (Pointer(DENSE), Struct(f"Offsets<{ctype}>"))
+    sides = _Sides(single, (flat, flat), single)
+    return _plan(spec, "mask_select", (ctype,), dtype.itemsize, sides, mask, True, *arguments)
+
+
+@lru_cache(CACHE_SIZE)
+def plan_masked_write(
+    spec: DeviceSpec,
+    selection: Selection,
+    op: Op | None,
+    cyclic: bool,
+    ranked: bool,
+    array: Layout,
+    values: Layout,
+    mask: Layout,
+) -> Plan:
+    """`array[mask] = values`, or `op` of the two.
+
+    Values go with true positions by rank if `ranked`, else by position. They broadcast to the
+    selection, or if `cyclic` are taken flat and repeated.
+    """
+    if 0 in selection.shape:
+        return Plan()
+    sides = _Sides.of(selection, array, values, cyclic)
+    transfer = Transfer.of(sides.as_nest(), array, values, op)
+    arguments = (Pointer(ARRAY), transfer.source)
+    return _plan(
+        spec,
+        "mask_write",
+        transfer.writer,
+        transfer.nbytes,
+        sides.in_packs(transfer),
+        mask,
+        ranked,
+        *arguments,
+    )

@@ -1,0 +1,197 @@
+"""Plans the reduction of runs of rows (runs.cu), whatever says where the runs lie."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._device import DeviceSpec
+from .._dtypes import DType
+from .._layout import PACK_BYTES, Layout, Loop, reach, trips
+from .nest import ARRAY, DENSE, Nest
+from .plan import (
+    Kernel,
+    Launch,
+    Pointer,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    power_of_two_above,
+    shape,
+    shared_budget,
+    strides,
+)
+
+OUT, IN = ARRAY, DENSE  # the two arrays that the loops over columns walk
+_KEY_BYTES = 8  # the widest offset type
+
+
+@dataclass(frozen=True)
+class RunsTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    blocks: int = 3  # resident on a multiprocessor, which bounds a thread's registers
+    waves: int = 2  # tasks for each resident block
+    items: int = 4  # rows in flight, when a lane holds a whole pack of each
+    narrow_items: int = 8  # and when it holds less than half of one
+    lanes: int = 32  # the most across one row
+    least_band_bytes: int = 128  # narrower bands waste memory bandwidth
+    sector_bytes: int = 32
+    total_bytes: int = 32  # of accumulators in a lane
+    repeat: int = 4  # the most packs in a lane
+    least_stretch: int = 8
+    narrow_stretch: int = 16  # keeps a warp's loads of narrow rows close together
+    long_axis: int = 1024  # from here on, a block walks along a contiguous axis, not across it
+
+
+class Columns(NamedTuple):
+    """How the lanes of a group lie across a row."""
+
+    loops: list[Loop]  # in packs
+    lanes: int
+    pack: int
+    repeat: int
+    spreads: bool
+    itemsize: int  # of the values
+    wide: DType  # the accumulator
+
+    @classmethod
+    def of(
+        cls,
+        spec: DeviceSpec,
+        loops: list[Loop],
+        out: Layout,
+        data: Layout,
+        wide: DType,
+        row_steps: tuple[list[int], list[int]],
+        positions: int,
+    ) -> "Columns":
+        """`row_steps` are the steps that lead from row to row, in the output and in the values."""
+        tuning = spec.tuned(RunsTuning)
+        row_step = (math.gcd(*row_steps[OUT]), math.gcd(*row_steps[IN]))
+        nest = Nest([Loop(2, row_step), *[Loop(n, steps[:2]) for n, steps in loops]], [], ())
+        itemsize = data.dtype.itemsize
+        most = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // wide.itemsize))
+        pack = min(nest.widest_pack(out, data), most)
+        packed = nest.packed(pack).loops[1:] or [Loop(1, (0, 0))]
+        packs, repeat = trips(packed), min(tuning.repeat, most // pack)
+
+        if positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN]):
+            return cls(packed, 1, pack, 1, nest.spreads, itemsize, wide)
+        sector = ceil_div(tuning.sector_bytes, pack * itemsize)
+        lanes = power_of_two_above(max(min(packs, sector), ceil_div(packs, repeat)))
+        columns = cls(
+            packed,
+            min(lanes, tuning.lanes, spec.warp_size),
+            pack,
+            repeat,
+            nest.spreads,
+            itemsize,
+            wide,
+        )
+        while columns.lanes > 1 and columns.shared(spec) > shared_budget(spec):
+            columns = columns._replace(lanes=columns.lanes // 2)
+        while columns.can_narrow(spec) and columns.balanced().covered > 1.25 * packs:
+            columns = columns._replace(lanes=columns.lanes // 2)
+        return columns.balanced()
+
+    @property
+    def bands(self) -> int:
+        return ceil_div(trips(self.loops), self.lanes * self.repeat)
+
+    @property
+    def covered(self) -> int:
+        return self.bands * self.lanes * self.repeat
+
+    @property
+    def lane_bytes(self) -> int:
+        return self.pack * self.repeat * self.itemsize
+
+    @property
+    def total_bytes(self) -> int:
+        return self.pack * self.repeat * self.wide.itemsize
+
+    def balanced(self) -> "Columns":
+        return self._replace(repeat=ceil_div(trips(self.loops), self.bands * self.lanes))
+
+    def can_narrow(self, spec: DeviceSpec) -> bool:
+        return self.lanes // 2 * self.lane_bytes >= spec.tuned(RunsTuning).least_band_bytes
+
+    def shared(self, spec: DeviceSpec) -> int:
+        """The size of `Storage` in `reduce_runs`."""
+        block = block_size(spec, spec.tuned(RunsTuning).threads)
+        carry = self.total_bytes + min(PACK_BYTES, self.pack * self.wide.itemsize)
+        return block * self.total_bytes + (block // spec.warp_size + 1) * self.lanes * carry
+
+    def magnitude(self) -> int:
+        return max(self.covered, reach(self.loops, OUT), reach(self.loops, IN))
+
+    def struct(self, itype: str) -> Struct:
+        loops = self.loops
+        return Struct(
+            f"Columns<{self.lanes}, {self.pack}, {self.repeat}, {itype}, {len(loops)}>",
+            (
+                trips(loops),
+                shape(itype, loops),
+                strides(itype, loops, OUT),
+                strides(itype, loops, IN),
+            ),
+        )
+
+
+def output(reducer: str, finish: str, itype: str, data: Pointer, keys: int, step: int) -> Struct:
+    return Struct(f"Output<{reducer}, {finish}, {itype}>", (data, keys, step))
+
+
+def reduce_runs(
+    spec: DeviceSpec,
+    scratch: Scratch,
+    reducer: str,
+    itype: str,
+    columns: Columns,
+    runs: Struct,
+    rows: Struct,
+    out: Struct,
+    positions: int,
+    budget: int | None = None,
+    file: str = "runs.cu",
+) -> list[Launch]:
+    """`positions` need only be an estimate. `budget` bounds the scratch, in bytes."""
+    tuning = spec.tuned(RunsTuning)
+    block = block_size(spec, tuning.threads)
+    resident = spec.multiprocessors * tuning.blocks
+
+    def seam_bytes() -> int:
+        return 2 * columns.lanes * columns.total_bytes
+
+    def most_spans() -> int:
+        by_size = ceil_div(positions, block // columns.lanes * tuning.least_stretch)
+        if budget is None:
+            return by_size
+        return min(by_size, budget // ((seam_bytes() + _KEY_BYTES) * columns.bands))
+
+    # Narrower bands have smaller seams, so the same budget buys more blocks.
+    while (
+        budget is not None and columns.can_narrow(spec) and most_spans() * columns.bands < resident
+    ):
+        columns = columns._replace(lanes=columns.lanes // 2)
+    waves = max(1, min(tuning.waves, most_spans() * columns.bands // resident))
+    spans = max(1, min(most_spans(), resident * waves // columns.bands))
+    tasks = spans * columns.bands
+
+    totals, keys = None, None
+    if spans > 1:
+        totals, keys = scratch.take(tasks * seam_bytes()), scratch.take(tasks * _KEY_BYTES)
+    common = (columns.struct(itype), runs, out, Struct(f"Seams<{itype}>", (totals, keys, spans)))
+    items = tuning.items if 2 * columns.lane_bytes >= PACK_BYTES else tuning.narrow_items
+    narrow = columns.lanes * columns.lane_bytes < 2 * tuning.sector_bytes
+    longest = tuning.narrow_stretch if narrow else max(positions, 1)
+    shared = columns.shared(spec)
+    reduce = Kernel(file, "reduce_runs", (reducer, items), block, tuning.blocks)
+    launches = [launch(spec, reduce, tasks, *common, rows, longest, shared=shared)]
+    if spans > 1:
+        join = Kernel(file, "join_spans", (reducer,), block)
+        launches.append(launch(spec, join, tasks - columns.bands, *common, shared=shared))
+    return launches

@@ -1,0 +1,72 @@
+"""Plans the small passes over integers: prefix sums (scan.cu) and extremes (extremes.cu)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from .._device import DeviceSpec
+from .._dtypes import C_TYPES, DType
+from .._layout import CACHE_SIZE, Layout, coalesce, reach, trips
+from .plan import (
+    Kernel,
+    Launch,
+    Plan,
+    Pointer,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    offset_type,
+    resident_blocks,
+    round_up,
+    source,
+    walk,
+)
+
+
+@dataclass(frozen=True)
+class ScanTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    items: int = 8
+
+
+def clamped(data: Pointer, dtype: DType, step: int, limit: int) -> Struct:
+    """A one-dimensional array of integers, read as values in [0, limit]."""
+    return Struct(f"Clamped<{C_TYPES[dtype]}>", (data, step, limit))
+
+
+def scan(
+    spec: DeviceSpec, scratch: Scratch, lengths: Struct, count: int, offsets: Pointer
+) -> list[Launch]:
+    """Write the `count + 1` int64 offsets that start at 0 and are `lengths` apart."""
+    tuning = spec.tuned(ScanTuning)
+    block = block_size(spec, tuning.threads)
+    most = spec.multiprocessors * resident_blocks(spec, block)
+    chunk = round_up(ceil_div(max(count, 1), most), block * tuning.items)
+    chunks = ceil_div(count, chunk)
+    sums = scratch.take(8 * chunks)
+    first = Kernel("scan.cu", "sum_chunks", (), block)
+    second = Kernel("scan.cu", "scan_chunks", (tuning.items,), block)
+    return [
+        *([launch(spec, first, chunks, sums, lengths, count, chunk)] if chunks > 1 else []),
+        launch(spec, second, chunks, offsets, sums, lengths, count, chunk),
+    ]
+
+
+@lru_cache(CACHE_SIZE)
+def plan_extremes(spec: DeviceSpec, values: Layout) -> Plan:
+    """Operands: the values, and a (least, greatest) pair of 64-bit integers for each block."""
+    tuning = spec.tuned(ScanTuning)
+    distinct = [n if step else 1 for n, step in zip(values.shape, values.steps, strict=True)]
+    loops = coalesce(distinct, values.steps)
+    count = trips(loops)
+    ctype = "u64" if values.dtype.kind == "u" else "i64"
+    kernel = Kernel(
+        "extremes.cu", "extremes", (ctype, tuning.items), block_size(spec, tuning.threads)
+    )
+    most = spec.multiprocessors * resident_blocks(spec, kernel.block)
+    blocks = min(most, ceil_div(count, kernel.block * tuning.items))
+    offsets = walk(offset_type(spec, count, reach(loops, 0)), loops)
+    return Plan([launch(spec, kernel, blocks, Pointer(1), source(0, values), offsets, count)])

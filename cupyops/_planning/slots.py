@@ -1,0 +1,59 @@
+"""A scatter seen as updates, each of which sends one row of values to one numbered slot."""
+
+import math
+from typing import NamedTuple
+
+from .._layout import Layout, Loop
+from .nest import ARRAY, DENSE, Nest
+from .plan import Pointer
+
+
+class Slots(NamedTuple):
+    """Slots are evenly spaced rows of the target, numbered in address order.
+
+    They are numbered by address, not by index, so that updates of one element always meet, even in
+    a broadcast target. In a strided target some slots are gaps, which no update reaches.
+    """
+
+    updates: Nest  # whose array offsets are slot numbers, less `origin`
+    origin: int
+    size: int
+    step: int  # in elements, from one slot to the next
+    row: Loop
+
+    @classmethod
+    def of(cls, nest: Nest) -> "Slots":
+        if (row := nest.row) is not None:
+            slots = cls._with_row(nest.outside_row(), row)
+            gap = abs(row.steps[ARRAY])
+            end_to_end = slots.size == 1 or (row.extent - 1) * gap < slots.step
+            if gap and (end_to_end or (slots.size - 1) * slots.step < gap):  # rows never meet
+                return slots
+        return cls._with_row(nest, Loop(1, (0,) * len(nest.loops[0].steps)))
+
+    @classmethod
+    def _with_row(cls, updates: Nest, row: Loop) -> "Slots":
+        step = math.gcd(*updates.steps(ARRAY)) or 1
+        updates = updates.mapped(lambda each: each // step)
+        loops = [*updates.loops, *[loop for axis in updates.axes for loop in axis]]
+        ends = [(loop.extent - 1) * loop.steps[ARRAY] for loop in loops]
+        return cls(
+            updates, -sum(end for end in ends if end < 0), sum(map(abs, ends)) + 1, step, row
+        )
+
+    @property
+    def cells(self) -> int:
+        return self.size * self.row.extent
+
+    def first(self, target: Layout) -> tuple[Pointer, Layout]:
+        """Where slot 0 lies, and the target's layout as seen from there."""
+        offset = -self.origin * self.step * target.dtype.itemsize
+        return Pointer(ARRAY, offset), target.shifted(offset)
+
+    def in_cells(self) -> Nest:
+        """The whole nest, aimed at a dense (slots, row) array; offsets count from slot `origin`."""
+        width = self.row.extent
+        nest = self.updates.mapped(lambda each: each * width)
+        if width == 1:
+            return nest
+        return nest._replace(loops=[*nest.loops, Loop(width, (1, *self.row.steps[DENSE:]))])

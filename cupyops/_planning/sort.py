@@ -1,0 +1,116 @@
+"""Plans the radix sort of sort.cu, which groups a scatter's updates by slot."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._device import DeviceSpec
+from .._options import Bounds
+from .plan import (
+    Kernel,
+    Launch,
+    Pointer,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    offset_type,
+    power_of_two_below,
+    round_up,
+    shared_budget,
+)
+from .slots import Slots
+
+
+@dataclass(frozen=True)
+class SortTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    most_items: int = 16  # a thread's share of a tile
+    least_items: int = 4  # when larger tiles would leave multiprocessors idle
+    count_items: int = 8
+    sum_items: int = 8
+    digit_bits: int = 9
+    chunks_per_multiprocessor: int = 4
+
+
+class KeyType(NamedTuple):
+    """The `K` of keyed.cuh."""
+
+    name: str
+    nbytes: int
+
+    @classmethod
+    def of(cls, spec: DeviceSpec, updates: int, slots: int) -> "KeyType":
+        narrow = offset_type(spec, 2 * updates, slots) == "i32"  # an order has 30 bits
+        return cls("u32", 4) if narrow else cls("u64", 8)
+
+
+def sort(
+    spec: DeviceSpec, scratch: Scratch, slots: Slots, mode: Bounds, key: KeyType, result: Pointer
+) -> list[Launch]:
+    """Write a `Keyed` for every update to `result`, by slot and then by position."""
+    tuning = spec.tuned(SortTuning)
+    size = slots.updates.positions
+    block = block_size(spec, tuning.threads)
+    warps = block // spec.warp_size
+
+    per_digit = key.nbytes + 2 * warps
+    widest = power_of_two_below(shared_budget(spec) // 2 // per_digit).bit_length() - 1
+    key_bits = slots.size.bit_length()  # the key `slots.size` is for dropped updates
+    passes = ceil_div(key_bits, min(tuning.digit_bits, widest))
+    bits = ceil_div(key_bits, passes)
+    radix = 1 << bits
+
+    wanted = min(tuning.most_items, max(tuning.least_items, size // (block * spec.multiprocessors)))
+    fits = (shared_budget(spec) - radix * per_digit) // (2 * key.nbytes * block)
+    items = power_of_two_below(min(wanted, fits))
+    most_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
+    chunk_size = round_up(ceil_div(size, most_chunks), block * items)
+    chunks = ceil_div(size, chunk_size)
+
+    spare = scratch.take(2 * key.nbytes * size)
+    counts = scratch.take(key.nbytes * (radix + 1) * chunks)
+    totals = scratch.take(key.nbytes * (radix + 1))
+    histogram = key.nbytes * (radix + 1)
+    storage = round_up(2 * key.nbytes * block * items + radix * per_digit, 2 * key.nbytes)
+
+    def kernel(name: str, per_thread: int) -> Kernel:
+        return Kernel("sort.cu", name, (per_thread,), block)
+
+    launches = []
+    counted = min(items, tuning.count_items)
+    source, to = (spare, result) if passes % 2 else (result, spare)
+    for number in range(passes):
+        state = Struct(
+            f"Pass<{key.name}, {bits}>", (counts, totals, size, chunk_size, chunks, number * bits)
+        )
+        rows = radix if number else radix + 1
+        if number:
+            count = launch(
+                spec, kernel("sort_count", counted), chunks, state, source, shared=histogram
+            )
+        else:
+            itype = offset_type(spec, slots.updates.magnitude(), slots.size)
+            keys = (slots.updates.locator(itype, mode), slots.origin, slots.size)
+            count = launch(
+                spec, kernel("sort_start", counted), chunks, state, source, *keys, shared=histogram
+            )
+        must_move = number == 0 and passes % 2  # keys that came sorted have to reach `result` too
+        launches += [
+            count,
+            launch(spec, kernel("sort_sum", tuning.sum_items), ceil_div(rows, warps), state, rows),
+            launch(
+                spec,
+                kernel("sort_place", items),
+                chunks,
+                state,
+                to,
+                source,
+                must_move,
+                shared=storage,
+            ),
+        ]
+        source, to = to, source
+    return launches

@@ -1,0 +1,55 @@
+"""How values cross between the two sides of a nest: in what packs, and as what C++ types."""
+
+from typing import NamedTuple
+
+from .._dtypes import BOOL, C_TYPES, DType, bits_type
+from .._layout import Layout
+from .._operations import Op, accumulator
+from .nest import DENSE, Nest
+from .plan import Struct, source
+
+_ON_BOOLEANS: dict[Op, Op] = {
+    "add": "bitwise_or",
+    "maximum": "bitwise_or",
+    "multiply": "bitwise_and",
+    "minimum": "bitwise_and",
+}
+
+
+def reduction(op: Op, dtype: DType, wide: DType, element: DType | None = None) -> str:
+    """The `Reduction` of operations.cuh that applies `op` to `dtype` in the accumulator `wide`.
+
+    `element` is the type in memory, if that is only a stand-in for `dtype`.
+    """
+    if dtype == BOOL:
+        op = _ON_BOOLEANS.get(op, op)
+    return f"Reduction<{op.title().replace('_', '')}, {C_TYPES[element or dtype]}, {C_TYPES[wide]}>"
+
+
+class Transfer(NamedTuple):
+    """The arguments that `gather_some` and `put_some` need."""
+
+    pack: int  # elements that move together
+    nbytes: int  # in a pack, on the wider side
+    unit: int  # elements in one `ctype`
+    ctype: str  # what the kernel takes the array's elements for
+    writer: tuple[str, int]  # the template arguments R and N
+    source: Struct  # the dense side, as an input
+
+    @classmethod
+    def of(cls, nest: Nest, array: Layout, dense: Layout, op: Op | None = None) -> "Transfer":
+        """With an `op`, values are combined into the array instead of replacing its elements."""
+        pack, spread = nest.widest_pack(array, dense), nest.spreads
+        if op is None and array.dtype == dense.dtype:  # bits move, whatever they mean
+            unit = 1 if spread else pack
+            ctype = read_as = bits_type(unit * array.dtype.itemsize)
+        else:
+            unit, ctype, read_as = 1, C_TYPES[array.dtype], C_TYPES[dense.dtype]
+        writer = f"Assign<{ctype}>"
+        if op is not None:
+            writer = reduction(op, array.dtype, accumulator(array.dtype))
+        itemsize = (
+            array.dtype.itemsize if spread else max(array.dtype.itemsize, dense.dtype.itemsize)
+        )
+        values = source(DENSE, dense, read_as, spread)
+        return cls(pack, pack * itemsize, unit, ctype, (writer, pack // unit), values)

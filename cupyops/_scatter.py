@@ -1,0 +1,199 @@
+"""Unbuffered in-place updates: `scatter_add`, its relatives, and `bincount`."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._access import values_for, write_masked
+from ._copying import apart_from, filled
+from ._dtypes import COMPLEX128, FLOAT64, INT64
+from ._host import scatter as host
+from ._indices import extremes, integers, require_in_range, without_masks
+from ._keys import parse
+from ._layout import never_aliases, require_broadcast
+from ._operations import Op, accumulator, require_defined
+from ._options import Mode, is_deterministic, write_mode
+from ._planning.grouped import plan_regrouped
+from ._planning.scatter import Request, plan_reduction
+from ._runtime.backend import Array, Backend, ScratchError
+from ._runtime.operands import layout_of, main_array, operand, target_array
+from ._scatter_plan import GroupedPlan, ScatterPlan
+from ._selection import Selection, on_axis
+
+
+def scatter_selected(
+    backend: Backend | None,
+    target: Array,
+    selection: Selection,
+    indices: Sequence[Array],
+    values: Array,
+    request: Request,
+    plan: ScatterPlan | None = None,
+) -> None:
+    """Every scatter ends here. With a `plan`, `indices` are the plan's own."""
+    require_broadcast(values.shape, selection.shape, "values")
+    require_in_range(backend, target, selection, indices, request.mode)
+    if backend is None:
+        wide = accumulator(target.dtype, request.accumulate)
+        host.scatter(request.op, target, selection, indices, values, request.mode, wide)
+        return
+    spec, layout = backend.spec, layout_of(target)
+    values = apart_from(backend, target, values)
+    # Clipping sends indices elsewhere than the plan did, and a plan's slots must be distinct.
+    if isinstance(plan, GroupedPlan) and request.mode != "clip" and never_aliases(layout):
+        how = (request.op, accumulator(target.dtype, request.accumulate), request.mode, plan._key)
+        backend.run(
+            plan_regrouped(spec, selection, *how, layout, layout_of(values)),
+            target,
+            values,
+            plan._keyed,
+        )
+        return
+    inputs = (values, *[apart_from(backend, target, index) for index in indices])
+    layouts = (layout, *map(layout_of, inputs))
+    try:
+        backend.run(plan_reduction(spec, selection, request, *layouts), target, *inputs)
+    except ScratchError:  # nothing has been launched
+        frugal = plan_reduction(spec, selection, request._replace(frugal=True), *layouts)
+        if frugal.scratch:
+            raise
+        backend.run(frugal, target, *inputs)
+
+
+def scatter(
+    op: Op,
+    a: Any,
+    key: Any,
+    value: Any,
+    mode: Mode | None,
+    deterministic: bool | None = None,
+    accumulate: DTypeLike | None = None,
+) -> None:
+    backend, array = target_array(a, "a")
+    if op.startswith("bitwise") or op == "subtract":
+        require_defined(op, array.dtype, operand(backend, value, "value").dtype)
+    wide = None if accumulate is None else accumulator(array.dtype, accumulate)
+    values = values_for(backend, wide or array.dtype, value, "value")
+    mode, deterministic = write_mode(mode), is_deterministic(deterministic)
+    if isinstance(key, ScatterPlan):
+        if array.shape[:1] != (key.size,):
+            raise ValueError(
+                f"the plan is for an axis of length {key.size}, but a has shape {array.shape}"
+            )
+        index = operand(backend, key._indices, "the plan")
+        selection = on_axis(array.shape, index.shape, 0)
+        scatter_selected(
+            backend, array, selection, (index,), values, Request(op, mode, True, wide), key
+        )
+        return
+    parsed = parse(backend, array, key)
+    if backend is not None and parsed.is_one_mask and never_aliases(layout_of(parsed.view)):
+        write_masked(backend, parsed, values, op)  # no element is reached twice
+    else:
+        request = Request(op, mode, deterministic, wide)
+        scatter_selected(backend, parsed.view, *without_masks(backend, parsed), values, request)
+
+
+def scatter_add(
+    a: Any,
+    slices: Any,
+    value: Any,
+    *,
+    mode: Mode | None = None,
+    deterministic: bool | None = None,
+    accumulate: DTypeLike | None = None,
+) -> None:
+    """`a[slices] += value` in place, with every duplicate index counted.
+
+    `slices` is any key that `getitem` takes, or a `plan_scatter` plan. `accumulate=np.float32` or
+    `float64` sums in that type and rounds once. `deterministic=True` gives the same bits on every
+    run.
+
+    >>> a = np.zeros(3)
+    >>> scatter_add(a, [0, 2, 2], [1, 2, 4])
+    >>> a
+    array([1., 0., 6.])
+    """
+    scatter("add", a, slices, value, mode, deterministic, accumulate)
+
+
+def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
+    """Raise each element of `a[slices]` to the largest of its values. NaN propagates.
+
+    >>> a = np.zeros(3)
+    >>> scatter_max(a, [0, 2, 2], [-1, 2, 4])
+    >>> a
+    array([0., 0., 4.])
+    """
+    scatter("maximum", a, slices, value, mode)
+
+
+def scatter_min(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
+    """Lower each element of `a[slices]` to the smallest of its values. NaN propagates.
+
+    >>> a = np.zeros(3)
+    >>> scatter_min(a, [0, 2, 2], [-1, 2, 4])
+    >>> a
+    array([-1.,  0.,  0.])
+    """
+    scatter("minimum", a, slices, value, mode)
+
+
+def full(
+    backend: Backend | None, shape: tuple[int, ...], value: object, dtype: np.dtype[Any]
+) -> Array:
+    """A new result with one value throughout."""
+    return (
+        np.full(shape, value, dtype)
+        if backend is None
+        else filled(backend, backend.empty(shape, dtype), value)
+    )
+
+
+def non_negative(value: Any, name: str) -> int:
+    count = operator.index(value)
+    if count < 0:
+        raise ValueError(f"{name} must be non-negative, not {count}")
+    return count
+
+
+def bincount(
+    x: Any, weights: Any = None, minlength: int | None = None, *, length: int | None = None
+) -> Array:
+    """How often each non-negative integer occurs in `x`, or the sum of its `weights`.
+
+    The result's size depends on the largest value, so the call synchronises. With `length` it does
+    not: the size is fixed, and values outside `[0, length)` are dropped.
+
+    >>> bincount([1, 1, 3, 9], length=4)
+    array([0, 2, 0, 1])
+    """
+    backend, _ = main_array(x, "x")
+    bins = integers(backend, x, "x")
+    if bins.ndim != 1:
+        raise ValueError(f"x must be one-dimensional, not of shape {bins.shape}")
+    values, dtype = operand(backend, True if weights is None else weights, "weights"), INT64
+    if weights is not None:
+        if values.shape != bins.shape:
+            raise ValueError(f"weights has shape {values.shape}, but x has shape {bins.shape}")
+        if bins.size or length is not None:  # NumPy gives integers for no input, weights or not
+            dtype = COMPLEX128 if values.dtype.kind == "c" else FLOAT64
+    size = 0 if minlength is None else non_negative(int(minlength), "minlength")
+    if length is not None:
+        if size > non_negative(length, "length"):
+            raise ValueError(f"minlength {size} exceeds length {length}")
+        size = operator.index(length)
+    elif bins.size:
+        low, high = extremes(backend, bins)
+        if low < 0:
+            raise ValueError(f"x must be non-negative, but holds {low}")
+        size = max(size, high + 1)
+    result = full(backend, (size,), 0, dtype)
+    request = Request("add", "strict", is_deterministic(None))
+    scatter_selected(
+        backend, result, on_axis(result.shape, bins.shape, 0), (bins,), values, request
+    )
+    return result

@@ -1,0 +1,54 @@
+// One thread's share of a read or a write through any locator: kItems positions, a block apart,
+// with all their loads in flight together.
+#pragma once
+
+#include "locate.cuh"
+#include "platform.cuh"
+
+namespace cupyops {
+
+// dense[position] = array[key]
+template <int kItems, class T, class Source, class Locator, class I>
+DEVICE void gather_some(T* dense, const Source& array, const Locator& locator, T fill, I first,
+                        I end) {
+  Place<I> places[kItems];
+  locator.locate(places, first + I(threadIdx.x), I(kBlock), end, [] {});
+  Pack<T, 1> items[kItems];
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    items[i] = places[i].valid ? array.read(places[i].array) : splat<1>(fill);
+  }
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (first + I(threadIdx.x) + i * kBlock < end) store<kOnce>(dense + places[i].dense, items[i]);
+  }
+}
+
+// The writer of a plain assignment. A `Reduction` is the other kind.
+template <class T>
+struct Assign {
+  using Element = T;
+
+  template <class V, int N>
+  static DEVICE void write(T* to, Pack<V, N> values) {
+    store(to, convert_pack<T>(values));
+  }
+};
+
+// array[key] = dense[position], or whatever else the writer R does with a value.
+template <class R, int N, int kItems, class Source, class Locator, class I>
+DEVICE void put_some(typename R::Element* array, const Source& dense, const Locator& locator,
+                     I first, I end) {
+  Place<I> places[kItems];
+  Pack<typename Source::Element, N> items[kItems];
+  locator.locate(places, first + I(threadIdx.x), I(kBlock), end, [&] {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) items[i] = dense.template read<N, kOnce>(places[i].dense);
+  });
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (places[i].valid) R::write(array + places[i].array, items[i]);
+  }
+}
+
+}  // namespace cupyops

@@ -1,0 +1,294 @@
+// Reduces runs of rows, with no atomics and in a fixed order: grouped scatters, segment reductions,
+// `reduceat` and embedding bags.
+//
+// Work is divided by position, not by run, so one long run costs what many short ones do. A block
+// owns a span of positions and a band of columns. A group of kLanes lanes lies across the band and
+// walks a stretch of the span; it emits each run that it holds whole. A run that crosses stretches
+// is put together by a scan over the block, and one that crosses spans by `join_spans`.
+#include "reduce.cuh"
+#include "runs.cuh"
+
+namespace cupyops {
+
+// The columns of a row, in packs of kPack elements. A lane owns kRepeat packs, kLanes apart.
+template <int kLanes_, int kPack_, int kRepeat_, class I, int kRank>
+struct Columns {
+  static constexpr int kLanes = kLanes_, kPack = kPack_, kRepeat = kRepeat_;
+  static constexpr int kGroups = kBlock / kLanes;
+  I packs;
+  Shape<I, kRank> shape;
+  Strides<I, kRank> out, in;
+
+  struct Mine {
+    I out[kRepeat], in[kRepeat];
+    bool exists[kRepeat];  // those that do not repeat the last column, and are never stored
+  };
+
+  DEVICE I bands() const { return ceil_div(packs, I(kLanes * kRepeat)); }
+
+  DEVICE Mine mine(I band) const {
+    Mine mine;
+#pragma unroll
+    for (int r = 0; r < kRepeat; ++r) {
+      const I pack = (band * kRepeat + r) * kLanes + I(threadIdx.x % kLanes);
+      const auto point = shape.unravel(least(pack, packs - 1));
+      mine.out[r] = out.offset(point), mine.in[r] = in.offset(point), mine.exists[r] = pack < packs;
+    }
+    return mine;
+  }
+};
+
+// What one lane holds of a row or of a total.
+template <class T, class Columns>
+struct Slice {
+  Pack<T, Columns::kPack> pack[Columns::kRepeat];
+
+  static DEVICE Slice of(T value) {
+    Slice slice;
+#pragma unroll
+    for (int r = 0; r < Columns::kRepeat; ++r) slice.pack[r] = splat<Columns::kPack>(value);
+    return slice;
+  }
+
+  template <class R>
+  DEVICE Slice then(const Slice& later) const {
+    Slice slice;
+#pragma unroll
+    for (int r = 0; r < Columns::kRepeat; ++r)
+      slice.pack[r] = combine_packs<R>(pack[r], later.pack[r]);
+    return slice;
+  }
+};
+
+// What becomes of a run's total.
+enum Finish { kMerge, kStore, kMean };
+
+template <class R, Finish kFinish, class I>
+struct Output {
+  using T = typename R::Element;
+  using A = typename R::Accumulator;
+  T* data;
+  I keys, step;  // a key past the last belongs to updates that were dropped
+
+  // The elements that a total is merged into, read early to hide the wait.
+  template <class Columns>
+  DEVICE Slice<T, Columns> fetch(I key, const typename Columns::Mine& mine) const {
+    Slice<T, Columns> old;
+    if constexpr (kFinish == kMerge) {
+#pragma unroll
+      for (int r = 0; r < Columns::kRepeat; ++r) {
+        if (key < keys && mine.exists[r])
+          old.pack[r] = load<Columns::kPack>(data + key * step + mine.out[r]);
+      }
+    }
+    return old;
+  }
+
+  template <class Columns, class Runs>
+  DEVICE void emit(I key, Slice<A, Columns> total, const Slice<T, Columns>& old,
+                   const typename Columns::Mine& mine, const Runs& runs) const {
+#pragma unroll
+    for (int r = 0; r < Columns::kRepeat; ++r) {
+      if (key >= keys || !mine.exists[r]) continue;
+      T* to = data + key * step + mine.out[r];
+      if constexpr (kFinish == kMean) {
+#pragma unroll
+        for (int i = 0; i < Columns::kPack; ++i)
+          total.pack[r][i] = mean(total.pack[r][i], runs.length(key));
+      }
+      if constexpr (kFinish == kMerge) store(to, R::merge(old.pack[r], total.pack[r]));
+      else store(to, convert_pack<T>(total.pack[r]));
+    }
+  }
+};
+
+// What a span leaves for `join_spans`, for each lane of its band: the total up to the end of the
+// first run that ends in it, and the total after the end of the last.
+template <class I>
+struct Seams {
+  void* totals;  // [task][head, tail][lane]
+  I* keys;       // of the head's run; negative if no run ends in the span
+  I spans;
+};
+
+// The total since the last run ended, and whether one has.
+template <class Total>
+struct Carry {
+  Total total;
+  bool closed;
+
+  template <class R>
+  DEVICE Carry then(const Carry& later) const {
+    return later.closed ? later : Carry{total.template then<R>(later.total), closed};
+  }
+};
+
+// The carry into each group, given what each group leaves. `partial` has a row of lanes for each
+// warp, and one before them that holds the block's own carry from round to round.
+template <class R, int kLanes, class Total>
+DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
+  const int lane = lane_id();
+  partial += lane % kLanes;
+#pragma unroll
+  for (int distance = kLanes; distance < kWarp; distance *= 2) {
+    const Carry<Total> earlier = shuffle(mine, lane - distance);
+    if (lane >= distance) mine = earlier.template then<R>(mine);
+  }
+  if (lane >= kWarp - kLanes) partial[(warp_id() + 1) * kLanes] = mine;
+  __syncthreads();
+  Carry<Total> before = partial[0];
+  for (int warp = 1; warp <= warp_id(); ++warp)
+    before = before.template then<R>(partial[warp * kLanes]);
+  __syncthreads();
+  if (threadIdx.x >= kBlock - kLanes) partial[0] = before.template then<R>(mine);
+  if constexpr (kLanes < kWarp) {
+    const Carry<Total> previous = shuffle(mine, lane - kLanes);
+    if (lane >= kLanes) before = before.template then<R>(previous);
+  }
+  return before;
+}
+
+// One group's walk over [first, stop), kItems rows in flight. The first run to end may have begun
+// earlier, so it is left in `head` under the key `head_key`.
+template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I,
+          class Total>
+DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Output& output,
+                                 const typename Columns::Mine& mine, typename Runs::Cursor& cursor,
+                                 I first, I stop, Total& head, I& head_key) {
+  using V = typename decltype(rows.source)::Element;
+  Carry<Total> carry = {Total::of(R::identity()), false};
+  for (; first < stop; first += kItems) {
+    Step<I> steps[kItems];
+    runs.advance(cursor, steps, first, stop);
+    decltype(rows.find(first)) found[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) found[i] = rows.find(greatest(steps[i].row, I(0)));
+
+    Slice<V, Columns> values[kItems];
+    Slice<typename R::Element, Columns> old[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      I offset;
+      values[i] = Slice<V, Columns>::of(V{});
+      if (rows.offset(found[i], offset) && first + i < stop) {
+#pragma unroll
+        for (int r = 0; r < Columns::kRepeat; ++r) {
+          values[i].pack[r] =
+              rows.source.template read<Columns::kPack, Columns::kLanes == 1 ? kKeep : kOnce>(
+                  offset + mine.in[r]);
+        }
+      }
+      steps[i].last &= first + i < stop;
+      if (steps[i].last) old[i] = output.template fetch<Columns>(steps[i].key, mine);
+    }
+
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (steps[i].row >= 0 && first + i < stop) {
+#pragma unroll
+        for (int e = 0; e < Columns::kRepeat * Columns::kPack; ++e) {
+          const int r = e / Columns::kPack, j = e % Columns::kPack;
+          auto& total = carry.total.pack[r][j];
+          total = R::combine(total,
+                             rows.template lift<R>(found[i], values[i].pack[r][j], steps[i].first));
+        }
+      }
+      if (!steps[i].last) continue;
+      if (carry.closed) output.emit(steps[i].key, carry.total, old[i], mine, runs);
+      else head = carry.total, head_key = steps[i].key;
+      carry = {Total::of(R::identity()), true};
+    }
+  }
+  return carry;
+}
+
+// A stretch has at most `longest` positions; a longer span takes several rounds.
+template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I>
+DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seams, Rows rows,
+                        i64 longest) {
+  using Total = Slice<typename R::Accumulator, Columns>;
+  constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
+  struct Storage {
+    Total heads[kBlock];  // rarely touched, so kept out of registers
+    Carry<Total> partial[(kWarps + 1) * kLanes];
+  };
+  Storage& shared = *dynamic_shared<Storage>();
+  const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
+  const bool keeps_carry = group == kGroups - 1;
+  const I begin = runs.begin(), end = greatest(begin, runs.end()), bands = columns.bands();
+  const I span_size = ceil_div(end - begin, seams.spans);
+  const I stretch =
+      ceil_div(least(I(longest), ceil_div(span_size, I(kGroups))), I(kItems)) * kItems;
+
+  for (i64 task = blockIdx.x; task < i64(seams.spans) * bands; task += gridDim.x) {
+    const I span = I(task) / bands;
+    const auto mine = columns.mine(I(task) - span * bands);
+    const I span_begin = least(end, begin + span * span_size);
+    const I span_end = span_begin + least(span_size, end - span_begin);
+    Total* seam = static_cast<Total*>(seams.totals) + 2 * task * kLanes + lane;
+    if (keeps_carry) shared.partial[lane] = {Total::of(R::identity()), false};
+
+    typename Runs::Cursor cursor;
+    for (I round = span_begin; round < span_end;
+         round += least(kGroups * stretch, span_end - round)) {
+      const I first = round + least(group * stretch, span_end - round);
+      const I stop = first + least(stretch, span_end - first);
+      Total& head = shared.heads[threadIdx.x];
+      I key;
+      const auto left = walk_stretch<R, kItems, Columns>(runs, rows, output, mine, cursor, first,
+                                                         stop, head, key);
+      const auto before = scan_groups<R, kLanes>(left, shared.partial);
+      if (!left.closed) continue;
+      const Total total = before.total.template then<R>(head);
+      if (before.closed || span == 0) {
+        output.emit(key, total, output.template fetch<Columns>(key, mine), mine, runs);
+      } else {
+        seam[0] = total;
+      }
+      if (!before.closed && lane == 0 && seams.spans > 1) seams.keys[task] = key;
+    }
+    if (keeps_carry && seams.spans > 1) {
+      seam[kLanes] = shared.partial[lane].total;
+      if (!shared.partial[lane].closed && lane == 0) seams.keys[task] = -1;
+    }
+  }
+}
+
+// A block finishes the first run that ends in one span, from the tails of the spans that it
+// crossed.
+template <class R, class Columns, class Runs, class Output, class I>
+DEVICE void join_spans(Columns columns, Runs runs, Output output, Seams<I> seams) {
+  using Total = Slice<typename R::Accumulator, Columns>;
+  constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
+  const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
+  const I bands = columns.bands();
+  const Total* totals = static_cast<const Total*>(seams.totals) + lane;
+  auto* partial = dynamic_shared<Carry<Total>>();
+
+  for (i64 task = i64(bands) + blockIdx.x; task < i64(seams.spans) * bands; task += gridDim.x) {
+    const I key = seams.keys[task], span = I(task) / bands, band = I(task) - span * bands;
+    if (key < 0) continue;
+    I origin = span - 1;  // the span in which the run began
+    if (seams.keys[task - bands] < 0) {
+      origin = 0;
+      for (I other = threadIdx.x; other < span; other += kBlock) {
+        if (seams.keys[other * bands + band] >= 0) origin = other;
+      }
+      origin = block_reduce(origin, [](I a, I b) { return greatest(a, b); });
+    }
+    Carry<Total> tails = {Total::of(R::identity()), false};
+#pragma unroll 4
+    for (I other = origin + group; other < span; other += kGroups) {
+      tails.total =
+          tails.total.template then<R>(totals[(2 * i64(other * bands + band) + 1) * kLanes]);
+    }
+    if (group == kGroups - 1) partial[lane] = {totals[2 * task * kLanes], false};
+    scan_groups<R, kLanes>(tails, partial);
+    if (group == kGroups - 1) {
+      const auto mine = columns.mine(band);
+      output.emit(key, partial[lane].total, output.template fetch<Columns>(key, mine), mine, runs);
+    }
+  }
+}
+
+}  // namespace cupyops
