@@ -1,0 +1,92 @@
+"""python -m cupyops info | demo | run"""
+
+import sys
+
+import pytest
+
+import cupyops
+from cupyops import _demo
+from cupyops.__main__ import _main
+
+from .programs import HIDE_GPUS, python
+
+
+def command(*arguments, **options):
+    return python("-m", "cupyops", *arguments, **options)
+
+
+def test_info_says_what_is_missing():
+    output = command("info", **HIDE_GPUS).stdout
+    assert "device: unknown" in output
+    assert "No usable GPU" in output or "CuPy cannot be imported" in output
+
+
+def test_device_info_without_cupy_names_the_extras(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    info = cupyops.device_info()
+    assert "cuda12, cuda13 or rocm" in info.pop("problem")
+    assert set(info.values()) == {None}
+
+
+@pytest.mark.gpu
+def test_info_describes_the_gpu():
+    output = command("info").stdout
+    assert f"name: {cupyops.device_info()['device']['name']}" in output
+    assert "host path" not in output
+
+
+def test_the_demo_runs_on_the_host_path_and_says_so():
+    output = command("demo", **HIDE_GPUS).stdout
+    assert "Running on the host path" in output
+    assert output.count(": ok") == 4
+
+
+@pytest.mark.gpu
+def test_the_demo_runs_on_the_gpu_and_prints_times():
+    output = command("demo").stdout
+    assert "Microseconds a call" in output
+    assert output.count(": ok") == 4
+
+
+def test_the_demo_fails_on_a_wrong_result(monkeypatch, capsys):
+    def loses_duplicates(a, indices, values):
+        a[indices] += values
+
+    monkeypatch.setattr(_demo, "device_info", lambda: {"problem": "No GPU."})
+    monkeypatch.setattr(cupyops, "scatter_add", loses_duplicates)
+    assert _demo.demo() == 1
+    assert "scatter_add: FAILED" in capsys.readouterr().out
+
+
+def test_run_behaves_as_python_does_with_the_hooks_set(tmp_path):
+    (tmp_path / "neighbour.py").write_text("STATUS = 3")
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sys, cupyops, neighbour\n"
+        "print(__name__, sys.argv, cupyops.report().installed)\n"
+        "sys.exit(neighbour.STATUS)\n"
+    )
+    arguments = [str(script), "--help", "--", "-x", "two words"]
+    assert command("run", *arguments, status=3).stdout == f"__main__ {arguments} True\n"
+
+
+@pytest.mark.gpu
+def test_run_serves_a_script_that_never_imports_cupyops(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import cupy as cp\n"
+        "a = cp.zeros(2, complex)\n"
+        "cp.add.at(a, [0, 0, 1], [1j, 2, 3])\n"
+        "print(a.tolist())\n"
+    )
+    assert command("run", script).stdout == "[(2+1j), (3+0j)]\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "required"), (["run"], "required"), (["run", "absent.py"], "cannot open absent.py")],
+)
+def test_bad_arguments_are_named(arguments, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        _main(arguments)
+    assert message in capsys.readouterr().err
