@@ -1,0 +1,149 @@
+"""On a real local cluster, with workers in other processes."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.special
+
+import cupyops
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+chunked_ops = pytest.importorskip("cupyops.dask")
+
+pytestmark = pytest.mark.xdist_group("dask")  # one cluster for all
+
+RNG = np.random.default_rng(0)
+ROWS = RNG.integers(0, 7, 90)
+VALUES = RNG.integers(-5, 6, (90, 3)).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def cupy_for_dask():
+    pytest.importorskip("numba.cuda", exc_type=ImportError)  # Dask receives GPU arrays with it
+    pytest.importorskip("distributed.protocol.cupy")
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture(params=["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
+def xp(request, client):
+    return np if request.param == "numpy" else cupy_for_dask()
+
+
+def chunked(xp, array, chunks):
+    return da.from_array(xp.asarray(array), chunks=chunks)
+
+
+def computed(xp, lazy):
+    result = lazy.compute()
+    assert type(result) is type(lazy._meta) is xp.ndarray
+    assert result.dtype == lazy.dtype
+    return result if xp is np else result.get()
+
+
+def test_every_public_function_pickles():
+    functions = [getattr(cupyops, name) for name in cupyops.__all__]
+    assert all(pickle.loads(pickle.dumps(each)) == each for each in functions)
+    target = np.zeros(2)
+    pickle.loads(pickle.dumps(cupyops.add.at))(target, [1, 1], 2)
+    assert target.tolist() == [0, 4]
+
+
+def test_map_blocks(xp):
+    lazy = chunked(xp, VALUES, (40, 3)).map_blocks(cupyops.softmax, axis=1, meta=xp.empty(0, "f4"))
+    expected = scipy.special.softmax(VALUES.astype(float), axis=1)
+    np.testing.assert_allclose(computed(xp, lazy), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("value", [VALUES, VALUES[:, :1], VALUES[:1], VALUES[0], 2])
+def test_scatter_add_over_a_tree_of_unaligned_chunks(xp, value):
+    a, expected = xp.ones((7, 3), np.float32), np.ones((7, 3), np.float32)
+    np.add.at(expected, ROWS, value)
+    value = value if np.isscalar(value) else chunked(xp, value, 2 if value.size < 9 else 37)
+    lazy = chunked_ops.scatter_add(a, chunked(xp, ROWS, 15), value)
+    np.testing.assert_array_equal(computed(xp, lazy), expected, strict=True)
+    assert a.tolist() == [[1] * 3] * 7
+
+
+@pytest.mark.parametrize("option", [{"accumulate": np.float32}, {"deterministic": True}])
+def test_a_wide_sum_is_rounded_once(xp, option):
+    rows = chunked(xp, np.zeros(2051 * 5, int), 2051)  # float16 holds neither 2051 nor 10255
+    lazy = chunked_ops.scatter_add(np.array([-10250], np.float16), rows, 1, **option)
+    assert computed(xp, lazy).tolist() == [10255 + float(np.float16(-10250))]
+
+
+def test_the_callers_options_reach_the_workers(xp):
+    rows = chunked(xp, [0, 9, 1], 2)
+    with cupyops.options(mode="drop"):
+        lazy = chunked_ops.scatter_add(np.zeros(2, np.float32), rows, 1)
+    assert computed(xp, lazy).tolist() == [1, 1]
+    with pytest.raises(IndexError, match="9"):
+        chunked_ops.scatter_add(np.zeros(2, np.float32), rows, 1, mode="raise").compute()
+
+
+def test_bincount_joins_partial_results_of_different_lengths(xp):
+    x, weights = np.sort(ROWS), VALUES[:, 0]
+    lazy = chunked(xp, x, ((20, 0, 10, 20, 20, 20),))
+    for options, expected in [
+        ({}, np.bincount(x)),
+        ({"minlength": 9}, np.bincount(x, minlength=9)),
+        ({"length": 3}, np.bincount(x)[:3]),
+        ({"weights": chunked(xp, weights, 50)}, np.bincount(x, weights)),
+    ]:
+        result = computed(xp, chunked_ops.bincount(lazy, **options))
+        np.testing.assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "call"),
+    [
+        (TypeError, "integers", lambda: chunked_ops.scatter_add(np.zeros(2), [0.5], 1)),
+        (ValueError, "one dimension", lambda: chunked_ops.scatter_add(np.zeros(2), [[0]], 1)),
+        (ValueError, "broadcast", lambda: chunked_ops.scatter_add(np.zeros(2), [0], [1, 2])),
+        (ValueError, "mode", lambda: chunked_ops.scatter_add(np.zeros(2), [0], 1, mode="fill")),
+        (ValueError, "weights", lambda: chunked_ops.bincount([0], [1, 2])),
+        (ValueError, "negative", lambda: chunked_ops.bincount([0], length=-1)),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_computed(error, message, call):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_the_plugin_installs_on_every_worker_until_it_is_removed(client):
+    def installed():
+        return list(client.run(lambda: cupyops.report().installed).values())
+
+    client.register_plugin(chunked_ops.Plugin())
+    assert installed() == [True, True]
+    client.unregister_worker_plugin("cupyops")
+    assert installed() == [False, False]
+
+
+@pytest.mark.gpu
+def test_cupys_spellings_are_served_on_the_workers(client):
+    from cupyx.scipy.special import softmax
+
+    cupy = cupy_for_dask()
+    client.register_plugin(chunked_ops.Plugin())
+    try:
+        chunked(cupy, VALUES, (30, 3)).map_blocks(softmax, axis=1, meta=cupy.empty(0)).compute()
+        served = client.run(lambda: cupyops.report().served.get("softmax", 0))
+    finally:
+        client.unregister_worker_plugin("cupyops")
+    assert sum(served.values()) == 3
