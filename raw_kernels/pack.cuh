@@ -39,11 +39,13 @@ DEVICE Pack<To, N> convert_pack(Pack<From, N> from) {
         asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pairs[i]) : "f"(high), "f"(low));
       }
     }
-    return bit_cast<Pack<To, N>>(pairs);
-  }
+    to = bit_cast<Pack<To, N>>(pairs);
+  } else
 #endif
+  {
 #pragma unroll
-  for (int i = 0; i < N; ++i) to[i] = convert<To>(from[i]);
+    for (int i = 0; i < N; ++i) to[i] = convert<To>(from[i]);
+  }
   return to;
 }
 
@@ -60,24 +62,23 @@ DEVICE Word load_word(const Word* from) {
     return bit_cast<Word>(*reinterpret_cast<const uint4*>(from));
   } else if constexpr (kReuse == kOnce) {
     return __ldcs(from);
-  }
+  } else
 #endif
-  return *from;
+    return *from;
 }
 
 template <Reuse kReuse, class Word>
 DEVICE void store_word(Word* to, Word word) {
 #if CUPYOPS_PTX
   if constexpr (kReuse == kOnce && sizeof(Word) == 16) {
-    return __stcs(reinterpret_cast<uint4*>(to), bit_cast<uint4>(word));
+    __stcs(reinterpret_cast<uint4*>(to), bit_cast<uint4>(word));
   } else if constexpr (sizeof(Word) == 16) {
     *reinterpret_cast<uint4*>(to) = bit_cast<uint4>(word);
-    return;
   } else if constexpr (kReuse == kOnce) {
-    return __stcs(to, word);
-  }
+    __stcs(to, word);
+  } else
 #endif
-  *to = word;
+    *to = word;
 }
 
 // Loads N elements. `from` must be aligned as Pack<T, N> is.
@@ -103,12 +104,28 @@ DEVICE void store(T* to, Pack<T, N> pack) {
 }
 
 // ---- Sources: the three ways an input reaches a kernel. Offsets count elements. ----
+//
+// `packed` is `read` as one opaque word. Held like that across a branch, 16-bit elements stay two
+// to a register and nothing waits for the load; `unpack` them at their first use.
+
+template <class T, int N>
+using Packed = Bits<sizeof(T) * N>;
+
+template <class T, class Word>
+DEVICE Pack<T, sizeof(Word) / sizeof(T)> unpack(Word word) {
+  return bit_cast<Pack<T, sizeof(Word) / sizeof(T)>>(word);
+}
 
 // An array whose packs are contiguous.
 template <class T>
 struct Memory {
   using Element = T;
   const T* data;
+
+  template <int N, Reuse kReuse = kKeep, class I>
+  DEVICE Packed<T, N> packed(I offset) const {
+    return load_word<kReuse>(reinterpret_cast<const Packed<T, N>*>(data + offset));
+  }
 
   template <int N = 1, Reuse kReuse = kKeep, class I>
   DEVICE Pack<T, N> read(I offset) const {
@@ -122,6 +139,11 @@ struct Spread {
   using Element = T;
   const T* data;
 
+  template <int N, Reuse = kKeep, class I>
+  DEVICE Packed<T, N> packed(I offset) const {
+    return bit_cast<Packed<T, N>>(read<N>(offset));
+  }
+
   template <int N = 1, Reuse = kKeep, class I>
   DEVICE Pack<T, N> read(I offset) const {
     return splat<N>(data[offset]);
@@ -133,6 +155,11 @@ template <class T>
 struct Constant {
   using Element = T;
   T value;
+
+  template <int N, Reuse = kKeep, class I>
+  DEVICE Packed<T, N> packed(I offset) const {
+    return bit_cast<Packed<T, N>>(read<N>(offset));
+  }
 
   template <int N = 1, Reuse = kKeep, class I>
   DEVICE Pack<T, N> read(I) const {

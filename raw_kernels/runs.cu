@@ -70,33 +70,39 @@ struct Output {
   T* data;
   I keys, step;  // a key past the last belongs to updates that were dropped
 
-  // The elements that a total is merged into, read early to hide the wait.
+  // The elements that a total is merged into, which can be read early to hide the wait.
   template <class Columns>
-  DEVICE Slice<T, Columns> fetch(I key, const typename Columns::Mine& mine) const {
-    Slice<T, Columns> old;
+  struct Old {
+    Packed<T, kFinish == kMerge ? Columns::kPack : 1> pack[Columns::kRepeat];
+  };
+
+  template <class Columns>
+  DEVICE Old<Columns> fetch(I key, const typename Columns::Mine& mine, bool wanted = true) const {
+    Old<Columns> old = {};
     if constexpr (kFinish == kMerge) {
 #pragma unroll
       for (int r = 0; r < Columns::kRepeat; ++r) {
-        if (key < keys && mine.exists[r])
-          old.pack[r] = load<Columns::kPack>(data + key * step + mine.out[r]);
+        if (wanted && key < keys && mine.exists[r]) {
+          old.pack[r] = Memory<T>{data}.template packed<Columns::kPack>(key * step + mine.out[r]);
+        }
       }
     }
     return old;
   }
 
   template <class Columns, class Runs>
-  DEVICE void emit(I key, Slice<A, Columns> total, const Slice<T, Columns>& old,
+  DEVICE void emit(I key, Slice<A, Columns> total, const Old<Columns>& old,
                    const typename Columns::Mine& mine, const Runs& runs) const {
 #pragma unroll
     for (int r = 0; r < Columns::kRepeat; ++r) {
       if (key >= keys || !mine.exists[r]) continue;
-      T* to = data + key * step + mine.out[r];
+      T* to = data + (key * step + mine.out[r]);
       if constexpr (kFinish == kMean) {
 #pragma unroll
         for (int i = 0; i < Columns::kPack; ++i)
           total.pack[r][i] = mean(total.pack[r][i], runs.length(key));
       }
-      if constexpr (kFinish == kMerge) store(to, R::merge(old.pack[r], total.pack[r]));
+      if constexpr (kFinish == kMerge) store(to, R::merge(unpack<T>(old.pack[r]), total.pack[r]));
       else store(to, convert_pack<T>(total.pack[r]));
     }
   }
@@ -156,6 +162,8 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
                                  const typename Columns::Mine& mine, typename Runs::Cursor& cursor,
                                  I first, I stop, Total& head, I& head_key) {
   using V = typename decltype(rows.source)::Element;
+  constexpr int kPack = Columns::kPack, kRepeat = Columns::kRepeat;
+  constexpr Reuse kReuse = Columns::kLanes == 1 ? kKeep : kOnce;  // a lone lane comes back for more
   Carry<Total> carry = {Total::of(R::identity()), false};
   for (; first < stop; first += kItems) {
     Step<I> steps[kItems];
@@ -164,33 +172,31 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
 #pragma unroll
     for (int i = 0; i < kItems; ++i) found[i] = rows.find(greatest(steps[i].row, I(0)));
 
-    Slice<V, Columns> values[kItems];
-    Slice<typename R::Element, Columns> old[kItems];
+    Packed<V, kPack> values[kItems][kRepeat] = {};
+    typename Output::template Old<Columns> old[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       I offset;
-      values[i] = Slice<V, Columns>::of(V{});
-      if (rows.offset(found[i], offset) && first + i < stop) {
+      if (!rows.offset(found[i], offset)) continue;
 #pragma unroll
-        for (int r = 0; r < Columns::kRepeat; ++r) {
-          values[i].pack[r] =
-              rows.source.template read<Columns::kPack, Columns::kLanes == 1 ? kKeep : kOnce>(
-                  offset + mine.in[r]);
-        }
+      for (int r = 0; r < kRepeat; ++r) {
+        values[i][r] = rows.source.template packed<kPack, kReuse>(offset + mine.in[r]);
       }
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
       steps[i].last &= first + i < stop;
-      if (steps[i].last) old[i] = output.template fetch<Columns>(steps[i].key, mine);
+      old[i] = output.template fetch<Columns>(steps[i].key, mine, steps[i].last);
     }
 
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (steps[i].row >= 0 && first + i < stop) {
 #pragma unroll
-        for (int e = 0; e < Columns::kRepeat * Columns::kPack; ++e) {
-          const int r = e / Columns::kPack, j = e % Columns::kPack;
-          auto& total = carry.total.pack[r][j];
-          total = R::combine(total,
-                             rows.template lift<R>(found[i], values[i].pack[r][j], steps[i].first));
+        for (int e = 0; e < kRepeat * kPack; ++e) {
+          const V value = unpack<V>(values[i][e / kPack])[e % kPack];
+          auto& total = carry.total.pack[e / kPack][e % kPack];
+          total = R::combine(total, rows.template lift<R>(found[i], value, steps[i].first));
         }
       }
       if (!steps[i].last) continue;
