@@ -22,7 +22,7 @@ REGIMES = {
     "read twice": (SoftmaxTuning(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kNowhere"),
     "split": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (2, 9001), 1, "merge_parts"),
     "short columns": (SoftmaxTuning(), (3, 3, 200), 1, "kInRegisters"),
-    "columns": (SoftmaxTuning(), (3, 21, 72), 1, "kInShared"),
+    "columns": (SoftmaxTuning(column_threads=64), (3, 21, 72), 1, "kInShared"),
     "column cluster": (SoftmaxTuning(slice_bytes=2048), (70, 40), 0, "kInShared"),
     "odd columns": (SoftmaxTuning(), (2, 60, 37), 1, "kInShared"),
     "split columns": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),

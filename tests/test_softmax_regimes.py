@@ -1,6 +1,7 @@
 """Every way of sharing out lines gives the same answers, and the planner's choices are sound."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -87,10 +88,11 @@ def test_some_widths(sim, dtype):
         check(sim, "softmax", logits((9, width), dtype), 1)
 
 
-@pytest.mark.parametrize("first", range(1, 1101, 220))
+# Short widths differ most in their kernels, so these pieces take about as long to compile.
+@pytest.mark.parametrize(("first", "end"), list(pairwise([1, 16, 48, 112, 256, 512, 1101])))
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_every_width(gpu, dtype, first):
-    for width in range(first, first + 220):
+def test_every_width(gpu, dtype, first, end):
+    for width in range(first, end):
         check(gpu, "softmax", logits((9, width), dtype, width), 1)
 
 
