@@ -1,0 +1,176 @@
+"""The ends of arrays, in allocations of exactly their size.
+
+These tests check values like any others, but are meant to run under AddressSanitizer and
+compute-sanitizer too, which see a stray read, or a write that puts back what it found.
+"""
+
+import numpy as np
+import pytest
+
+import cupyops
+from cupyops._planning.move import MoveTuning
+
+from .arrays import assert_same_bits, bfloat16, random_bits
+from .references import along_axis, assigned, gathered, positions_of, scattered, segment_reduced
+from .segmenting import malformed_lengths, malformed_offsets
+from .updates import (
+    BITWISE,
+    METHODS,
+    exact_values,
+    extreme_indices,
+    forced,
+    small_integers,
+    starting_values,
+)
+
+# Allocated elements, and the view of them under test. Every view ends where its allocation does.
+VIEWS = [(n, np.s_[start:]) for n in (1, 2, 3, 15, 17, 18) for start in range(min(n, 4))]
+STRIDED_VIEWS = [(15, np.s_[::2]), (14, np.s_[1::3]), (15, np.s_[::-1])]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def unpooled(kernels):
+    """A device whose allocations are not rounded up, as a pool's are."""
+    if not kernels.is_gpu:
+        yield kernels
+        return
+    import cupy
+
+    with cupy.cuda.using_allocator(None):
+        yield kernels
+
+
+def check_scatter(device, rng, op, memory, view, indices, mode="wrap", **options):
+    values = exact_values(rng, op, positions_of(memory[view].shape, indices, mode), memory.dtype)
+    a = device.put(memory)
+    getattr(cupyops, op).at(a[view], device.put(indices), device.put(values), mode=mode, **options)
+    memory[view] = scattered(op, memory[view], indices, values, mode)
+    assert_same_bits(device.get(a), memory)
+
+
+def check_ends(device, rng, op, dtype, views=VIEWS, **options):
+    for size, view in views:
+        memory, ends = starting_values(rng, size, dtype), np.array([0, -1, -1, 1, -2, 0, -1])
+        check_scatter(device, rng, op, memory, view, ends, **options)
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [
+        *[(op, np.float16) for op in ("subtract", "multiply", "maximum")],
+        ("minimum", bfloat16),
+        *[(op, np.int16) for op in ("add", "minimum", "bitwise_xor")],
+        *[(op, np.uint8) for op in ("multiply", "maximum", *BITWISE[:2])],
+        ("add", bool),
+    ],
+)
+def test_atomics_at_both_ends(unpooled, rng, op, dtype):
+    with forced(unpooled, "atomic"):
+        check_ends(unpooled, rng, op, dtype)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, bfloat16])
+def test_every_method_at_both_ends(unpooled, rng, method, dtype):
+    with forced(unpooled, method):
+        check_ends(unpooled, rng, "add", dtype, VIEWS + STRIDED_VIEWS)
+
+
+@pytest.mark.parametrize("options", [{"deterministic": True}, {"accumulate": np.float32}], ids=str)
+def test_wide_sums_at_both_ends(unpooled, rng, options):
+    check_ends(unpooled, rng, "add", np.float16, **options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("width", "dtype"), [(3, np.float16), (8, bfloat16), (3, np.uint8)])
+def test_extreme_indices_into_the_first_and_last_rows(unpooled, rng, method, width, dtype):
+    with forced(unpooled, method):
+        for mode in ("wrap", "clip", "drop"):
+            memory = starting_values(rng, (5, width), dtype)
+            check_scatter(unpooled, rng, "add", memory, ..., extreme_indices(np.int64, 5), mode)
+
+
+@pytest.mark.parametrize("index_dtype", [np.int8, np.int64, np.uint64])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16])
+def test_reads_and_writes_with_extreme_indices(unpooled, rng, dtype, index_dtype):
+    for size, view in [(15, np.s_[:]), (18, np.s_[3:]), *STRIDED_VIEWS]:
+        memory = random_bits(rng, size, dtype)
+        indices = extreme_indices(index_dtype, memory[view].size)
+        a, on_device = unpooled.put(memory), unpooled.put(indices)
+        for read, write in [("wrap", "wrap"), ("clip", "clip"), ("fill", "drop")]:
+            result = cupyops.take(a[view], on_device, mode=read)
+            assert_same_bits(unpooled.get(result), gathered(memory[view], indices, read))
+            for last_wins in (False, True):
+                values = random_bits(rng, indices.size, dtype)
+                cupyops.put(
+                    a[view], on_device, unpooled.put(values), write, deterministic=last_wins
+                )
+                like = None if last_wins else unpooled.get(a)[view]
+                memory[view] = assigned(memory[view], indices, values, write, like)
+                assert_same_bits(unpooled.get(a), memory)
+        with pytest.raises(IndexError):
+            cupyops.put(a[view], on_device, 0, "raise")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16])
+def test_staged_rows(unpooled, rng, dtype):
+    shape = (unpooled.backend.spec.multiprocessors + 1 | 1, 37)
+    before, values = random_bits(rng, shape, dtype), random_bits(rng, shape, dtype)
+    indices = rng.choice(extreme_indices(np.int64, 37), shape)
+    key = along_axis(shape, indices, 1)
+    with unpooled.tuned(MoveTuning(stage_min_bytes=1)):
+        a, on_device = unpooled.put(before), unpooled.put(indices)
+        result = cupyops.take_along_axis(a, on_device, mode="fill")
+        cupyops.put_along_axis(a, on_device, unpooled.put(values), 1, mode="clip")
+    assert_same_bits(unpooled.get(result), gathered(before, key, "fill"))
+    assert_same_bits(unpooled.get(a), assigned(before, key, values, "clip", unpooled.get(a)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16])
+def test_masks(unpooled, rng, dtype):
+    for size, start in [(1, 0), (15, 0), (18, 1), (4099, 0), (4099, 3)]:
+        memory, flags = random_bits(rng, size, dtype), rng.random(size) < 0.5
+        flags[[start, -1]] = True
+        a, mask = unpooled.put(memory)[start:], unpooled.put(flags)[start:]
+        expected, flags = memory[start:], flags[start:]
+        selected = cupyops.getitem(a, mask)
+        assert_same_bits(unpooled.get(selected), expected[flags])
+        cupyops.setitem(a, mask, 0)
+        cupyops.setitem(a, mask, selected)
+        assert_same_bits(unpooled.get(a), expected)
+        cupyops.place(a, mask, [1, 2, 3])
+        np.place(expected, flags, [1, 2, 3])
+        assert_same_bits(unpooled.get(a), expected)
+
+
+@pytest.mark.parametrize("shape", [(9,), (9, 3)], ids=str)
+def test_malformed_segments_touch_nothing_outside(unpooled, rng, shape):
+    values = small_integers(rng, shape, np.float16)
+    data, indices = unpooled.put(values), unpooled.put(extreme_indices(np.int64, 9)[-9:].copy())
+    for offsets in map(unpooled.put, malformed_offsets(9)):
+        cupyops.segment_reduce(data, offsets=offsets)
+        cupyops.segment_softmax(data, offsets=offsets)
+        cupyops.gather_reduce(data, indices, offsets, mode="fill")
+        cupyops.add.reduceat(data, offsets)
+    for lengths in map(unpooled.put, malformed_lengths(9)):
+        cupyops.segment_reduce(data, lengths=lengths)
+    result = cupyops.segment_reduce(data, offsets=[0, 1, 8, 9])
+    assert_same_bits(unpooled.get(result), np.add.reduceat(values, [0, 1, 8]))
+    assert_same_bits(unpooled.get(data), values)
+
+
+def test_extreme_ids(unpooled, rng):
+    ids = extreme_indices(np.int64, 9)
+    data = small_integers(rng, (ids.size, 3), np.float16)
+    on_device, expected = unpooled.put(ids), segment_reduced(data, ids, 9)
+    plan = cupyops.plan_scatter(on_device, 9)
+    for given in (on_device, plan):
+        result = cupyops.segment_reduce(unpooled.put(data), ids=given, num_segments=9)
+        assert_same_bits(unpooled.get(result), expected)
+    counts = cupyops.bincount(on_device, length=9)
+    assert_same_bits(unpooled.get(counts), np.bincount(ids[(ids >= 0) & (ids < 9)]))
