@@ -1,0 +1,92 @@
+"""Calls that between them reach every kernel and dtype, at sizes where each is really chosen."""
+
+from functools import partial
+
+import numpy as np
+
+import cupyops
+from cupyops._planning.upload import plan_upload
+
+from .arrays import DTYPES
+from .phantom import Call, array
+
+b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
+    partial(array, dtype) for dtype in DTYPES
+)
+K, M, G = 2**10, 2**20, 2**30
+
+
+def _upload_during_capture(destination):
+    """Only a GPU that is capturing a graph asks for this plan."""
+    backend = destination.backend
+    backend.prepare(plan_upload(backend.spec, 0, destination.size), destination, None)
+
+
+def _scatter_by_plan(target, indices, values):
+    cupyops.scatter_add(target, cupyops.plan_scatter(indices, target.shape[0]), values)
+
+
+CALLS = {
+    # Indexing
+    "take rows": Call(cupyops.take, f16(4 * M, 128), i64(2 * M), 0),
+    "take bytes, checked": Call(cupyops.take, i8(8 * G), u16(M, layout="stepped"), mode="raise"),
+    "take staged": Call(cupyops.take_along_axis, f32(16 * K, 4 * K), i64(16 * K, 4 * K), 1),
+    "put staged": Call(cupyops.put_along_axis, f32(K, 4 * K), i32(K, 4 * K), f32(K, 4 * K), 1),
+    "put rows": Call(cupyops.setitem, f16(2 * M, 128), i64(2 * M), f16(2 * M, 128)),
+    "put with a cast": Call(cupyops.setitem, c64(K, K), (i8(M), u64(M)), bf16(M)),
+    "put the last": Call(cupyops.put, f64(200), u32(M), f64(M), deterministic=True),
+    "upload": Call(_upload_during_capture, u8(100)),
+    # Masks
+    "mask select": Call(cupyops.getitem, f32(128 * M), b8(128 * M)),
+    "mask fill": Call(cupyops.setitem, u8(8 * G), b8(8 * G), 3),
+    "mask rows, added": Call(cupyops.scatter_add, bf16(M, 64), b8(M, layout="offset"), f32(64)),
+    # Scatter
+    "add float16 rows": Call(cupyops.scatter_add, f16(M, 32), i64(K), f16(K, 32)),
+    "add bfloat16 rows": Call(cupyops.scatter_add, bf16(M, 32), i64(K), bf16(K, 32)),
+    "add float32 rows": Call(cupyops.scatter_add, f32(M, 16), i64(K), f32(K, 16)),
+    "add float16 elements": Call(cupyops.scatter_add, f16(M), i64(64 * M), f16(64 * M)),
+    "add complex": Call(cupyops.scatter_add, c64(K, K), (i32(M), i32(M)), c64(M)),
+    "histogram": Call(cupyops.scatter_add, f32(256), i64(64 * M), f32(64 * M)),
+    "bincount": Call(cupyops.bincount, i16(64 * M), length=1000),
+    "weighted bincount": Call(cupyops.bincount, u8(K), c128(K), length=M),
+    "widened sum": Call(cupyops.scatter_add, bf16(M), i32(M), bf16(M), accumulate=np.float64),
+    "grouped rows": Call(cupyops.scatter_add, f32(100 * K, 128), i64(2 * M), f32(2 * M, 128)),
+    "planned, 64-bit keys": Call(_scatter_by_plan, f16(200, 8), i64(2 * G), f16(2 * G, 8)),
+    "maximum float32": Call(cupyops.scatter_max, f32(M), i64(M), f32(M)),
+    "minimum bfloat16": Call(cupyops.scatter_min, bf16(M, 4), i32(K), bf16(K, 4)),
+    "maximum int64": Call(cupyops.scatter_max, i64(M), i32(K), i64(K)),
+    "minimum uint64": Call(cupyops.scatter_min, u64(16), i32(M), u64(M)),
+    "product int8": Call(cupyops.multiply.at, i8(M), i32(K), i8(K)),
+    "difference float64": Call(cupyops.subtract.at, f64(M), i32(K), 1.5),
+    "xor uint16": Call(cupyops.bitwise_xor.at, u16(M), i32(K), u16(K)),
+    "and uint32": Call(cupyops.bitwise_and.at, u32(M), i32(K), u32(K)),
+    "maximum uint8": Call(cupyops.scatter_max, u8(M), i32(K), u8(K)),
+    "add int16": Call(cupyops.scatter_add, i16(M), i32(K), i16(K)),
+    "minimum int32": Call(cupyops.scatter_min, i32(M), i32(M), i32(M)),
+    "or bool": Call(cupyops.add.at, b8(M), i32(K), True),
+    # Segments
+    "segment sum": Call(cupyops.segment_reduce, f32(2 * M, 128), offsets=i64(100 * K)),
+    "segment maximum": Call(cupyops.segment_reduce, f16(M, 64), lengths=i32(K), reduce="max"),
+    "segment mean": Call(cupyops.segment_reduce, i16(K), ids=i32(K), num_segments=M, reduce="mean"),
+    "reduceat": Call(cupyops.multiply.reduceat, c128(100), i64(10)),
+    "bags": Call(cupyops.gather_reduce, f16(4 * M, 128), i64(2 * M), i64(64 * K)),
+    "weighted bags": Call(cupyops.gather_reduce, bf16(M, 3), i32(8), i32(4), weights=f32(8)),
+    "segment softmax": Call(cupyops.segment_softmax, f32(M, 8), offsets=i64(100 * K)),
+    # The softmax family
+    "softmax, staged": Call(cupyops.softmax, f32(16 * M, 10), -1),
+    "softmax in a warp": Call(cupyops.softmax, f16(2 * M, 128), -1),
+    "softmax in a block": Call(cupyops.softmax, f16(64 * K, 4 * K), -1),
+    "softmax in shared memory": Call(cupyops.softmax, bf16(8 * K, 12 * K), -1),
+    "softmax in a cluster": Call(cupyops.softmax, f32(2 * K, 128 * K), -1),
+    "softmax, odd width": Call(cupyops.log_softmax, f16(4 * K, 50257), -1),
+    "softmax, split": Call(cupyops.softmax, f32(128 * M)),
+    "softmax of columns": Call(cupyops.softmax, f16(32, 21, 256 * K), 1),
+    "softmax, fused": Call(cupyops.softmax, f64(G, 6), -1, scale=0.5, where=b8(6), dtype="f4"),
+    "softmax, complex": Call(cupyops.log_softmax, c64(K, 2, layout="fortran"), -1),
+    "logsumexp": Call(cupyops.logsumexp, f16(64 * K, 4 * K), -1),
+    "logsumexp, weighted": Call(cupyops.logsumexp, i32(K, 8), -1, f64(8), return_sign=True),
+    "backward": Call(cupyops.softmax_backward, bf16(K, K), bf16(K, K)),
+    "log backward": Call(cupyops.log_softmax_backward, f32(K, 100), f32(K, 100)),
+    "cross entropy": Call(cupyops.cross_entropy, f16(4 * K, 50257), i64(4 * K)),
+    "cross entropy's gradient": Call(cupyops.cross_entropy, f32(K, K), u8(K), return_grad=True),
+}

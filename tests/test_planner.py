@@ -1,0 +1,264 @@
+"""What holds for every plan, on every card, at sizes that no test could run."""
+
+import ast
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cupyops
+from cupyops._layout import PACK_BYTES, byte_span
+from cupyops._planning.plan import SCRATCH, Pointer, Struct, block_size, divisor
+from cupyops._runtime.operands import layout_of
+from cupyops._runtime.source import pack
+
+from . import problems, specs
+from .catalogue import CALLS, K, M, b8, f16, f32, i64
+from .phantom import Call
+from .programs import ROOT, python
+from .simulator.backend import check_launch
+
+INT32_MAX = 2**31 - 1
+cards = st.sampled_from(specs.CARDS)
+devices = cards | st.sampled_from([specs.SIM64, specs.cramped(specs.T4)])
+many = settings(max_examples=6 * settings().max_examples)
+
+
+def parts(argument):
+    """An argument and all that is nested in it."""
+    yield argument
+    if isinstance(argument, Struct | list):
+        for part in argument.fields if isinstance(argument, Struct) else argument:
+            yield from parts(part)
+
+
+def structs(launch, pattern):
+    nested = parts(list(launch.arguments))
+    return [each for each in nested if isinstance(each, Struct) and re.match(pattern, each.ctype)]
+
+
+def assert_legal(spec, launch):
+    kernel = launch.kernel
+    check_launch(spec, launch.grid, kernel.block, kernel.cluster, launch.shared)
+    assert launch.grid <= max(launch.tasks, 1)
+    assert len(pack(launch).words) * 8 <= 2048  # half of what a kernel's arguments may take
+
+
+def assert_offsets_fit(launch, operands):
+    narrow = structs(launch, r"(Divisor|Strides)<i32\b")
+    for struct in structs(launch, r"(Divisor|Locator|Lines)<i32\b"):
+        assert struct.fields[0] <= INT32_MAX  # its extent or count
+    for struct in structs(launch, r"Strides<i32\b"):
+        assert all(abs(step) <= INT32_MAX for step in struct.fields[0])
+    if not narrow:
+        return
+    moves_packs = launch.kernel.file in ("move.cu", "mask.cu", "put_last.cu")
+    for pointer in parts(list(launch.arguments)):
+        if isinstance(pointer, Pointer) and pointer.operand != SCRATCH:
+            layout = layout_of(operands[pointer.operand])
+            low, high = byte_span(layout)
+            unit = PACK_BYTES if moves_packs else layout.dtype.itemsize
+            assert (high - low) // unit <= INT32_MAX + 1, launch.kernel
+
+
+@pytest.mark.parametrize("family", problems.FAMILIES)
+@many
+@given(spec=devices, data=st.data())
+def test_launches_are_legal_and_offsets_fit(family, spec, data):
+    for plan, operands in data.draw(problems.FAMILIES[family]).call.on(spec).steps:
+        for launch in plan.launches:
+            assert_legal(spec, launch)
+            assert_offsets_fit(launch, operands)
+            for pointer in parts(list(launch.arguments)):
+                if isinstance(pointer, Pointer) and pointer.operand == SCRATCH:
+                    assert 0 <= pointer.offset < plan.scratch
+
+
+@pytest.mark.parametrize("spec", [*specs.CARDS, specs.SIM64], ids=lambda spec: spec.name)
+def test_the_catalogue_is_legal(spec):
+    for call in CALLS.values():
+        for launch in call.on(spec).launches:
+            assert_legal(spec, launch)
+
+
+def test_offsets_are_narrow_where_they_can_be():
+    def offset_type(size):
+        (launch,) = Call(cupyops.take, b8(size), i64(K)).on(specs.H100).launches
+        return structs(launch, "Locator")[0].ctype[len("Locator<") :][:3]
+
+    assert [offset_type(size) for size in (2**30, 2**31 + 1)] == ["i32", "i64"]
+
+
+# ---- Coverage. Kernels loop over the counts that they are given, so those must add up. ----
+
+
+def covered(launch, dtype):
+    """How many elements the kernel that moves the data goes through."""
+    kernel = launch.kernel
+    if kernel.function in ("reduce_runs", "join_spans"):
+        (columns,), (runs,) = structs(launch, "Columns<"), structs(launch, "SortedRuns<")
+        return runs.fields[1] * columns.fields[0] * int(columns.ctype.split(", ")[1])
+    count = structs(launch, "Locator<|LastOfEachRun<")[0].fields[0]
+    if kernel.function.startswith("scatter"):
+        return count * (1 if kernel.function == "scatter_private" else kernel.parameters[2])
+    bits = int(re.search(r"u(\d+)", kernel.parameters[0])[1])
+    each = kernel.parameters[1] if kernel.function.startswith("put") else 1
+    return count * each * bits // 8 // dtype.itemsize
+
+
+@pytest.mark.parametrize("family", ["gathers", "puts", "scatters"])
+@many
+@given(spec=devices, data=st.data())
+def test_every_element_is_moved_once(family, spec, data):
+    problem = data.draw(problems.FAMILIES[family])
+    launches = problem.call.on(spec).launches
+    movers = [
+        each for each in launches if re.match("gather|put|scatter|reduce", each.kernel.function)
+    ]
+    assert [covered(each, problem.dtype) for each in movers] == [problem.size]
+    for launch in launches:
+        for sort in structs(launch, "Pass<"):
+            size, chunk_size, chunks = sort.fields[2:5]
+            assert (chunks - 1) * chunk_size < size <= chunks * chunk_size
+
+
+@many
+@given(devices, problems.masks())
+def test_a_masks_tiles_cover_it(spec, problem):
+    launch = problem.call.on(spec).launches[-1]
+    shares = structs(launch, "Masked<")[0].fields[-1]
+    assert launch.tasks // shares * launch.kernel.block * PACK_BYTES >= problem.shape[0]
+
+
+@many
+@given(devices, problems.softmaxes())
+def test_teams_cover_every_line_and_hold_all_of_it(spec, problem):
+    length = problem.shape[problem.axis]
+    for launch in problem.call.on(spec).launches:
+        kernel = launch.kernel
+        assert structs(launch, "Lines<")[0].fields[:2] == (problem.size // length, length)
+        team = re.match(r"Team<(\w+), (\d+), (\d+), (\d+), (\w+)", kernel.parameters[0])
+        lanes, packed, items = map(int, team.group(2, 3, 4))
+        lines, along = (packed, 1) if team[1] == "true" else (1, packed)
+        lines *= kernel.block // lanes
+        body = length - (along - 1 if team[5] == "true" else 0)  # without a peeled head and tail
+        if kernel.function == "softmax_staged":
+            lines = launch.arguments[2]
+        if kernel.function == "softmax_staged" or "kInRegisters" in kernel.parameters:
+            assert kernel.cluster * lanes * items * along >= body
+        if "kInShared" in kernel.parameters:
+            assert kernel.cluster * launch.shared >= lines * body * problem.dtype.itemsize
+        if kernel.function in ("softmax_sum_parts", "softmax_write_parts"):
+            pieces, span = launch.arguments[2].fields[0], launch.arguments[3]
+            assert pieces * span * along >= body
+        assert launch.tasks // kernel.cluster * lines >= problem.size // length
+
+
+# ---- Scratch ----
+
+BUDGETS = {
+    "gathers": lambda problem: problem.nbytes / 100,
+    "softmaxes": lambda problem: problem.nbytes / 100,
+    "masks": lambda problem: problem.nbytes / 50,
+    "scatters": lambda problem: 24 * problem.indices + problem.wide_copy,
+}
+SLACK = 64 * K  # for the counters and alignment that even a tiny call needs
+
+
+@pytest.mark.parametrize("family", BUDGETS)
+@many
+@given(spec=cards, data=st.data())
+def test_scratch_stays_within_its_budget(family, spec, data):
+    problem = data.draw(problems.FAMILIES[family])
+    backend, budget = problem.call.on(spec), BUDGETS[family](problem)
+    if any(structs(launch, "Pass<u64") for launch in backend.launches):
+        # The one exception: sorting 2^30 indices, or 2^31 rows, takes keys twice as wide.
+        assert max(2 * problem.indices, problem.call.args[0].size) > spec.max_narrow_offset
+        budget += 12 * problem.indices
+    assert backend.scratch <= budget + SLACK
+
+
+# ---- No size and no limit is built in ----
+
+
+@pytest.mark.parametrize(
+    "call_of",
+    [
+        pytest.param(lambda n: Call(cupyops.take, f16(n, 128), i64(n), 0), id="take"),
+        pytest.param(lambda n: Call(cupyops.take, f32(K, n), i64(K), 0), id="take wide rows"),
+        pytest.param(lambda n: Call(cupyops.getitem, f32(n), b8(n)), id="mask"),
+        pytest.param(lambda n: Call(cupyops.scatter_add, f32(n), i64(M), f32(M)), id="targets"),
+        pytest.param(
+            lambda n: Call(cupyops.scatter_add, f32(K, 64), i64(n), f32(n, 64)), id="rows"
+        ),
+        pytest.param(lambda n: Call(cupyops.segment_reduce, f32(n, 8), offsets=i64(n)), id="sums"),
+        pytest.param(lambda n: Call(cupyops.softmax, f16(n, 128), 1), id="softmax rows"),
+        pytest.param(lambda n: Call(cupyops.softmax, f16(K, n), 1), id="softmax widths"),
+    ],
+)
+@given(spec=cards, octave=st.integers(8, 30))
+def test_neighbouring_sizes_share_their_kernels(call_of, spec, octave):
+    """Twelve sizes, odd multiples of 16, within a tenth of each other or as near as they can be."""
+    step = max(2**octave // 4096, 1) * 32
+    sizes = [2**octave + 16 + i * step for i in range(12)]
+    keys = {tuple(pack(each).entry for each in call_of(n).on(spec).launches) for n in sizes}
+    assert len(keys) <= (3 if octave >= 12 else 6)
+
+
+def test_64_lanes_and_1024_threads_make_at_most_16_warps():
+    spec = specs.MI300X
+    assert block_size(spec, 32 * spec.warp_size) == 16 * 64
+    blocks = {each.kernel.block for call in CALLS.values() for each in call.on(spec).launches}
+    assert max(blocks) == 16 * 64
+
+
+@many
+@given(
+    st.sampled_from([8, 16, 32, 64]),
+    st.sampled_from([128, 256, 512, 768, 2048]),
+    st.sampled_from([7, 65535]),
+    st.one_of(*problems.FAMILIES.values()),
+)
+def test_plans_follow_the_limits_of_cards_that_do_not_exist(warp_size, threads, grid, problem):
+    spec = replace(specs.MI250, warp_size=warp_size, max_threads_per_block=threads, max_grid=grid)
+    for launch in problem.call.on(spec).launches:
+        assert_legal(spec, launch)
+
+
+def test_the_planner_names_no_warp_size_or_limit_outside_its_tunings():
+    found = []
+    for path in (ROOT / "cupyops" / "_planning").glob("*.py"):
+        for statement in ast.parse(path.read_text()).body:
+            if not getattr(statement, "name", "").endswith("Tuning"):
+                found += [
+                    f"{path.name}:{node.lineno}"
+                    for node in ast.walk(statement)
+                    if isinstance(node, ast.Constant) and node.value in (32, 64, 1024, 65535, 49152)
+                ]
+    assert not found
+
+
+def test_planning_needs_no_cupy():
+    python(
+        "-c",
+        "import sys; sys.modules['cupy'] = None\n"
+        "from tests import catalogue, specs\n"
+        "assert all(call.on(specs.H100).launches for call in catalogue.CALLS.values())",
+    )
+
+
+@pytest.mark.parametrize("width", [32, 64])
+@many
+@given(data=st.data())
+def test_magic_numbers_divide_exactly(width, data):
+    """As `Divisor::quotient` in walk.cuh computes it, in words of `width` bits."""
+    most, word = 2 ** (width - 1) - 1, 2**width
+    near_powers = st.builds(lambda p, d: 2**p + d, st.integers(1, width - 2), st.integers(-1, 1))
+    value = data.draw(st.integers(1, most) | near_powers)
+    _, magic, shift = divisor(f"i{width}", value).fields
+    assert 0 <= magic < word
+    last = most // value * value
+    for n in (0, value - 1, value, last - 1, last, most, data.draw(st.integers(0, most))):
+        assert ((n * magic >> width) + n) % word >> shift == n // value
