@@ -1,0 +1,162 @@
+"""Every kernel compiles, without a warning, with the compilers that users have.
+
+Each call of the catalogue is compiled for one NVIDIA and one AMD architecture, in rotation.
+CUPYOPS_TEST_EVERY_TARGET=1 compiles every call for all of them.
+"""
+
+import os
+import re
+from functools import cache
+
+import pytest
+
+import cupyops
+from cupyops._dtypes import C_TYPES
+from cupyops._runtime.source import kernel_folder
+
+from .catalogue import CALLS
+from .compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
+
+SOURCES = {path.name: path.read_text() for path in kernel_folder().glob("*.cu*")}
+
+
+@cache
+def launches(name, spec):
+    return CALLS[name].on(spec).launches
+
+
+def functions(name, spec):
+    return {(each.kernel.file, each.kernel.function) for each in launches(name, spec)}
+
+
+def assignments():
+    """For each target, the names of the calls that it compiles."""
+    if os.environ.get("CUPYOPS_TEST_EVERY_TARGET") == "1":
+        return {target: list(CALLS) for target in TARGETS}
+    assigned = {target: [] for target in TARGETS}
+    for targets in (NVIDIA, AMD):
+        for i, name in enumerate(CALLS):
+            assigned[targets[i % len(targets)]].append(name)
+    # CUDA 12 gets a few calls that between them launch every kernel.
+    missing = {name: functions(name, CUDA_12.spec) for name in CALLS}
+    while new := missing[name := max(missing, key=lambda name: len(missing[name]))]:
+        assigned[CUDA_12].append(name)
+        missing = {other: left - new for other, left in missing.items()}
+    return assigned
+
+
+ASSIGNED = assignments()
+
+
+def compiled_by(targets):
+    return [
+        (target, launch)
+        for target in targets
+        for name in ASSIGNED[target]
+        for launch in launches(name, target.spec)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [target.param(name, id=name) for target, names in ASSIGNED.items() for name in names],
+)
+def test_a_call_compiles(target, name):
+    assert launches(name, target.spec)
+    for launch in launches(name, target.spec):
+        assert not target.compile(target.source(launch)).warnings
+
+
+def entry_functions():
+    """The functions that a .cu file defines and no other function calls."""
+    code = re.sub(r"//.*", "", "\n".join(SOURCES.values()))
+    return {
+        function
+        for name, text in SOURCES.items()
+        if name.endswith(".cu")
+        for function in re.findall(r"^DEVICE void (\w+)\(", text, re.MULTILINE)
+        if not re.search(rf"(?<!DEVICE void )(?<![\w.]){function}(<[^;()]*>)?\(", code)
+    }
+
+
+@pytest.mark.parametrize("targets", [NVIDIA, AMD, [CUDA_12]], ids=["nvidia", "amd", "cuda12"])
+def test_no_kernel_is_left_out(targets):
+    kernels = {launch.kernel for _, launch in compiled_by(targets)}
+    assert {kernel.function for kernel in kernels} == entry_functions()
+    assert {kernel.file for kernel in kernels} == {name for name in SOURCES if name.endswith(".cu")}
+
+
+@pytest.mark.parametrize("targets", [NVIDIA, AMD], ids=["nvidia", "amd"])
+def test_no_dtype_is_left_out(targets):
+    """Looks at what kernels compute in, since those that only move bits know no dtype."""
+    parameters = " ".join(str(launch.kernel.parameters) for _, launch in compiled_by(targets))
+    assert set(re.findall(r"Reduction<\w+, (\w+),", parameters)) == set(C_TYPES.values())
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
+def test_each_target_sees_every_file_that_has_a_preprocessor_branch(target):
+    text = "".join(target.source(launch) for _, launch in compiled_by([target]))
+    branching = {name for name, source in SOURCES.items() if re.search(r"^#if", source, re.M)}
+    assert branching <= set(re.findall(r'#line 1 "(.+)"', text))
+
+
+@pytest.mark.parametrize("target", [SM90.param(), AMD[0].param()])
+def test_an_error_names_its_file_and_line(target):
+    (launch,) = launches("take rows", target.spec)
+    right = "using I = typename Locator::Offset;"
+    line = SOURCES["move.cu"].partition(right)[0].count("\n") + 1
+    wrong = target.source(launch).rpartition('#line 1 "move.cu"')
+    with pytest.raises(CompileError, match=rf"move\.cu[(:]{line}\b"):
+        target.compile("".join([*wrong[:2], wrong[2].replace(right, "using I = Unknown;")]))
+
+
+# ---- kernel_header() ----
+
+USER_KERNEL = """
+template <class T>
+__device__ void add(void* memory, long long size) {
+  T* array = static_cast<T*>(memory);
+  cupyops::atomic_add(array + threadIdx.x, array[size]);
+  cupyops::atomic_add(array, size, threadIdx.x, array[size]);
+}
+template <class... T>
+__device__ void update(void* memory, long long size) {
+  (add<T>(memory, size), ...);
+  (cupyops::atomic_max(static_cast<T*>(memory), static_cast<T*>(memory)[size]), ...);
+  (cupyops::atomic_min(static_cast<T*>(memory), static_cast<T*>(memory)[size]), ...);
+}
+extern "C" __global__ void user(void* memory, long long size) {
+  update<TYPES>(memory, size);
+  add<cupyops::complex64>(memory, size);
+  add<cupyops::complex128>(memory, size);
+}
+"""
+INTEGERS = [
+    sign + name for sign in ("", "unsigned ") for name in ("short", "int", "long", "long long")
+]
+TOOLKIT = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"
+
+
+def user_kernel(*types):
+    return USER_KERNEL.replace("TYPES", ", ".join(types))
+
+
+@pytest.mark.parametrize("target", [target.param() for target in TARGETS])
+def test_the_header_serves_a_users_kernel(target):
+    types = [*INTEGERS, "float", "double", "cupyops::float16", "cupyops::bfloat16"]
+    built_in = ["__half"] if target in AMD else []
+    assert not target.compile(cupyops.kernel_header() + user_kernel(*types, *built_in)).warnings
+
+
+@pytest.mark.parametrize(
+    ("target", "first"),
+    [
+        NVIDIA[0].param(True, id="before"),
+        SM90.param(False, id="after"),
+        CUDA_12.param(True, id="before"),
+    ],
+)
+def test_the_header_goes_with_the_toolkits(target, first):
+    header = cupyops.kernel_header()
+    headers = TOOLKIT + header if first else header + TOOLKIT
+    assert not target.compile(headers + user_kernel("__half", "__nv_bfloat16")).warnings
