@@ -1,0 +1,97 @@
+"""The simulator catches planted faults: each check passes on the real code, and fails without."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import cupyops
+from cupyops._planning import move
+from cupyops._planning.plan import launch
+
+from . import specs
+from .arrays import assert_same_bits
+from .asan import REPORTED, python_under_asan
+from .devices import Simulator
+from .simulator import LaunchError, SimBackend
+
+pytestmark = pytest.mark.sim
+
+
+class MutatedBackend(SimBackend):
+    """Builds the kernels of one file with a piece of their text, headers included, replaced."""
+
+    def __init__(self, spec, file, old, new):
+        super().__init__(spec)
+        self.file, self.old, self.new = file, old, new
+
+    def _source(self, entry):
+        source = super()._source(entry)
+        return source.replace(self.old, self.new) if entry.kernel.file == self.file else source
+
+
+def mutated(spec, file, old, new):
+    device = Simulator(spec)
+    device.backend = MutatedBackend(spec, file, old, new)
+    return device
+
+
+def check_segment_lengths(device):
+    values, lengths = np.arange(10000, dtype=np.float32), np.full(5000, 2)
+    result = cupyops.segment_reduce(device.put(values), lengths=device.put(lengths))
+    assert_same_bits(device.get(result), values.reshape(-1, 2).sum(1))
+
+
+def check_take(device):
+    values, indices = np.arange(5000, dtype=np.float32), np.arange(5000)[::-1].copy()
+    result = cupyops.take(device.put(values), device.put(indices))
+    assert_same_bits(device.get(result), values[indices])
+
+
+def check_last_element(device):
+    target = device.put(np.zeros(15, np.float16))
+    cupyops.add.at(target, [14, 14], 1)
+    assert_same_bits(device.get(target), np.float16([0] * 14 + [2]))
+
+
+@pytest.mark.parametrize("spec", [specs.SIM32, specs.SIM64], ids=["32 lanes", "64 lanes"])
+def test_a_removed_barrier(spec):
+    write = "partial.of[warp_id()] = local.total;\n"
+    check_segment_lengths(Simulator(spec))
+    with pytest.raises(AssertionError, match="not equal"):
+        check_segment_lengths(mutated(spec, "scan.cu", f"{write}  __syncthreads();", write))
+
+
+def test_a_literal_32_for_the_warp_size():
+    fault = ("scan.cu", "distance < kWarp; distance *= 2", "distance < 32; distance *= 2")
+    check_segment_lengths(Simulator(specs.SIM64))
+    check_segment_lengths(mutated(specs.SIM32, *fault))  # an NVIDIA card would never show it
+    with pytest.raises(AssertionError, match="not equal"):
+        check_segment_lengths(mutated(specs.SIM64, *fault))
+
+
+def test_an_uncapped_grid(monkeypatch):
+    def uncapped(spec, kernel, tasks, *arguments, **options):
+        return launch(spec, kernel, tasks, *arguments, **options)._replace(grid=tasks)
+
+    check_take(Simulator(specs.SIM64))
+    monkeypatch.setattr(move, "launch", uncapped)
+    with pytest.raises(LaunchError, match="grid size"):
+        check_take(Simulator(replace(specs.SIM64)))  # a new spec has no cached plans
+
+
+def pair_at_the_last_element():
+    """The neighbour gets -0.0 added, so every value is right and only a sanitizer objects."""
+    check_last_element(Simulator(specs.SIM32))
+    print("the real kernel is clean", flush=True)
+    check_last_element(
+        mutated(specs.SIM32, "scatter.cu", " && address - upper + 2 <= solid.end", "")
+    )
+
+
+def test_a_4_byte_access_at_the_last_2_byte_element():
+    script = f"from {__name__} import pair_at_the_last_element as main; main()"
+    done = python_under_asan("-c", script, status=REPORTED)
+    assert "the real kernel is clean" in done.stdout
+    assert "of size 4" in done.stderr
+    assert "30-byte region" in done.stderr
