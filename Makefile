@@ -1,0 +1,92 @@
+# Each target makes the virtual environment that it needs. Name an interpreter, as in
+# `make test PYTHON=python`, to use that one as it is and install nothing.
+
+# The extra that fits the driver: cuda13, cuda12, rocm, or nothing. CUDA 13 needs driver 580.
+DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
+                  | sed -n '1s/^\([0-9][0-9]*\)\..*/\1/p')
+ifneq ($(DRIVER),)
+  GPU := $(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12)
+else ifneq ($(wildcard /dev/kfd),)
+  GPU := rocm
+else
+  GPU :=
+endif
+
+# With no GPU the tests still import CuPy and compile kernels, wherever there are wheels for that.
+LINUX := $(filter Linux,$(shell uname -s))
+TEST_GPU := $(or $(GPU),$(if $(LINUX),cuda13))
+
+BASE_PYTHON ?= python3
+DEMO_ENV := .venv-demo$(GPU:%=-%)
+TEST_ENV := .venv-test$(TEST_GPU:%=-%)
+COMPILERS := .cache/compilers
+
+ifdef PYTHON
+  DEMO_PYTHON := $(PYTHON)
+  TEST_PYTHON := $(PYTHON)
+else
+  DEMO_PYTHON := $(DEMO_ENV)/bin/python
+  TEST_PYTHON := $(TEST_ENV)/bin/python
+  demo: $(DEMO_ENV)/.ready
+  test lint sanitize memcheck racecheck: $(TEST_ENV)/.ready
+  test: $(if $(LINUX),compilers)
+endif
+
+.PHONY: demo test lint compilers sanitize memcheck racecheck
+.DEFAULT_GOAL := demo
+
+demo:
+	$(DEMO_PYTHON) -m cupyops demo
+
+test:
+	$(TEST_PYTHON) -m pytest -n auto --dist loadgroup $(ARGS)
+
+lint:
+	$(TEST_PYTHON) -m ruff check .
+	$(TEST_PYTHON) -m ruff format --check .
+	$(TEST_PYTHON) -m mypy
+
+# ---- compute-sanitizer, on our kernels only, with the memory pool off ----
+
+SANITIZER ?= compute-sanitizer
+SANITIZER_WORKERS ?= 8
+SANITIZED ?= tests/test_edges.py \
+             tests/test_softmax_regimes.py::test_each_regime_is_reached_and_right_in_place
+
+sanitize:
+	$(MAKE) -j2 --keep-going --output-sync memcheck racecheck
+
+memcheck racecheck:
+	CUPYOPS_REQUIRE_GPU=1 $(SANITIZER) --tool $@ --error-exitcode 1 --print-limit 20 \
+	  --target-processes all --kernel-name kns=cupyops_ --report-api-errors no \
+	  $(TEST_PYTHON) -m pytest -q -p tests.unpooled -m gpu -n $(SANITIZER_WORKERS) \
+	  $(SANITIZED) $(ARGS)
+
+# ---- Environments ----
+
+$(DEMO_ENV)/.ready: pyproject.toml
+	$(BASE_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable '.$(GPU:%=[%])'
+	touch $@
+
+comma := ,
+$(TEST_ENV)/.ready: pyproject.toml
+	$(BASE_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable '.[test$(TEST_GPU:%=$(comma)%)]'
+	touch $@
+
+# What the environment lacks. It stays outside, or CuPy could load the wrong NVRTC.
+compilers: $(COMPILERS)/.nvidia-$(TEST_GPU) $(if $(shell command -v micromamba),$(COMPILERS)/.hip)
+
+$(COMPILERS)/.nvidia-$(TEST_GPU): | $(TEST_ENV)/.ready
+	rm -f $(COMPILERS)/.nvidia-*
+	$(TEST_ENV)/bin/python -m pip install --quiet --upgrade --target $(COMPILERS) \
+	  nvidia-cuda-nvdisasm \
+	  $(if $(filter cuda12,$(TEST_GPU)),,nvidia-cuda-nvrtc-cu12 nvidia-cuda-runtime-cu12) \
+	  $(if $(filter cuda13,$(TEST_GPU)),,'nvidia-cuda-nvrtc==13.*' 'nvidia-cuda-runtime==13.*')
+	touch $@
+
+$(COMPILERS)/.hip:
+	micromamba create --yes --quiet --prefix $(abspath $(COMPILERS))/hip \
+	  --override-channels --channel conda-forge hip-runtime-amd=6.3.3 llvm-tools=19
+	touch $@
