@@ -80,7 +80,8 @@ def put_key(device, key):
 def synchronisations(sim, count):
     before = sim.backend.downloads
     yield
-    assert sim.backend.downloads - before == count
+    waits = sim.backend.downloads - before
+    assert waits == count, f"{waits} synchronisations, not {count}"
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import numpy as np
 
 import cupyops
+from cupyops._planning.scatter import ScatterTuning
 
 from .arrays import DTYPES, FLOATS, assert_same_bits, laid_out, random_bits
 from .guards import Guarded, put_key
@@ -21,10 +22,8 @@ def dtypes_of(op):
 
 
 def forced(device, method):
-    """The device with one scatter method preferred, or with the planner's choice for None."""
-    from cupyops._planning.scatter import ScatterTuning
-
-    return device.tuned(ScatterTuning(method=method)) if method else device.tuned()
+    """The device with one scatter method taken wherever it can serve."""
+    return device.tuned(ScatterTuning(method=method))
 
 
 def drawn(rng, distribution, count, size):
