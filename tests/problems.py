@@ -34,7 +34,7 @@ class Problem(NamedTuple):
 @st.composite
 def extents(draw, count):
     """`count` numbers, often round or nearly so, whose product often straddles 2^31 or 2^32."""
-    bits = draw(st.integers(0, MOST_BITS) | st.integers(20, 33) | st.integers(30, 33))
+    bits = draw(st.integers(0, MOST_BITS) | st.integers(30, 33) | st.integers(34, MOST_BITS))
     cuts = sorted(draw(st.integers(0, bits)) for _ in range(count - 1))
     powers = [2 ** (high - low) for low, high in zip([0, *cuts], [*cuts, bits], strict=True)]
     return tuple(n - draw(st.integers(0, min(1, n // 2)) | st.integers(0, n // 2)) for n in powers)

@@ -83,6 +83,13 @@ def test_the_catalogue_is_legal(spec):
             assert_legal(spec, launch)
 
 
+@pytest.mark.parametrize("spec", specs.CARDS, ids=lambda spec: spec.name)
+def test_a_grid_stops_at_the_limit_of_blocks_or_of_threads(spec):
+    (launch,) = Call(cupyops.take, f32(K), i64(2**44)).on(spec).launches
+    assert_legal(spec, launch)
+    assert launch.grid == min(spec.max_grid, spec.max_launch_threads // launch.kernel.block)
+
+
 def test_offsets_are_narrow_where_they_can_be():
     def offset_type(size):
         (launch,) = Call(cupyops.take, b8(size), i64(K)).on(specs.H100).launches
