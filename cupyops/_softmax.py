@@ -176,6 +176,8 @@ def _softmax(
         where = _in_memory(backend, where, "where")
         if where.dtype != BOOL:
             raise TypeError(f"where must be boolean, not {where.dtype}")
+        if where.ndim > len(shape):
+            raise ValueError(f"where of shape {where.shape} has more axes than x of shape {shape}")
         require_broadcast(where.shape, shape, "where")
     if out is not None:
         result = output_array(backend, out, shape, result_type)

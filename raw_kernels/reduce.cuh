@@ -6,11 +6,13 @@
 
 namespace cupyops {
 
-// Combines each aligned group of kLanes lanes; every lane of a group gets its result.
-template <int kLanes = kWarp, class T, class Combine>
+// Combines each group of kLanes lanes that are kApart lanes apart; all of them get its result.
+template <int kLanes = kWarp, int kApart = 1, class T, class Combine>
 DEVICE T warp_reduce(T value, Combine combine) {
 #pragma unroll
-  for (int mask = kLanes / 2; mask > 0; mask /= 2) value = combine(value, shuffle_xor(value, mask));
+  for (int step = kLanes / 2; step > 0; step /= 2) {
+    value = combine(value, shuffle_xor(value, step * kApart));
+  }
   return value;
 }
 

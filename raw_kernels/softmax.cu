@@ -22,7 +22,7 @@ DEVICE void softmax_whole(Op op, Lines lines, typename Lines::Index span, int sl
   }
 }
 
-// ---- Short rows that lie end to end ----
+// ---- Short rows, or small slabs of columns, that lie end to end ----
 
 // Has the block copy a run of elements between places that are equally far from a pack boundary.
 template <bool kToShared, class T>
@@ -46,7 +46,7 @@ DEVICE T* in_step_with(const T* data, char* buffer) {
   return reinterpret_cast<T*>(buffer + reinterpret_cast<u64>(data) % kPackBytes);
 }
 
-// A block moves `rows` rows to shared memory and back as one run, so that global memory sees whole
+// A block moves `rows` lines to shared memory and back as one run, so that global memory sees whole
 // packs whatever the width. Teams of a warp or less work on them there.
 template <class Team, class Op, class Lines, class I = typename Lines::Index>
 DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {

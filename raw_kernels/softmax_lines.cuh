@@ -60,10 +60,10 @@ struct Operand {
     else return kColumns ? outer.step[kOuter - 1] : inner.step[kInner - 1];
   }
 
-  template <int N, Reuse kReuse>
+  template <int N>
   DEVICE Pack<T, N> read(const Point<I, kInner>& at) const {
     if constexpr (kAccess == kAligned) {
-      return load<N, kReuse>(address(at));
+      return load<N>(address(at));
     } else {
       Pack<T, N> pack;
 #pragma unroll
@@ -72,10 +72,10 @@ struct Operand {
     }
   }
 
-  template <Reuse kReuse, int N>
+  template <int N>
   DEVICE void write(const Point<I, kInner>& at, Pack<T, N> pack) const {
     static_assert(kAccess == kAligned || N == 1, "packs are cut to suit the output");
-    store<kReuse>(address(at), pack);
+    store(address(at), pack);
   }
 };
 
@@ -90,7 +90,7 @@ struct Absent {
     return {};
   }
 
-  template <int N, Reuse, class At>
+  template <int N, class At>
   DEVICE Pack<Nothing, N> read(const At&) const {
     return {};
   }

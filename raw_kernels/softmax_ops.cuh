@@ -167,7 +167,7 @@ struct Total {
 
   template <int kLanes, int kApart>
   DEVICE Total merged_in_warp() const {
-    return {lanes_reduce<kLanes, kApart>(sum, [](V a, V b) { return a + b; })};
+    return {warp_reduce<kLanes, kApart>(sum, [](V a, V b) { return a + b; })};
   }
 };
 

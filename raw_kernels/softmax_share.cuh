@@ -142,8 +142,8 @@ class Share {
   DEVICE void read(Chunk<kCount, N>& chunk) const {
     for_each_item(chunk, [&](int item) {
       const auto at = line_.inner.unravel(chunk.at(item));
-      chunk.x[item] = line_.x.template read<N, Team::kReads>(at);
-      chunk.y[item] = line_.y.template read<N, Team::kReads>(at);
+      chunk.x[item] = line_.x.template read<N>(at);
+      chunk.y[item] = line_.y.template read<N>(at);
     });
   }
 
@@ -181,8 +181,8 @@ class Share {
         results[i] = op_.result(summaries[i % kWide], convert<V>(chunk.x[item][i]),
                                 chunk.y[item][i], chunk.at(item) + i / kWide);
       }
-      line_.out.template write<Team::kWrites>(line_.inner.unravel(chunk.at(item)),
-                                              convert_pack<typename Lines::OutElement>(results));
+      line_.out.write(line_.inner.unravel(chunk.at(item)),
+                      convert_pack<typename Lines::OutElement>(results));
     });
   }
 

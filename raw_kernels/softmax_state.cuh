@@ -4,7 +4,7 @@
 #pragma once
 
 #include "numeric.cuh"
-#include "platform.cuh"
+#include "reduce.cuh"
 
 namespace cupyops {
 
@@ -21,7 +21,24 @@ DEVICE float fast_exp(float x) {
   return exp2f(power);
 #endif
 }
-DEVICE double fast_exp(double x) { return exp(x); }
+
+// Within two ulps. Unlike `exp` it has no branch, so that the terms of a chunk overlap in time.
+DEVICE double fast_exp(double x) {
+  constexpr double kLog2E = 0x1.71547652b82fep0;
+  constexpr double kLn2 = 0x1.62e42fefa39efp-1, kRestOfLn2 = 0x1.abc9e3b39803fp-56;
+  constexpr double kRounder = 0x1.8p52;     // leaves the nearest integer in the low bits of a sum
+  x = x < -750 ? -750 : x > 750 ? 750 : x;  // which still gives 0 or inf
+  const double rounded = fma(x, kLog2E, kRounder), n = rounded - kRounder;
+  const double rest = fma(n, -kRestOfLn2, fma(n, -kLn2, x));
+  double factorial = 479001600, series = 1 / factorial;
+#pragma unroll
+  for (int k = 12; k > 0; --k) series = fma(series, rest, 1 / (factorial /= k));
+  // In two steps, since 2^n itself may be out of range.
+  const int power = int(bit_cast<u64>(rounded)), half = power >> 1;
+  const auto two_to = [](u32 e) { return bit_cast<double>(u64(e + 1023) << 52); };
+  return series * two_to(half) * two_to(power - half);
+}
+
 // Not inlined: its sine and cosine would take seconds to compile at every element of a chunk.
 __device__ __noinline__ complex128 fast_exp(complex128 z) {
   const double size = exp(z.real);
@@ -98,16 +115,6 @@ DEVICE Parted<V> rebased(Parted<V> sum, V from, V to) {
   return from == to ? sum : Parted<V>{V{}, rebased(sum.peak + sum.rest, from, to)};
 }
 
-// Combines kLanes lanes of a warp that are kApart lanes apart; each gets the result.
-template <int kLanes, int kApart, class T, class Combine>
-DEVICE T lanes_reduce(T value, Combine combine) {
-#pragma unroll
-  for (int step = kLanes / 2; step > 0; step /= 2) {
-    value = combine(value, shuffle_xor(value, step * kApart));
-  }
-  return value;
-}
-
 // The sum of exp(x - max) over some values x.
 //
 // `max` is held to the finite range, so no difference is ever inf - inf and special values need no
@@ -146,9 +153,9 @@ struct ExpSum {
   template <int kLanes = kWarp, int kApart = 1>
   DEVICE ExpSum merged_in_warp() const {
     if (kLanes == 1) return *this;
-    const V to = lanes_reduce<kLanes, kApart>(max, [](V a, V b) { return larger(a, b); });
+    const V to = warp_reduce<kLanes, kApart>(max, [](V a, V b) { return larger(a, b); });
     const auto add = [](Sum a, Sum b) { return a + b; };
-    return {to, lanes_reduce<kLanes, kApart>(rebased(sum, max, to), add)};
+    return {to, warp_reduce<kLanes, kApart>(rebased(sum, max, to), add)};
   }
 
   // What turns a `term` into a probability. As in SciPy, one inf makes them all NaN.

@@ -7,24 +7,24 @@
 namespace cupyops {
 
 // A team of kLanes threads in each block of the cluster shares a line. Each thread takes kItems
-// packs of kPack elements at a time. For rows, a team's threads are neighbours and packs run along
-// the line. For columns, teams are interleaved and each has a pack of kPack lines.
-template <bool kColumns_, int kLanes_, int kPack_, int kItems_, bool kPeeled_ = false,
-          Reuse kReads_ = kKeep, Reuse kWrites_ = kKeep>
+// packs of kPack elements at a time: along the line, or if kColumns across kPack lines.
+//
+// A team's threads are kApart apart, with those of the next teams between them. So a warp covers a
+// patch of kApart teams by kWarp / kApart lanes, which the planner shapes to suit the memory.
+template <bool kColumns, int kLanes_, int kApart, int kPack_, int kItems_, bool kPeeled_>
 struct Team {
-  static constexpr bool kColumns = kColumns_, kPeeled = kPeeled_;
   static constexpr int kLanes = kLanes_, kPack = kPack_, kItems = kItems_;
-  static constexpr Reuse kReads = kReads_, kWrites = kWrites_;
+  static constexpr bool kPeeled = kPeeled_;
 
   static constexpr int kTeams = kBlock / kLanes;
   static constexpr int kWide = kColumns ? kPack : 1;  // lines in a pack
   static constexpr int kLong = kColumns ? 1 : kPack;  // positions in a pack
   static constexpr int kLines = kTeams * kWide;       // in a block
 
-  static DEVICE int lane() { return kColumns ? threadIdx.x / kTeams : threadIdx.x % kLanes; }
-  static DEVICE int first_line() {
-    return (kColumns ? threadIdx.x % kTeams : threadIdx.x / kLanes) * kWide;
+  static DEVICE int lane() {
+    return kApart == kTeams ? threadIdx.x / kApart : threadIdx.x / kApart % kLanes;
   }
+  static DEVICE int first_line() { return team() * kWide; }
 
   // Comes before each `merge`, the earlier the better: it tells the cluster that this block is
   // running and has done with the last one.
@@ -36,7 +36,6 @@ struct Team {
   // that is wider than a warp needs (kFar + kCluster + 1) * kLines states of shared `memory`.
   template <class State>
   static DEVICE void merge(State (&states)[kWide], void* memory) {
-    constexpr int kApart = kColumns ? kTeams : 1;
     constexpr int kNear = least(kLanes, greatest(kWarp / kApart, 1));  // lanes in the same warp
     constexpr int kFar = kLanes / kNear;
 #pragma unroll
@@ -53,21 +52,22 @@ struct Team {
       __syncthreads();
       if constexpr (kCluster > 1) {
         cluster_wait();
-        for (int line = threadIdx.x; line < kLines; line += kBlock) {
-          const State mine = fold<kFar>(of_warps + line);
-#pragma unroll
-          for (int rank = 0; rank < kCluster; ++rank) {
-            *cluster_peer(of_blocks + cluster_rank() * kLines + line, rank) = mine;
+        for (int first = shuffle(warp_id(), 0) * kWarp; first < kFolders; first += kBlock) {
+          const int i = first + lane_id();
+          const State mine = fold<kFar>(of_warps, i);
+          for (int rank = i / kLines; rank < kCluster; rank += kFolders / kLines) {
+            *cluster_peer(of_blocks + cluster_rank() * kLines + i % kLines, rank) = mine;
           }
         }
         sync_warp();
-        if (warp_id() * kWarp < kLines) cluster_arrive();  // only these warps have written
+        if (warp_id() * kWarp < kFolders) cluster_arrive();  // only these warps have written
         else cluster_arrive_relaxed();
         cluster_wait();
       }
-      for (int line = threadIdx.x; line < kLines; line += kBlock) {
-        totals[line] =
-            kCluster > 1 ? fold<kCluster>(of_blocks + line) : fold<kFar>(of_warps + line);
+      for (int first = shuffle(warp_id(), 0) * kWarp; first < kFolders; first += kBlock) {
+        const int i = first + lane_id();
+        const State total = kCluster > 1 ? fold<kCluster>(of_blocks, i) : fold<kFar>(of_warps, i);
+        if (i < kLines) totals[i] = total;
       }
       __syncthreads();
 #pragma unroll
@@ -76,14 +76,31 @@ struct Team {
   }
 
  private:
-  // Where the i-th line of this thread's pack is kept: neighbouring teams use neighbouring banks.
-  static DEVICE int slot(int i) { return i * kTeams + first_line() / kWide; }
+  // Whole warps fold: a thread for each line, or several if lines are few, since the block waits.
+  static constexpr int kFolders = greatest(kLines, kWarp);
 
-  // A tree, for a short chain of dependent exponentials.
+  static DEVICE int team() {
+    const int group = kApart == kTeams ? 0 : threadIdx.x / (kApart * kLanes);
+    return group * kApart + threadIdx.x % kApart;
+  }
+
+  // Where the i-th line of this thread's pack is kept: neighbouring teams use neighbouring banks.
+  static DEVICE int slot(int i) { return i * kTeams + team(); }
+
+  // Merges column `folder % kLines` of states[kCount][kLines].
   template <int kCount, class State>
-  static DEVICE State fold(const State* first) {
+  static DEVICE State fold(const State* states, u32 folder) {
+    constexpr int kSharing = least(kCount, kFolders / kLines), kStep = kSharing * kLines;
+    const State mine = tree<kCount / kSharing, kStep>(states + folder % kStep);
+    return mine.template merged_in_warp<kSharing, kLines>();
+  }
+
+  // Keeps the chain of dependent exponentials short.
+  template <int kCount, int kStep, class State>
+  static DEVICE State tree(const State* first) {
+    constexpr int kHalf = kCount / 2;
     if constexpr (kCount == 1) return *first;
-    else return fold<kCount / 2>(first).merged(fold<kCount / 2>(first + kCount / 2 * kLines));
+    else return tree<kHalf, kStep>(first).merged(tree<kHalf, kStep>(first + kHalf * kStep));
   }
 };
 

@@ -7,14 +7,15 @@ import scipy.special
 import cupyops
 from cupyops._planning.softmax_regimes import SoftmaxTuning
 
-_UNSTAGED = {"stage_row_bytes": 0, "stage_packed_row_bytes": 0}
-_UNHELD = {**_UNSTAGED, "register_lanes": 1, "chunk_items": 2, "warp_words": 0}
-_STREAMED = {**_UNHELD, "max_slice_bytes": 0, "stream_threads": 128}
+_UNSTAGED = {"stage_row_bytes": 0, "stage_slab_bytes": 0, "stage_packed_row_bytes": 0}
+_UNHELD = {**_UNSTAGED, "threads": 128, "chunk_items": 2}
+_STREAMED = {**_UNHELD, "max_slice_bytes": 0}
 
 # For each regime: a tuning, a shape and an axis that reach it, and part of its kernel's name.
 REGIMES = {
     "staged": (SoftmaxTuning(stage_bytes=64), (300, 10), 1, "staged"),
     "staged teams": (SoftmaxTuning(stage_bytes=64), (70, 61), 1, "staged"),
+    "staged slabs": (SoftmaxTuning(stage_bytes=64), (401, 29, 3), 1, "staged"),
     "part of a warp": (SoftmaxTuning(**_UNSTAGED), (70, 48), 1, "kInRegisters"),
     "block, peeled": (SoftmaxTuning(), (5, 1031), 1, "kInRegisters"),
     "shared": (SoftmaxTuning(**_UNHELD), (5, 2411), 1, "kInShared"),
@@ -24,7 +25,7 @@ REGIMES = {
     "short columns": (SoftmaxTuning(), (3, 3, 200), 1, "kInRegisters"),
     "columns": (SoftmaxTuning(column_threads=64), (3, 21, 72), 1, "kInShared"),
     "column cluster": (SoftmaxTuning(slice_bytes=2048), (70, 40), 0, "kInShared"),
-    "odd columns": (SoftmaxTuning(), (2, 60, 37), 1, "kInShared"),
+    "odd columns": (SoftmaxTuning(**_UNSTAGED), (2, 60, 37), 1, "kInShared"),
     "split columns": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
 }
 

@@ -84,6 +84,20 @@ def test_the_ends_of_the_finite_range(device):
     check(device, "logsumexp", x, 1)
 
 
+def test_float64_exponentials_down_to_underflow(device):
+    x = -np.concatenate([np.linspace(40, 760, 2000), [1e3, 1e10, 1e300, inf]])
+    result = device.get(cupyops.softmax(device.put(np.stack([x, np.zeros_like(x)], 1)), 1))
+    with np.errstate(under="ignore"):
+        np.testing.assert_array_max_ulp(result[:, 0], np.exp(x), 2)
+
+
+def test_float64_exponentials_up_to_overflow(device):
+    y = np.concatenate([np.linspace(40, 760, 2000), [709.78, 709.79, 1e300, inf]])[:, None]
+    result = cupyops.log_softmax_backward(device.put(y), device.put(np.ones_like(y)))
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(device.get(result), -np.exp(y), rtol=5e-16)
+
+
 def test_empty_inputs(device):
     rows = device.put(np.zeros((0, 3), np.float32))
     assert device.get(cupyops.softmax(rows, 1)).shape == (0, 3)
@@ -132,6 +146,15 @@ def test_scale_where_and_dtype_together(device, name):
         expected = reference(name, np.where(where, wide(x) * scale, -inf), -1)
         expected = np.where(where, expected, 0 if name == "softmax" else -inf)
         assert_close(device.get(result), expected, np.float32, name != "softmax")
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((60, 7, 5), 2), ((60, 7, 5, 3), 2)], ids=str)
+def test_short_lines_under_a_mask_that_skips_an_axis(device, shape, axis):
+    x = logits(shape, np.float32)
+    where = np.random.default_rng(1).random(x[:, :1].shape) < 0.7
+    result = device.get(cupyops.softmax(device.put(x), axis, where=device.put(where)))
+    expected = reference("softmax", np.where(where, wide(x), -inf), axis)
+    assert_close(result, np.where(where, expected, 0), np.float32)
 
 
 def test_scale_and_where_as_scalars(device):
@@ -275,6 +298,7 @@ def test_cross_entropy_of_transposed_logits_and_of_one_row(device):
         ({"axis": 1.0}, TypeError, "axis must be"),
         ({"axis": True}, TypeError, "axis must be"),
         ({"where": [True, False]}, ValueError, "where of shape"),
+        ({"where": [[[True]]]}, ValueError, "more axes than x"),
         ({"where": [1, 0, 1]}, TypeError, "where must be boolean"),
         ({"scale": [1.0, 2.0]}, ValueError, "scale must be a scalar"),
         ({"scale": 1j}, TypeError, "scale must be real"),

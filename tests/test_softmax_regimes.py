@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import cupyops
 from cupyops._layout import Layout
 from cupyops._planning.softmax import plan_logsumexp, plan_softmax
-from cupyops._planning.softmax_regimes import SoftmaxTuning
 from cupyops._runtime.source import pack
 
 from . import specs
@@ -57,7 +56,9 @@ def test_special_values_survive_merging(kernels, regime):
         check(kernels, "logsumexp", laid_out(x, "offset"), axis)
 
 
-@pytest.mark.parametrize("regime", ["staged", "shared cluster", "split", "column cluster"])
+@pytest.mark.parametrize(
+    "regime", ["staged", "staged slabs", "shared cluster", "split", "column cluster"]
+)
 def test_second_inputs(kernels, regime):
     tuning, shape, axis, _ = REGIMES[regime]
     x, where = logits(shape, np.float32), np.random.default_rng(1).random(shape) < 0.8
@@ -76,9 +77,28 @@ def test_cross_entropy(kernels, regime):
         check_cross_entropy(kernels, logits((rows, classes), np.float16), labels, -100)
 
 
-def test_a_cluster_that_loops_over_rows_held_in_registers(kernels):
-    tuning = SoftmaxTuning(register_lanes=64, register_cluster=4, reads_once=True, writes_once=True)
-    with kernels.changed(tunings=(tuning,), max_grid=8):
+@pytest.mark.parametrize(
+    ("regime", "shape", "axis"),
+    [
+        ("short columns", (70, 10), 1),
+        ("short columns", (10, 72), 0),
+        ("column cluster", (43, 200), 1),
+        ("column cluster", (201, 44), 0),
+        ("split columns", (9, 4001), 1),
+        ("split columns", (4001, 12), 0),
+        ("columns", (7, 5, 48), 1),  # both contiguous axes are kept ...
+        ("shared", (37, 3, 40), (0, 2)),  # ... or both reduced
+        ("part of a warp", (5, 19), None),
+    ],
+    ids=str,
+)
+def test_an_input_that_runs_across_the_output(kernels, regime, shape, axis):
+    with kernels.tuned(REGIMES[regime][0]):
+        check(kernels, "softmax", np.asfortranarray(logits(shape, np.float32)), axis)
+
+
+def test_a_cluster_that_loops_over_rows(kernels):
+    with kernels.changed(tunings=(REGIMES["shared cluster"][0],), max_grid=8):
         check(kernels, "softmax", logits((7, 3001), np.float32), 1)
 
 
@@ -144,16 +164,18 @@ def test_a_rising_line_is_rescaled_at_every_step_and_stays_accurate(kernels, axi
     st.lists(st.floats(0, 22).map(lambda power: int(2**power)), min_size=1, max_size=3),
     st.integers(0, 2),
     st.booleans(),
+    st.booleans(),
 )
-def test_launches_are_legal_and_scratch_is_small(spec, dtype, shape, axis, reduces):
+def test_launches_are_legal_and_scratch_is_small(spec, dtype, shape, axis, reduces, fortran):
     shape, axes = tuple(shape), (axis % len(shape),)
     if math.prod(shape) > 2**40:
         shape = tuple(n if i in axes else n % 512 + 1 for i, n in enumerate(shape))
-    x = Layout.dense(shape, dtype)
+    out = Layout.dense(shape, dtype)
+    x = out._replace(strides=Layout.dense(shape[::-1], dtype).strides[::-1]) if fortran else out
     if reduces:
         plan = plan_logsumexp(spec, shape, axes, x, None, dtype, False)
     else:
-        plan = plan_softmax(spec, False, axes, x, None, x, None)
+        plan = plan_softmax(spec, False, axes, x, None, out, None)
     assert plan.scratch <= x.size * dtype.itemsize / 100
     for launch in plan.launches:
         pack(launch)

@@ -13,11 +13,28 @@ from .plan import Pointer, Struct, offset_type, shape, strides
 # input, a second input, and the output of the same shape. The last numbers the lines.
 X, Y, OUT, NUMBER = range(4)
 
+_PATCH_BYTES = 64  # of the output, that a transposing nest writes before it moves along the input
+
 
 class Packing(NamedTuple):
-    columns: bool  # packs run across neighbouring lines, not along one
     pack: int  # elements
     peeled: bool = False  # each line has a head and a tail that are not whole packs
+
+
+def _in_memory_order(loops: list[Loop], array: int) -> list[Loop]:
+    """With the loops that the array is broadcast along outermost."""
+    return sorted(loops, key=lambda loop: (loop.steps[array] != 0, -abs(loop.steps[array])))
+
+
+def _cut(loop: Loop, most: int) -> tuple[Loop, Loop]:
+    """As two nested loops, the inner of at most `most` trips."""
+    trips = loop.extent if loop.extent <= most else math.gcd(loop.extent, most)
+    outer = Loop(loop.extent // trips, tuple(step * trips for step in loop.steps))
+    return outer, Loop(trips, loop.steps)
+
+
+def _is_reduced(loop: Loop) -> bool:
+    return loop.steps[NUMBER] == 0
 
 
 @dataclass(frozen=True)
@@ -25,20 +42,37 @@ class Lines:
     outer: list[Loop]  # pick a line
     inner: list[Loop]  # run along it
     arrays: dict[int, Layout]  # those of X, Y and OUT that were given
+    columns: bool  # packs run across neighbouring lines, not along one
+    transposes: bool  # the input and the output are contiguous along different axes ...
+    crossed: bool  # ... of which one is reduced and the other is not
 
     @classmethod
     def of(cls, extents: Shape, axes: Shape, *layouts: Layout | None) -> "Lines":
-        numbers = dense_steps(tuple(1 if axis in axes else n for axis, n in enumerate(extents)))
+        arrays = {i: each for i, each in enumerate(layouts) if each}
+        kept = tuple(1 if axis in axes else max(n, 1) for axis, n in enumerate(extents))
         steps = [each.steps_over(extents) if each else (0,) * len(extents) for each in layouts]
-        steps.append(tuple(0 if axis in axes else n for axis, n in enumerate(numbers)))
-        # In the order of the input's memory, with the axes that it is broadcast along outermost.
-        order = sorted(range(len(extents)), key=lambda a: (steps[X][a] != 0, -abs(steps[X][a])))
+        steps.append(tuple(0 if axis in axes else n for axis, n in enumerate(dense_steps(kept))))
+        loops = [Loop(n, tuple(each)) for n, *each in zip(extents, *steps, strict=True) if n != 1]
+        loops = _in_memory_order(loops, OUT if OUT in arrays else X)
+        length = trips([loop for loop in loops if _is_reduced(loop)])
+        columns = length == 1 or (length > 1 and not _is_reduced(loops[-1]))
 
-        def loops(reduced: bool) -> list[Loop]:
-            chosen = [axis for axis in order if (axis in axes) == reduced]
-            return coalesce(*[[each[axis] for axis in chosen] for each in (extents, *steps)])
+        transposes = crossed = False
+        if loops and OUT in arrays:
+            written, read = loops[-1], _in_memory_order(loops, X)[-1]
+            transposes = abs(written.steps[X]) > abs(read.steps[X])
+            crossed = transposes and _is_reduced(written) != _is_reduced(read)
+            if transposes:  # neighbouring threads must come near each other in both arrays
+                most = written.extent if crossed else _PATCH_BYTES // arrays[OUT].dtype.itemsize
+                far, near = _cut(written, max(most, 1))
+                loops = [*[loop for loop in loops[:-1] if loop is not read], far, read, near]
 
-        return cls(loops(False), loops(True), {i: each for i, each in enumerate(layouts) if each})
+        def nest(reduced: bool) -> list[Loop]:
+            chosen = [loop for loop in loops if _is_reduced(loop) == reduced]
+            by_array = [[loop.steps[array] for loop in chosen] for array in range(len(steps))]
+            return coalesce([loop.extent for loop in chosen], *by_array)
+
+        return cls(nest(False), nest(True), arrays, columns, transposes, crossed)
 
     @property
     def count(self) -> int:
@@ -63,50 +97,50 @@ class Lines:
         return PACK_BYTES // max(2, *[each.dtype.itemsize for each in self.arrays.values()])
 
     @property
-    def end_to_end(self) -> bool:
-        """Whether the lines are rows that fill one run of memory, in the input and the output."""
-        (_, across), (length, along) = self.outer[0], self.inner[0]
-        return len(self.outer) == len(self.inner) == 1 and all(
-            (across[array], along[array]) == (length, 1) for array in (X, self.lead)
-        )
+    def slab(self) -> int:
+        """The fewest lines that fill a run of memory, if such runs lie end to end; or else 0."""
+        *slabs, across = self.outer if self.columns else [*self.outer, Loop(1, (1,) * NUMBER)]
+        loops = [*slabs, *self.inner, across]
+        dense = dense_steps(tuple(loop.extent for loop in loops))
+        steps = {tuple(loop.steps[array] for loop in loops) for array in (X, self.lead)}
+        # With one loop over slabs, the lines of every slab are laid out alike in all the arrays.
+        return across.extent if len(slabs) == 1 and steps == {dense} else 0
 
-    def packing(self, limit: int, peel_from: float = math.inf) -> Packing:
-        """The widest packs, up to `limit`. Rows of `peel_from` elements or more may be peeled."""
-        across, along = abs(self.outer[-1].steps[X]), abs(self.inner[-1].steps[X])
-        columns = self.length == 1 or 0 < across < along
-        packed, _ = self._split(columns)
-        if packed.steps[self.lead] != 1 or abs(packed.steps[X]) > 1:
-            return Packing(columns, 1)
-        pack = widest = min(limit, self.widest_pack)
-        while packed.extent % pack or any(self._phases(self.lead, columns, pack)):
+    def packing(self, peel_from: float = math.inf) -> Packing:
+        """The widest packs. Rows of `peel_from` elements or more may be peeled."""
+        packed, _ = self._split()
+        if packed.steps[self.lead] != 1 or (abs(packed.steps[X]) > 1 and not self.transposes):
+            return Packing(1)
+        pack = widest = self.widest_pack
+        while packed.extent % pack or any(self._phases(self.lead, pack)):
             pack //= 2
-        if pack < widest and not columns and len(self.inner) == 1 and self.length >= peel_from:
-            return Packing(columns, widest, peeled=True)
-        return Packing(columns, pack)
+        peels = len(self.inner) == 1 and not (self.columns or self.transposes)
+        if pack < widest and peels and self.length >= peel_from:
+            return Packing(widest, peeled=True)
+        return Packing(pack)
 
-    def _split(self, columns: bool) -> tuple[Loop, list[Loop]]:
+    def _split(self) -> tuple[Loop, list[Loop]]:
         """The loop that packs run along, and the others."""
-        *others, packed = (self.inner + self.outer) if columns else (self.outer + self.inner)
+        *others, packed = (self.inner + self.outer) if self.columns else (self.outer + self.inner)
         return packed, others
 
-    def _phases(self, array: int, columns: bool, pack: int) -> list[int]:
+    def _phases(self, array: int, pack: int) -> list[int]:
         """What decides how far from a pack boundary each run of an array starts."""
         layout = self.arrays[array]
-        steps = [loop.steps[array] for loop in self._split(columns)[1]]
+        steps = [loop.steps[array] for loop in self._split()[1]]
         return [n % pack for n in (layout.address // layout.dtype.itemsize, *steps)]
 
-    def _access(self, array: int, packing: Packing) -> str:
-        columns, pack, _ = packing
-        if self._split(columns)[0].steps[array] != 1:
+    def _access(self, array: int, pack: int) -> str:
+        if self._split()[0].steps[array] != 1:
             return "kStrided"
-        in_step = self._phases(array, columns, pack) == self._phases(self.lead, columns, pack)
+        in_step = self._phases(array, pack) == self._phases(self.lead, pack)
         return "kAligned" if in_step else "kAdjacent"
 
     def offset_type(self, spec: DeviceSpec) -> str:
         reaches = [reach(self.outer + self.inner, array) for array in self.arrays]
         return offset_type(spec, self.count * max(self.length, 1), *reaches)
 
-    def argument(self, itype: str, packing: Packing) -> Struct:
+    def argument(self, itype: str, pack: int) -> Struct:
         nests = f"{itype}, {len(self.outer)}, {len(self.inner)}"
 
         def operand(array: int) -> Struct:
@@ -114,7 +148,7 @@ class Lines:
                 return Struct("Absent")
             dtype = self.arrays[array].dtype
             element = "u8" if dtype == BOOL else C_TYPES[dtype]
-            kind = f"{element}, {self._access(array, packing)}, {str(packing.columns).lower()}"
+            kind = f"{element}, {self._access(array, pack)}, {str(self.columns).lower()}"
             steps = [strides(itype, loops, array) for loops in (self.outer, self.inner)]
             return Struct(f"Operand<{kind}, {nests}>", (Pointer(array), *steps))
 
