@@ -77,30 +77,36 @@ DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {
 
 // ---- Lines that are split among blocks which cannot meet: three launches ----
 
+template <class I>
+struct Parts {
+  I count;  // for each tile
+  Divisor<I> tiles;
+};
+
 // Calls visit(share, line, part) for this block's tasks, of which there is one for each part of
-// each tile.
+// each tile. Neighbouring tiles run at the same time, since they may share pages and sectors.
 template <class Team, bool kBackwards, class Op, class Lines, class I, class Visit>
-DEVICE void for_each_part(const Op& op, const Lines& lines, Divisor<I> parts, I span, Visit visit) {
-  const I tasks = ceil_div<I>(lines.count, Team::kLines) * parts.value;
+DEVICE void for_each_part(const Op& op, const Lines& lines, Parts<I> parts, I span, Visit visit) {
+  const I tasks = parts.tiles.value * parts.count;
   for (I i = blockIdx.x; i < tasks; i += gridDim.x) {
     const I task = kBackwards ? tasks - 1 - i : i;
-    const I line = parts.quotient(task) * Team::kLines + Team::first_line();
-    const I part = parts.remainder(task);
+    const I line = parts.tiles.remainder(task) * Team::kLines + Team::first_line();
+    const I part = parts.tiles.quotient(task);
     Share<Team, kNowhere, Op, Lines> share(op, lines, line, part, span);
     visit(share, line, part);
   }
 }
 
-// A block sums one part of a tile, into states[line][part].
+// A block sums one part of a tile, into states[part][line].
 template <class Team, class Op, class Lines, class I>
-DEVICE void softmax_sum_parts(Op op, Lines lines, Divisor<I> parts, typename Lines::Index span,
+DEVICE void softmax_sum_parts(Op op, Lines lines, Parts<I> parts, typename Lines::Index span,
                               typename Op::State* states) {
   for_each_part<Team, false>(op, lines, parts, span, [&](auto& share, I line, I part) {
     share.sum();
     Team::merge(share.states, dynamic_shared<char>());
     if (line >= lines.count || Team::lane() != 0) return;
 #pragma unroll
-    for (int i = 0; i < Team::kWide; ++i) states[(line + i) * parts.value + part] = share.states[i];
+    for (int i = 0; i < Team::kWide; ++i) states[part * lines.count + line + i] = share.states[i];
   });
 }
 
@@ -116,11 +122,11 @@ DEVICE void softmax_merge_parts(Op op, Lines lines, typename Lines::Index parts,
     State total[1] = {State::empty()};
 #pragma unroll 4
     for (I part = Team::lane(); part < end; part += Team::kLanes) {
-      total[0] = total[0].merged(states[line * parts + part]);
+      total[0] = total[0].merged(states[part * lines.count + line]);
     }
     Team::merge(total, dynamic_shared<char>());
     if (line < lines.count && Team::lane() == 0) {
-      states[line * parts] = total[0];
+      states[line] = total[0];
       op.report(total[0], lines.from(line));
     }
   }
@@ -128,13 +134,12 @@ DEVICE void softmax_merge_parts(Op op, Lines lines, typename Lines::Index parts,
 
 // A block writes one part of a tile. The last come first, since they may still be in L2.
 template <class Team, class Op, class Lines, class I>
-DEVICE void softmax_write_parts(Op op, Lines lines, Divisor<I> parts, typename Lines::Index span,
-                                const typename Op::State* states,
-                                typename Lines::Index states_per_line) {
+DEVICE void softmax_write_parts(Op op, Lines lines, Parts<I> parts, typename Lines::Index span,
+                                const typename Op::State* states) {
   for_each_part<Team, true>(op, lines, parts, span, [&](auto& share, I line, I) {
     if (line >= lines.count) return;
 #pragma unroll
-    for (int i = 0; i < Team::kWide; ++i) share.states[i] = states[(line + i) * states_per_line];
+    for (int i = 0; i < Team::kWide; ++i) share.states[i] = states[line + i];
     share.write();
   });
 }

@@ -11,7 +11,7 @@ namespace cupyops {
 //
 // A team's threads are kApart apart, with those of the next teams between them. So a warp covers a
 // patch of kApart teams by kWarp / kApart lanes, which the planner shapes to suit the memory.
-template <bool kColumns, int kLanes_, int kApart, int kPack_, int kItems_, bool kPeeled_>
+template <bool kColumns, int kLanes_, int kPack_, int kItems_, bool kPeeled_, int kApart>
 struct Team {
   static constexpr int kLanes = kLanes_, kPack = kPack_, kItems = kItems_;
   static constexpr bool kPeeled = kPeeled_;

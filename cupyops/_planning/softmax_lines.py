@@ -13,7 +13,7 @@ from .plan import Pointer, Struct, offset_type, shape, strides
 # input, a second input, and the output of the same shape. The last numbers the lines.
 X, Y, OUT, NUMBER = range(4)
 
-_PATCH_BYTES = 64  # of the output, that a transposing nest writes before it moves along the input
+_PATCH_PACKS = 4  # of the output, that a transposing nest writes before it moves along the input
 
 
 class Packing(NamedTuple):
@@ -63,8 +63,8 @@ class Lines:
             transposes = abs(written.steps[X]) > abs(read.steps[X])
             crossed = transposes and _is_reduced(written) != _is_reduced(read)
             if transposes:  # neighbouring threads must come near each other in both arrays
-                most = written.extent if crossed else _PATCH_BYTES // arrays[OUT].dtype.itemsize
-                far, near = _cut(written, max(most, 1))
+                patch = _PATCH_PACKS * PACK_BYTES // arrays[OUT].dtype.itemsize
+                far, near = _cut(written, written.extent if crossed else patch)
                 loops = [*[loop for loop in loops[:-1] if loop is not read], far, read, near]
 
         def nest(reduced: bool) -> list[Loop]:

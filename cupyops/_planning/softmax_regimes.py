@@ -46,7 +46,7 @@ class SoftmaxTuning:
     stage_slab_bytes: int = 16384  # ... or a slab up to this
     stage_packed_row_bytes: int = 64  # if they are, a row of the array or the slab up to this
     stage_bytes: int = 8192  # of input for a block, at least
-    stage_elements: int = 24  # for a thread, at most
+    stage_words: int = 24  # of 4 bytes, that a thread computes on, at most
     stage_threads: int = 128
 
     # Lines held in shared memory.
@@ -66,7 +66,6 @@ class SoftmaxTuning:
 
     # Lines that are not held: reductions, and lines too long for the chip.
     stream_column_bytes: int = 512
-    reduce_elements: int = 16  # in a chunk of a row that is only read, at most
     stream_chunks: int = 4  # for a thread, while a wider team is possible
     max_chunks: int = 32  # for a thread; also bounds the rounding error of its running sum
     part_chunks: int = 8  # for a thread, when it sums a part of a line
@@ -100,7 +99,7 @@ class Tiling(NamedTuple):
     @property
     def team(self) -> str:
         pack, peeled = self.packing
-        parameters = (self.columns, self.lanes, self.apart, pack, self.items, peeled)
+        parameters = (self.columns, self.lanes, pack, self.items, peeled, self.apart)
         return f"Team<{', '.join(map(str, parameters)).lower()}>"
 
 
@@ -131,7 +130,9 @@ class Planner:
         self.packs = max(1, lines.length * self.wide // self.pack)
         widest = PACK_BYTES // lines.widest_pack * self.pack
         self.items = _clamp(tuning.chunk_bytes // widest, 1, tuning.chunk_items)
-        self.heavy = lines.input_bytes > itemsize or itemsize > 4 or itype == "i64"
+        # A second input or wide offsets leave registers for only half a chunk.
+        self.crowded = lines.input_bytes > itemsize or itype == "i64"
+        self.heavy = self.crowded or itemsize > 4
         self.max_block = power_of_two_below(spec.max_threads_per_block)
         self.max_cluster = min(tuning.cluster, spec.max_cluster)
 
@@ -144,7 +145,8 @@ class Planner:
     def _staged(self) -> Plan | None:
         spec, tuning, lines = self.spec, self.tuning, self.lines
         slab, line_bytes = lines.slab, lines.length * self.itemsize
-        lanes = power_of_two_above(ceil_div(lines.length, tuning.stage_elements))
+        words = lines.length * ceil_div(self.itemsize, 4)
+        lanes = power_of_two_above(ceil_div(words, tuning.stage_words))
         if not slab * line_bytes or lanes > spec.warp_size or not self._worth_staging(slab):
             return None
         packing = Packing(1) if lines.columns else lines.packing()
@@ -202,7 +204,7 @@ class Planner:
         resident = resident_blocks(spec, spec.warp_size, slice_bytes)
         resident = min(resident, ceil_div(tiles * cluster, spec.multiprocessors))
         threads = (tuning.column_threads if self.tiled else tuning.shared_threads) // resident
-        items = ceil_div(self.items, 2) if self.heavy else self.items  # to fit the registers
+        items = ceil_div(self.items, 2) if self.crowded else self.items
         busy = teams * ceil_div(self.packs, cluster * items)
         # Two blocks to a multiprocessor, if they fit, so that one computes while the other loads.
         room = power_of_two_below(self._threads_by_registers() // min(resident, 2))
@@ -216,10 +218,7 @@ class Planner:
         spec, tuning, lines = self.spec, self.tuning, self.lines
         block = self._threads(tuning.threads)
         enough = spec.multiprocessors * tuning.stream_blocks
-        items = self.items
-        if not (self.writes or self.tiled):
-            items = _clamp(tuning.reduce_elements // self.pack, 1, items)
-        chunks = ceil_div(self.packs, items)
+        chunks = ceil_div(self.packs, self.items)
         to_fill = min(chunks, ceil_div(enough * block, lines.count // self.wide))
         each = tuning.part_chunks if self.tiled else tuning.stream_chunks  # tiles merge slowly
         lanes = power_of_two_above(max(ceil_div(chunks, each), to_fill))
@@ -228,10 +227,10 @@ class Planner:
             teams = min(teams, block // self._fewest_lanes())
         else:
             teams = block // _clamp(lanes, self._fewest_lanes(), block)
-        tiling = self._tiling(teams, block // teams, items)
+        tiling = self._tiling(teams, block // teams, self.items)
         while teams > 1 and self._merge_bytes(tiling) > shared_budget(spec):
             teams //= 2
-            tiling = self._tiling(teams, max(tiling.lanes, spec.warp_size // teams), items)
+            tiling = self._tiling(teams, max(tiling.lanes, spec.warp_size // teams), self.items)
 
         chunks, tiles = ceil_div(chunks, tiling.lanes), self._tiles(teams)
         parts = max(ceil_div(chunks, tuning.max_chunks), min(ceil_div(enough, tiles), chunks))
@@ -254,7 +253,10 @@ class Planner:
         def cut(chunks: int) -> tuple[int, tuple[Argument, ...]]:
             span = chunks * tiling.items * tiling.lanes
             parts = ceil_div(self.packs, span)
-            return parts, (divisor(self.itype, parts), span)
+            return parts, (
+                Struct(f"Parts<{self.itype}>", (parts, divisor(self.itype, tiles))),
+                span,
+            )
 
         parts, cutting = cut(chunks)
         scratch = Scratch()
@@ -268,9 +270,8 @@ class Planner:
         ]
         if self.writes:
             pieces, cutting = cut(1)
-            arguments = (*cutting, states, parts)
             launches.append(
-                self._launch("write_parts", tiling, tiles * pieces, *arguments, shared=0)
+                self._launch("write_parts", tiling, tiles * pieces, *cutting, states, shared=0)
             )
         return Plan(launches, scratch.nbytes)
 
