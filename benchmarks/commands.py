@@ -14,7 +14,7 @@ from .workers import Worker, prepared
 from .workload import COMPILED, OURS, Workload, least_bytes, parse, scratch_budget
 
 # Seconds of timed rounds for one library on one workload.
-TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.001
+TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.005
 
 # A peer whose atomics fall this far behind sits out the rest of its series.
 _HOPELESS_US, _HOPELESS_ROOFS = 20_000, 100

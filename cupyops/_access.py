@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._copying import apart_from, copy_into
+from ._copying import copy_into, unshared
 from ._dtypes import DType
 from ._host import indexing as host
 from ._indices import count_true, require_in_range
@@ -99,10 +99,9 @@ def write(
     if backend is None:
         host.put(array, selection, indices, values, mode)
         return
-    inputs = [apart_from(backend, array, each) for each in (values, *indices)]
+    operands, layouts = unshared(backend, array, values, *indices)
     planner = plan_put_last if deterministic and indices and values.size > 1 else plan_put
-    plan = planner(backend.spec, selection, mode, layout_of(array), *map(layout_of, inputs))
-    backend.run(plan, array, *inputs)
+    backend.run(planner(backend.spec, selection, mode, *layouts), *operands)
 
 
 def read_masked(backend: Backend, key: Key, out: Any = None) -> Array:
@@ -143,7 +142,7 @@ def run_masked_write(
     op: Op | None = None,
     cyclic: bool = False,
 ) -> None:
-    operands = (array, apart_from(backend, array, values), apart_from(backend, array, mask))
+    operands, layouts = unshared(backend, array, values, mask)
     ranked = ranks is not None
-    plan = plan_masked_write(backend.spec, selection, op, cyclic, ranked, *map(layout_of, operands))
+    plan = plan_masked_write(backend.spec, selection, op, cyclic, ranked, *layouts)
     backend.run(plan, *operands, ranks)

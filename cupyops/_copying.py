@@ -1,9 +1,11 @@
 """Copies, casts and fills on a device, for the families that need one as a step."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ._dtypes import DType
-from ._layout import Shape
+from ._layout import CACHE_SIZE, Layout, Shape, overlapping_distances
 from ._planning.move import plan_put
 from ._planning.plan import Plan
 from ._runtime.backend import Array, Backend
@@ -36,6 +38,26 @@ def dense_copy(
     """A dense temporary with the values of `source`, cast and broadcast as asked."""
     copy = backend.temporary(source.shape if shape is None else shape, dtype or source.dtype)
     return initialise(backend, copy, source)
+
+
+@lru_cache(CACHE_SIZE)
+def _hazards(written: Layout, *sources: Layout) -> list[tuple[int, int, int]]:
+    return [
+        (i, *overlapping_distances(written, each))
+        for i, each in enumerate(sources, 1)
+        if not each.by_value
+    ]
+
+
+def unshared(backend: Backend, *operands: Array) -> tuple[list[Array], list[Layout]]:
+    """The operands and their layouts, copying each that writing to the first could change."""
+    arrays, layouts = list(operands), list(map(layout_of, operands))
+    start = operands[0].data.ptr
+    for i, low, high in _hazards(*layouts):
+        if low < arrays[i].data.ptr - start < high:
+            arrays[i] = dense_copy(backend, arrays[i])
+            layouts[i] = layout_of(arrays[i])
+    return arrays, layouts
 
 
 def apart_from(backend: Backend, written: Array, source: Array) -> Array:

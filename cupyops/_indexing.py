@@ -15,6 +15,7 @@ from ._options import Mode, is_deterministic, read_mode, write_mode
 from ._planning.plan import ceil_div
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import is_device_array, main_array, operand, output_array, target_array
+from ._runtime.replay import replayed
 from ._selection import along_axis, among, on_axis
 
 
@@ -22,6 +23,7 @@ def _axis(axis: int | None) -> int | None:
     return None if axis is None else operator.index(axis)
 
 
+@replayed
 def take(
     a: Any,
     indices: Any,
@@ -52,6 +54,7 @@ def _along(backend: Backend | None, indices: Any) -> Array:
     return index
 
 
+@replayed
 def take_along_axis(
     a: Any,
     indices: Any,
@@ -83,6 +86,7 @@ def _repeated(backend: Backend | None, values: Array, shape: Shape, size: int) -
     return backend.view(copies.reshape(-1), (slice(size),)).reshape(shape)
 
 
+@replayed
 def put(
     a: Any, ind: Any, v: Any, mode: Mode | None = None, *, deterministic: bool | None = None
 ) -> None:
@@ -96,15 +100,26 @@ def put(
     array([1, 0, 0, 2])
     """
     backend, array = target_array(a, "a")
+    _put(backend, array, integers(backend, ind, "ind"), v, mode, deterministic)
+
+
+def _put(
+    backend: Backend | None,
+    array: Array,
+    index: Array,
+    v: Any,
+    mode: Mode | None,
+    deterministic: bool | None,
+) -> None:
     mode = write_mode(mode)
-    index = integers(backend, ind, "ind")
-    values = values_for(backend, array.dtype, v, "v")
+    values = values_for(backend, array.dtype, v, "values")
     if values.size and index.size:
         values = _repeated(backend, values, index.shape, index.size)
         selection = on_axis(array.shape, index.shape, None)
         write(backend, array, selection, (index,), values, mode, is_deterministic(deterministic))
 
 
+@replayed
 def put_along_axis(
     arr: Any,
     indices: Any,
@@ -126,7 +141,7 @@ def put_along_axis(
     index = _along(backend, indices)
     selection = along_axis(array.shape, index.shape, _axis(axis))
     if axis is None:
-        put(array, indices, values, mode, deterministic=deterministic)
+        _put(backend, array, index, values, mode, deterministic)
     else:
         given = values_for(backend, array.dtype, values, "values")
         write(
@@ -140,6 +155,7 @@ def put_along_axis(
         )
 
 
+@replayed
 def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = None) -> Array:
     """`a[key]` for any key that NumPy takes. A key without arrays gives a view.
 
@@ -159,6 +175,7 @@ def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = Non
     return read(backend, parsed.view, *without_masks(backend, parsed), mode, fill_value)
 
 
+@replayed
 def setitem(
     a: Any, key: Any, value: Any, *, mode: Mode | None = None, deterministic: bool | None = None
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import BOOL, INT32, INT64
+from ._dtypes import INT32, INT64
 from ._keys import Key, out_of_bounds
 from ._options import Bounds
 from ._planning.mask import plan_positions, plan_ranks, tile_count
@@ -90,5 +90,8 @@ def without_masks(backend: Backend | None, key: Key) -> tuple[Selection, list[Ar
     """A key's selection and index arrays, with each mask replaced by its true positions."""
     if not key.arrays:
         return whole(key.view.shape), []
-    indices = [true_positions(backend, a) if a.dtype == BOOL else a for a in key.arrays]
-    return key.selection(*[index.shape for index in indices]), indices
+    indices, shapes = [], []
+    for array in key.arrays:
+        indices.append(true_positions(backend, array) if array.dtype.kind == "b" else array)
+        shapes.append(indices[-1].shape)
+    return key.selection(*shapes), indices

@@ -1,8 +1,9 @@
 """Reads any NumPy key: the basic part becomes a view, which the remaining arrays index."""
 
 import operator
+from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,8 @@ _VALID = (
 )
 
 
-class Key(NamedTuple):
+@dataclass(slots=True)
+class Key:
     view: Array
     arrays: list[Array]  # integer arrays and masks
     spans: tuple[tuple[int, int, int], ...]  # as `advanced` takes them
@@ -28,7 +30,7 @@ class Key(NamedTuple):
 
     @property
     def is_one_mask(self) -> bool:
-        return len(self.arrays) == 1 and self.arrays[0].dtype == BOOL
+        return len(self.arrays) == 1 and self.arrays[0].dtype.kind == "b"
 
     def selection(self, *index_shapes: Shape) -> Selection:
         """Given the shape of each index array; a mask counts as the list of its true positions."""
@@ -42,6 +44,8 @@ def _is_basic(item: Any) -> bool:
 def _item(backend: Backend | None, item: Any) -> Any:
     """One entry of a key as an integer, a slice, None, Ellipsis or an array."""
     if not is_device_array(item):
+        if isinstance(item, slice):
+            item.indices(0)  # raises for bounds that are not integers, which CuPy would truncate
         if item is None or isinstance(item, slice | EllipsisType):
             return item
         if not isinstance(item, bool | np.bool_ | np.ndarray) and hasattr(item, "__index__"):

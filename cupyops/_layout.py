@@ -76,6 +76,12 @@ def byte_span(layout: Layout) -> tuple[int, int]:
     return low, sum(ends) - low + layout.dtype.itemsize
 
 
+def overlapping_distances(a: Layout, b: Layout) -> tuple[int, int]:
+    """The open range of distances from `a`'s first element to `b`'s at which their spans meet."""
+    (a_low, a_high), (b_low, b_high) = byte_span(a), byte_span(b)
+    return a_low - b_high, a_high - b_low
+
+
 class Loop(NamedTuple):
     """One loop of a nest, with a step in elements for each array that the nest walks."""
 

@@ -13,6 +13,7 @@ Op: TypeAlias = Literal[
 ]
 
 ARITHMETIC = ("add", "subtract", "multiply")  # in floating point, their order matters
+PARTIAL = ("subtract", "bitwise_and", "bitwise_or", "bitwise_xor")  # not defined for every dtype
 
 
 def require_defined(op: Op, *dtypes: DType) -> None:

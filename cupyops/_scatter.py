@@ -8,18 +8,20 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._access import values_for, write_masked
-from ._copying import apart_from, filled
-from ._dtypes import COMPLEX128, FLOAT64, INT64
+from ._copying import filled, unshared
+from ._dtypes import COMPLEX128, FLOAT64, INT64, DType
 from ._host import scatter as host
 from ._indices import extremes, integers, require_in_range, without_masks
 from ._keys import parse
 from ._layout import never_aliases, require_broadcast
-from ._operations import Op, accumulator, require_defined
+from ._operations import PARTIAL, Op, accumulator, require_defined
 from ._options import Mode, is_deterministic, write_mode
 from ._planning.grouped import plan_regrouped
 from ._planning.scatter import Request, plan_reduction
-from ._runtime.backend import Array, Backend, ScratchError
+from ._planning.scatter_problem import ScatterTuning
+from ._runtime.backend import Array, Backend, ScratchError, recording
 from ._runtime.operands import layout_of, main_array, operand, target_array
+from ._runtime.replay import replayed
 from ._scatter_plan import GroupedPlan, ScatterPlan
 from ._selection import Selection, on_axis
 
@@ -40,29 +42,23 @@ def scatter_selected(
         wide = accumulator(target.dtype, request.accumulate)
         host.scatter(request.op, target, selection, indices, values, request.mode, wide)
         return
-    spec, layout = backend.spec, layout_of(target)
-    values = apart_from(backend, target, values)
+    spec = backend.spec
+    operands, layouts = unshared(backend, target, values, *indices)
     # Clipping sends indices elsewhere than the plan did, and a plan's slots must be distinct.
-    if isinstance(plan, GroupedPlan) and request.mode != "clip" and never_aliases(layout):
+    if isinstance(plan, GroupedPlan) and request.mode != "clip" and never_aliases(layouts[0]):
         how = (request.op, accumulator(target.dtype, request.accumulate), request.mode, plan._key)
-        backend.run(
-            plan_regrouped(spec, selection, *how, layout, layout_of(values)),
-            target,
-            values,
-            plan._keyed,
-        )
+        backend.run(plan_regrouped(spec, selection, *how, *layouts[:2]), *operands[:2], plan._keyed)
         return
-    inputs = (values, *[apart_from(backend, target, index) for index in indices])
-    layouts = (layout, *map(layout_of, inputs))
     try:
-        backend.run(plan_reduction(spec, selection, request, *layouts), target, *inputs)
+        backend.run(plan_reduction(spec, selection, request, *layouts), *operands)
     except ScratchError:  # nothing has been launched
         frugal = plan_reduction(spec, selection, request._replace(frugal=True), *layouts)
         if frugal.scratch:
             raise
-        backend.run(frugal, target, *inputs)
+        backend.run(frugal, *operands)
 
 
+@replayed
 def scatter(
     op: Op,
     a: Any,
@@ -73,7 +69,7 @@ def scatter(
     accumulate: DTypeLike | None = None,
 ) -> None:
     backend, array = target_array(a, "a")
-    if op.startswith("bitwise") or op == "subtract":
+    if op in PARTIAL:
         require_defined(op, array.dtype, operand(backend, value, "value").dtype)
     wide = None if accumulate is None else accumulator(array.dtype, accumulate)
     values = values_for(backend, wide or array.dtype, value, "value")
@@ -142,9 +138,7 @@ def scatter_min(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) ->
     scatter("minimum", a, slices, value, mode)
 
 
-def full(
-    backend: Backend | None, shape: tuple[int, ...], value: object, dtype: np.dtype[Any]
-) -> Array:
+def full(backend: Backend | None, shape: tuple[int, ...], value: object, dtype: DType) -> Array:
     """A new result with one value throughout."""
     return (
         np.full(shape, value, dtype)
@@ -158,6 +152,36 @@ def non_negative(value: Any, name: str) -> int:
     if count < 0:
         raise ValueError(f"{name} must be non-negative, not {count}")
     return count
+
+
+def _sum_into_bins(
+    backend: Backend | None, bins: Array, values: Array, size: int, dtype: DType
+) -> Array:
+    result = full(backend, (size,), 0, dtype)
+    request = Request("add", "strict", is_deterministic(None))
+    scatter_selected(
+        backend, result, on_axis(result.shape, bins.shape, 0), (bins,), values, request
+    )
+    return result
+
+
+def _count_by_guess(backend: Backend, bins: Array, minlength: int) -> Array | None:
+    """Count a long input in one reading of it, into twice the bins that a sample of it needs.
+
+    If that drops nothing, the counts themselves show the largest value. Otherwise None.
+    """
+    tuning = backend.spec.tuned(ScatterTuning)
+    if bins.size * bins.dtype.itemsize < tuning.guess_bytes or recording.get() is not None:
+        return None
+    sample = backend.view(bins, (slice(None, None, max(bins.size // tuning.guess_sample, 1)),))
+    guess = 2 * (extremes(backend, sample)[1] + 1)
+    if not max(minlength, 1) <= guess <= tuning.guess_bins:
+        return None
+    counts = _sum_into_bins(backend, bins, operand(backend, True, "one"), guess, INT64)
+    seen = backend.download(counts)
+    if seen.sum() != bins.size:
+        return None
+    return backend.view(counts, (slice(max(minlength, int(np.flatnonzero(seen)[-1]) + 1)),))
 
 
 def bincount(
@@ -187,13 +211,14 @@ def bincount(
             raise ValueError(f"minlength {size} exceeds length {length}")
         size = operator.index(length)
     elif bins.size:
+        if (
+            backend
+            and weights is None
+            and (counts := _count_by_guess(backend, bins, size)) is not None
+        ):
+            return counts
         low, high = extremes(backend, bins)
         if low < 0:
             raise ValueError(f"x must be non-negative, but holds {low}")
         size = max(size, high + 1)
-    result = full(backend, (size,), 0, dtype)
-    request = Request("add", "strict", is_deterministic(None))
-    scatter_selected(
-        backend, result, on_axis(result.shape, bins.shape, 0), (bins,), values, request
-    )
-    return result
+    return _sum_into_bins(backend, bins, values, size, dtype)

@@ -16,6 +16,7 @@ from ._layout import CACHE_SIZE, Shape, require_broadcast
 from ._planning.softmax import plan_backward, plan_cross_entropy, plan_logsumexp, plan_softmax
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import Scalar, layout_of, main_array, operand, output_array
+from ._runtime.replay import replayed
 from ._softmax_types import inexact_type, log_type, loss_type, sum_type
 
 Axis: TypeAlias = int | Sequence[int] | None
@@ -161,6 +162,7 @@ def cross_entropy(
     return (losses, grad) if return_grad else losses
 
 
+@replayed
 def _softmax(
     log: bool, x: Any, axis: Axis, scale: Any, where: Any, dtype: DTypeLike | None, out: Any
 ) -> Array:
@@ -206,6 +208,7 @@ def _softmax(
     return result
 
 
+@replayed
 def _backward(log: bool, y: Any, dy: Any, axis: Axis) -> Array:
     backend, y = main_array(y, "y")
     dy = _in_memory(backend, dy, "dy")

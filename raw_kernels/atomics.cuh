@@ -85,6 +85,15 @@ DEVICE void atomic_combine(T* address, T value) {
   }
 }
 
+// One attempt at that. It fails if another thread changes the value meanwhile.
+template <class Op, class T>
+DEVICE bool try_combine(T* address, T value) {
+  using Word = Bits<sizeof(T)>;
+  Word* word = reinterpret_cast<Word*>(address);
+  const Word old = *const_cast<volatile Word*>(word);
+  return atomicCAS(word, old, bit_cast<Word>(Op::combine(bit_cast<T>(old), value))) == old;
+}
+
 // ---- The native packed adds, for global memory. Each returns false where there is none. ----
 
 template <class T, int N>

@@ -83,10 +83,11 @@ struct Lookup {
 
 // A locator maps positions to places. mask.cu and put_last.cu have others like this one.
 //
-// kIndices is kOnce if no element of an index array is read by two warps.
-template <class I, int kRank, Reuse kIndices, class Lookups>
+// kReuse_ is kOnce where the array fits the L2 and indices streaming past would push it out.
+template <class I, int kRank, Reuse kReuse_, class Lookups>
 struct Locator {
   using Offset = I;
+  static constexpr Reuse kReuse = kReuse_;
   I count;  // positions in the nest, at least one
   Shape<I, kRank> shape;
   Strides<I, kRank> array;
@@ -106,7 +107,7 @@ struct Locator {
       points[i] = shape.unravel(least(position, end - 1));
       places[i] = {array.offset(points[i]), dense.offset(points[i]), position < end};
     }
-    lookups.template add<kIndices>(points, places, bounds, meanwhile);
+    lookups.template add<kReuse>(points, places, bounds, meanwhile);
   }
 };
 

@@ -6,12 +6,6 @@
 
 namespace cupyops {
 
-// The low bytes of a 16-byte pattern, which repeats the fill value.
-template <class T>
-DEVICE T fill_word(Pack<u64, 2> pattern) {
-  return bit_cast<Pack<T, kPackBytes / sizeof(T)>>(pattern)[0];
-}
-
 // A block owns a tile of kBlock * kItems consecutive positions.
 template <class T, int kItems, class Locator>
 DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {

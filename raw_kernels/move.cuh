@@ -7,6 +7,12 @@
 
 namespace cupyops {
 
+// The low bytes of a 16-byte pattern, which repeats the fill value.
+template <class T>
+DEVICE T fill_word(Pack<u64, 2> pattern) {
+  return bit_cast<Pack<T, kPackBytes / sizeof(T)>>(pattern)[0];
+}
+
 // dense[position] = array[key]
 template <int kItems, class T, class Source, class Locator, class I>
 DEVICE void gather_some(T* dense, const Source& array, const Locator& locator, T fill, I first,
@@ -43,7 +49,7 @@ DEVICE void put_some(typename R::Element* array, const Source& dense, const Loca
   Pack<typename Source::Element, N> items[kItems];
   locator.locate(places, first + I(threadIdx.x), I(kBlock), end, [&] {
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) items[i] = dense.template read<N, kOnce>(places[i].dense);
+    for (int i = 0; i < kItems; ++i) items[i] = dense.template read<N>(places[i].dense);
   });
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {

@@ -81,6 +81,13 @@ DEVICE void store_word(Word* to, Word word) {
     *to = word;
 }
 
+// Starts to bring a line of global memory into the cache.
+DEVICE void prefetch(const void* address) {
+#if CUPYOPS_PTX
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(address)));
+#endif
+}
+
 // Loads N elements. `from` must be aligned as Pack<T, N> is.
 template <int N, Reuse kReuse = kKeep, class T>
 DEVICE Pack<T, N> load(const T* from) {
@@ -122,6 +129,11 @@ struct Memory {
   using Element = T;
   const T* data;
 
+  template <class I>
+  DEVICE Memory from(I offset) const {
+    return {data + offset};
+  }
+
   template <int N, Reuse kReuse = kKeep, class I>
   DEVICE Packed<T, N> packed(I offset) const {
     return load_word<kReuse>(reinterpret_cast<const Packed<T, N>*>(data + offset));
@@ -139,6 +151,11 @@ struct Spread {
   using Element = T;
   const T* data;
 
+  template <class I>
+  DEVICE Spread from(I offset) const {
+    return {data + offset};
+  }
+
   template <int N, Reuse = kKeep, class I>
   DEVICE Packed<T, N> packed(I offset) const {
     return bit_cast<Packed<T, N>>(read<N>(offset));
@@ -155,6 +172,11 @@ template <class T>
 struct Constant {
   using Element = T;
   T value;
+
+  template <class I>
+  DEVICE Constant from(I) const {
+    return *this;
+  }
 
   template <int N, Reuse = kKeep, class I>
   DEVICE Packed<T, N> packed(I offset) const {

@@ -23,10 +23,12 @@ using LaneMask = Select<kWarp == 64, u64, u32>;
 #if CUPYOPS_AMD
 DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
 DEVICE u32 shuffle_word_xor(u32 word, int mask) { return __shfl_xor(word, mask); }
+DEVICE u32 shuffle_word_up(u32 word, int lanes) { return __shfl_up(word, lanes); }
 DEVICE LaneMask ballot(bool vote) { return LaneMask(__ballot(vote)); }
 #else
 DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, lane); }
 DEVICE u32 shuffle_word_xor(u32 word, int mask) { return __shfl_xor_sync(~0u, word, mask); }
+DEVICE u32 shuffle_word_up(u32 word, int lanes) { return __shfl_up_sync(~0u, word, lanes); }
 DEVICE LaneMask ballot(bool vote) { return __ballot_sync(~0u, vote); }
 #endif
 
@@ -62,8 +64,18 @@ DEVICE T shuffle_xor(T value, int mask) {
   return move_by_words(value, [=](u32 word) { return shuffle_word_xor(word, mask); });
 }
 
+// The value of the lane that is `lanes` lower, or this lane's own if there is none.
+template <class T>
+DEVICE T shuffle_up(T value, int lanes) {
+  return move_by_words(value, [=](u32 word) { return shuffle_word_up(word, lanes); });
+}
+
 DEVICE int count_bits(u32 bits) { return __popc(bits); }
 DEVICE int count_bits(u64 bits) { return __popcll(bits); }
+template <class Word>
+DEVICE int lowest_bit(Word bits) {
+  return count_bits(Word(~bits & (bits - 1)));
+}
 DEVICE LaneMask lanes_below() { return (LaneMask(1) << lane_id()) - 1; }
 
 // ---- Shared memory. A host build supplies its own, one copy for each block. ----

@@ -10,31 +10,29 @@
 
 namespace cupyops {
 
-// The columns of a row, in packs of kPack elements. A lane owns kRepeat packs, kLanes apart.
+// The columns of a row, in packs of kPack elements. If they are contiguous, a lane may own kRepeat
+// packs, kLanes apart, to make up for packs that alignment keeps narrow.
 template <int kLanes_, int kPack_, int kRepeat_, class I, int kRank>
 struct Columns {
   static constexpr int kLanes = kLanes_, kPack = kPack_, kRepeat = kRepeat_;
   static constexpr int kGroups = kBlock / kLanes;
+  static constexpr int kApart = kLanes * kPack;  // elements from one of a lane's packs to the next
   I packs;
   Shape<I, kRank> shape;
   Strides<I, kRank> out, in;
 
   struct Mine {
-    I out[kRepeat], in[kRepeat];
-    bool exists[kRepeat];  // those that do not repeat the last column, and are never stored
+    I out, in;  // of the first pack
+    I beyond;   // packs from that one to the end of the row
+    DEVICE bool has(int r) const { return r * kLanes < beyond; }
   };
 
   DEVICE I bands() const { return ceil_div(packs, I(kLanes * kRepeat)); }
 
   DEVICE Mine mine(I band) const {
-    Mine mine;
-#pragma unroll
-    for (int r = 0; r < kRepeat; ++r) {
-      const I pack = (band * kRepeat + r) * kLanes + I(threadIdx.x % kLanes);
-      const auto point = shape.unravel(least(pack, packs - 1));
-      mine.out[r] = out.offset(point), mine.in[r] = in.offset(point), mine.exists[r] = pack < packs;
-    }
-    return mine;
+    const I pack = band * kRepeat * kLanes + I(threadIdx.x % kLanes);
+    const auto point = shape.unravel(least(pack, packs - 1));
+    return {out.offset(point), in.offset(point), packs - pack};
   }
 };
 
@@ -80,10 +78,11 @@ struct Output {
   DEVICE Old<Columns> fetch(I key, const typename Columns::Mine& mine, bool wanted = true) const {
     Old<Columns> old = {};
     if constexpr (kFinish == kMerge) {
+      const Memory<T> row = {data + (key * step + mine.out)};
 #pragma unroll
       for (int r = 0; r < Columns::kRepeat; ++r) {
-        if (wanted && key < keys && mine.exists[r]) {
-          old.pack[r] = Memory<T>{data}.template packed<Columns::kPack>(key * step + mine.out[r]);
+        if (wanted && key < keys && mine.has(r)) {
+          old.pack[r] = row.template packed<Columns::kPack>(r * Columns::kApart);
         }
       }
     }
@@ -95,8 +94,8 @@ struct Output {
                    const typename Columns::Mine& mine, const Runs& runs) const {
 #pragma unroll
     for (int r = 0; r < Columns::kRepeat; ++r) {
-      if (key >= keys || !mine.exists[r]) continue;
-      T* to = data + (key * step + mine.out[r]);
+      if (key >= keys || !mine.has(r)) continue;
+      T* to = data + (key * step + mine.out) + r * Columns::kApart;
       if constexpr (kFinish == kMean) {
 #pragma unroll
         for (int i = 0; i < Columns::kPack; ++i)
@@ -137,7 +136,7 @@ DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
   partial += lane % kLanes;
 #pragma unroll
   for (int distance = kLanes; distance < kWarp; distance *= 2) {
-    const Carry<Total> earlier = shuffle(mine, lane - distance);
+    const Carry<Total> earlier = shuffle_up(mine, distance);
     if (lane >= distance) mine = earlier.template then<R>(mine);
   }
   if (lane >= kWarp - kLanes) partial[(warp_id() + 1) * kLanes] = mine;
@@ -148,7 +147,7 @@ DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
   __syncthreads();
   if (threadIdx.x >= kBlock - kLanes) partial[0] = before.template then<R>(mine);
   if constexpr (kLanes < kWarp) {
-    const Carry<Total> previous = shuffle(mine, lane - kLanes);
+    const Carry<Total> previous = shuffle_up(mine, kLanes);
     if (lane >= kLanes) before = before.template then<R>(previous);
   }
   return before;
@@ -156,18 +155,18 @@ DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
 
 // One group's walk over [first, stop), kItems rows in flight. The first run to end may have begun
 // earlier, so it is left in `head` under the key `head_key`.
-template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I,
-          class Total>
+template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class Window,
+          class I, class Total>
 DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Output& output,
-                                 const typename Columns::Mine& mine, typename Runs::Cursor& cursor,
-                                 I first, I stop, Total& head, I& head_key) {
+                                 const typename Columns::Mine& mine, const Window& window, I first,
+                                 I stop, Total& head, I& head_key) {
   using V = typename decltype(rows.source)::Element;
   constexpr int kPack = Columns::kPack, kRepeat = Columns::kRepeat;
-  constexpr Reuse kReuse = Columns::kLanes == 1 ? kKeep : kOnce;  // a lone lane comes back for more
   Carry<Total> carry = {Total::of(R::identity()), false};
   for (; first < stop; first += kItems) {
     Step<I> steps[kItems];
-    runs.advance(cursor, steps, first, stop);
+    window.advance(steps, first, stop);
+    rows.expect(least(first + kAhead, stop - 1));
     decltype(rows.find(first)) found[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) found[i] = rows.find(greatest(steps[i].row, I(0)));
@@ -177,10 +176,11 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       I offset;
-      if (!rows.offset(found[i], offset)) continue;
+      const bool exists = rows.offset(found[i], offset);
+      const auto row = rows.source.from(offset + mine.in);
 #pragma unroll
       for (int r = 0; r < kRepeat; ++r) {
-        values[i][r] = rows.source.template packed<kPack, kReuse>(offset + mine.in[r]);
+        if (exists && mine.has(r)) values[i][r] = row.template packed<kPack>(r * Columns::kApart);
       }
     }
 #pragma unroll
@@ -211,20 +211,19 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
 // A stretch has at most `longest` positions; a longer span takes several rounds.
 template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I>
 DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seams, Rows rows,
-                        i64 longest) {
+                        int longest) {
   using Total = Slice<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
-  struct Storage {
+  struct alignas(kPackBytes) Storage {
     Total heads[kBlock];  // rarely touched, so kept out of registers
     Carry<Total> partial[(kWarps + 1) * kLanes];
   };
-  Storage& shared = *dynamic_shared<Storage>();
+  Storage& shared = *dynamic_shared<Storage>();  // a window's memory follows
   const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
   const bool keeps_carry = group == kGroups - 1;
   const I begin = runs.begin(), end = greatest(begin, runs.end()), bands = columns.bands();
   const I span_size = ceil_div(end - begin, seams.spans);
-  const I stretch =
-      ceil_div(least(I(longest), ceil_div(span_size, I(kGroups))), I(kItems)) * kItems;
+  const I stretch = least(I(longest), ceil_div(span_size, I(kGroups * kItems)) * kItems);
 
   for (i64 task = blockIdx.x; task < i64(seams.spans) * bands; task += gridDim.x) {
     const I span = I(task) / bands;
@@ -234,14 +233,16 @@ DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seam
     Total* seam = static_cast<Total*>(seams.totals) + 2 * task * kLanes + lane;
     if (keeps_carry) shared.partial[lane] = {Total::of(R::identity()), false};
 
-    typename Runs::Cursor cursor;
+    I run = -1;
     for (I round = span_begin; round < span_end;
          round += least(kGroups * stretch, span_end - round)) {
+      const int size = least(kGroups * stretch, span_end - round);
+      const auto& window = runs.open(round, size, run, &shared + 1);
       const I first = round + least(group * stretch, span_end - round);
       const I stop = first + least(stretch, span_end - first);
       Total& head = shared.heads[threadIdx.x];
       I key;
-      const auto left = walk_stretch<R, kItems, Columns>(runs, rows, output, mine, cursor, first,
+      const auto left = walk_stretch<R, kItems, Columns>(runs, rows, output, mine, window, first,
                                                          stop, head, key);
       const auto before = scan_groups<R, kLanes>(left, shared.partial);
       if (!left.closed) continue;

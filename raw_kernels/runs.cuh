@@ -1,15 +1,18 @@
 // The ways to say which rows form a run, and where a row's values lie. runs.cu reduces any of them.
 //
-// Runs cover the positions [begin(), end()) in order. A cursor moves forward through them and
-// yields a Step for each position.
+// Runs cover the positions [begin(), end()) in order. A block `open`s a window on some of them
+// together, and from that each thread reads a Step for each of its positions.
 #pragma once
 
 #include "keyed.cuh"
 #include "locate.cuh"
 #include "operations.cuh"
+#include "reduce.cuh"
 #include "sequence.cuh"
 
 namespace cupyops {
+
+constexpr int kAhead = 12;  // positions; how early what leads to a row is prefetched
 
 template <class I>
 struct Step {
@@ -27,13 +30,15 @@ struct SortedRuns {
   I count;
   bool skip_outside, skip_negative;
 
-  struct Cursor {};
   DEVICE I begin() const { return 0; }
   DEVICE I end() const { return count; }
 
+  DEVICE const SortedRuns& open(I, int, I&, void*) const { return *this; }
+
   template <int N>
-  DEVICE void advance(Cursor&, Step<I> (&steps)[N], I first, I) const {
+  DEVICE void advance(Step<I> (&steps)[N], I first, I) const {
     const K skipped = (skip_outside ? kWasOutside<K> : 0) | (skip_negative ? kWasNegative<K> : 0);
+    prefetch(sorted + least(first + kAhead, count - 1));
     Keyed<K> items[N + 1];
 #pragma unroll
     for (int i = 0; i <= N; ++i) items[i] = sorted[least(first + i, count - 1)];
@@ -48,62 +53,94 @@ struct SortedRuns {
 
 struct InPlace {};
 
+// The last segment from `low` on that starts at or before `position`. Each round makes its probes
+// at once, as a search is all waiting.
+template <class Offsets, class I>
+DEVICE I find_segment(const Offsets& offsets, I segments, I position, I low) {
+  constexpr int kProbes = 7;
+  for (I high = segments; high - low > 1;) {
+    const I stride = ceil_div(high - low, I(kProbes + 1));
+    int passed = 0;
+#pragma unroll
+    for (int i = 1; i <= kProbes; ++i)
+      passed += offsets(low + least(i * stride, high - 1 - low)) <= position;
+    low += least(passed * stride, high - 1 - low);
+    if (passed < kProbes) high = low + least(stride, high - low);
+  }
+  return low;
+}
+
 // Segment s covers the positions from offsets(s) to offsets(s + 1). Its rows are those positions,
 // or begin at starts(s). Offsets that decrease give wrong runs, but keys and rows stay in range.
 template <class I, class Offsets, class Starts>
 struct OffsetRuns {
   using Offset = I;
+  using Count = Bits<sizeof(I)>;
   Offsets offsets;
   I segments;
   Starts starts;
 
-  struct Cursor {
-    I segment = -1, start = 0, end = 0;
-    I next_end = 0;  // read a segment ahead, so that no step waits for it
-    I shift = 0;     // from a position to its row
-  };
   DEVICE I begin() const { return I(offsets(0)); }
   DEVICE I end() const { return I(offsets(segments)); }
   DEVICE i64 length(I segment) const { return offsets(segment + 1) - offsets(segment); }
 
-  // The last segment in [low, high) that starts at or before `position`.
-  DEVICE I search(I position, I low, I high) const {
-    while (high - low > 1) {
-      const I middle = low + (high - low) / 2;
-      if (offsets(middle) <= position) low = middle;
-      else high = middle;
-    }
-    return low;
-  }
+  // Padded, so that threads a stretch apart use different banks.
+  static DEVICE int slot(int position) { return position + position / 16; }
 
-  DEVICE void seek(Cursor& cursor, I position) const {
-    I segment = cursor.segment + 1;
-    if (position < cursor.next_end) {
-      cursor.start = cursor.end, cursor.end = cursor.next_end;
-    } else {  // gallop: the segment is usually near
-      segment = least(segment, segments - 1);
-      I stride = cursor.segment < 0 ? segments : 4;
-      for (; stride < segments - segment && offsets(segment + stride) <= position;
-           stride += least(stride, segments - segment)) {
-        segment += stride;
-      }
-      segment = search(position, segment, segment + least(stride, segments - segment));
-      cursor.start = I(offsets(segment)), cursor.end = I(offsets(segment + 1));
-    }
-    cursor.segment = segment;
-    cursor.next_end = segment + 1 < segments ? I(offsets(segment + 2)) : 0;
-    if constexpr (!kSame<Starts, InPlace>) cursor.shift = I(starts(segment)) - cursor.start;
-  }
+  // The segment of each position from `origin` on, in shared memory.
+  struct Window {
+    const OffsetRuns& runs;
+    const Count* keys;
+    I origin, end;
 
-  template <int N>
-  DEVICE void advance(Cursor& cursor, Step<I> (&steps)[N], I first, I stop) const {
+    template <int N>
+    DEVICE void advance(Step<I> (&steps)[N], I first, I stop) const {
+      I key = keys[slot(first - origin)];
 #pragma unroll
-    for (int i = 0; i < N; ++i) {
-      const I position = least(first + i, stop - 1);
-      if (position >= cursor.end) seek(cursor, position);
-      steps[i] = {cursor.segment, position + cursor.shift, position == cursor.start,
-                  position + 1 == cursor.end};
+      for (int i = 0; i < N; ++i) {
+        const I position = least(first + i, stop - 1), next = keys[slot(position + 1 - origin)];
+        steps[i] = {key, position, false, next != key || position + 1 == end};
+        if constexpr (!kSame<Starts, InPlace>) {
+          const I along = position - I(runs.offsets(key));
+          steps[i].row = I(runs.starts(key)) + along, steps[i].first = along == 0;
+        }
+        if (position + 1 < stop) key = next;
+      }
     }
+  };
+
+  // Each segment that starts in the window adds one at that position, and a prefix sum does the
+  // rest. `segment` is the one at `origin`, or negative if unknown; it is moved on by `size`.
+  DEVICE Window open(I origin, int size, I& segment, void* memory) const {
+    Count* keys = static_cast<Count*>(memory);
+    if (segment < 0) segment = find_segment(offsets, segments, origin, I(0));
+    __syncthreads();
+    for (int i = threadIdx.x; i <= slot(size); i += kBlock) keys[i] = 0;
+    __syncthreads();
+    for (I counted = segment;;) {
+      const bool exists = I(threadIdx.x) + 1 < segments - counted;
+      const i64 start = exists ? offsets(counted + 1 + threadIdx.x) - origin : size + 1;
+      if (start <= size) atomicAdd(keys + slot(greatest(start, i64(0))), Count(1));
+      if (__syncthreads_count(start <= size) < kBlock) break;
+      counted += kBlock;
+      if (const I at = I(offsets(counted)); at == offsets(counted - kBlock + 1)) {  // all empty
+        const I last = find_segment(offsets, segments, at, counted);
+        if (threadIdx.x == 0)
+          atomicAdd(keys + slot(greatest(at - origin, I(0))), Count(last - counted));
+        counted = last;
+      }
+    }
+    const int each = size / kBlock + 1, first = threadIdx.x * each,
+              stop = least(first + each, size + 1);
+    Count sum = 0;
+    for (int i = first; i < stop; ++i) sum += keys[slot(i)];
+    const Prefix<Count> prefix = block_prefix_sum(sum);
+    sum = segment + prefix.before;
+    for (int i = first; i < stop; ++i) keys[slot(i)] = sum += keys[slot(i)];
+    segment += prefix.total;
+    prefetch(offsets.data + (segment + least(I(threadIdx.x), segments - segment)) * offsets.step);
+    __syncthreads();
+    return {*this, keys, origin, end()};
   }
 };
 
@@ -114,6 +151,7 @@ struct PlainRows {
   Source source;
   Walk<I, kRank> walk;
 
+  DEVICE void expect(I) const {}
   DEVICE I find(I row) const { return row; }
   DEVICE bool offset(I row, I& found) const { return found = walk(row), true; }
   template <class R, class V>
@@ -137,6 +175,10 @@ struct PickedRows {
     typename Indices::Element index;
     typename Weights::Element weight;
   };
+  DEVICE void expect(I row) const {
+    prefetch(indices.data + row * index_step);
+    if constexpr (kWeighted) prefetch(weights.data + row * weight_step);
+  }
   DEVICE Pick find(I row) const {
     return {indices.read(row * index_step)[0], weights.read(row * weight_step)[0]};
   }

@@ -35,28 +35,30 @@ DEVICE void normalise_runs(Columns columns, Runs runs, Rows rows, T* out, const 
   for (i64 task = blockIdx.x; task < tasks; task += gridDim.x) {
     const I tile = I(task) / bands;
     const auto mine = columns.mine(I(task) - tile * bands);
-    I first = begin + (tile * Columns::kGroups + I(threadIdx.x) / Columns::kLanes) * stretch;
-    typename Runs::Cursor cursor;
+    const I origin = begin + tile * Columns::kGroups * stretch;
+    const int size = least(I(Columns::kGroups * stretch), end - origin);
+    I run = -1, first = origin + I(threadIdx.x) / Columns::kLanes * stretch;
+    const auto& window = runs.open(origin, size, run, dynamic_shared<char>());
     for (const I stop = least(end, first + stretch); first < stop; first += kItems) {
       Step<I> steps[kItems];
-      runs.advance(cursor, steps, first, stop);
+      window.advance(steps, first, stop);
 #pragma unroll
-      for (int r = 0; r < Columns::kRepeat; ++r) {
+      for (int r = 0; r < Columns::kRepeat && mine.has(r); ++r) {
+        const I in = mine.in + r * Columns::kApart, column = mine.out + r * Columns::kApart;
         Pack<V, kPack> terms[kItems];
 #pragma unroll
         for (int i = 0; i < kItems; ++i) {
-          const I offset = rows.walk(greatest(steps[i].row, I(0))) + mine.in[r];
+          const I offset = rows.walk(greatest(steps[i].row, I(0))) + in;
           terms[i] = convert_pack<V>(rows.source.template read<kPack>(offset));
-          const auto sum =
-              load<kPack>(sums + least(steps[i].key, segments - 1) * width + mine.out[r]);
+          const auto sum = load<kPack>(sums + least(steps[i].key, segments - 1) * width + column);
 #pragma unroll
           for (int j = 0; j < kPack; ++j)
             terms[i][j] = sum[j].term(terms[i][j]) * sum[j].normaliser();
         }
 #pragma unroll
         for (int i = 0; i < kItems; ++i) {
-          if (first + i < stop && steps[i].row >= 0 && steps[i].key < segments && mine.exists[r]) {
-            store(out + steps[i].row * width + mine.out[r], convert_pack<T>(terms[i]));
+          if (first + i < stop && steps[i].row >= 0 && steps[i].key < segments) {
+            store(out + steps[i].row * width + column, convert_pack<T>(terms[i]));
           }
         }
       }

@@ -21,8 +21,7 @@ DEVICE void fill_empty_segments(T* out, i64 segments, i64 step, Walk<I, kRank> c
       continue;
     }
     for (LaneMask pending = ballot(empty); pending; pending &= pending - 1) {
-      const int lane = count_bits(LaneMask(~pending & (pending - 1)));
-      T* row = out + (segment - lane_id() + lane) * step;
+      T* row = out + (segment - lane_id() + lowest_bit(pending)) * step;
       for (I column = lane_id(); column < width; column += kWarp) row[columns(column)] = fill;
     }
   }

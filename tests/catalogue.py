@@ -30,6 +30,7 @@ CALLS = {
     # Indexing
     "take rows": Call(cupyops.take, f16(4 * M, 128), i64(2 * M), 0),
     "take bytes, checked": Call(cupyops.take, i8(8 * G), u16(M, layout="stepped"), mode="raise"),
+    "take swept": Call(cupyops.take, f32(64 * M), i64(64 * M)),
     "take staged": Call(cupyops.take_along_axis, f32(16 * K, 4 * K), i64(16 * K, 4 * K), 1),
     "put staged": Call(cupyops.put_along_axis, f32(K, 4 * K), i32(K, 4 * K), f32(K, 4 * K), 1),
     "put rows": Call(cupyops.setitem, f16(2 * M, 128), i64(2 * M), f16(2 * M, 128)),
@@ -45,6 +46,8 @@ CALLS = {
     "add bfloat16 rows": Call(cupyops.scatter_add, bf16(M, 32), i64(K), bf16(K, 32)),
     "add float32 rows": Call(cupyops.scatter_add, f32(M, 16), i64(K), f32(K, 16)),
     "add float16 elements": Call(cupyops.scatter_add, f16(M), i64(64 * M), f16(64 * M)),
+    "add odd rows": Call(cupyops.scatter_add, f16(M, 7), i64(M), f16(M, 7)),
+    "add to many bins": Call(cupyops.scatter_add, f32(10 * K), i32(16 * M), f32(16 * M)),
     "add complex": Call(cupyops.scatter_add, c64(K, K), (i32(M), i32(M)), c64(M)),
     "histogram": Call(cupyops.scatter_add, f32(256), i64(64 * M), f32(64 * M)),
     "bincount": Call(cupyops.bincount, i16(64 * M), length=1000),

@@ -108,8 +108,13 @@ def covered(launch, dtype):
         (columns,), (runs,) = structs(launch, "Columns<"), structs(launch, "SortedRuns<")
         return runs.fields[1] * columns.fields[0] * int(columns.ctype.split(", ")[1])
     count = structs(launch, "Locator<|LastOfEachRun<")[0].fields[0]
-    if kernel.function.startswith("scatter"):
-        return count * (1 if kernel.function == "scatter_private" else kernel.parameters[2])
+    for updates in structs(launch, "Updates<"):
+        pack = int(re.search(r">, (\d+), ", updates.ctype)[1])
+        for rows in structs(launch, "RaggedRows<"):
+            packs, width = rows.fields[0].fields[0], rows.fields[1]
+            assert packs * pack >= width + pack - 1  # wherever in a pack the row starts
+            return count // packs * width
+        return count * pack
     bits = int(re.search(r"u(\d+)", kernel.parameters[0])[1])
     each = kernel.parameters[1] if kernel.function.startswith("put") else 1
     return count * each * bits // 8 // dtype.itemsize
@@ -122,7 +127,9 @@ def test_every_element_is_moved_once(family, spec, data):
     problem = data.draw(problems.FAMILIES[family])
     launches = problem.call.on(spec).launches
     movers = [
-        each for each in launches if re.match("gather|put|scatter|reduce", each.kernel.function)
+        each
+        for each in launches
+        if re.match("gather|put|scatter|reduce|fill_bins", each.kernel.function)
     ]
     assert [covered(each, problem.dtype) for each in movers] == [problem.size]
     for launch in launches:

@@ -25,6 +25,7 @@ ELEMENTS, ROWS = (302,), (37, 16)  # whole 32-bit words of 16-bit elements, as A
 FIRST_KERNELS = {
     "atomic": "scatter_atomic",
     "cached": "scatter_cached",
+    "binned": "fill_bins",
     "private": "scatter_private",
     "widened": "fill_identity",
     "grouped": "sort_start",
@@ -199,6 +200,7 @@ def test_without_scratch_a_scatter_is_whole_or_not_at_all(sim, rng, name, limit)
 def test_scratch_stays_within_its_budget(kernels, shape, count, dtype):
     a, indices = kernels.put(np.zeros(shape, dtype)), kernels.put(np.zeros(count, np.int32))
     values = kernels.put(np.zeros((count, *shape[1:]), dtype))
+    each = 24 if kernels.backend.spec.max_narrow_offset else 34  # 64-bit sort keys, as documented
     for options, wide_bytes in [({}, 0), ({"deterministic": True}, 4), ({"accumulate": float}, 8)]:
         explanation = cupyops.explain(cupyops.scatter_add, a, indices, values, **options)
-        assert explanation.scratch <= 24 * count + wide_bytes * a.size, options
+        assert explanation.scratch <= each * count + wide_bytes * a.size, options

@@ -3,7 +3,7 @@
 import numpy as np
 
 import cupyops
-from cupyops._planning.scatter import ScatterTuning
+from cupyops._planning.scatter_problem import ScatterTuning
 
 from .arrays import DTYPES, FLOATS, assert_same_bits, laid_out, random_bits
 from .guards import Guarded, put_key
@@ -11,7 +11,7 @@ from .references import positions_of, scattered
 
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 OPS = ["add", "subtract", "multiply", "maximum", "minimum", *BITWISE]
-METHODS = ["atomic", "cached", "private", "widened", "grouped"]
+METHODS = ["atomic", "cached", "binned", "private", "widened", "grouped"]
 DISTRIBUTIONS = ["uniform", "sorted", "zipf", "equal"]
 
 

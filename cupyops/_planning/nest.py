@@ -95,11 +95,16 @@ class Nest(NamedTuple):
         inner = Loop(extent // pack, tuple(step * pack for step in steps))
         return self._replace(loops=outer if outer and extent == pack else [*outer, inner])
 
+    @property
+    def span(self) -> int:
+        """A bound on the distance between any two of the array's offsets."""
+        return reach(self.loops, ARRAY) + sum(reach(axis, 0) for axis in self.axes)
+
     def magnitude(self) -> int:
         """A bound on every count and offset that walking the nest forms."""
         return max(
             self.positions,
-            reach(self.loops, ARRAY) + sum(reach(axis, 0) for axis in self.axes),
+            self.span,
             *[trips(axis) for axis in self.axes],
             *[reach(self.loops, array) for array in range(DENSE, INDICES + len(self.axes))],
         )
@@ -107,7 +112,8 @@ class Nest(NamedTuple):
     def offset_type(self, spec: DeviceSpec) -> str:
         return offset_type(spec, self.magnitude())
 
-    def locator(self, itype: str, mode: Bounds) -> Struct:
+    def locator(self, itype: str, mode: Bounds, streams: bool = False) -> Struct:
+        """`streams` asks that the indices and values leave the cache to the array."""
         lookups = Struct("NoLookup")
         for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
             reader = source(INDICES + i, index)
@@ -117,7 +123,8 @@ class Nest(NamedTuple):
                 f"Lookup<{reader.ctype}, {steps.ctype}, {offsets.ctype}, {lookups.ctype}>",
                 (reader, steps, trips(axis), offsets, lookups),
             )
-        reuse = "kKeep" if any(0 in loop.steps[INDICES:] for loop in self.loops) else "kOnce"
+        once = streams and not any(0 in loop.steps[INDICES:] for loop in self.loops)
+        reuse = "kOnce" if once else "kKeep"
         return Struct(
             f"Locator<{itype}, {len(self.loops)}, {reuse}, {lookups.ctype}>",
             (

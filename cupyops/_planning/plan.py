@@ -125,6 +125,11 @@ def launch(
     return Launch(kernel, arguments, grid, tasks, shared)
 
 
+def lives_in_l2(spec: DeviceSpec, nbytes: int) -> bool:
+    """Whether an array is too large for a multiprocessor's own cache, but not for the L2."""
+    return spec.shared_per_multiprocessor < nbytes <= spec.l2_bytes
+
+
 def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
     """The kernels' `I`: 32 bits only if every count and offset given is known to fit."""
     return "i32" if max(magnitudes) <= spec.max_narrow_offset else "i64"

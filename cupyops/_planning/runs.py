@@ -18,12 +18,14 @@ from .plan import (
     ceil_div,
     launch,
     power_of_two_above,
+    round_up,
     shape,
     shared_budget,
     strides,
 )
 
 OUT, IN = ARRAY, DENSE  # the two arrays that the loops over columns walk
+_PADDED = 16  # a window has a spare entry after this many; `slot` in runs.cuh
 _KEY_BYTES = 8  # the widest offset type
 
 
@@ -32,17 +34,23 @@ class RunsTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    blocks: int = 3  # resident on a multiprocessor, which bounds a thread's registers
-    waves: int = 2  # tasks for each resident block
-    items: int = 4  # rows in flight, when a lane holds a whole pack of each
-    narrow_items: int = 8  # and when it holds less than half of one
+    # For wide rows and for narrow ones: the blocks resident on a multiprocessor, which bound a
+    # thread's registers, and those that it fills with totals and with loads in flight.
+    blocks: tuple[int, int] = (2, 4)
+    registers: tuple[int, int] = (68, 20)
+    most_items: tuple[int, int] = (12, 8)  # rows in flight
+    window: int = 4096  # positions whose segments a block looks up at a time
+    normalise_items: int = 4
+    normalise_stretch: int = 16
     lanes: int = 32  # the most across one row
     least_band_bytes: int = 128  # narrower bands waste memory bandwidth
+    idle_lanes: float = 1.4  # the factor in lanes that a wider band may cost
     sector_bytes: int = 32
     total_bytes: int = 32  # of accumulators in a lane
-    repeat: int = 4  # the most packs in a lane
+    repeat: int = 8  # the most packs in a lane
     least_stretch: int = 8
     narrow_stretch: int = 16  # keeps a warp's loads of narrow rows close together
+    wide_stretch: int = 2**16
     long_axis: int = 1024  # from here on, a block walks along a contiguous axis, not across it
 
 
@@ -77,6 +85,8 @@ class Columns(NamedTuple):
         pack = min(nest.widest_pack(out, data), most)
         packed = nest.packed(pack).loops[1:] or [Loop(1, (0, 0))]
         packs, repeat = trips(packed), min(tuning.repeat, most // pack)
+        if packed != [Loop(packs, (pack, pack))]:
+            repeat = 1
 
         if positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN]):
             return cls(packed, 1, pack, 1, nest.spreads, itemsize, wide)
@@ -91,11 +101,14 @@ class Columns(NamedTuple):
             itemsize,
             wide,
         )
-        while columns.lanes > 1 and columns.shared(spec) > shared_budget(spec):
+        while columns.lanes > 1 and columns.shared(spec) > shared_budget(spec) // 2:
             columns = columns._replace(lanes=columns.lanes // 2)
-        while columns.can_narrow(spec) and columns.balanced().covered > 1.25 * packs:
+        choices = [columns.balanced()]
+        while columns.can_narrow(spec):
             columns = columns._replace(lanes=columns.lanes // 2)
-        return columns.balanced()
+            choices.append(columns.balanced())
+        least = min(each.covered for each in choices)
+        return next(each for each in choices if each.covered <= tuning.idle_lanes * least)
 
     @property
     def bands(self) -> int:
@@ -123,7 +136,8 @@ class Columns(NamedTuple):
         """The size of `Storage` in `reduce_runs`."""
         block = block_size(spec, spec.tuned(RunsTuning).threads)
         carry = self.total_bytes + min(PACK_BYTES, self.pack * self.wide.itemsize)
-        return block * self.total_bytes + (block // spec.warp_size + 1) * self.lanes * carry
+        carries = (block // spec.warp_size + 1) * self.lanes * carry
+        return round_up(block * self.total_bytes + carries, PACK_BYTES)
 
     def magnitude(self) -> int:
         return max(self.covered, reach(self.loops, OUT), reach(self.loops, IN))
@@ -139,6 +153,19 @@ class Columns(NamedTuple):
                 strides(itype, loops, IN),
             ),
         )
+
+
+def window(
+    spec: DeviceSpec, runs: Struct, itype: str, groups: int, stretch: int, taken: int = 0
+) -> tuple[int, int]:
+    """The longest stretch, up to the one given, that the runs' window allows, and its bytes."""
+    if not runs.ctype.startswith("OffsetRuns"):
+        return stretch, 0
+    key = int(itype[1:]) // 8
+    fits = ((shared_budget(spec) - taken) // key - 1) * _PADDED // (_PADDED + 1)
+    stretch = min(stretch, min(spec.tuned(RunsTuning).window, fits) // groups)
+    size = groups * stretch
+    return stretch, (size + size // _PADDED + 1) * key
 
 
 def output(reducer: str, finish: str, itype: str, data: Pointer, keys: int, step: int) -> Struct:
@@ -161,7 +188,8 @@ def reduce_runs(
     """`positions` need only be an estimate. `budget` bounds the scratch, in bytes."""
     tuning = spec.tuned(RunsTuning)
     block = block_size(spec, tuning.threads)
-    resident = spec.multiprocessors * tuning.blocks
+    narrow = columns.lanes * columns.lane_bytes < 2 * tuning.sector_bytes
+    resident = spec.multiprocessors * tuning.blocks[narrow]
 
     def seam_bytes() -> int:
         return 2 * columns.lanes * columns.total_bytes
@@ -177,20 +205,22 @@ def reduce_runs(
         budget is not None and columns.can_narrow(spec) and most_spans() * columns.bands < resident
     ):
         columns = columns._replace(lanes=columns.lanes // 2)
-    waves = max(1, min(tuning.waves, most_spans() * columns.bands // resident))
-    spans = max(1, min(most_spans(), resident * waves // columns.bands))
+    spans = max(1, min(most_spans(), resident // columns.bands))
     tasks = spans * columns.bands
 
     totals, keys = None, None
     if spans > 1:
         totals, keys = scratch.take(tasks * seam_bytes()), scratch.take(tasks * _KEY_BYTES)
     common = (columns.struct(itype), runs, out, Struct(f"Seams<{itype}>", (totals, keys, spans)))
-    items = tuning.items if 2 * columns.lane_bytes >= PACK_BYTES else tuning.narrow_items
-    narrow = columns.lanes * columns.lane_bytes < 2 * tuning.sector_bytes
-    longest = tuning.narrow_stretch if narrow else max(positions, 1)
+    merges = "kMerge" in out.ctype  # which loads the target's row beside each row of values
+    registers = columns.repeat * ceil_div(columns.pack * columns.itemsize, 4) * (1 + merges)
+    spare = tuning.registers[narrow] - columns.total_bytes // 4
+    items = max(1, min(tuning.most_items[narrow], spare // registers))
     shared = columns.shared(spec)
-    reduce = Kernel(file, "reduce_runs", (reducer, items), block, tuning.blocks)
-    launches = [launch(spec, reduce, tasks, *common, rows, longest, shared=shared)]
+    stretch = tuning.narrow_stretch if narrow else tuning.wide_stretch
+    longest, looked_up = window(spec, runs, itype, block // columns.lanes, stretch, shared)
+    reduce = Kernel(file, "reduce_runs", (reducer, items), block, tuning.blocks[narrow])
+    launches = [launch(spec, reduce, tasks, *common, rows, longest, shared=shared + looked_up)]
     if spans > 1:
         join = Kernel(file, "join_spans", (reducer,), block)
         launches.append(launch(spec, join, tasks - columns.bands, *common, shared=shared))

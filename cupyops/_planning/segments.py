@@ -29,7 +29,7 @@ from .plan import (
     source,
     walk,
 )
-from .runs import IN, OUT, Columns, RunsTuning, output, reduce_runs
+from .runs import IN, OUT, Columns, RunsTuning, output, reduce_runs, window
 from .scan import clamped, scan
 from .sort import KeyType
 from .transfer import reduction
@@ -234,9 +234,10 @@ def plan_segment_softmax(
         spec, scratch, reducer, itype, columns, runs, reader, result, rows, file=file
     )
 
-    parameters = (C_TYPES[out.dtype], real, tuning.items)
+    parameters = (C_TYPES[out.dtype], real, tuning.normalise_items)
     kernel = Kernel(file, "normalise_runs", parameters, block_size(spec, tuning.threads))
-    stretch = tuning.narrow_stretch
-    tasks = ceil_div(rows, kernel.block // columns.lanes * stretch) * columns.bands
+    groups = kernel.block // columns.lanes
+    stretch, shared = window(spec, runs, itype, groups, tuning.normalise_stretch)
+    tasks = ceil_div(rows, groups * stretch) * columns.bands
     arguments = (columns.struct(itype), runs, reader, Pointer(OUT), sums, size, width, stretch)
-    return Plan([*launches, launch(spec, kernel, tasks, *arguments)], scratch.nbytes)
+    return Plan([*launches, launch(spec, kernel, tasks, *arguments, shared=shared)], scratch.nbytes)

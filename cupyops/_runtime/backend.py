@@ -1,7 +1,10 @@
 """The interface between the public functions and a device."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -26,10 +29,23 @@ _KERNEL_CACHE_SIZE = 4096
 
 # While `explain` runs, the list that collects plans.
 recording: ContextVar[list[Plan] | None] = ContextVar("cupyops.recording", default=None)
+# While replay.py watches a call, the list that collects each plan run, with its operands.
+watching: ContextVar[list[tuple[Plan, Sequence[Array]]] | None] = ContextVar(
+    "cupyops.watching", default=None
+)
 
 
 class ScratchError(MemoryError):
-    """A plan's scratch could not be allocated. None of its launches has run."""
+    """Scratch could not be allocated. Nothing of the caller's has been written."""
+
+
+@contextmanager
+def _scratch_errors(nbytes: int) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:  # PyTorch's allocator raises the latter
+        message = f"could not allocate {nbytes:,} bytes of scratch on the GPU: {error}"
+        raise ScratchError(message) from error
 
 
 class _Ready(NamedTuple):
@@ -85,10 +101,12 @@ class Backend(ABC):
 
     def temporary(self, shape: Shape, dtype: DType) -> Array:
         """A dense array that the caller never sees."""
-        array = self.empty(shape, dtype)
+        nbytes = math.prod(shape) * dtype.itemsize
+        with _scratch_errors(nbytes):
+            array = self.empty(shape, dtype)
         self._protect(array.data)
         if (plans := recording.get()) is not None:
-            plans.append(Plan(scratch=array.size * dtype.itemsize))
+            plans.append(Plan(scratch=nbytes))
         return array
 
     def run(self, plan: Plan, *operands: Array) -> None:
@@ -107,31 +125,44 @@ class Backend(ABC):
         self._execute(plan, operands)
 
     def _execute(self, plan: Plan, operands: Sequence[Array]) -> None:
+        if (steps := watching.get()) is not None:
+            steps.append((plan, operands))
         # Whatever can fail, compiling and allocating, comes before the first launch.
         launches = _ready(self, plan)
         data = [None if operand is None else operand.data for operand in operands]
         if plan.scratch:
-            try:
+            with _scratch_errors(plan.scratch):
                 data.append(self._allocate(plan.scratch))  # last, where SCRATCH finds it
-            except (MemoryError, RuntimeError) as error:  # PyTorch's allocator raises the latter
-                raise ScratchError(
-                    f"could not allocate {plan.scratch:,} bytes of scratch on the GPU: {error}"
-                ) from error
             self._protect(data[-1])
         for function, grid, block, shared, used, words in launches:
-            function(grid, block, (*[data[i] for i in used], words), shared)
+            function(grid, block, (*map(data.__getitem__, used), words), shared)
 
 
-@lru_cache(_KERNEL_CACHE_SIZE)
+_functions: dict[tuple[Backend, Entry], Function] = {}
+
+
 def _function(backend: Backend, entry: Entry) -> Function:
-    return backend._compile(entry)
+    if (function := _functions.get((backend, entry))) is None:
+        if len(_functions) >= _KERNEL_CACHE_SIZE:
+            _functions.clear()
+        function = _functions[backend, entry] = backend._compile(entry)
+    return function
+
+
+def _compile_together(backend: Backend, entries: set[Entry]) -> None:
+    """Shortens a first call, as compilers release the GIL. `_function` repeats what fails here."""
+    with suppress(RuntimeError), ThreadPoolExecutor(len(entries)) as threads:  # not at shutdown
+        for entry in entries:
+            threads.submit(_function, backend, entry)
 
 
 @lru_cache(4 * CACHE_SIZE)
 def _ready(backend: Backend, plan: Plan) -> tuple[_Ready, ...]:
+    packed = [pack(launch) for launch in plan.launches]
+    if len(new := {each.entry for each in packed if (backend, each.entry) not in _functions}) > 1:
+        _compile_together(backend, new)
     ready = []
-    for launch in plan.launches:
-        entry, operands, words = pack(launch)
+    for launch, (entry, operands, words) in zip(plan.launches, packed, strict=True):
         function = _function(backend, entry)
         blob = backend._by_value(np.array(words, np.uint64).view(f"V{8 * len(words)}"))
         grid, block = (launch.grid,), (launch.kernel.block,)

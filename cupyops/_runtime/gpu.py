@@ -115,10 +115,11 @@ class GpuBackend(Backend):
 
     def _compile(self, entry: Entry) -> Function:
         kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, COMPILER_OPTIONS)
-        if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
-            dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
-            kernel.max_dynamic_shared_size_bytes = dynamic
-        function: Function = kernel.kernel
+        with cupy.cuda.Device(self.device):  # this may be a new thread
+            if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
+                dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
+                kernel.max_dynamic_shared_size_bytes = dynamic
+            function: Function = kernel.kernel
         return function
 
     def _allocate(self, nbytes: int) -> object:

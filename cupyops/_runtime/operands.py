@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dtypes import C_TYPES, DType, require_supported
-from .._layout import BY_VALUE, PACK_BYTES, Layout, Shape, byte_span
+from .._layout import BY_VALUE, PACK_BYTES, Layout, Shape, overlapping_distances
 from .backend import Array, Backend, recording
 
 _DLPACK_GPUS = (2, 10, 13)  # kDLCUDA, kDLROCM, kDLCUDAManaged
@@ -47,9 +47,8 @@ def overlaps(a: Array, b: Array) -> bool:
     """Whether the address ranges of two device operands meet."""
     if type(a) is Scalar or type(b) is Scalar:
         return False
-    (a_low, a_high), (b_low, b_high) = byte_span(layout_of(a)), byte_span(layout_of(b))
-    distance: int = b.data.ptr - a.data.ptr
-    return a_low - b_high < distance < a_high - b_low
+    low, high = overlapping_distances(layout_of(a), layout_of(b))
+    return bool(low < b.data.ptr - a.data.ptr < high)
 
 
 def _on_device(value: Any) -> tuple[Backend, Array] | None:
@@ -94,8 +93,6 @@ def _cupy() -> Any:
 
 
 def _require_mutable(value: Any, name: str) -> None:
-    if type(value) in array_types:
-        return
     try:
         read_only = value.__cuda_array_interface__["data"][1]
     except (AttributeError, TypeError, KeyError, RuntimeError):  # absent, or not for this dtype
@@ -125,7 +122,8 @@ def target_array(value: Any, name: str) -> tuple[Backend | None, Array]:
     """As `main_array`, for an array that the call writes to."""
     backend, array = main_array(value, name)
     if backend is not None:
-        _require_mutable(value, name)
+        if array is not value:
+            _require_mutable(value, name)
     elif not isinstance(value, np.ndarray):
         raise TypeError(f"{name} is written in place and must be an array, not {type(value)}")
     elif not array.flags.writeable:
@@ -159,6 +157,9 @@ def operand(backend: Backend | None, value: Any, name: str, dtype: DType | None 
     Host data is cast to `dtype`, if given, and a host scalar becomes a `Scalar` on a device. A
     device array is never cast or moved.
     """
+    find = array_types.get(type(value))
+    if find is not None and find(value) is backend and value.dtype in C_TYPES:
+        return value
     found = _on_device(value)
     if found is None and backend is not None and _holds_device_arrays(value):
         found = _on_device(backend.stacked(value))
@@ -173,8 +174,7 @@ def operand(backend: Backend | None, value: Any, name: str, dtype: DType | None 
                 f"{name} is on the GPU but the main array is on the host; move one of them"
             )
         raise ValueError(f"{name} is on another device than the main array")
-    if found[1].dtype not in C_TYPES:
-        require_supported(found[1].dtype, name)
+    require_supported(found[1].dtype, name)
     return found[1]
 
 

@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import os
 import subprocess
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +15,8 @@ _FLAGS = ["-std=c++17", "-shared", "-fPIC", "-pipe", "-fno-strict-aliasing", "-f
 _KERNEL_FLAGS = ["-O0", "-nostdlib", "-fno-exceptions", "-fvisibility=hidden", "-w"]
 # Fibers confuse AddressSanitizer's checks of the stack; those of the heap are the ones wanted.
 _ASAN_FLAGS = ["-fsanitize=address", "--param", "asan-stack=0", "--param", "asan-globals=0"]
+
+_first_load = threading.Lock()
 
 
 def under_asan():
@@ -31,7 +34,7 @@ def _library(source, flags, link=()):
     path = CACHE / f"{digest[:32]}.so"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.tmp")
+        partial = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
         command = ["g++", *flags, "-o", str(partial), "-x", "c++", "-", "-x", "none", *link]
         environment = {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
         done = subprocess.run(
@@ -56,7 +59,8 @@ def scheduler():
 
 def kernel(source, name):
     """The address of a function that runs one thread of the entry point `name`."""
-    scheduler()
+    with _first_load:
+        scheduler()
     text = (
         f'#include "shim.h"\n{source}\n'
         'extern "C" __attribute__((visibility("default"))) void sim_entry(void** arguments) {\n'

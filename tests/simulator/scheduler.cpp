@@ -158,7 +158,9 @@ bool run_block() {
         !std::all_of(threads.begin(), threads.end(), [](auto& t) { return t.state == kAtBlock; })) {
       return ran;
     }
-    for (Thread& each : threads) each.state = kReady;
+    unsigned votes = 0;
+    for (Thread& each : threads) votes += each.word;
+    for (Thread& each : threads) each.state = kReady, each.word = votes;
   }
 }
 
@@ -230,7 +232,12 @@ const unsigned* sim_exchange(unsigned word, SimCollective kind) {
   return exchanged;
 }
 
-void sim_block_barrier() { pause(kAtBlock); }
+int sim_block_barrier(bool vote) {
+  thread->word = vote;
+  pause(kAtBlock);
+  return thread->word;
+}
+
 void* sim_dynamic_shared() { return block->shared[0].data.get(); }
 int sim_cluster_rank() { return block - launch.cluster.data(); }
 void sim_cluster_arrive() { ++thread->arrivals; }

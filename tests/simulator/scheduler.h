@@ -13,7 +13,8 @@ extern int sim_warp_size;
 
 // Waits for the whole warp and returns every lane's word.
 const unsigned* sim_exchange(unsigned word, SimCollective kind);
-void sim_block_barrier();
+// Waits for the whole block and returns the sum of its votes.
+int sim_block_barrier(bool vote);
 void* sim_static_shared(const void* tag, unsigned long bytes);
 void* sim_dynamic_shared();
 int sim_cluster_rank();

@@ -11,7 +11,8 @@
 #define __launch_bounds__(...)
 #define __cluster_dims__(...)
 
-inline void __syncthreads() { sim_block_barrier(); }
+inline void __syncthreads() { sim_block_barrier(0); }
+inline int __syncthreads_count(bool vote) { return sim_block_barrier(vote); }
 inline void __threadfence() {}
 inline void __syncwarp() { sim_exchange(0, kSimSync); }
 
@@ -21,6 +22,10 @@ inline unsigned __shfl(unsigned word, int lane) {
   return sim_exchange(word, kSimShuffle)[lane & (sim_warp_size - 1)];
 }
 inline unsigned __shfl_xor(unsigned word, int mask) { return __shfl(word, threadIdx.x ^ mask); }
+inline unsigned __shfl_up(unsigned word, int lanes) {
+  const int lane = threadIdx.x % sim_warp_size;
+  return __shfl(word, lane < lanes ? lane : lane - lanes);
+}
 inline unsigned long long __ballot(bool vote) {
   const unsigned* votes = sim_exchange(vote, kSimBallot);
   unsigned long long mask = 0;
@@ -35,6 +40,9 @@ inline unsigned __shfl_sync(unsigned mask, unsigned word, int lane) {
 }
 inline unsigned __shfl_xor_sync(unsigned mask, unsigned word, int lanes) {
   return sim_require_full(mask), __shfl_xor(word, lanes);
+}
+inline unsigned __shfl_up_sync(unsigned mask, unsigned word, int lanes) {
+  return sim_require_full(mask), __shfl_up(word, lanes);
 }
 inline unsigned __ballot_sync(unsigned mask, bool vote) {
   return sim_require_full(mask), __ballot(vote);

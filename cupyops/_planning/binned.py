@@ -1,0 +1,98 @@
+"""Plans the two kernels of binned.cu."""
+
+import math
+
+from .._dtypes import C_TYPES
+from .._layout import byte_span
+from .grouped import SCRATCH_PER_UPDATE
+from .nest import ARRAY
+from .plan import (
+    Argument,
+    Kernel,
+    Plan,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    power_of_two_above,
+    power_of_two_below,
+    resident_blocks,
+    round_up,
+    shared_budget,
+)
+from .scatter_problem import Problem
+
+_CELL_BYTES = 2  # a position in a bin is a u16
+_COUNTER_BYTES = 4
+_PACK, _SECTOR_ENTRIES = 4, 16  # as in binned.cu
+_DEVIATIONS = 3  # of room above a bin's mean load, which evenly spread indices seldom pass
+
+
+def _with_slack(mean: float) -> int:
+    return math.ceil(mean + _DEVIATIONS * math.sqrt(mean))
+
+
+def plan_binned(problem: Problem, forced: bool) -> Plan | None:
+    """None unless many single elements go all over a target that a tile's bins can cover."""
+    spec, tuning, wide = problem.spec, problem.tuning, problem.wide
+    low, high = (end // problem.target.dtype.itemsize for end in byte_span(problem.target))
+    span, count = high - low, problem.nest.positions
+    scattered = not any(loop.steps[ARRAY] for loop in problem.nest.loops)
+    if not forced and not (
+        scattered and count >= max(tuning.binned_updates, span // tuning.binned_cells)
+    ):
+        return None
+    updates = problem.updates(problem.nest)
+    block = block_size(spec, tuning.fill_threads)
+    tile, entry = block * updates.items, wide.itemsize + _CELL_BYTES
+    bits, hot = updates.hot_keys(min(tuning.cache_bytes, shared_budget(spec) // 4))
+    widest = min(power_of_two_below(shared_budget(spec) // wide.itemsize), 1 << 8 * _CELL_BYTES)
+    width = min(power_of_two_above(ceil_div(span, tuning.bins)), widest)
+    while True:  # fewer, wider bins need less slack
+        bins, share = ceil_div(span, width), min(1.0, width / span)
+        slots = round_up(
+            min(_with_slack(tile * share), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
+        )
+        shared = hot + bins * (slots * entry + 2 * _COUNTER_BYTES)
+        if bins <= tuning.most_bins and shared <= shared_budget(spec):
+            break
+        if (width := 2 * width) > widest:
+            return None
+    each = min(tuning.fill_blocks, resident_blocks(spec, block, shared))
+    tiles = ceil_div(count, tile)
+    blocks = min(tiles, each * spec.multiprocessors, spec.max_grid)
+    room = round_up(_with_slack(ceil_div(tiles, blocks) * tile * share), _SECTOR_ENTRIES)
+
+    scratch = Scratch()
+    parts = [
+        scratch.take(bins * blocks * size)
+        for size in (room * _CELL_BYTES, room * wide.itemsize, _COUNTER_BYTES)
+    ]
+    if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or room >= 2**30:
+        return None
+    fields: tuple[Argument, ...] = (*parts, bins, blocks, room, width.bit_length() - 1, -low)
+    layout, target = Struct(f"Bins<{C_TYPES[wide]}>", fields), problem.direct.struct()
+    lanes = min(
+        tuning.fill_lanes, power_of_two_above(math.ceil(max(tile * share, _SECTOR_ENTRIES) / _PACK))
+    )
+    fill = Kernel("binned.cu", "fill_bins", (bits, lanes), block, each)
+
+    totals = width * wide.itemsize
+    summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))
+    threads = block_size(spec, tuning.bin_threads * tuning.bin_blocks // summing)
+    add = Kernel(
+        "binned.cu",
+        "sum_bins",
+        (problem.reducer(), tuning.bin_items),
+        threads,
+        summing,
+    )
+    shares = max(1, summing * spec.multiprocessors // bins)
+    launches = [
+        launch(
+            spec, fill, tiles, updates.struct, target, layout, slots, shared=shared, most=blocks
+        ),
+        launch(spec, add, bins * shares, target, layout, shares, shared=totals),
+    ]
+    return Plan(launches, scratch.nbytes)

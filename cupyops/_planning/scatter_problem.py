@@ -1,0 +1,192 @@
+"""A scatter as its planners see it, and the numbers that they are tuned by."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from .._device import DeviceSpec
+from .._dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
+from .._layout import PACK_BYTES, Layout, Loop, byte_span, is_solid
+from .._operations import Op
+from .._options import Bounds
+from .nest import ARRAY, DENSE, Nest
+from .plan import (
+    Argument,
+    Pointer,
+    Struct,
+    ceil_div,
+    divisor,
+    lives_in_l2,
+    power_of_two_above,
+    power_of_two_below,
+    source,
+)
+from .slots import Slots
+from .transfer import reduction
+
+Method: TypeAlias = Literal["atomic", "cached", "binned", "private", "widened", "grouped"]
+
+_WORD = 4  # bytes in the narrowest true atomic
+
+
+@dataclass(frozen=True)
+class ScatterTuning:
+    """Chosen on an H100 80GB HBM3. Counts of blocks are for each multiprocessor."""
+
+    method: Method | None = None  # taken wherever it can serve
+    threads: int = 256
+    items: int = 8  # packs that a thread keeps in flight ...
+    elements_in_flight: int = 16  # ... unless they would hold more than this
+    few_elements: int = 2**16  # below this, even one hot address costs little
+
+    grouped_row_bytes: int = 256  # from here on, sorting an index costs less than its atomics
+    grouped_bytes: int = 3 * 2**26  # of values, to pay for the sort's launches
+    grouped_updates: int = 2**12
+
+    cache_threads: int = 512
+    cache_blocks: int = 2
+    cache_bytes: int = 2**14
+
+    binned_updates: int = 3 * 2**21
+    binned_cells: int = 4  # of the target for each update, at most
+    bins: int = 64  # to aim for ...
+    most_bins: int = 1024  # ... and beyond which a tile brings too little for each
+    fill_threads: int = 512
+    fill_blocks: int = 2
+    fill_lanes: int = 16  # the most that write out one bin
+    bin_threads: int = 512  # in `sum_bins`
+    bin_blocks: int = 3
+    bin_items: int = 2
+
+    private_threads: int = 512
+    private_blocks: int = 2
+    private_bytes: int = 2**15  # a small target is copied until it fills this much
+    private_hits: int = 4  # updates that a block must have for each cell
+    enough_copies: int = 4  # with fewer, hot cells get extra ones
+    hot_copies: int = 8
+    hot_bytes: int = 18 * 2**10
+
+    merge_cells: int = 32  # in a block of `merge_partials`, when it sums many rows
+    merge_threads: int = 1024
+    widened_cells: int = 32  # for each updated element; beyond that, sorting is cheaper
+
+    guess_bytes: int = 2**27  # from here on, reading `bincount`'s input costs more than a wait
+    guess_sample: int = 2**12
+    guess_bins: int = 2**15
+
+
+class Updates(NamedTuple):
+    """The `Updates` of updates.cuh."""
+
+    struct: Struct
+    positions: int
+    items: int
+    ragged: bool
+    cell_bytes: int  # in a pack of accumulators
+    key_bytes: int
+
+    def hot_keys(self, room: int, copies: int = 1) -> tuple[int, int]:
+        """The bits and the size of the largest `HotKeys` that fits."""
+        entry = copies * self.cell_bytes + self.key_bytes
+        entries = max(power_of_two_below(room // entry), PACK_BYTES // _WORD)
+        return entries.bit_length() - 1, entries * entry
+
+
+class Destination(NamedTuple):
+    """What atomics update: the target, or a wide stand-in for it."""
+
+    nest: Nest
+    layout: Layout
+    pointer: Pointer
+    writer: str
+
+    def struct(self, ragged: bool = False) -> Struct:
+        ends: list[Argument] = [None, None]
+        if self.layout.dtype in HALVES and is_solid(self.layout):
+            ends = [Pointer(ARRAY, end) for end in byte_span(self.layout)]
+        solid = Struct(f"Solid<{C_TYPES[self.layout.dtype]}>", ends)
+        return Struct(f"Target<{self.writer}, {str(ragged).lower()}>", (self.pointer, solid))
+
+
+class Problem(NamedTuple):
+    spec: DeviceSpec
+    op: Op
+    wide: DType
+    mode: Bounds
+    nest: Nest
+    slots: Slots
+    target: Layout
+    values: Layout
+
+    @property
+    def tuning(self) -> ScatterTuning:
+        return self.spec.tuned(ScatterTuning)
+
+    def reducer(self, wide: DType | None = None) -> str:
+        return reduction(self.op, self.target.dtype, wide or self.wide)
+
+    @property
+    def adds(self) -> bool:
+        return self.op in ("add", "subtract")
+
+    @property
+    def accumulator_takes_atomics(self) -> bool:
+        """No compare-and-swap is 16 bytes wide, but a sum can go part by part."""
+        return self.wide != COMPLEX128 or self.adds
+
+    @property
+    def target_takes_atomics(self) -> bool:
+        """Whether no atomic could reach a byte that is not the target's."""
+        itemsize = self.target.dtype.itemsize
+        if itemsize >= _WORD or (itemsize == 2 and self.spec.vendor == "nvidia"):
+            return self.accumulator_takes_atomics
+        ends = [self.target.address + end for end in byte_span(self.target)]
+        return is_solid(self.target) and all(end % _WORD == 0 for end in ends)
+
+    @property
+    def direct(self) -> Destination:
+        return Destination(self.nest, self.target, Pointer(ARRAY), self.reducer())
+
+    def _atomic_pack(self, dtype: DType) -> int:
+        """The most elements of `dtype` that one atomic instruction updates."""
+        if self.adds and dtype in (*HALVES, FLOAT32, COMPLEX64) and self.spec.has_vector_atomics:
+            return PACK_BYTES // dtype.itemsize
+        if self.adds and dtype in HALVES:
+            return 2
+        return 4 if dtype.itemsize < _WORD else 1  # by compare-and-swap
+
+    def updates_for(self, to: Destination) -> Updates:
+        """In the widest packs that the destination's atomics take."""
+        nest, layout = to.nest, to.layout
+        most = self._atomic_pack(layout.dtype)
+        pack = min(most, nest.widest_pack(layout, self.values))
+        # Adding -0.0 leaves a 16-bit neighbour as it was. A float32 atomic would flush a subnormal.
+        if self.adds and layout.dtype in HALVES and is_solid(layout) and (row := nest.row):
+            padded = min(most, power_of_two_above(row.extent))
+            if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
+                return self.updates(nest, padded, ragged=True)
+        return self.updates(nest, pack)
+
+    def updates(
+        self, nest: Nest, pack: int = 1, wide: DType | None = None, ragged: bool = False
+    ) -> Updates:
+        row = nest.row or Loop(1, (0, 0))
+        packs, itype = row.extent // pack, nest.offset_type(self.spec)
+        rows, values = Struct("AlignedRows"), source(DENSE, self.values, spread=nest.spreads)
+        if ragged:
+            packs = ceil_div(row.extent + pack - 1, pack)
+            nest = nest._replace(loops=[*nest.loops[:-1], Loop(packs * pack, row.steps)])
+            itype = nest.offset_type(self.spec)
+            misalignment = self.target.address // self.target.dtype.itemsize
+            fields = (divisor(itype, packs), row.extent, row.steps[DENSE], misalignment)
+            rows = Struct(f"RaggedRows<{itype}>", fields)
+        streams = lives_in_l2(self.spec, nest.span * self.target.dtype.itemsize)
+        nest = nest.packed(pack)
+        items = max(1, min(self.tuning.items, self.tuning.elements_in_flight // pack))
+        locator = nest.locator(itype, self.mode, streams)
+        parts = f"{values.ctype}, {locator.ctype}, {rows.ctype}"
+        struct = Struct(
+            f"Updates<{self.reducer(wide)}, {pack}, {items}, {parts}>",
+            (values, locator, rows, min(packs, self.spec.warp_size)),
+        )
+        cell_bytes = pack * (wide or self.wide).itemsize
+        return Updates(struct, nest.positions, items, ragged, cell_bytes, int(itype[1:]) // 8)

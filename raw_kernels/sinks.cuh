@@ -1,0 +1,84 @@
+// Where a scatter's updates can go: the target itself, or a block's table of hot keys.
+#pragma once
+
+#include "atomics.cuh"
+#include "updates.cuh"
+
+namespace cupyops {
+
+// Global memory, updated by the reducer W. With kRagged, a pack may stick out of the array.
+template <class W, bool kRagged>
+struct Target {
+  using T = typename W::Element;
+  T* data;
+  Solid<T> solid;
+
+  template <class I, class A, int N>
+  DEVICE void operator()(I key, Pack<A, N> value) const {
+    T* address = data + key;
+    if constexpr (kRagged) {
+      if (address < solid.begin || address + N > solid.end) {
+#pragma unroll
+        for (int j = 0; j < N; ++j) {
+          if (address + j < solid.begin || address + j >= solid.end) continue;
+          atomic_update<W>(address + j, splat<1>(value[j]), Solid<T>{});
+        }
+        return;
+      }
+    }
+    atomic_update<W>(address, value, solid);
+  }
+};
+
+// Totals in shared memory for the keys that a block meets first, in kCopies copies that lanes take
+// in turn.
+//
+// The first key to reach an entry keeps it. A common key is likely to be first, so no key that is
+// left out gets much more than one in 2^kBits of all updates.
+template <class Updates, int kBits, int kCopies = 1>
+struct HotKeys {
+  using R = typename Updates::Reducer;
+  using A = typename Updates::A;
+  using I = typename Updates::I;
+  using Tag = Bits<sizeof(I)>;
+  static constexpr int N = Updates::kPack, kEntries = 1 << kBits, kCells = kEntries * kCopies;
+  static constexpr Tag kFree = Tag(kNoKey<I>);
+
+  alignas(kPackBytes) A totals[N * kCells];
+  Tag tags[kEntries];
+
+  // A barrier must follow.
+  DEVICE void clear() {
+    for (int i = threadIdx.x; i < N * kCells; i += kBlock) totals[i] = R::identity();
+    for (int i = threadIdx.x; i < kEntries; i += kBlock) tags[i] = kFree;
+  }
+
+  // Takes the update, unless another key has its entry.
+  DEVICE bool absorbs(I key, Pack<A, N> value) {
+    const int entry = u32(key) / N * 0x9e3779b1u >> (32 - kBits);  // Fibonacci hashing
+    Tag tag = const_cast<volatile Tag*>(tags)[entry];
+    if (tag == kFree) tag = atomicCAS(tags + entry, kFree, Tag(key));
+    if (tag != kFree && tag != Tag(key)) return false;
+    const int cell = entry * kCopies + threadIdx.x % kCopies;
+#pragma unroll
+    for (int j = 0; j < N; ++j)
+      atomic_combine<typename R::Operation>(totals + j * kCells + cell, value[j]);
+    return true;
+  }
+
+  // Calls sink(key, total) once for each key. A barrier must come first.
+  template <class Sink>
+  DEVICE void drain(Sink sink) const {
+    for (int entry = threadIdx.x; entry < kEntries; entry += kBlock) {
+      if (tags[entry] == kFree) continue;
+      Pack<A, N> total = splat<N>(R::identity());
+#pragma unroll
+      for (int e = 0; e < N * kCopies; ++e) {
+        total[e % N] = R::combine(total[e % N], totals[e % N * kCells + entry * kCopies + e / N]);
+      }
+      sink(I(tags[entry]), total);
+    }
+  }
+};
+
+}  // namespace cupyops

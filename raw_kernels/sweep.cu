@@ -1,0 +1,97 @@
+// A gather of single elements from all over an array of a few times the L2's size.
+//
+// Taken in the order given, each element would cost a whole burst from memory. Instead the GPU
+// fills its shared memory with offsets, and then sweeps the array in bands that fit the L2,
+// replacing offsets by elements. Blocks keep in step unaided: whichever leads takes the misses.
+#include "move.cuh"
+
+namespace cupyops {
+
+constexpr int kBandBits = 4;
+
+// The band of each of a thread's items, a word for each bit of the band's number.
+struct Bands {
+  u32 plane[kBandBits] = {};
+  u32 valid = 0;
+
+  DEVICE void set(int item, u32 band) {
+    valid |= 1u << item;
+#pragma unroll
+    for (int bit = 0; bit < kBandBits; ++bit) plane[bit] |= (band >> bit & 1) << item;
+  }
+
+  DEVICE u32 items_in(u32 band) const {
+    u32 items = valid;
+#pragma unroll
+    for (int bit = 0; bit < kBandBits; ++bit) items &= band >> bit & 1 ? plane[bit] : ~plane[bit];
+    return items;
+  }
+};
+
+// The result is contiguous. A thread owns one column of shared memory; barriers only keep the
+// warps of a `paced` block in the same band.
+template <class T, int kItems, int kBatch, int kOrdered, class Locator>
+DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill, i32 lowest,
+                         Divisor<i32> band_size, bool paced) {
+  static_assert(kItems <= 32 && kItems % kBatch == 0 && kItems % kOrdered == 0);
+  using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
+  constexpr i64 kTile = kBlock * kItems;
+  Word* mine = dynamic_shared<Word>() + threadIdx.x;
+
+  // Indices that come in order are faster taken as they are. A block judges by its first ones.
+  Place<i32> sample[1];
+  locator.locate(sample, i32(blockIdx.x * kTile + threadIdx.x), 0, locator.count, [] {});
+  const i32 sampled = band_size.quotient(sample[0].array - lowest);
+  if (__syncthreads_count(sampled != shuffle_xor(sampled, kWarp / 2)) < kBlock / 4) {
+    constexpr i64 kStep = kBlock * kOrdered;
+    for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
+      for (i64 first = tile; first < least(tile + kTile, i64(locator.count)); first += kStep) {
+        gather_some<kOrdered>(dense, Memory<T>{array}, locator, fill_word<T>(fill), i32(first),
+                              locator.count);
+      }
+    }
+    return;
+  }
+
+  u32 flip = 0;  // each sweep starts where the last one left the cache
+  for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
+    const i32 first = i32(tile) + warp_id() * kWarp * kItems + lane_id();
+    Bands bands;
+#pragma unroll 1
+    for (int batch = 0; batch < kItems; batch += kBatch) {
+      Place<i32> places[kBatch];
+      locator.locate(places, first + batch * kWarp, kWarp, locator.count, [] {});
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        if (places[i].valid) bands.set(batch + i, band_size.quotient(places[i].array - lowest));
+        mine[(batch + i) * kBlock] = places[i].valid ? Word(places[i].array) : fill_word<T>(fill);
+      }
+    }
+
+    for (u32 step = 0; step < 1 << kBandBits; ++step) {
+      for (u32 pending = bands.items_in(step ^ flip); pending;) {
+        int items[kBatch];
+        T found[kBatch];
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i, pending &= pending - 1) {
+          items[i] = pending ? lowest_bit(pending) * kBlock : -1;
+          found[i] = pending ? array[i32(mine[items[i]])] : T{};
+        }
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          if (items[i] >= 0) mine[items[i]] = found[i];
+        }
+      }
+      if (paced) __syncthreads();
+    }
+    flip ^= (1 << kBandBits) - 1;
+
+#pragma unroll 8
+    for (int i = 0; i < kItems; ++i) {
+      const i32 position = first + i * kWarp;
+      if (position < locator.count) store<kOnce>(dense + position, splat<1>(T(mine[i * kBlock])));
+    }
+  }
+}
+
+}  // namespace cupyops

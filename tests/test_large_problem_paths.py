@@ -1,0 +1,114 @@
+"""Paths that the planner takes only for large or awkward problems, reached here at small sizes."""
+
+import numpy as np
+import pytest
+
+import cupyops
+from cupyops._planning.move import MoveTuning
+from cupyops._planning.scatter_problem import ScatterTuning
+
+from .arrays import assert_same_bits, bfloat16, laid_out, random_bits
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def kernels_of(function, *args, **kwargs):
+    return " ".join(each.kernel for each in cupyops.explain(function, *args, **kwargs).launches)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layout"),
+    [
+        ((5000,), np.float32, "reversed"),
+        ((5000,), np.int8, "stepped"),
+        ((5000,), np.float64, "dense"),
+        ((1700, 3), np.float16, "padded"),
+    ],
+    ids=str,
+)
+def test_a_swept_gather(kernels, rng, shape, dtype, layout):
+    a = laid_out(random_bits(rng, shape, dtype), layout)
+    indices = rng.integers(-2 * len(a), 2 * len(a), 20_011)
+    expected = a.take(indices, 0, mode="wrap")
+    filled = expected.copy()
+    filled[(indices < -len(a)) | (indices >= len(a))] = 7
+    tuning = MoveTuning(sweep_threads=32, sweep_l2_sizes=(0, 1))
+    roomy = {"shared_per_block": 2**15, "shared_per_multiprocessor": 2**15}
+    with kernels.changed(tunings=(tuning,), multiprocessors=2, max_narrow_offset=2**30, **roomy):
+        arguments = (kernels.put(a), kernels.put(indices), 0)
+        assert "gather_swept" in kernels_of(cupyops.take, *arguments)
+        assert_same_bits(kernels.get(cupyops.take(*arguments)), expected)
+        assert_same_bits(kernels.get(cupyops.take(*arguments, mode="fill", fill_value=7)), filled)
+
+
+@pytest.mark.parametrize("method", ["atomic", "cached"])
+@pytest.mark.parametrize(("width", "dtype"), [(3, np.float16), (7, bfloat16), (18, np.float16)])
+@pytest.mark.parametrize("offset", [0, 1, 6])
+def test_ragged_rows_leave_their_neighbours_alone(kernels, rng, method, width, dtype, offset):
+    memory = np.full(offset + 41 * width + 9, -0.0, dtype)
+    memory[:offset] = memory[-9:] = np.array(0x7FFE, np.uint16).view(dtype)  # a NaN's payload
+    indices = np.sort(2 * rng.integers(0, 21, 700))  # the first row, the last, and every other
+    values = rng.integers(-1, 2, (700, width)).astype(dtype)
+    with kernels.tuned(ScatterTuning(method=method)):
+        whole = kernels.put(memory)
+        cupyops.scatter_add(whole[offset:-9].reshape(41, width), indices, values)
+        np.add.at(memory[offset:-9].reshape(41, width), indices, values)
+        assert_same_bits(kernels.get(whole), memory)
+
+
+@pytest.mark.parametrize("spread", [9000, 300, 1], ids=["even", "one bin", "one cell"])
+@pytest.mark.parametrize("layout", ["dense", "reversed", "stepped"])
+def test_bins_overflow_into_the_target(kernels, rng, spread, layout):
+    a = laid_out(np.zeros(9000, np.float32), layout)
+    indices, values = rng.integers(0, spread, 40_000), rng.integers(-9, 9, 40_000).astype(a.dtype)
+    tuning = ScatterTuning(method="binned", cache_bytes=128, bins=16, fill_threads=64)
+    with kernels.changed(tunings=(tuning,), multiprocessors=2):
+        target = kernels.put(a)
+        assert "fill_bins" in kernels_of(cupyops.scatter_add, target, indices, values)
+        cupyops.scatter_add(target, indices, values)
+        np.add.at(a, indices, values)
+        assert_same_bits(kernels.get(target), a)
+
+
+def test_hot_cells_of_a_private_copy(kernels, rng):
+    a = laid_out(np.zeros(1500, np.float32), "reversed")
+    indices, values = rng.zipf(1.3, 30_000) % 1500, rng.integers(-9, 9, 30_000).astype(a.dtype)
+    with kernels.tuned(ScatterTuning(method="private", private_bytes=0, hot_bytes=1024)):
+        target = kernels.put(a)
+        assert "scatter_private<4, 8>" in kernels_of(cupyops.scatter_add, target, indices, values)
+        cupyops.scatter_add(target, indices, values)
+        np.add.at(a, indices, values)
+        assert_same_bits(kernels.get(target), a)
+
+
+@pytest.mark.parametrize("unsampled", [3, 150, 5000])
+@pytest.mark.parametrize("minlength", [0, 120, 900])
+def test_bincount_is_right_whatever_its_sample_missed(kernels, rng, unsampled, minlength):
+    x = rng.integers(0, 100, 3000)
+    x[1] = unsampled
+    with kernels.tuned(ScatterTuning(guess_bytes=0, guess_sample=50)):
+        counts = cupyops.bincount(kernels.put(x), minlength=minlength)
+        assert_same_bits(kernels.get(counts), np.bincount(x, minlength=minlength))
+        x[1] = -1
+        with pytest.raises(ValueError, match="non-negative"):
+            cupyops.bincount(kernels.put(x), minlength=minlength)
+
+
+def test_wide_rows_are_taken_a_band_at_a_time(kernels, rng):
+    a, indices = random_bits(rng, (40, 768), np.float32), rng.integers(-40, 40, (7, 9))
+    with kernels.changed(l2_bytes=2**17):
+        assert_same_bits(kernels.get(cupyops.take(kernels.put(a), indices, 0)), a[indices])
+
+
+@pytest.mark.parametrize("width", [1, 40])
+def test_long_runs_of_empty_segments(kernels, rng, width):
+    lengths = np.zeros(9000, np.int64)
+    lengths[[0, 700, 701, 5000, 8000]] = [3, 5000, 1, 2, 900]
+    data = rng.integers(-9, 9, (lengths.sum(), width)).astype(np.float32)
+    expected = np.zeros((lengths.size, width), np.float32)
+    np.add.at(expected, np.repeat(np.arange(lengths.size), lengths), data)
+    result = cupyops.segment_reduce(kernels.put(data), lengths=lengths)
+    assert_same_bits(kernels.get(result), expected)
