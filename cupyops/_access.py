@@ -17,9 +17,10 @@ from ._keys import Key
 from ._layout import require_broadcast
 from ._operations import Op
 from ._options import Mode
+from ._planning.gather import plan_gather
 from ._planning.grouped import plan_put_last
 from ._planning.mask import plan_masked_write, plan_select
-from ._planning.move import plan_gather, plan_put
+from ._planning.move import plan_put
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import layout_of, operand, output_array, overlaps
 from ._selection import Selection

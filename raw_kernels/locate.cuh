@@ -87,6 +87,7 @@ struct Lookup {
 template <class I, int kRank, Reuse kReuse_, class Lookups>
 struct Locator {
   using Offset = I;
+  static constexpr int kLoops = kRank;
   static constexpr Reuse kReuse = kReuse_;
   I count;  // positions in the nest, at least one
   Shape<I, kRank> shape;

@@ -17,6 +17,47 @@ DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill)
   }
 }
 
+// `gather` for rows whose width or alignment keeps packs narrow. A thread fills N neighbouring
+// positions of a contiguous result with one store. No row is shorter than that, so they come from
+// at most two rows, and only the first and the last need looking up.
+template <class T, int N, int kItems, class Locator>
+DEVICE void gather_ragged(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
+  using I = typename Locator::Offset;
+  constexpr int kInner = Locator::kLoops - 1;
+  constexpr i64 kTile = kBlock * kItems * N;
+  const Divisor<I> width = locator.shape.extent[kInner];
+  const I step = locator.array.step[kInner], count = locator.count;
+  for (i64 tile = blockIdx.x * kTile; tile < count; tile += gridDim.x * kTile) {
+    const I first = I(tile) + I(threadIdx.x) * N;
+    Place<I> heads[kItems], tails[kItems];
+    locator.locate(heads, first, I(kBlock * N), count,
+                   [&] { locator.locate(tails, first + N - 1, I(kBlock * N), count, [] {}); });
+    Pack<T, N> runs[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const I in_first_row = width.value - width.remainder(first + i * kBlock * N);
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        const bool early = j < in_first_row;
+        const I offset = (early ? heads[i].array : tails[i].array - (N - 1) * step) + j * step;
+        runs[i][j] = (early ? heads[i].valid : tails[i].valid) ? array[offset] : fill_word<T>(fill);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const I position = first + i * kBlock * N;
+      if (position + N <= count) {
+        store<kOnce>(dense + position, runs[i]);
+        continue;
+      }
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        if (position + j < count) dense[position + j] = runs[i][j];
+      }
+    }
+  }
+}
+
 // As `gather`, the other way. With no index arrays it is a strided copy, cast or fill.
 template <class R, int N, int kItems, class Source, class Locator>
 DEVICE void put(typename R::Element* array, Source dense, Locator locator) {

@@ -28,12 +28,35 @@ struct Bands {
   }
 };
 
+// The same tiles, taken as they come. There are few threads to hide the wait, so each reads its
+// next indices while its elements are on their way.
+template <int kItems, int kBatch, class T, class Locator>
+DEVICE void gather_in_order(T* dense, const T* array, const Locator& locator, T fill) {
+  constexpr int kStep = kBlock * kBatch, kTile = kBlock * kItems;
+  i32 first = blockIdx.x * kTile;
+  Place<i32> places[kBatch];
+  locator.locate(places, first + i32(threadIdx.x), kBlock, locator.count, [] {});
+  while (first < locator.count) {
+    T found[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) found[i] = places[i].valid ? array[places[i].array] : fill;
+    const i32 mine = first + threadIdx.x;
+    if ((first += kStep) % kTile == 0) first += (gridDim.x - 1) * kTile;
+    locator.locate(places, first + i32(threadIdx.x), kBlock, locator.count, [&] {
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        if (mine + i * kBlock < locator.count) dense[mine + i * kBlock] = found[i];
+      }
+    });
+  }
+}
+
 // The result is contiguous. A thread owns one column of shared memory; barriers only keep the
 // warps of a `paced` block in the same band.
-template <class T, int kItems, int kBatch, int kOrdered, class Locator>
+template <class T, int kItems, int kBatch, class Locator>
 DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill, i32 lowest,
                          Divisor<i32> band_size, bool paced) {
-  static_assert(kItems <= 32 && kItems % kBatch == 0 && kItems % kOrdered == 0);
+  static_assert(kItems <= 32 && kItems % kBatch == 0);
   using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
   constexpr i64 kTile = kBlock * kItems;
   Word* mine = dynamic_shared<Word>() + threadIdx.x;
@@ -43,14 +66,7 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
   locator.locate(sample, i32(blockIdx.x * kTile + threadIdx.x), 0, locator.count, [] {});
   const i32 sampled = band_size.quotient(sample[0].array - lowest);
   if (__syncthreads_count(sampled != shuffle_xor(sampled, kWarp / 2)) < kBlock / 4) {
-    constexpr i64 kStep = kBlock * kOrdered;
-    for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
-      for (i64 first = tile; first < least(tile + kTile, i64(locator.count)); first += kStep) {
-        gather_some<kOrdered>(dense, Memory<T>{array}, locator, fill_word<T>(fill), i32(first),
-                              locator.count);
-      }
-    }
-    return;
+    return gather_in_order<kItems, kBatch>(dense, array, locator, fill_word<T>(fill));
   }
 
   u32 flip = 0;  // each sweep starts where the last one left the cache

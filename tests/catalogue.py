@@ -31,6 +31,7 @@ CALLS = {
     "take rows": Call(cupyops.take, f16(4 * M, 128), i64(2 * M), 0),
     "take bytes, checked": Call(cupyops.take, i8(8 * G), u16(M, layout="stepped"), mode="raise"),
     "take swept": Call(cupyops.take, f32(64 * M), i64(64 * M)),
+    "take odd rows": Call(cupyops.take, f16(4 * M, 77), i32(M), 0),
     "take staged": Call(cupyops.take_along_axis, f32(16 * K, 4 * K), i64(16 * K, 4 * K), 1),
     "put staged": Call(cupyops.put_along_axis, f32(K, 4 * K), i32(K, 4 * K), f32(K, 4 * K), 1),
     "put rows": Call(cupyops.setitem, f16(2 * M, 128), i64(2 * M), f16(2 * M, 128)),

@@ -29,9 +29,12 @@ def kernels_of(function, *args, **kwargs):
     ],
     ids=str,
 )
-def test_a_swept_gather(kernels, rng, shape, dtype, layout):
+@pytest.mark.parametrize("in_order", [False, True])
+def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order):
     a = laid_out(random_bits(rng, shape, dtype), layout)
     indices = rng.integers(-2 * len(a), 2 * len(a), 20_011)
+    if in_order:
+        indices.sort()
     expected = a.take(indices, 0, mode="wrap")
     filled = expected.copy()
     filled[(indices < -len(a)) | (indices >= len(a))] = 7
@@ -97,10 +100,24 @@ def test_bincount_is_right_whatever_its_sample_missed(kernels, rng, unsampled, m
             cupyops.bincount(kernels.put(x), minlength=minlength)
 
 
-def test_wide_rows_are_taken_a_band_at_a_time(kernels, rng):
-    a, indices = random_bits(rng, (40, 768), np.float32), rng.integers(-40, 40, (7, 9))
+@pytest.mark.parametrize("layout", ["dense", "fortran"])
+def test_wide_rows_are_taken_a_band_at_a_time(kernels, rng, layout):
+    a = laid_out(random_bits(rng, (40, 768), np.float32), layout)
+    indices = rng.integers(-40, 40, (7, 9))
     with kernels.changed(l2_bytes=2**17):
         assert_same_bits(kernels.get(cupyops.take(kernels.put(a), indices, 0)), a[indices])
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(5, np.float32), (9, np.float16), (37, np.int8)])
+@pytest.mark.parametrize("layout", ["offset", "reversed"])
+def test_odd_rows_are_stored_in_whole_packs(kernels, rng, width, dtype, layout):
+    a = laid_out(random_bits(rng, (2, 50, width), dtype), layout)
+    indices = rng.integers(-50, 70, 1201)
+    expected = a.take(indices, 1, mode="wrap")
+    expected[:, indices >= 50] = 7
+    arguments, options = (kernels.put(a), indices, 1), {"mode": "fill", "fill_value": 7}
+    assert "gather_ragged" in kernels_of(cupyops.take, *arguments, **options)
+    assert_same_bits(kernels.get(cupyops.take(*arguments, **options)), expected)
 
 
 @pytest.mark.parametrize("width", [1, 40])

@@ -5,7 +5,6 @@ import math
 from .._dtypes import C_TYPES
 from .._layout import byte_span
 from .grouped import SCRATCH_PER_UPDATE
-from .nest import ARRAY
 from .plan import (
     Argument,
     Kernel,
@@ -38,7 +37,7 @@ def plan_binned(problem: Problem, forced: bool) -> Plan | None:
     spec, tuning, wide = problem.spec, problem.tuning, problem.wide
     low, high = (end // problem.target.dtype.itemsize for end in byte_span(problem.target))
     span, count = high - low, problem.nest.positions
-    scattered = not any(loop.steps[ARRAY] for loop in problem.nest.loops)
+    scattered = problem.nest.is_scattered and problem.nest.row is None
     if not forced and not (
         scattered and count >= max(tuning.binned_updates, span // tuning.binned_cells)
     ):

@@ -50,6 +50,11 @@ class Nest(NamedTuple):
         last = self.loops[-1]
         return None if any(last.steps[INDICES:]) or last.extent == 1 else last
 
+    @property
+    def is_scattered(self) -> bool:
+        """Whether the indices alone say where in the array a row lies."""
+        return not any(loop.steps[ARRAY] for loop in self.loops[: -1 if self.row else None])
+
     def outside_row(self) -> "Nest":
         return self._replace(loops=self.loops[:-1] or [Loop(1, (0,) * len(self.loops[0].steps))])
 

@@ -33,10 +33,10 @@ _KEY_BYTES = 8  # the widest offset type
 class RunsTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
+    threads: int = 128
     # For wide rows and for narrow ones: the blocks resident on a multiprocessor, which bound a
     # thread's registers, and those that it fills with totals and with loads in flight.
-    blocks: tuple[int, int] = (2, 4)
+    blocks: tuple[int, int] = (4, 8)
     registers: tuple[int, int] = (68, 20)
     most_items: tuple[int, int] = (12, 8)  # rows in flight
     window: int = 4096  # positions whose segments a block looks up at a time
@@ -49,7 +49,7 @@ class RunsTuning:
     total_bytes: int = 32  # of accumulators in a lane
     repeat: int = 8  # the most packs in a lane
     least_stretch: int = 8
-    narrow_stretch: int = 16  # keeps a warp's loads of narrow rows close together
+    narrow_stretch: int = 16  # for each lane; keeps a warp's loads of narrow rows together
     wide_stretch: int = 2**16
     long_axis: int = 1024  # from here on, a block walks along a contiguous axis, not across it
 
@@ -217,7 +217,7 @@ def reduce_runs(
     spare = tuning.registers[narrow] - columns.total_bytes // 4
     items = max(1, min(tuning.most_items[narrow], spare // registers))
     shared = columns.shared(spec)
-    stretch = tuning.narrow_stretch if narrow else tuning.wide_stretch
+    stretch = tuning.narrow_stretch * columns.lanes if narrow else tuning.wide_stretch
     longest, looked_up = window(spec, runs, itype, block // columns.lanes, stretch, shared)
     reduce = Kernel(file, "reduce_runs", (reducer, items), block, tuning.blocks[narrow])
     launches = [launch(spec, reduce, tasks, *common, rows, longest, shared=shared + looked_up)]

@@ -10,6 +10,7 @@
 | grouped | a sort, then one owner for each row                 | rows are wide; always serves  |
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -135,15 +136,20 @@ def _preferences(problem: Problem, extra_budget: int) -> list[Method]:
     """The methods worth trying, best first."""
     tuning, slots, elements = problem.tuning, problem.slots, problem.nest.positions
     itemsize, updates = problem.target.dtype.itemsize, slots.updates.positions
+    # Atomics on a target beyond the L2 read and write a row of memory for every update.
+    thrashes = slots.cells * itemsize > problem.spec.l2_bytes and updates >= 2 * slots.size
     if (
-        slots.row.extent * itemsize >= tuning.grouped_row_bytes
+        slots.row.extent * itemsize >= tuning.grouped_row_bytes[thrashes]
         and elements * itemsize >= tuning.grouped_bytes
         and updates >= tuning.grouped_updates
     ):
         return []
-    methods: list[Method] = (
-        ["atomic", "private"] if elements < tuning.few_elements else ["private", "binned", "cached"]
-    )
+    rivals = math.prod(loop.extent for loop in problem.nest.loops if not loop.steps[ARRAY])
+    methods: list[Method] = ["private", "binned", "cached"]
+    if elements < tuning.few_elements:
+        methods = ["atomic", "private"]
+    elif rivals < tuning.few_rivals:
+        methods = ["private", "atomic"]
     if (
         slots.cells * problem.wide.itemsize <= SCRATCH_PER_UPDATE * updates + extra_budget
         and slots.cells <= tuning.widened_cells * max(elements, tuning.few_elements)

@@ -37,8 +37,11 @@ class ScatterTuning:
     items: int = 8  # packs that a thread keeps in flight ...
     elements_in_flight: int = 16  # ... unless they would hold more than this
     few_elements: int = 2**16  # below this, even one hot address costs little
+    few_rivals: int = 2**12  # updates that could meet at one address, likewise
+    streamed_l2_sizes: int = 4  # smaller input is read so as not to evict anything
 
-    grouped_row_bytes: int = 256  # from here on, sorting an index costs less than its atomics
+    # The rows for which sorting an index costs less than its atomics: in the L2, and beyond it.
+    grouped_row_bytes: tuple[int, int] = (256, 96)
     grouped_bytes: int = 3 * 2**26  # of values, to pay for the sort's launches
     grouped_updates: int = 2**12
 
@@ -180,6 +183,10 @@ class Problem(NamedTuple):
             fields = (divisor(itype, packs), row.extent, row.steps[DENSE], misalignment)
             rows = Struct(f"RaggedRows<{itype}>", fields)
         streams = lives_in_l2(self.spec, nest.span * self.target.dtype.itemsize)
+        streams |= (
+            nest.positions * self.values.dtype.itemsize
+            < self.tuning.streamed_l2_sizes * self.spec.l2_bytes
+        )
         nest = nest.packed(pack)
         items = max(1, min(self.tuning.items, self.tuning.elements_in_flight // pack))
         locator = nest.locator(itype, self.mode, streams)

@@ -38,6 +38,7 @@ class SoftmaxTuning:
     chunk_bytes: int = 64  # of the main input, that a thread loads at a time ...
     chunk_items: int = 16  # ... in at most this many packs
     run_bytes: int = 64  # the least that a team reads from a row with one instruction
+    write_run_bytes: int = 256  # or that it writes, unless registers are short
     peel_row_bytes: int = 256  # shorter rows take narrower packs instead of a head and a tail
     crossed_threads: int = 4  # of a warp that follow the output, if the input runs the other way
 
@@ -307,7 +308,8 @@ class Planner:
         if self.tiled:
             run = self.tuning.crossed_threads if self.lines.crossed else 1
         else:
-            run = self.tuning.run_bytes // self.pack_bytes
+            tuning, light = self.tuning, self.writes and not self.heavy
+            run = (tuning.write_run_bytes if light else tuning.run_bytes) // self.pack_bytes
         ends = 2 * self.pack if self.packing.peeled else 1
         return _clamp(min(run, power_of_two_below(self.packs)), ends, self.spec.warp_size)
 

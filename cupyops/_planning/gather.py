@@ -1,0 +1,123 @@
+"""Plans gathers: the forms that only reads have, or else a plain `Move`."""
+
+import math
+from functools import lru_cache
+
+from .._device import DeviceSpec
+from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
+from .._options import Mode
+from .._selection import Selection
+from .move import Move
+from .nest import ARRAY, DENSE, Nest
+from .plan import (
+    Argument,
+    Kernel,
+    Plan,
+    Pointer,
+    Struct,
+    block_size,
+    ceil_div,
+    divisor,
+    launch,
+    power_of_two_below,
+    shared_budget,
+)
+
+_SIDES = (Pointer(DENSE), Pointer(ARRAY))
+_SWEPT_BANDS = 16  # as in sweep.cu
+_OFFSET_BYTES = 4  # what a swept element needs at least, as it starts out as its offset
+
+
+def _fills_in_order(nest: Nest) -> bool:
+    """Whether a position of the nest is also its offset in the result."""
+    return tuple(nest.steps(DENSE)) == dense_steps(tuple(loop.extent for loop in nest.loops))
+
+
+def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
+    spec, nest, transfer, tuning = move.spec, move.nest, move.transfer, move.tuning
+    low, high = byte_span(array)
+    each = tuning.sweep_items * max(transfer.nbytes, _OFFSET_BYTES)
+    block = block_size(spec, min(tuning.sweep_threads, tuning.sweep_bytes // each))
+    tiles = ceil_div(nest.positions, block * tuning.sweep_items)
+    packs = nest.row.extent if nest.row else 1
+    if not (
+        tiles >= spec.multiprocessors
+        and tuning.sweep_l2_sizes[0] <= (high - low) / spec.l2_bytes <= tuning.sweep_l2_sizes[1]
+        and packs * each <= tuning.sweep_items * tuning.sweep_row_bytes
+        and block * each <= shared_budget(spec)
+        and nest.offset_type(spec) == "i32"
+        and nest.is_scattered
+        and _fills_in_order(nest)
+    ):
+        return None
+    parameters = (transfer.ctype, tuning.sweep_items, tuning.sweep_batch)
+    kernel = Kernel("sweep.cu", "gather_swept", parameters, block, min_blocks=1)
+    bands = (
+        low // transfer.nbytes,
+        divisor("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
+    )
+    paced = packs == 1  # rows share too few bursts to repay the waiting
+    arguments = (*_SIDES, nest.locator("i32", move.mode), fill, *bands, paced)
+    return Plan(
+        [launch(spec, kernel, tiles, *arguments, shared=block * each, most=spec.multiprocessors)]
+    )
+
+
+def _banded(move: Move, fill: Struct) -> Plan | None:
+    """Reads rows a band of columns at a time, if a band then stays in L2 for every index."""
+    nest, tuning, nbytes = move.nest, move.tuning, move.transfer.nbytes
+    if (row := nest.row) is None or not nest.axes or not nest.is_scattered:
+        return None
+    taken, rows = nest.positions // row.extent, math.prod(map(trips, nest.axes))
+    fits = int(move.spec.l2_bytes * tuning.band_l2_share) // max(min(taken, rows), 1) // nbytes
+    band = math.gcd(power_of_two_below(fits), row.extent)
+    narrowest = tuning.band_bytes if row.steps[ARRAY] == 1 else tuning.strided_band_bytes
+    if row.extent <= fits or band * nbytes < narrowest or rows > taken * tuning.band_rows:
+        return None
+    bands = Loop(row.extent // band, tuple(step * band for step in row.steps))
+    banded = nest._replace(loops=[bands, *nest.loops[:-1], Loop(band, row.steps)])
+    return move._replace(nest=banded).plan("gather", (move.transfer.ctype,), _SIDES, (fill,))
+
+
+def _ragged(move: Move, out: Layout, fill: Struct) -> Plan | None:
+    spec, nest, nbytes, tuning = move.spec, move.nest, move.transfer.nbytes, move.tuning
+    if (row := nest.row) is None or not nest.axes or out.address or not _fills_in_order(nest):
+        return None
+    run = min(PACK_BYTES // nbytes, power_of_two_below(row.extent))
+    if run < tuning.ragged_run:
+        return None
+    parameters = (move.transfer.ctype, run, tuning.ragged_items)
+    kernel = Kernel("move.cu", "gather_ragged", parameters, block_size(spec, tuning.threads))
+    tiles = ceil_div(nest.positions, kernel.block * run * tuning.ragged_items)
+    return Plan(
+        [
+            launch(
+                spec, kernel, tiles, *_SIDES, nest.locator(nest.offset_type(spec), move.mode), fill
+            )
+        ]
+    )
+
+
+@lru_cache(CACHE_SIZE)
+def plan_gather(
+    spec: DeviceSpec,
+    selection: Selection,
+    mode: Mode,
+    fill: bytes,
+    array: Layout,
+    out: Layout,
+    *indices: Layout,
+) -> Plan:
+    """`out = array[key]`, where `fill` is one element. Operands: array, out, the indices."""
+    if 0 in selection.shape:
+        return Plan()
+    move = Move.of(spec, selection, mode, array, out, indices)
+    pattern = (fill * PACK_BYTES)[:PACK_BYTES]
+    words: list[Argument] = [int.from_bytes(pattern[i : i + 8], "little") for i in (0, 8)]
+    filler = Struct("Pack<u64, 2>", (words,))
+    return (
+        _swept(move, array, filler)
+        or _banded(move, filler)
+        or _ragged(move, out, filler)
+        or move.plan("gather", (move.transfer.ctype,), _SIDES, (filler,))
+    )
