@@ -1,9 +1,15 @@
 """What the planner knows about a GPU."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from functools import cache
+from typing import Literal, TypeVar, cast
 
 Tuning = TypeVar("Tuning")
+
+
+@cache
+def _defaults(kind: type) -> object:
+    return kind()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,4 +48,4 @@ class DeviceSpec:
         for tuning in self.tunings:
             if isinstance(tuning, kind):
                 return tuning
-        return kind()
+        return cast(Tuning, _defaults(kind))

@@ -3,7 +3,7 @@
 // Taken in the order given, each element would cost a whole burst from memory. Instead the GPU
 // fills its shared memory with offsets, and then sweeps the array in bands that fit the L2,
 // replacing offsets by elements. Blocks keep in step unaided: whichever leads takes the misses.
-#include "move.cuh"
+#include "move.cu"
 
 namespace cupyops {
 
@@ -28,46 +28,29 @@ struct Bands {
   }
 };
 
-// The same tiles, taken as they come. There are few threads to hide the wait, so each reads its
-// next indices while its elements are on their way.
-template <int kItems, int kBatch, class T, class Locator>
-DEVICE void gather_in_order(T* dense, const T* array, const Locator& locator, T fill) {
-  constexpr int kStep = kBlock * kBatch, kTile = kBlock * kItems;
-  i32 first = blockIdx.x * kTile;
-  Place<i32> places[kBatch];
-  locator.locate(places, first + i32(threadIdx.x), kBlock, locator.count, [] {});
-  while (first < locator.count) {
-    T found[kBatch];
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) found[i] = places[i].valid ? array[places[i].array] : fill;
-    const i32 mine = first + threadIdx.x;
-    if ((first += kStep) % kTile == 0) first += (gridDim.x - 1) * kTile;
-    locator.locate(places, first + i32(threadIdx.x), kBlock, locator.count, [&] {
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        if (mine + i * kBlock < locator.count) dense[mine + i * kBlock] = found[i];
-      }
-    });
-  }
+// Whether neighbouring indices jump between bands. Every block looks at the same few, a warp's
+// worth at a time from all over, and so comes to the same answer.
+template <class Locator>
+DEVICE bool jumps_about(const Locator& locator, i32 lowest, Divisor<i32> band_size) {
+  Place<i32> sample[1];
+  locator.locate(sample, locator.count / kWarps * warp_id() + lane_id(), 0, locator.count, [] {});
+  const i32 band = band_size.quotient(sample[0].array - lowest);
+  return __syncthreads_count(band != shuffle_xor(band, kWarp / 2)) >= kBlock / 4;
 }
 
 // The result is contiguous. A thread owns one column of shared memory; barriers only keep the
 // warps of a `paced` block in the same band.
 template <class T, int kItems, int kBatch, class Locator>
 DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill, i32 lowest,
-                         Divisor<i32> band_size, bool paced) {
+                         Divisor<i32> band_size, bool paced, bool* done) {
   static_assert(kItems <= 32 && kItems % kBatch == 0);
   using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
   constexpr i64 kTile = kBlock * kItems;
   Word* mine = dynamic_shared<Word>() + threadIdx.x;
 
-  // Indices that come in order are faster taken as they are. A block judges by its first ones.
-  Place<i32> sample[1];
-  locator.locate(sample, i32(blockIdx.x * kTile + threadIdx.x), 0, locator.count, [] {});
-  const i32 sampled = band_size.quotient(sample[0].array - lowest);
-  if (__syncthreads_count(sampled != shuffle_xor(sampled, kWarp / 2)) < kBlock / 4) {
-    return gather_in_order<kItems, kBatch>(dense, array, locator, fill_word<T>(fill));
-  }
+  const bool sweeps = jumps_about(locator, lowest, band_size);
+  if (blockIdx.x == 0 && threadIdx.x == 0) *done = sweeps;
+  if (!sweeps) return;
 
   u32 flip = 0;  // each sweep starts where the last one left the cache
   for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
@@ -108,6 +91,13 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
       if (position < locator.count) store<kOnce>(dense + position, splat<1>(T(mine[i * kBlock])));
     }
   }
+}
+
+// Indices that come in order are faster taken as they are, by a kernel with a full grid.
+template <class T, int kItems, class Locator>
+DEVICE void gather_unswept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
+                           const bool* done) {
+  if (!*done) gather<T, kItems>(dense, array, locator, fill);
 }
 
 }  // namespace cupyops

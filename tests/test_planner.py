@@ -129,7 +129,7 @@ def test_every_element_is_moved_once(family, spec, data):
     movers = [
         each
         for each in launches
-        if re.match("gather|put|scatter|reduce|fill_bins", each.kernel.function)
+        if re.match("gather(?!_unswept)|put|scatter|reduce|fill_bins", each.kernel.function)
     ]
     assert [covered(each, problem.dtype) for each in movers] == [problem.size]
     for launch in launches:

@@ -14,6 +14,7 @@ from .plan import (
     Kernel,
     Plan,
     Pointer,
+    Scratch,
     Struct,
     block_size,
     ceil_div,
@@ -57,10 +58,29 @@ def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
         divisor("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
     )
     paced = packs == 1  # rows share too few bursts to repay the waiting
-    arguments = (*_SIDES, nest.locator("i32", move.mode), fill, *bands, paced)
-    return Plan(
-        [launch(spec, kernel, tiles, *arguments, shared=block * each, most=spec.multiprocessors)]
+    scratch = Scratch()
+    common, done = (*_SIDES, nest.locator("i32", move.mode), fill), scratch.take(1)
+    plain = Kernel(
+        "sweep.cu",
+        "gather_unswept",
+        (transfer.ctype, tuning.items),
+        block_size(spec, tuning.threads),
     )
+    launches = [
+        launch(
+            spec,
+            kernel,
+            tiles,
+            *common,
+            *bands,
+            paced,
+            done,
+            shared=block * each,
+            most=spec.multiprocessors,
+        ),
+        launch(spec, plain, ceil_div(nest.positions, plain.block * tuning.items), *common, done),
+    ]
+    return Plan(launches, scratch.nbytes)
 
 
 def _banded(move: Move, fill: Struct) -> Plan | None:
