@@ -50,7 +50,7 @@ lint:
 
 SANITIZER ?= compute-sanitizer
 SANITIZER_WORKERS ?= 8
-SANITIZED ?= tests/test_edges.py \
+SANITIZED ?= tests/test_edges.py tests/test_large_problem_paths.py \
              tests/test_softmax_regimes.py::test_each_regime_is_reached_and_right_in_place
 
 sanitize:
