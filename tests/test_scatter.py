@@ -222,3 +222,14 @@ def test_any_scatter_agrees_with_numpy(kernels, data):
 @given(data=st.data())
 def test_any_scatter_agrees_with_numpy_on_the_host(data):
     check_any_scatter(Host(), data.draw)
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"), [((1, 0), [6, 3, 0, 0]), ((1, 1), [2, 3, 3, 1])], ids=str
+)
+def test_every_update_of_a_16_bit_target_whose_rows_share_memory_counts(device, steps, expected):
+    rows = np.ndarray((2, 3), np.float16, np.zeros(4, np.float16), 0, [2 * s for s in steps])
+    a = device.put(rows)
+    cupyops.scatter_add(a, [0, 1, 0], 1)
+    rows.base[:] = expected
+    assert_same_bits(device.get(a), rows)

@@ -35,9 +35,11 @@ class Located(NamedTuple):
         selection: Selection,
         indices: Sequence[NDArray[Any]],
         mode: Bounds,
+        in_rows: bool = True,
     ) -> "Located":
-        # The axes after the last index array stay whole, so that NumPy moves rows.
-        lead = max((lookup.end for lookup in selection.lookups), default=0)
+        """With `in_rows`, the axes after the last index array stay whole, which is faster."""
+        last = max((lookup.end for lookup in selection.lookups), default=0)
+        lead = last if in_rows else len(selection.shape)
         trailing = [axis for axis in selection.axes[lead:] if axis is not None]
         positions: dict[int, NDArray[Any]] = {}
         valid = np.ones(selection.shape[:lead], bool)
@@ -45,7 +47,8 @@ class Located(NamedTuple):
             if axis is not None:
                 positions[axis] = np.arange(array.shape[axis]).reshape(-1, *[1] * (lead - i - 1))
         for lookup, index in zip(selection.lookups, indices, strict=True):
-            flat, counted = resolve(index, lookup.size(array.shape), mode)
+            aligned = index.reshape(index.shape + (1,) * (lead - lookup.end))
+            flat, counted = resolve(aligned, lookup.size(array.shape), mode)
             valid &= counted
             for axis in reversed(range(lookup.start, lookup.stop)):
                 flat, positions[axis] = np.divmod(flat, max(array.shape[axis], 1))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dtypes import DType, is_inexact
+from .._layout import coalesce, never_revisits
 from .._operations import Op
 from .._options import Bounds
 from .._selection import Selection
@@ -41,7 +42,9 @@ def scatter(
 ) -> None:
     if not target.size:
         return
-    located = Located.of(target, selection, indices, mode)
+    # Rows that share memory cannot be summed apart. Steps are bytes here, as NumPy's may be odd.
+    apart = never_revisits(coalesce(target.shape, target.strides), 0)
+    located = Located.of(target, selection, indices, mode, in_rows=apart)
     key, values = located.kept(_lifted(values, target.dtype, wide), selection.shape)
     if values.dtype == target.dtype:
         getattr(np, op).at(located.array, key, values)
