@@ -8,7 +8,7 @@ import numpy as np
 from ._access import read, read_masked, values_for, write, write_masked
 from ._copying import dense_copy, initialise
 from ._dtypes import BOOL
-from ._indices import extremes, integers, without_masks
+from ._indices import cast_indices, extremes, integers, without_masks
 from ._keys import parse
 from ._layout import Shape
 from ._options import Mode, is_deterministic, read_mode, write_mode
@@ -42,7 +42,7 @@ def take(
     array([30, 10, -1])
     """
     backend, array = main_array(a, "a")
-    index = integers(backend, indices, "indices")
+    index = cast_indices(backend, indices, "indices")
     selection = on_axis(array.shape, index.shape, _axis(axis))
     return read(backend, array, selection, (index,), read_mode(mode), fill_value, out)
 
@@ -100,7 +100,7 @@ def put(
     array([1, 0, 0, 2])
     """
     backend, array = target_array(a, "a")
-    _put(backend, array, integers(backend, ind, "ind"), v, mode, deterministic)
+    _put(backend, array, cast_indices(backend, ind, "ind"), v, mode, deterministic)
 
 
 def _put(

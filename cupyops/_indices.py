@@ -27,6 +27,16 @@ def integers(
     raise error(f"{name} must be integers, not dtype {array.dtype}")
 
 
+def cast_indices(backend: Backend | None, value: Any, name: str) -> Array:
+    """As `integers`, for `take`, `put` and `reduceat`: NumPy casts their lists, but no array."""
+    array = operand(backend, value, name)
+    if array.dtype.kind in "biu":
+        return array
+    if isinstance(value, list | tuple | range | float):
+        array = operand(backend, value, name, INT64)
+    return array if array.dtype == INT64 else integers(backend, value, name)
+
+
 def extremes(backend: Backend | None, indices: Array) -> tuple[int, int]:
     """The least and the greatest of a non-empty integer array. Synchronises."""
     if backend is None:

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ._copying import copy_into
 from ._dtypes import DType, require_supported
 from ._host import scatter as host
-from ._indices import extremes, integers
+from ._indices import cast_indices, extremes
 from ._keys import out_of_bounds
 from ._operations import Op, accumulator, require_defined
 from ._options import Mode, current
@@ -91,7 +91,7 @@ class Ufunc:
         Indices are clipped to the axis; under `options(mode="raise")` they raise instead.
         """
         backend, data = main_array(array, "array")
-        starts = integers(backend, indices, "indices")
+        starts = cast_indices(backend, indices, "indices")
         if not data.ndim:
             raise TypeError("cannot reduceat on a 0-d array")
         if starts.ndim != 1:

@@ -359,3 +359,14 @@ def test_gathers_copy_neither_the_source_nor_the_indices(kernels, layout):
     ]:
         explanation = cupyops.explain(function, a, *arguments)
         assert (len(explanation.launches), explanation.scratch) == (1, 0)
+
+
+@pytest.mark.parametrize("indices", [[0.0, 2.5], (np.uint64(1), 3)], ids=["floats", "mixed signs"])
+def test_a_list_of_indices_is_cast_as_numpy_and_cupy_cast_it(device, indices):
+    a = np.arange(5.0)
+    target = device.put(a)
+    assert_same_bits(device.get(cupyops.take(target, indices)), a.take(indices))
+    assert_same_bits(device.get(cupyops.add.reduceat(target, indices)), np.add.reduceat(a, indices))
+    cupyops.put(target, indices, -1)
+    a.put(indices, -1)
+    assert_same_bits(device.get(target), a)
