@@ -3,8 +3,11 @@
 The public indexing functions differ only in how they arrive at a selection.
 """
 
+import sys
+import traceback
 import warnings
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,7 @@ from ._planning.mask import plan_masked_write, plan_select
 from ._planning.move import plan_put
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import layout_of, operand, output_array, overlaps
+from ._runtime.replay import forbid_replay
 from ._selection import Selection
 
 
@@ -30,9 +34,19 @@ def values_for(backend: Backend | None, dtype: DType, value: Any, name: str) -> 
     """Values on their way into an array of `dtype`. A kernel casts those that are on a device."""
     values = operand(backend, value, name, dtype)
     if values.dtype.kind == "c" and dtype.kind not in "cb":
-        message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+        _warn_of_imaginary_part()
     return values
+
+
+def _warn_of_imaginary_part() -> None:
+    """Points at the caller's line, as Python shows a warning only once for each line."""
+    forbid_replay()
+    ours = takewhile(
+        lambda entry: entry[0].f_globals.get("__name__", "").partition(".")[0] == __package__,
+        traceback.walk_stack(sys._getframe()),
+    )
+    message = "Casting complex values to real discards the imaginary part"
+    warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=len(list(ours)) + 1)
 
 
 def _destination(

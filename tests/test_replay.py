@@ -59,3 +59,12 @@ def test_explaining_a_repeat_writes_nothing(kernels):
         cupyops.scatter_add(a, i, v)
     assert cupyops.explain(cupyops.scatter_add, a, i, v).launches
     assert kernels.get(a).tolist() == [1, 1 + 3 * REPEATS, 1]
+
+
+@pytest.mark.parametrize("function", [cupyops.put, cupyops.setitem, cupyops.scatter_add])
+def test_every_repeat_warns_at_the_callers_line(kernels, function):
+    a, i, v = map(kernels.put, (np.zeros(3), np.array([1]), np.array([2 + 1j])))
+    for _ in range(REPEATS):
+        with pytest.warns(np.exceptions.ComplexWarning) as caught:
+            function(a, i, v)
+        assert caught[0].filename == __file__

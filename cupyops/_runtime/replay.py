@@ -68,6 +68,12 @@ def _overlap(hazards: list[tuple[int, int, int, int]], addresses: list[int]) -> 
     return False
 
 
+def forbid_replay() -> None:
+    """For a call that does more than run its plan, such as warn."""
+    if (steps := watching.get()) is not None:
+        steps.append((Plan(), ()))  # only a call of a single step is replayed
+
+
 def replayed(function: Callable[P, R]) -> Callable[P, R]:
     """Only for a function that reads no device data on the host without running a plan first."""
     # A call is watched the second time it is seen, so shapes that never repeat pay little.
