@@ -18,7 +18,7 @@ from ._host import indexing as host
 from ._indices import count_true, require_in_range
 from ._keys import Key
 from ._layout import require_broadcast
-from ._operations import Op
+from ._operations import Update
 from ._options import Mode
 from ._planning.gather import plan_gather
 from ._planning.grouped import plan_put_last
@@ -132,7 +132,7 @@ def read_masked(backend: Backend, key: Key, out: Any = None) -> Array:
     return _delivered(backend, result, out)
 
 
-def write_masked(backend: Backend, key: Key, values: Array, op: Op | None = None) -> None:
+def write_masked(backend: Backend, key: Key, values: Array, op: Update | None = None) -> None:
     """`view[mask] = values` for a key with one mask, or `op` of the two.
 
     Only values that vary along the mask make it wait for the number of true elements.
@@ -154,7 +154,7 @@ def run_masked_write(
     values: Array,
     mask: Array,
     ranks: Array | None,
-    op: Op | None = None,
+    op: Update | None = None,
     cyclic: bool = False,
 ) -> None:
     operands, layouts = unshared(backend, array, values, mask)

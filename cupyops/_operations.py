@@ -1,6 +1,6 @@
 """The operations that scatters and segment reductions combine values with."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,13 @@ Op: TypeAlias = Literal[
 
 ARITHMETIC = ("add", "subtract", "multiply")  # in floating point, their order matters
 PARTIAL = ("subtract", "bitwise_and", "bitwise_or", "bitwise_xor")  # not defined for every dtype
+
+
+class Update(NamedTuple):
+    """An operation, and the type that it is carried out in."""
+
+    name: Op
+    wide: DType
 
 
 def require_defined(op: Op, *dtypes: DType) -> None:

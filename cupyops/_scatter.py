@@ -14,7 +14,7 @@ from ._host import scatter as host
 from ._indices import extremes, integers, require_in_range, without_masks
 from ._keys import parse
 from ._layout import never_aliases, require_broadcast
-from ._operations import PARTIAL, Op, accumulator, require_defined
+from ._operations import PARTIAL, Op, Update, accumulator, require_defined
 from ._options import Mode, is_deterministic, write_mode
 from ._planning.grouped import plan_regrouped
 from ._planning.scatter import Request, plan_reduction
@@ -87,7 +87,8 @@ def scatter(
         return
     parsed = parse(backend, array, key)
     if backend is not None and parsed.is_one_mask and never_aliases(layout_of(parsed.view)):
-        write_masked(backend, parsed, values, op)  # no element is reached twice
+        # No element is reached twice.
+        write_masked(backend, parsed, values, Update(op, wide or accumulator(array.dtype)))
     else:
         request = Request(op, mode, deterministic, wide)
         scatter_selected(backend, parsed.view, *without_masks(backend, parsed), values, request)

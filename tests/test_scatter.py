@@ -233,3 +233,10 @@ def test_every_update_of_a_16_bit_target_whose_rows_share_memory_counts(device, 
     cupyops.scatter_add(a, [0, 1, 0], 1)
     rows.base[:] = expected
     assert_same_bits(device.get(a), rows)
+
+
+@pytest.mark.parametrize("key", [[0], [True]], ids=["index", "mask"])
+def test_accumulate_holds_for_any_key(device, key):
+    a = device.put(np.array([-1], np.float32))
+    cupyops.scatter_add(a, key, device.put([1 + 2**-40]), accumulate=np.float64)
+    assert_same_bits(device.get(a), np.float32([2**-40]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._device import DeviceSpec
 from .._dtypes import BOOL, C_TYPES, INT32, DType
 from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, coalesce, reach, trips
-from .._operations import Op
+from .._operations import Update
 from .._selection import Selection
 from .move import items_in_flight
 from .nest import ARRAY, DENSE, Nest
@@ -196,7 +196,7 @@ def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> Plan:
 def plan_masked_write(
     spec: DeviceSpec,
     selection: Selection,
-    op: Op | None,
+    op: Update | None,
     cyclic: bool,
     ranked: bool,
     array: Layout,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._dtypes import BOOL, C_TYPES, DType, bits_type
 from .._layout import Layout
-from .._operations import Op, accumulator
+from .._operations import Op, Update
 from .nest import DENSE, Nest
 from .plan import Struct, source
 
@@ -37,7 +37,7 @@ class Transfer(NamedTuple):
     source: Struct  # the dense side, as an input
 
     @classmethod
-    def of(cls, nest: Nest, array: Layout, dense: Layout, op: Op | None = None) -> "Transfer":
+    def of(cls, nest: Nest, array: Layout, dense: Layout, op: Update | None = None) -> "Transfer":
         """With an `op`, values are combined into the array instead of replacing its elements."""
         pack, spread = nest.widest_pack(array, dense), nest.spreads
         if op is None and array.dtype == dense.dtype:  # bits move, whatever they mean
@@ -47,7 +47,7 @@ class Transfer(NamedTuple):
             unit, ctype, read_as = 1, C_TYPES[array.dtype], C_TYPES[dense.dtype]
         writer = f"Assign<{ctype}>"
         if op is not None:
-            writer = reduction(op, array.dtype, accumulator(array.dtype))
+            writer = reduction(op.name, array.dtype, op.wide)
         itemsize = (
             array.dtype.itemsize if spread else max(array.dtype.itemsize, dense.dtype.itemsize)
         )
