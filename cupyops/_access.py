@@ -30,9 +30,11 @@ from ._runtime.replay import forbid_replay
 from ._selection import Selection
 
 
-def values_for(backend: Backend | None, dtype: DType, value: Any, name: str) -> Array:
-    """Values on their way into an array of `dtype`. A kernel casts those that are on a device."""
-    values = operand(backend, value, name, dtype)
+def values_for(
+    backend: Backend | None, dtype: DType, value: Any, name: str, cast: bool = True
+) -> Array:
+    """Values on their way into an array of `dtype`. Only those on the host are `cast` here."""
+    values = operand(backend, value, name, dtype if cast else None)
     if values.dtype.kind == "c" and dtype.kind not in "cb":
         _warn_of_imaginary_part()
     return values

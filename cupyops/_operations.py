@@ -13,7 +13,7 @@ Op: TypeAlias = Literal[
 ]
 
 ARITHMETIC = ("add", "subtract", "multiply")  # in floating point, their order matters
-PARTIAL = ("subtract", "bitwise_and", "bitwise_or", "bitwise_xor")  # not defined for every dtype
+EXTREMES = ("maximum", "minimum")
 
 
 class Update(NamedTuple):
@@ -25,8 +25,8 @@ class Update(NamedTuple):
 
 def require_defined(op: Op, *dtypes: DType) -> None:
     """Check that NumPy would apply `op` to these dtypes, the target's first."""
-    for dtype in dtypes:
-        if op.startswith("bitwise") and is_inexact(dtype):
+    for dtype in dtypes if op.startswith("bitwise") else ():
+        if is_inexact(dtype):
             raise TypeError(f"{op} needs integers or booleans, not dtype {dtype}")
     if op == "subtract" and dtypes[0] == BOOL:
         raise TypeError("subtract is not defined for dtype bool; use bitwise_xor")
@@ -34,7 +34,7 @@ def require_defined(op: Op, *dtypes: DType) -> None:
 
 def identity(op: Op, dtype: DType) -> complex:
     """The value that a segment reduction starts from."""
-    if op not in ("maximum", "minimum"):
+    if op not in EXTREMES:
         return int(op == "multiply")
     if is_inexact(dtype):
         end = -np.inf if op == "maximum" else np.inf

@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike
 
 from ._access import values_for, write_masked
 from ._copying import filled, unshared
-from ._dtypes import COMPLEX128, FLOAT64, INT64, DType
+from ._dtypes import COMPLEX128, FLOAT64, INT64, DType, is_inexact
 from ._host import scatter as host
 from ._indices import extremes, integers, require_in_range, without_masks
 from ._keys import parse
 from ._layout import never_aliases, require_broadcast
-from ._operations import PARTIAL, Op, Update, accumulator, require_defined
+from ._operations import Op, Update, accumulator, require_defined
 from ._options import Mode, is_deterministic, write_mode
 from ._planning.grouped import plan_regrouped
 from ._planning.scatter import Request, plan_reduction
@@ -38,15 +38,15 @@ def scatter_selected(
     """Every scatter ends here. With a `plan`, `indices` are the plan's own."""
     require_broadcast(values.shape, selection.shape, "values")
     require_in_range(backend, target, selection, indices, request.mode)
+    wide = request.accumulate or accumulator(target.dtype)
     if backend is None:
-        wide = accumulator(target.dtype, request.accumulate)
         host.scatter(request.op, target, selection, indices, values, request.mode, wide)
         return
     spec = backend.spec
     operands, layouts = unshared(backend, target, values, *indices)
     # Clipping sends indices elsewhere than the plan did, and a plan's slots must be distinct.
     if isinstance(plan, GroupedPlan) and request.mode != "clip" and never_aliases(layouts[0]):
-        how = (request.op, accumulator(target.dtype, request.accumulate), request.mode, plan._key)
+        how = (request.op, wide, request.mode, plan._key)
         backend.run(plan_regrouped(spec, selection, *how, *layouts[:2]), *operands[:2], plan._keyed)
         return
     try:
@@ -69,10 +69,12 @@ def scatter(
     accumulate: DTypeLike | None = None,
 ) -> None:
     backend, array = target_array(a, "a")
-    if op in PARTIAL:
-        require_defined(op, array.dtype, operand(backend, value, "value").dtype)
     wide = None if accumulate is None else accumulator(array.dtype, accumulate)
-    values = values_for(backend, wide or array.dtype, value, "value")
+    # An integer target need not be able to hold a value: -1 counts an unsigned one down.
+    values = values_for(backend, wide or array.dtype, value, "value", is_inexact(array.dtype))
+    require_defined(op, array.dtype, values.dtype)
+    if op == "multiply" and array.dtype.kind in "iu" and is_inexact(values.dtype):
+        wide = FLOAT64  # it is the product that is truncated, not the factors
     mode, deterministic = write_mode(mode), is_deterministic(deterministic)
     if isinstance(key, ScatterPlan):
         if array.shape[:1] != (key.size,):

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ._copying import copy_into
+from ._copying import copy_into, dense_copy
 from ._dtypes import DType, require_supported
 from ._host import scatter as host
 from ._indices import cast_indices, extremes
 from ._keys import out_of_bounds
-from ._operations import Op, accumulator, require_defined
+from ._operations import EXTREMES, Op, accumulator, require_defined
 from ._options import Mode, current
 from ._planning.segments import Marks, plan_segments
 from ._runtime.operands import (
@@ -122,6 +122,8 @@ class Ufunc:
             if out is not None:
                 out[...] = result
             return result if out is None else out
+        if self._op in EXTREMES and not np.can_cast(data.dtype, reduced):
+            data = dense_copy(backend, data, reduced)  # which wraps; the kernel's cast would not
         if out is None:
             result = backend.empty(shape, reduced)
         elif out.dtype != reduced or overlaps(out, data) or overlaps(out, starts):

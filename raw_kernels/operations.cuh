@@ -90,6 +90,20 @@ struct Extreme {
     }
   }
 
+  // Whether no integer of type T would give way to this value, which T may be unable to hold.
+  template <class T, class V>
+  static DEVICE bool always_loses(V value) {
+    const T end = identity<T>();
+    if constexpr (!kIsInteger<V>) {
+      const double real = convert<double>(value);
+      return kLarger ? real <= double(end) : real >= double(end);
+    } else if (kIsSigned<V> && i64(value) < 0) {
+      return kLarger && i64(value) < i64(end);
+    } else {
+      return !kLarger && u64(value) > u64(end);
+    }
+  }
+
   template <class T>
   static DEVICE T combine(T a, T b) {
 #if CUPYOPS_PTX >= 80
@@ -146,11 +160,14 @@ struct Reduction {
   static DEVICE A identity() { return Op::template identity<A>(); }
   static DEVICE A combine(A a, A b) { return Op::combine(a, b); }
 
-  // A value on its way in. Integers are cut to the element type first; floats keep their precision.
+  // A value on its way in. For an integer accumulator it is cut to the element type first.
   // A value that `leads` a difference is the one that the others are taken from.
   template <class V>
   static DEVICE A lift(V value, bool leads = false) {
-    const A wide = convert<A>(convert<Select<kIsInteger<T>, T, A>>(value));
+    if constexpr ((kSame<Op, Maximum> || kSame<Op, Minimum>) && kIsInteger<T> && !kSame<V, T>) {
+      if (Op::template always_loses<T>(value)) return identity();  // cut, it might win
+    }
+    const A wide = convert<A>(convert<Select<kIsInteger<A>, T, A>>(value));
     if constexpr (kSame<Op, Subtract>) return leads ? wide : negated(wide);
     else return wide;
   }

@@ -138,3 +138,9 @@ def test_bad_input_leaves_out_unchanged(device):
 def test_reduceat_does_not_synchronise(sim):
     with synchronisations(sim, 0):
         cupyops.add.reduceat(sim.put(np.ones(300, np.float32)), sim.put(STARTS))
+
+
+def test_a_narrower_dtype_wraps_before_a_maximum_is_taken(device):
+    data = np.array([-200, 3, -129])
+    result = cupyops.maximum.reduceat(device.put(data), [0, 2], dtype=np.int8)
+    assert_same_bits(device.get(result), np.maximum.reduceat(data, [0, 2], dtype=np.int8))

@@ -240,3 +240,27 @@ def test_accumulate_holds_for_any_key(device, key):
     a = device.put(np.array([-1], np.float32))
     cupyops.scatter_add(a, key, device.put([1 + 2**-40]), accumulate=np.float64)
     assert_same_bits(device.get(a), np.float32([2**-40]))
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "values"),
+    [
+        ("add", np.uint32, -1),
+        ("subtract", np.int8, 128),
+        ("bitwise_and", np.uint8, ~2),
+        ("maximum", np.uint32, [-1, 9, -(2**40)]),
+        ("maximum", np.int8, [-129.0, 7.5, -np.inf]),
+        ("minimum", np.int32, [2**62, -3, 2**31]),
+        ("minimum", np.uint64, [np.inf, 2.0, 2.0**64]),
+        ("multiply", np.int32, [0.5, 1.5, -0.25]),
+        ("multiply", np.uint8, 0.5),
+    ],
+    ids=str,
+)
+def test_values_that_an_integer_target_cannot_hold_act_as_in_numpy(device, op, dtype, values):
+    expected = np.array([4, 6, 7], dtype)
+    getattr(np, op).at(expected, [0, 1, 2], values)
+    for key, operand in [([0, 1, 2], values), ([True] * 3, device.put(values))]:
+        a = Guarded(device, np.array([4, 6, 7], dtype))
+        getattr(cupyops, op).at(a.array, key, operand)
+        a.assert_holds(expected)

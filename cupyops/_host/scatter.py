@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._dtypes import DType, is_inexact
 from .._layout import coalesce, never_revisits
-from .._operations import Op
+from .._operations import EXTREMES, Op, identity
 from .._options import Bounds
 from .._selection import Selection
 from .indexing import Located, resolve
@@ -27,7 +27,16 @@ def _lifted(values: NDArray[Any], dtype: DType, wide: DType) -> NDArray[Any]:
     """Values as the kernels take them in: integers cut to the target's dtype, floats kept wide."""
     if values.dtype.kind == "c" and dtype.kind not in "cb":
         values = values.real
-    return values.astype(wide if is_inexact(dtype) else dtype)
+    return values.astype(wide if is_inexact(wide) else dtype)
+
+
+def _contenders(op: Op, values: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """Values cut to an integer dtype, of which none that loses an extreme wraps round to win it."""
+    end = identity(op, dtype)
+    if is_inexact(values.dtype):
+        values = values.real.astype(np.float64)
+    loses = values <= end if op == "maximum" else values >= end
+    return np.where(loses, end, values.astype(dtype))
 
 
 @np.errstate(all="ignore")
@@ -42,6 +51,8 @@ def scatter(
 ) -> None:
     if not target.size:
         return
+    if op in EXTREMES and target.dtype.kind in "iu" and not np.can_cast(values.dtype, target.dtype):
+        values = _contenders(op, values, target.dtype)
     # Rows that share memory cannot be summed apart. Steps are bytes here, as NumPy's may be odd.
     apart = never_revisits(coalesce(target.shape, target.strides), 0)
     located = Located.of(target, selection, indices, mode, in_rows=apart)

@@ -182,10 +182,10 @@ def plan_reduction(
         return Plan()
     op, mode, deterministic, accumulate, frugal = request
     nest = Nest.of(selection, target, values, indices)
-    wide = accumulator(target.dtype, accumulate)
+    wide = accumulate or accumulator(target.dtype)
     problem = Problem(spec, op, wide, mode, nest, Slots.of(nest), target, values)
 
-    order_matters = op in ARITHMETIC and is_inexact(target.dtype)
+    order_matters = op in ARITHMETIC and is_inexact(wide)
     rounds_once = order_matters and accumulate is not None and wide != target.dtype
     extra_budget = target.size * wide.itemsize if rounds_once or deterministic else 0
     direct = problem.target_takes_atomics and not rounds_once
