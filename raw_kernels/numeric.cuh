@@ -138,6 +138,8 @@ DEVICE To convert(From x) {
     return to_double(x);
   } else if constexpr (kIsFloat<From> && sizeof(To) < 4) {
     return To(i32(x));  // wraps as a CPU does; a direct cast would saturate
+  } else if constexpr (kIsFloat<From> && (kSame<To, u32> || kSame<To, u64>)) {
+    return x < 0 ? To(i64(x)) : To(x);  // likewise, so that adding -1.0 counts down
   } else {
     return To(x);
   }

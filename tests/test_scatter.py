@@ -264,3 +264,10 @@ def test_values_that_an_integer_target_cannot_hold_act_as_in_numpy(device, op, d
         a = Guarded(device, np.array([4, 6, 7], dtype))
         getattr(cupyops, op).at(a.array, key, operand)
         a.assert_holds(expected)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.uint64])
+def test_a_negative_float_counts_an_unsigned_target_down(kernels, dtype):
+    a = kernels.put(np.array([5, 5], dtype))
+    cupyops.scatter_add(a, [0, 0, 1], kernels.put([-1.0, -2.0, 3.0]))
+    assert_same_bits(kernels.get(a), np.array([2, 8], dtype))
