@@ -1,15 +1,12 @@
 """What the planner knows about a GPU."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
 Tuning = TypeVar("Tuning")
 
 
-@cache
-def _defaults(kind: type) -> object:
-    return kind()
+_defaults: dict[type, Any] = {}  # one instance of each class of tuned numbers
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,4 +45,5 @@ class DeviceSpec:
         for tuning in self.tunings:
             if isinstance(tuning, kind):
                 return tuning
-        return cast(Tuning, _defaults(kind))
+        default: Tuning = _defaults.get(kind) or _defaults.setdefault(kind, kind())
+        return default

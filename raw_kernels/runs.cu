@@ -209,9 +209,10 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
 }
 
 // A stretch has at most `longest` positions; a longer span takes several rounds.
-template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I>
+template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I,
+          class Empty>
 DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seams, Rows rows,
-                        int longest) {
+                        int longest, Empty empty) {
   using Total = Slice<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
   struct alignas(kPackBytes) Storage {
@@ -222,6 +223,7 @@ DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seam
   const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
   const bool keeps_carry = group == kGroups - 1;
   const I begin = runs.begin(), end = greatest(begin, runs.end()), bands = columns.bands();
+  empty.fill();
   const I span_size = ceil_div(end - begin, seams.spans);
   const I stretch = least(I(longest), ceil_div(span_size, I(kGroups * kItems)) * kItems);
 

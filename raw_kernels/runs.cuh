@@ -53,19 +53,15 @@ struct SortedRuns {
 
 struct InPlace {};
 
-// The last segment from `low` on that starts at or before `position`. Each round makes its probes
-// at once, as a search is all waiting.
+// The last segment from `low` on that starts at or before `position`. A search is all waiting, so
+// the whole block makes it, with a probe for each thread.
 template <class Offsets, class I>
 DEVICE I find_segment(const Offsets& offsets, I segments, I position, I low) {
-  constexpr int kProbes = 7;
   for (I high = segments; high - low > 1;) {
-    const I stride = ceil_div(high - low, I(kProbes + 1));
-    int passed = 0;
-#pragma unroll
-    for (int i = 1; i <= kProbes; ++i)
-      passed += offsets(low + least(i * stride, high - 1 - low)) <= position;
-    low += least(passed * stride, high - 1 - low);
-    if (passed < kProbes) high = low + least(stride, high - low);
+    const I stride = ceil_div(high - low, I(kBlock)), ahead = I(threadIdx.x) * stride;
+    const bool passed = ahead > 0 && ahead < high - low && offsets(low + ahead) <= position;
+    low += __syncthreads_count(passed) * stride;
+    high = low + least(stride, high - low);
   }
   return low;
 }
@@ -142,6 +138,38 @@ struct OffsetRuns {
     __syncthreads();
     return {*this, keys, origin, end()};
   }
+};
+
+// The segments that have no rows, and so are no run. They get `value`.
+template <class T, class Offsets, class I, int kRank>
+struct EmptySegments {
+  T* out;
+  i64 segments, step;
+  Walk<I, kRank> columns;
+  I width;
+  int narrow;  // a wider row of the result is written by a whole warp
+  Offsets offsets;
+  int value;
+
+  DEVICE void fill() const {
+    const T filler = convert<T>(value);
+    for (i64 first = i64(blockIdx.x) * kBlock; first < segments; first += i64(gridDim.x) * kBlock) {
+      const i64 segment = first + threadIdx.x;
+      const bool empty = segment < segments && offsets(segment + 1) <= offsets(segment);
+      if (width <= narrow) {
+        for (I i = 0; empty && i < width; ++i) out[segment * step + columns(i)] = filler;
+        continue;
+      }
+      for (LaneMask pending = ballot(empty); pending; pending &= pending - 1) {
+        T* row = out + (segment - lane_id() + lowest_bit(pending)) * step;
+        for (I i = lane_id(); i < width; i += kWarp) row[columns(i)] = filler;
+      }
+    }
+  }
+};
+
+struct NoEmptySegments {
+  DEVICE void fill() const {}
 };
 
 // ---- Rows. `find` issues the loads that a row depends on, and `offset` then uses them. ----

@@ -86,6 +86,7 @@ DEVICE void sort_count(Pass<K, kBits> pass, const Exactly<Keyed<K>>* keyed) {
 // A warp replaces one row of counts by their exclusive prefix sums.
 template <int kItems, class K, int kBits>
 DEVICE void sort_sum(Pass<K, kBits> pass, int rows) {
+  if (rows == pass.kRadix && pass.already_sorted()) return;
   for (int row = blockIdx.x * kWarps + warp_id(); row < rows; row += gridDim.x * kWarps) {
     K* counts = pass.counts + row * pass.chunks;
     K carry = 0;

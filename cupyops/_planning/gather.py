@@ -51,13 +51,13 @@ def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
         and _fills_in_order(nest)
     ):
         return None
-    parameters = (transfer.ctype, tuning.sweep_items, tuning.sweep_batch)
+    paced = packs == 1  # rows share too few bursts to repay the waiting
+    parameters = (transfer.ctype, tuning.sweep_items, tuning.sweep_batch[paced])
     kernel = Kernel("sweep.cu", "gather_swept", parameters, block, min_blocks=1)
     bands = (
         low // transfer.nbytes,
         divisor("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
     )
-    paced = packs == 1  # rows share too few bursts to repay the waiting
     scratch = Scratch()
     common, done = (*_SIDES, nest.locator("i32", move.mode), fill), scratch.take(1)
     plain = Kernel(

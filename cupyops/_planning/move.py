@@ -40,13 +40,14 @@ from .transfer import Transfer
 class MoveTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
+    threads: int = 512
     items: int = 8  # positions that a thread keeps in flight ...
     bytes_in_flight: int = 32  # ... unless they would hold more than this ...
     index_items: int = 4  # ... or each has an index of its own
 
     stage_min_bytes: int = 4096  # shorter rows do as well from L1
     stage_bytes_per_index: int = 16  # with fewer indices, most of a staged row goes unused
+    stage_least_threads: int = 256
     stage_threads: int = 1024  # to aim for on each multiprocessor
 
     ragged_run: int = 4  # narrow packs that one store must join to be worth it
@@ -60,7 +61,7 @@ class MoveTuning:
     sweep_threads: int = 1024
     sweep_bytes: int = 2**17  # of offsets in a block; misses in flight need the rest, as L1
     sweep_items: int = 32  # for a thread, which keeps a set of them in one word
-    sweep_batch: int = 8
+    sweep_batch: tuple[int, int] = (8, 4)  # loads in flight, for rows and for single elements
     sweep_l2_sizes: tuple[float, float] = (1.5, 10)  # between which an array is worth sweeping
     sweep_row_bytes: int = 12  # of shared memory for a row; beyond that a sweep holds too few
 
@@ -136,7 +137,7 @@ class Move(NamedTuple):
         *rows, inner = nest.loops
         shared = round_up(width * nbytes, PACK_BYTES) + PACK_BYTES
         threads = tuning.stage_threads // resident_blocks(spec, spec.warp_size, shared)
-        block = block_size(spec, max(tuning.threads, power_of_two_above(threads)))
+        block = block_size(spec, max(tuning.stage_least_threads, power_of_two_above(threads)))
         kernel = Kernel("move.cu", f"{function}_staged", (*parameters, items), block)
         within_row = nest._replace(loops=[Loop(n, (0, *steps[DENSE:])) for n, steps in nest.loops])
         fields = (trips(rows), walk(itype, rows, ARRAY), width, inner.extent)

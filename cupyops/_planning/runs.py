@@ -38,7 +38,7 @@ class RunsTuning:
     # thread's registers, and those that it fills with totals and with loads in flight.
     blocks: tuple[int, int] = (4, 8)
     registers: tuple[int, int] = (68, 20)
-    most_items: tuple[int, int] = (12, 8)  # rows in flight
+    most_items: tuple[int, int] = (14, 8)  # rows in flight
     window: int = 4096  # positions whose segments a block looks up at a time
     normalise_items: int = 4
     normalise_stretch: int = 16
@@ -168,6 +168,16 @@ def window(
     return stretch, (size + size // _PADDED + 1) * key
 
 
+class Empty(NamedTuple):
+    """The segments that no run reaches, and the most elements of the result that they cover."""
+
+    struct: Struct
+    elements: int
+
+
+NO_EMPTY = Empty(Struct("NoEmptySegments"), 0)
+
+
 def output(reducer: str, finish: str, itype: str, data: Pointer, keys: int, step: int) -> Struct:
     return Struct(f"Output<{reducer}, {finish}, {itype}>", (data, keys, step))
 
@@ -184,6 +194,7 @@ def reduce_runs(
     positions: int,
     budget: int | None = None,
     file: str = "runs.cu",
+    empty: Empty = NO_EMPTY,
 ) -> list[Launch]:
     """`positions` need only be an estimate. `budget` bounds the scratch, in bytes."""
     tuning = spec.tuned(RunsTuning)
@@ -220,7 +231,9 @@ def reduce_runs(
     stretch = tuning.narrow_stretch * columns.lanes if narrow else tuning.wide_stretch
     longest, looked_up = window(spec, runs, itype, block // columns.lanes, stretch, shared)
     reduce = Kernel(file, "reduce_runs", (reducer, items), block, tuning.blocks[narrow])
-    launches = [launch(spec, reduce, tasks, *common, rows, longest, shared=shared + looked_up)]
+    blocks = max(tasks, min(resident, empty.elements // (block * tuning.narrow_stretch)))
+    arguments = (*common, rows, longest, empty.struct)
+    launches = [launch(spec, reduce, blocks, *arguments, shared=shared + looked_up)]
     if spans > 1:
         join = Kernel(file, "join_spans", (reducer,), block)
         launches.append(launch(spec, join, tasks - columns.bands, *common, shared=shared))

@@ -29,7 +29,7 @@ from .plan import (
     source,
     walk,
 )
-from .runs import IN, OUT, Columns, RunsTuning, output, reduce_runs, window
+from .runs import IN, NO_EMPTY, OUT, Columns, Empty, RunsTuning, output, reduce_runs, window
 from .scan import clamped, scan
 from .sort import KeyType
 from .transfer import reduction
@@ -78,22 +78,14 @@ def _across(axis: int, out: Layout, data: Layout) -> list[Loop]:
     return coalesce(*[part[:axis] + part[axis + 1 :] for part in parts])
 
 
-def _fill_empty(
+def _empty(
     spec: DeviceSpec, segments: _Segments, out: Layout, axis: int, loops: list[Loop], value: int
-) -> Launch:
-    tuning = spec.tuned(RunsTuning)
-    kernel = Kernel(
-        "segments.cu",
-        "fill_empty_segments",
-        (C_TYPES[out.dtype],),
-        block_size(spec, tuning.threads),
-    )
-    columns = walk(offset_type(spec, out.size, reach(loops, OUT)), loops, OUT)
-    narrow = tuning.sector_bytes // out.dtype.itemsize
-    arguments = (Pointer(OUT), segments.size, out.steps[axis], columns, trips(loops), narrow)
-    return launch(
-        spec, kernel, ceil_div(segments.size, kernel.block), *arguments, segments.offsets, value
-    )
+) -> Empty:
+    itype = offset_type(spec, out.size, reach(loops, OUT))
+    narrow = spec.tuned(RunsTuning).sector_bytes // out.dtype.itemsize
+    rows = (Pointer(OUT), segments.size, out.steps[axis], walk(itype, loops, OUT), trips(loops))
+    ctype = f"EmptySegments<{C_TYPES[out.dtype]}, {segments.offsets.ctype}, {itype}, {len(loops)}>"
+    return Empty(Struct(ctype, (*rows, narrow, segments.offsets, value)), out.size)
 
 
 class Bags(NamedTuple):
@@ -148,34 +140,28 @@ def plan_segments(
     scratch = Scratch()
     rows = data.shape[axis] if bags is None else bags.indices.size
     segments = _Segments.of(spec, scratch, marks, rows)
-    launches, loops = list(segments.launches), _across(axis, out, data)
-    if marks.kind != "starts":
-        launches.append(_fill_empty(spec, segments, out, axis, loops, int(op == "multiply")))
-    if rows:
-        wide, steps = accumulator(out.dtype), (out.steps[axis], data.steps[axis])
-        columns = Columns.of(spec, loops, out, data, wide, ([steps[OUT]], [steps[IN]]), rows)
-        farthest = max(out.shape[axis] * abs(steps[OUT]), data.shape[axis] * abs(steps[IN]))
-        counts = (
-            segments.size,
-            segments.most_positions,
-            bags.magnitude() if bags else 0,
-            data.shape[axis],
-        )
-        itype = offset_type(spec, farthest + columns.magnitude(), *counts)
-        values = source(IN, data, spread=columns.spreads)
-        if bags is None:
-            reader = plain_rows(itype, [Loop(rows, steps)], IN, values)
-        else:
-            reader = bags.rows(itype, values, data.shape[axis], steps[IN])
-        reducer = reduction(op, out.dtype, wide)
-        result = output(
-            reducer, "kMean" if mean else "kStore", itype, Pointer(OUT), segments.size, steps[OUT]
-        )
-        positions = max(rows, segments.size) if marks.kind == "starts" else rows
-        launches += reduce_runs(
-            spec, scratch, reducer, itype, columns, segments.runs(itype), reader, result, positions
-        )
-    return Plan(launches, scratch.nbytes)
+    loops, wide = _across(axis, out, data), accumulator(out.dtype)
+    steps = (out.steps[axis], data.steps[axis])
+    columns = Columns.of(spec, loops, out, data, wide, ([steps[OUT]], [steps[IN]]), rows)
+    farthest = max(out.shape[axis] * abs(steps[OUT]), data.shape[axis] * abs(steps[IN]))
+    counts = (segments.size, segments.most_positions, data.shape[axis])
+    itype = offset_type(
+        spec, farthest + columns.magnitude(), bags.magnitude() if bags else 0, *counts
+    )
+    values = source(IN, data, spread=columns.spreads)
+    if bags is None:
+        reader = plain_rows(itype, [Loop(rows, steps)], IN, values)
+    else:
+        reader = bags.rows(itype, values, data.shape[axis], steps[IN])
+    reducer, finish = reduction(op, out.dtype, wide), "kMean" if mean else "kStore"
+    result = output(reducer, finish, itype, Pointer(OUT), segments.size, steps[OUT])
+    if marks.kind == "starts":
+        positions, empty = max(rows, segments.size), NO_EMPTY
+    else:
+        positions, empty = rows, _empty(spec, segments, out, axis, loops, int(op == "multiply"))
+    work = (reducer, itype, columns, segments.runs(itype), reader, result, positions)
+    launches = reduce_runs(spec, scratch, *work, empty=empty)
+    return Plan([*segments.launches, *launches], scratch.nbytes)
 
 
 @lru_cache(CACHE_SIZE)
