@@ -17,7 +17,7 @@ from ._dtypes import DType
 from ._host import indexing as host
 from ._indices import count_true, require_in_range
 from ._keys import Key
-from ._layout import require_broadcast
+from ._layout import Layout, require_broadcast
 from ._operations import Update
 from ._options import Mode
 from ._planning.gather import plan_gather
@@ -27,7 +27,7 @@ from ._planning.move import plan_put
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import layout_of, operand, output_array, overlaps
 from ._runtime.replay import forbid_replay
-from ._selection import Selection
+from ._selection import Selection, on_axis
 
 
 def values_for(
@@ -121,6 +121,17 @@ def write(
     backend.run(planner(backend.spec, selection, mode, *layouts), *operands)
 
 
+def _for_any_count(key: Key, dense: Layout) -> tuple[Selection, Layout]:
+    """A one-mask key's selection and dense side, stretched as if the whole mask were true.
+
+    The kernels learn the true count from the mask, so one plan can serve every count.
+    """
+    size = key.arrays[0].size
+    selection, shape = key.selection((size,)), list(dense.shape)
+    shape[key.position - len(selection.shape)] = size
+    return selection, dense._replace(shape=tuple(shape))
+
+
 def read_masked(backend: Backend, key: Key, out: Any = None) -> Array:
     """`view[mask]` for a key with one mask, whose elements may be of any dtype."""
     array, (mask,) = key.view, key.arrays
@@ -129,7 +140,10 @@ def read_masked(backend: Backend, key: Key, out: Any = None) -> Array:
     if out is not None:
         out = output_array(backend, out, selection.shape, array.dtype)
     result = _destination(backend, out, selection, array, mask)
-    plan = plan_select(backend.spec, selection, *map(layout_of, (array, result, mask)))
+    dense = layout_of(result)
+    if count > 1:
+        selection, dense = _for_any_count(key, dense)
+    plan = plan_select(backend.spec, selection, layout_of(array), dense, layout_of(mask))
     backend.run(plan, array, result, mask, ranks)
     return _delivered(backend, result, out)
 
@@ -139,27 +153,25 @@ def write_masked(backend: Backend, key: Key, values: Array, op: Update | None = 
 
     Only values that vary along the mask make it wait for the number of true elements.
     """
-    array, (mask,) = key.view, key.arrays
-    selection, ranks = key.selection((mask.size,)), None
+    (mask,) = key.arrays
+    selection, count, ranks = key.selection((mask.size,)), 0, None
     axis = key.position - len(selection.shape)  # the mask's, counted from the end
     if values.ndim >= -axis and values.shape[axis] != 1:
         count, ranks = count_true(backend, mask)
         selection = key.selection((count,))
     require_broadcast(values.shape, selection.shape, "values")
-    run_masked_write(backend, selection, array, values, mask, ranks, op)
+    operands, layouts = unshared(backend, key.view, values, mask)
+    if count > 1:
+        selection, layouts[1] = _for_any_count(key, layouts[1])
+    plan = plan_masked_write(backend.spec, selection, op, False, ranks is not None, *layouts)
+    backend.run(plan, *operands, ranks)
 
 
-def run_masked_write(
-    backend: Backend,
-    selection: Selection,
-    array: Array,
-    values: Array,
-    mask: Array,
-    ranks: Array | None,
-    op: Update | None = None,
-    cyclic: bool = False,
+def write_cyclic(
+    backend: Backend, array: Array, values: Array, mask: Array, ranks: Array | None
 ) -> None:
+    """Write repeating values where a flat mask is true: by rank if given, else by position."""
+    selection = on_axis(array.shape, (array.size,), None)
     operands, layouts = unshared(backend, array, values, mask)
-    ranked = ranks is not None
-    plan = plan_masked_write(backend.spec, selection, op, cyclic, ranked, *layouts)
+    plan = plan_masked_write(backend.spec, selection, None, True, ranks is not None, *layouts)
     backend.run(plan, *operands, ranks)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._access import read, read_masked, run_masked_write, values_for
+from ._access import read, read_masked, values_for, write_cyclic
 from ._indices import count_true, ranks, true_positions
 from ._keys import Key
 from ._runtime.backend import Array, Backend
@@ -84,8 +84,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
         array.flat[positions] = np.resize(values, positions.size)
     elif array.size:
         found = ranks(backend, flags) if values.size > 1 else None
-        selection = on_axis(array.shape, (array.size,), None)
-        run_masked_write(backend, selection, array, values, flags, found, cyclic=True)
+        write_cyclic(backend, array, values, flags, found)
 
 
 def putmask(a: Any, mask: Any, values: Any) -> None:
@@ -108,5 +107,4 @@ def putmask(a: Any, mask: Any, values: Any) -> None:
         positions = np.flatnonzero(flags)
         array.flat[positions] = given.flat[positions % given.size]
     else:
-        selection = on_axis(array.shape, (array.size,), None)
-        run_masked_write(backend, selection, array, given, flags, None, cyclic=True)
+        write_cyclic(backend, array, given, flags, None)

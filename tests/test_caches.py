@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._planning.mask import plan_masked_write, plan_select
 
 from . import calls, specs
 from .devices import Simulator
@@ -127,3 +128,18 @@ def test_a_second_gpu_gives_the_same_values_whichever_is_current(name):
         result = calls.CALLS[name](data)
         assert result.device.id == number
         calls.check(name, result.get())
+
+
+def test_one_plan_serves_every_count_of_a_mask(sim):
+    def misses():
+        return plan_select.cache_info().misses + plan_masked_write.cache_info().misses
+
+    a, seen = np.arange(100.0), []
+    for count in (10, 40, 70):
+        target, mask = sim.put(a), sim.put(a < count)
+        picked = cupyops.getitem(target, mask)
+        assert sim.get(picked).tolist() == list(range(count))
+        cupyops.setitem(target, mask, sim.put(-sim.get(picked)))
+        assert sim.get(target).tolist() == np.where(a < count, -a, a).tolist()
+        seen.append(misses())
+    assert len(set(seen)) == 1
