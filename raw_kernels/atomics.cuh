@@ -33,10 +33,10 @@ DEVICE Word compare_and_swap(Word* address, Word expected, Word desired) {
 }
 
 // Replaces *address by change(*address). Writes nothing when that changes no bit, which is how
-// most updates of a maximum end.
-template <class T, class Change>
+// most updates of a maximum end. A T below kWordBytes goes by way of its whole 32-bit word.
+template <int kWordBytes = CUPYOPS_AMD ? 4 : 2, class T, class Change>
 DEVICE void atomic_change(T* address, Change change) {
-  if constexpr (sizeof(T) < (CUPYOPS_AMD ? 4 : 2)) {
+  if constexpr (sizeof(T) < kWordBytes) {
     using Word = Pack<T, 4 / sizeof(T)>;
     const int mine = u64(address) % 4 / sizeof(T);
     atomic_change(reinterpret_cast<Word*>(address - mine), [=](Word word) {

@@ -2,19 +2,14 @@
 //
 // A position is one pack of N elements. The planner makes T an opaque word as wide as alignment
 // allows whenever no cast is needed, so the same code serves every dtype and keeps NaN payloads.
+#include "atomics.cuh"
 #include "move.cuh"
 
 namespace cupyops {
 
-// A block owns a tile of kBlock * kItems consecutive positions.
 template <class T, int kItems, class Locator>
 DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
-  using I = typename Locator::Offset;
-  constexpr i64 kTile = kBlock * kItems;
-  for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
-    gather_some<kItems>(dense, Memory<T>{array}, locator, fill_word<T>(fill), I(first),
-                        locator.count);
-  }
+  gather_tiles<kItems>(dense, array, locator, fill_word<T>(fill));
 }
 
 // `gather` for rows whose width or alignment keeps packs narrow. A thread fills N neighbouring
@@ -123,6 +118,20 @@ DEVICE void gather_staged(T* dense, const T* array, Locator locator, Pack<u64, 2
   }
 }
 
+// `Assign` for a staged row. Duplicate indices meet there, and only atomics make that no data race.
+template <class T>
+struct Exchange {
+  using Element = T;
+
+  template <class V>
+  static DEVICE void write(T* to, Pack<V, 1> values) {
+    using Word = Bits<sizeof(T)>;
+    const T value = convert<T>(values[0]);
+    if constexpr (sizeof(T) >= 4) atomicExch(reinterpret_cast<Word*>(to), bit_cast<Word>(value));
+    else atomic_change<4>(to, [=](T) { return value; });
+  }
+};
+
 template <class R, int N, int kItems, class Source, class Locator, class I, int kRank>
 DEVICE void put_staged(typename R::Element* array, Source dense, Locator locator,
                        Rows<I, kRank> rows) {
@@ -133,7 +142,7 @@ DEVICE void put_staged(typename R::Element* array, Source dense, Locator locator
     __syncthreads();
     const I end = I(row + 1) * rows.positions;
     for (I first = end - rows.positions; first < end; first += kBlock * kItems) {
-      put_some<R, N, kItems>(stage, dense, locator, first, end);
+      put_some<Exchange<typename R::Element>, N, kItems>(stage, dense, locator, first, end);
     }
     __syncthreads();
     copy_row(target, stage, rows.width);

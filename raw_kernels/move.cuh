@@ -30,6 +30,16 @@ DEVICE void gather_some(T* dense, const Source& array, const Locator& locator, T
   }
 }
 
+// All of it. A block owns a tile of kBlock * kItems consecutive positions.
+template <int kItems, class T, class Locator>
+DEVICE void gather_tiles(T* dense, const T* array, const Locator& locator, T fill) {
+  using I = typename Locator::Offset;
+  constexpr i64 kTile = kBlock * kItems;
+  for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
+    gather_some<kItems>(dense, Memory<T>{array}, locator, fill, I(first), locator.count);
+  }
+}
+
 // The writer of a plain assignment. A `Reduction` is the other kind.
 template <class T>
 struct Assign {

@@ -3,7 +3,7 @@
 // Taken in the order given, each element would cost a whole burst from memory. Instead the GPU
 // fills its shared memory with offsets, and then sweeps the array in bands that fit the L2,
 // replacing offsets by elements. Blocks keep in step unaided: whichever leads takes the misses.
-#include "move.cu"
+#include "move.cuh"
 
 namespace cupyops {
 
@@ -97,7 +97,7 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
 template <class T, int kItems, class Locator>
 DEVICE void gather_unswept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
                            const bool* done) {
-  if (!*done) gather<T, kItems>(dense, array, locator, fill);
+  if (!*done) gather_tiles<kItems>(dense, array, locator, fill_word<T>(fill));
 }
 
 }  // namespace cupyops

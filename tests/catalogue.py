@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 import cupyops
+from cupyops._planning.move import MoveTuning
 from cupyops._planning.upload import plan_upload
 
 from .arrays import DTYPES
@@ -30,7 +31,9 @@ CALLS = {
     # Indexing
     "take rows": Call(cupyops.take, f16(4 * M, 128), i64(2 * M), 0),
     "take bytes, checked": Call(cupyops.take, i8(8 * G), u16(M, layout="stepped"), mode="raise"),
-    "take swept": Call(cupyops.take, f32(64 * M), i64(64 * M)),
+    "take swept": Call(cupyops.take, f32(64 * M), i64(64 * M)).tuned(
+        MoveTuning(sweep_bytes=32 * K, sweep_l2_sizes=(0, K))
+    ),
     "take odd rows": Call(cupyops.take, f16(4 * M, 77), i32(M), 0),
     "take staged": Call(cupyops.take_along_axis, f32(16 * K, 4 * K), i64(16 * K, 4 * K), 1),
     "put staged": Call(cupyops.put_along_axis, f32(K, 4 * K), i32(K, 4 * K), f32(K, 4 * K), 1),

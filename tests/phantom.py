@@ -1,6 +1,7 @@
 """A backend that only plans. Its arrays have a shape, strides and an address, but no memory."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -126,10 +127,16 @@ class Call:
 
     def __init__(self, function, /, *args, **kwargs):
         self.function, self.args, self.kwargs = function, args, kwargs
+        self.tunings = ()
+
+    def tuned(self, *tunings):
+        """With other tuned numbers, to reach a kernel that not every card would choose."""
+        self.tunings = tunings
+        return self
 
     def on(self, spec):
         """The backend that has seen the call."""
-        backend = PhantomBackend(spec)
+        backend = PhantomBackend(replace(spec, tunings=self.tunings) if self.tunings else spec)
         kwargs = {name: backend.placed(value) for name, value in self.kwargs.items()}
         self.function(*backend.placed(self.args), **kwargs)
         return backend

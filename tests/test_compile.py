@@ -12,7 +12,7 @@ import pytest
 
 import cupyops
 from cupyops._dtypes import C_TYPES
-from cupyops._runtime.source import kernel_folder
+from cupyops._runtime.source import kernel_folder, pack
 
 from .catalogue import CALLS
 from .compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
@@ -89,7 +89,7 @@ def test_no_kernel_is_left_out(targets):
 @pytest.mark.parametrize("targets", [NVIDIA, AMD], ids=["nvidia", "amd"])
 def test_no_dtype_is_left_out(targets):
     """Looks at what kernels compute in, since those that only move bits know no dtype."""
-    parameters = " ".join(str(launch.kernel.parameters) for _, launch in compiled_by(targets))
+    parameters = " ".join(str(pack(launch).entry) for _, launch in compiled_by(targets))
     assert set(re.findall(r"Reduction<\w+, (\w+),", parameters)) == set(C_TYPES.values())
 
 
@@ -104,9 +104,9 @@ def test_each_target_sees_every_file_that_has_a_preprocessor_branch(target):
 def test_an_error_names_its_file_and_line(target):
     (launch,) = launches("take rows", target.spec)
     right = "using I = typename Locator::Offset;"
-    line = SOURCES["move.cu"].partition(right)[0].count("\n") + 1
-    wrong = target.source(launch).rpartition('#line 1 "move.cu"')
-    with pytest.raises(CompileError, match=rf"move\.cu[(:]{line}\b"):
+    line = SOURCES["move.cuh"].partition(right)[0].count("\n") + 1
+    wrong = target.source(launch).rpartition('#line 1 "move.cuh"')
+    with pytest.raises(CompileError, match=rf"move\.cuh[(:]{line}\b"):
         target.compile("".join([*wrong[:2], wrong[2].replace(right, "using I = Unknown;")]))
 
 

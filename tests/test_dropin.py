@@ -349,6 +349,10 @@ def test_cupys_own_functions_still_work():
     with cupyops.install(), cupyops.options(mode="clip"):
         for job in jobs:
             np.testing.assert_array_equal(job(cp, cp.array(x)).get(), job(np, x))
-        fused = cp.fuse(lambda a: cp.multiply(a, a), kernel_name="square")
-        np.testing.assert_array_equal(fused(cp.array(x)).get(), x * x)
+
+        @cp.fuse()
+        def square(a):
+            return cp.multiply(a, a)
+
+        np.testing.assert_array_equal(square(cp.array(x)).get(), x * x)
     assert {"getitem", "bincount"} <= set(cupyops.report().served)

@@ -212,7 +212,7 @@ def test_put_along_axis_out_of_range(device, rng, mode, layout):
     a.assert_holds(assigned(before, along_axis((6, 9), indices, 1), values, mode, like=a.get()))
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.complex128])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.complex64])
 @pytest.mark.parametrize("width", [3, 64, 301])
 def test_rows_staged_in_shared_memory(kernels, rng, dtype, width):
     shape = (2 * kernels.backend.spec.multiprocessors + 3, width)

@@ -107,7 +107,6 @@ class Move(NamedTuple):
         nbytes = width * transfer.nbytes
         worthwhile = (
             step == 1
-            and transfer.pack == transfer.unit
             and tuning.stage_min_bytes <= nbytes <= shared_budget(self.spec) - 2 * PACK_BYTES
             and nbytes <= inner.extent * tuning.stage_bytes_per_index
             and trips(rows) >= self.spec.multiprocessors
@@ -121,11 +120,12 @@ class Move(NamedTuple):
         parameters: tuple[str | int, ...],
         before: tuple[Argument, ...],
         after: tuple[Argument, ...] = (),
+        may_stage: bool = True,
     ) -> Plan:
         """Launch `function` or its staged form, with the locator between `before` and `after`."""
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
-        if not (width := self._staged_width()):
+        if not may_stage or not (width := self._staged_width()):
             items = items if nest.row else min(items, tuning.index_items)
             kernel = Kernel(
                 "move.cu", function, (*parameters, items), block_size(spec, tuning.threads)
@@ -159,4 +159,6 @@ def plan_put(
     if 0 in selection.shape:
         return Plan()
     move = Move.of(spec, selection, mode, array, values, indices)
-    return move.plan("put", move.transfer.writer, (Pointer(ARRAY), move.transfer.source))
+    transfer = move.transfer
+    exchanges = transfer.pack == transfer.unit and transfer.nbytes < PACK_BYTES  # in one atomic
+    return move.plan("put", transfer.writer, (Pointer(ARRAY), transfer.source), may_stage=exchanges)
