@@ -55,7 +55,7 @@ class CupyOnHost(SimBackend):
         def plain(each):
             return Memory(each.ptr, None) if isinstance(each, cp.cuda.MemoryPointer) else each
 
-        return lambda grid, block, values, shared: function(grid, block, map(plain, values), shared)
+        return lambda threads, values, *rest: function(threads, map(plain, values), *rest)
 
 
 ON_HOST = CupyOnHost(specs.SIM32)

@@ -54,7 +54,7 @@ def test_explain_shows_what_the_call_then_launches(sim, call, monkeypatch):
 
     def spy(*arguments):
         launches = ready(*arguments)
-        launched.extend((*each.grid, *each.block, each.shared) for each in launches)
+        launched.extend((each.grid, each.block, each.shared) for each in launches)
         return launches
 
     monkeypatch.setattr(backend, "_ready", spy)

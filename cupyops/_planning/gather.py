@@ -88,6 +88,8 @@ def _banded(move: Move, fill: Struct) -> Plan | None:
     nest, tuning, nbytes = move.nest, move.tuning, move.transfer.nbytes
     if (row := nest.row) is None or not nest.axes or not nest.is_scattered:
         return None
+    if row.steps[ARRAY] == 1 and nbytes * tuning.ragged_run <= PACK_BYTES:
+        return None  # narrow stores would cost more than the cache saves
     taken, rows = nest.positions // row.extent, math.prod(map(trips, nest.axes))
     fits = int(move.spec.l2_bytes * tuning.band_l2_share) // max(min(taken, rows), 1) // nbytes
     band = math.gcd(power_of_two_below(fits), row.extent)

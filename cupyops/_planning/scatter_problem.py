@@ -50,7 +50,8 @@ class ScatterTuning:
     cache_bytes: int = 2**14
 
     binned_updates: int = 3 * 2**21
-    binned_cells: int = 4  # of the target for each update, at most
+    binned_hits: tuple[float, float] = (4, 0.25)  # for each cell: in the L2, and beyond it
+    binned_value_bytes: int = 4
     bins: int = 64  # to aim for ...
     most_bins: int = 1024  # ... and beyond which a tile brings too little for each
     fill_threads: int = 512

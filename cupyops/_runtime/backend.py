@@ -22,8 +22,8 @@ from .source import Entry, pack
 # and `data`, and `reshape` if it is dense; all else goes through a `Backend` or a kernel.
 Array: TypeAlias = Any
 
-# Called as (grid, block, arguments, shared bytes).
-Function: TypeAlias = Callable[[tuple[int], tuple[int], tuple[Any, ...], int], None]
+# Called as (threads in the grid, arguments, shared bytes, threads in a block).
+Function: TypeAlias = Callable[[int, tuple[Any, ...], int, int], None]
 
 _KERNEL_CACHE_SIZE = 4096
 
@@ -52,8 +52,8 @@ class _Ready(NamedTuple):
     """A launch that lacks only its operands."""
 
     function: Function
-    grid: tuple[int]
-    block: tuple[int]
+    grid: int
+    block: int
     shared: int
     operands: tuple[int, ...]
     words: object
@@ -135,7 +135,7 @@ class Backend(ABC):
                 data.append(self._allocate(plan.scratch))  # last, where SCRATCH finds it
             self._protect(data[-1])
         for function, grid, block, shared, used, words in launches:
-            function(grid, block, (*map(data.__getitem__, used), words), shared)
+            function(grid * block, (*map(data.__getitem__, used), words), shared, block)
 
 
 _functions: dict[tuple[Backend, Entry], Function] = {}
@@ -165,6 +165,6 @@ def _ready(backend: Backend, plan: Plan) -> tuple[_Ready, ...]:
     for launch, (entry, operands, words) in zip(plan.launches, packed, strict=True):
         function = _function(backend, entry)
         blob = backend._by_value(np.array(words, np.uint64).view(f"V{8 * len(words)}"))
-        grid, block = (launch.grid,), (launch.kernel.block,)
+        grid, block = launch.grid, launch.kernel.block
         ready.append(_Ready(function, grid, block, launch.shared, operands, blob))
     return tuple(ready)

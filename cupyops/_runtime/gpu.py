@@ -21,8 +21,10 @@ from .source import COMPILER_OPTIONS, Entry, translation_unit
 _PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
 
+_NdarrayBase = cupy.ndarray.__mro__[1]
+_HAS_INIT = hasattr(_NdarrayBase, "_init")
 # Taken from the base class, so that `install` patching `cupy.ndarray` does not reach it.
-_basic_getitem = cupy.ndarray.__mro__[1].__getitem__
+_basic_getitem = _NdarrayBase.__getitem__
 # CuPy wraps a by-value argument at every launch, unless it comes wrapped.
 _wrap_argument = getattr(cupy.cuda.function, "CNumpyArray", lambda words: words)
 
@@ -73,8 +75,10 @@ class GpuBackend(Backend):
         self.spec = spec or read_spec(device)
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
-        if runtime.getDevice() == self.device:
-            return cupy.ndarray(shape, dtype)
+        if _HAS_INIT and runtime.getDevice() == self.device:
+            array = _NdarrayBase.__new__(cupy.ndarray)  # as its constructor does, a quarter faster
+            array._init(shape, dtype)
+            return array
         with cupy.cuda.Device(self.device):
             return cupy.ndarray(shape, dtype)
 
@@ -119,7 +123,7 @@ class GpuBackend(Backend):
             if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
                 dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
                 kernel.max_dynamic_shared_size_bytes = dynamic
-            function: Function = kernel.kernel
+            function: Function = kernel.kernel.linear_launch  # the cheapest way in
         return function
 
     def _allocate(self, nbytes: int) -> object:

@@ -102,8 +102,8 @@ class SimBackend(Backend):
         address = build.kernel(self._source(entry), entry.name)
         spec, cluster = self.spec, entry.kernel.cluster
 
-        def function(grid, block, arguments, shared):
-            (grid,), (block,) = grid, block
+        def function(threads, arguments, shared, block):
+            grid = threads // block
             check_launch(spec, grid, block, cluster, shared)
             values = [
                 np.array(each.ptr, np.uint64) if isinstance(each, Memory) else np.array(each)
