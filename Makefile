@@ -49,18 +49,21 @@ lint:
 # ---- compute-sanitizer, on our kernels only, with the memory pool off ----
 
 SANITIZER ?= compute-sanitizer
-SANITIZER_WORKERS ?= 8
+SANITIZER_WORKERS ?= 3
 SANITIZED ?= tests/test_edges.py tests/test_large_problem_paths.py \
              tests/test_softmax_regimes.py::test_each_regime_is_reached_and_right_in_place
 
 sanitize:
 	$(MAKE) -j2 --keep-going --output-sync memcheck racecheck
 
+# One file to a run: racecheck has stalled when a single run took them all.
 memcheck racecheck:
-	CUPYOPS_REQUIRE_GPU=1 $(SANITIZER) --tool $@ --error-exitcode 1 --print-limit 20 \
-	  --target-processes all --kernel-name kns=cupyops_ --report-api-errors no \
-	  $(TEST_PYTHON) -m pytest -q -p tests.unpooled -m gpu -n $(SANITIZER_WORKERS) \
-	  $(SANITIZED) $(ARGS)
+	for tests in $(SANITIZED); do \
+	  CUPYOPS_REQUIRE_GPU=1 $(SANITIZER) --tool $@ --error-exitcode 1 --print-limit 20 \
+	    --target-processes all --kernel-name kns=cupyops_ --report-api-errors no \
+	    $(TEST_PYTHON) -m pytest -q -p tests.unpooled -m gpu -n $(SANITIZER_WORKERS) \
+	    $$tests $(ARGS) || exit; \
+	done
 
 # ---- Environments ----
 
