@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._copying import copy_into, unshared
+from ._copying import delivered, destination, unshared
 from ._dtypes import DType
 from ._host import indexing as host
 from ._indices import count_true, require_in_range
@@ -25,7 +25,7 @@ from ._planning.grouped import plan_put_last
 from ._planning.mask import plan_masked_write, plan_select
 from ._planning.move import plan_put
 from ._runtime.backend import Array, Backend
-from ._runtime.operands import layout_of, operand, output_array, overlaps
+from ._runtime.operands import layout_of, operand, output_array
 from ._runtime.replay import forbid_replay
 from ._selection import Selection, on_axis
 
@@ -51,24 +51,6 @@ def _warn_of_imaginary_part() -> None:
     warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=len(list(ours)) + 1)
 
 
-def _destination(
-    backend: Backend, out: Array | None, selection: Selection, *inputs: Array
-) -> Array:
-    """Where a kernel writes a result: a new array, `out`, or a stand-in if `out` overlaps."""
-    if out is None:
-        return backend.empty(selection.shape, inputs[0].dtype)
-    if any(overlaps(out, each) for each in inputs):
-        return backend.temporary(out.shape, out.dtype)
-    return out
-
-
-def _delivered(backend: Backend, written: Array, out: Array | None) -> Array:
-    if out is None or out is written:
-        return written
-    copy_into(backend, out, written)
-    return out
-
-
 def read(
     backend: Backend | None,
     array: Array,
@@ -92,12 +74,12 @@ def read(
             return result[()] if result.ndim == 0 else result
         out[...] = result
         return out
-    result = _destination(backend, out, selection, array, *indices)
+    result = destination(backend, out, selection.shape, array.dtype, array, *indices)
     operands = (array, result, *indices)
     backend.run(
         plan_gather(backend.spec, selection, mode, fill, *map(layout_of, operands)), *operands
     )
-    return _delivered(backend, result, out)
+    return delivered(backend, result, out)
 
 
 def write(
@@ -139,13 +121,13 @@ def read_masked(backend: Backend, key: Key, out: Any = None) -> Array:
     selection = key.selection((count,))
     if out is not None:
         out = output_array(backend, out, selection.shape, array.dtype)
-    result = _destination(backend, out, selection, array, mask)
+    result = destination(backend, out, selection.shape, array.dtype, array, mask)
     dense = layout_of(result)
     if count > 1:
         selection, dense = _for_any_count(key, dense)
     plan = plan_select(backend.spec, selection, layout_of(array), dense, layout_of(mask))
     backend.run(plan, array, result, mask, ranks)
-    return _delivered(backend, result, out)
+    return delivered(backend, result, out)
 
 
 def write_masked(backend: Backend, key: Key, values: Array, op: Update | None = None) -> None:

@@ -63,3 +63,22 @@ def unshared(backend: Backend, *operands: Array) -> tuple[list[Array], list[Layo
 def apart_from(backend: Backend, written: Array, source: Array) -> Array:
     """`source`, or a copy of it if writing to `written` could change it."""
     return dense_copy(backend, source) if overlaps(written, source) else source
+
+
+def destination(
+    backend: Backend, out: Array | None, shape: Shape, dtype: DType, *inputs: Array
+) -> Array:
+    """Where a kernel writes a result: a new array, `out`, or a stand-in if `out` will not do."""
+    if out is None:
+        return backend.empty(shape, dtype)
+    if out.dtype != dtype or any(overlaps(out, each) for each in inputs):
+        return backend.temporary(shape, dtype)
+    return out
+
+
+def delivered(backend: Backend, written: Array, out: Array | None) -> Array:
+    """The result to return, once a kernel has written its `destination`."""
+    if out is None or out is written:
+        return written
+    copy_into(backend, out, written)
+    return out

@@ -17,8 +17,7 @@ import cupyops
 from ._dtypes import C_TYPES
 from ._patching import Function
 from ._routing import BASIC_INDICES, Call, Declined, is_basic
-
-_basic_getitem = cupy.ndarray.__mro__[1].__getitem__
+from ._runtime.gpu import basic_getitem
 
 _WORDS = frozenset(np.dtype(name) for name in ("int32", "uint32", "int64", "uint64"))
 # For each name that `_scatter_op` is called with: the ufunc, and the dtypes that CuPy gets right.
@@ -65,7 +64,7 @@ def _selected(a: Any, key: Any) -> int:
         else:
             basic.append(0)
             shapes.append(reversed(_shape(part)))
-    others: int = _basic_getitem(a, tuple(basic)).size
+    others: int = basic_getitem(a, tuple(basic)).size
     return others * math.prod(map(max, zip_longest(*shapes, fillvalue=1)))
 
 

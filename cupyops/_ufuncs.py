@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ._copying import copy_into, dense_copy
+from ._copying import delivered, dense_copy, destination
 from ._dtypes import DType, require_supported
 from ._host import scatter as host
 from ._indices import cast_indices, extremes
@@ -15,13 +15,7 @@ from ._keys import out_of_bounds
 from ._operations import EXTREMES, Op, accumulator, require_defined
 from ._options import Mode, current
 from ._planning.segments import Marks, plan_segments
-from ._runtime.operands import (
-    is_device_array,
-    layout_of,
-    main_array,
-    output_array,
-    overlaps,
-)
+from ._runtime.operands import is_device_array, layout_of, main_array, output_array
 from ._scatter import scatter
 
 
@@ -124,20 +118,12 @@ class Ufunc:
             return result if out is None else out
         if self._op in EXTREMES and not np.can_cast(data.dtype, reduced):
             data = dense_copy(backend, data, reduced)  # which wraps; the kernel's cast would not
-        if out is None:
-            result = backend.empty(shape, reduced)
-        elif out.dtype != reduced or overlaps(out, data) or overlaps(out, starts):
-            result = backend.temporary(shape, reduced)
-        else:
-            result = out
+        result = destination(backend, out, shape, reduced, data, starts)
         layouts = (layout_of(result), layout_of(data), Marks("starts", layout_of(starts)))
         backend.run(
             plan_segments(backend.spec, self._op, False, axis, *layouts), result, data, starts
         )
-        if out is None or out is result:
-            return result
-        copy_into(backend, out, result)
-        return out
+        return delivered(backend, result, out)
 
 
 add = Ufunc("add")

@@ -24,7 +24,7 @@ _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
 _NdarrayBase = cupy.ndarray.__mro__[1]
 _HAS_INIT = hasattr(_NdarrayBase, "_init")
 # Taken from the base class, so that `install` patching `cupy.ndarray` does not reach it.
-_basic_getitem = _NdarrayBase.__getitem__
+basic_getitem = _NdarrayBase.__getitem__
 # CuPy wraps a by-value argument at every launch, unless it comes wrapped.
 _wrap_argument = getattr(cupy.cuda.function, "CNumpyArray", lambda words: words)
 
@@ -115,7 +115,7 @@ class GpuBackend(Backend):
         return result
 
     def view(self, array: Array, key: tuple[Any, ...]) -> Array:
-        return _basic_getitem(array, key)
+        return basic_getitem(array, key)
 
     def _compile(self, entry: Entry) -> Function:
         kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, COMPILER_OPTIONS)
