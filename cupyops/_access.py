@@ -23,8 +23,8 @@ from ._options import Mode
 from ._planning.gather import plan_gather
 from ._planning.grouped import plan_put_last
 from ._planning.mask import plan_masked_write, plan_select
-from ._planning.move import plan_put
-from ._runtime.backend import Array, Backend
+from ._planning.put import plan_put
+from ._runtime.backend import Array, Backend, ScratchError
 from ._runtime.operands import layout_of, operand, output_array
 from ._runtime.replay import forbid_replay
 from ._selection import Selection, on_axis
@@ -99,8 +99,13 @@ def write(
         host.put(array, selection, indices, values, mode)
         return
     operands, layouts = unshared(backend, array, values, *indices)
-    planner = plan_put_last if deterministic and indices and values.size > 1 else plan_put
-    backend.run(planner(backend.spec, selection, mode, *layouts), *operands)
+    if deterministic and indices and values.size > 1:
+        backend.run(plan_put_last(backend.spec, selection, mode, *layouts), *operands)
+        return
+    try:
+        backend.run(plan_put(backend.spec, selection, mode, *layouts), *operands)
+    except ScratchError:  # nothing has been launched
+        backend.run(plan_put(backend.spec, selection, mode, *layouts, frugal=True), *operands)
 
 
 def _for_any_count(key: Key, dense: Layout) -> tuple[Selection, Layout]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ._dtypes import DType
 from ._layout import CACHE_SIZE, Layout, Shape, overlapping_distances
-from ._planning.move import plan_put
 from ._planning.plan import Plan
+from ._planning.put import plan_put
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import Scalar, layout_of, overlaps
 from ._selection import whole

@@ -12,6 +12,8 @@ Op: TypeAlias = Literal[
     "add", "subtract", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"
 ]
 
+Write: TypeAlias = Op | Literal["replace"]  # which is plain assignment
+
 ARITHMETIC = ("add", "subtract", "multiply")  # in floating point, their order matters
 EXTREMES = ("maximum", "minimum")
 

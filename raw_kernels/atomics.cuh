@@ -59,6 +59,26 @@ DEVICE void atomic_change(T* address, Change change) {
   }
 }
 
+// A float's maximum or minimum by integer atomics, which never retry: positive floats are ordered as
+// signed integers are, and negative ones the other way round. A NaN is written as the bits that
+// nothing replaces. One that was there before has any bits, but then every thread sees it and leaves.
+template <bool kLarger, class T>
+DEVICE void atomic_extreme(T* address, T value) {
+  using Word = Bits<sizeof(T)>;
+  using Signed = Select<sizeof(T) == 4, i32, i64>;
+  const T old = bit_cast<T>(Word(*reinterpret_cast<volatile Word*>(address)));
+  if (is_nan(old) || !(is_nan(value) || (kLarger ? precedes(old, value) : precedes(value, old))))
+    return;
+  const Word bits = is_nan(value) ? ~Word(0) >> int(kLarger) : bit_cast<Word>(value);
+  if (Signed(bits) >= 0) {
+    Signed* word = reinterpret_cast<Signed*>(address);
+    kLarger ? atomicMax(word, Signed(bits)) : atomicMin(word, Signed(bits));
+  } else {
+    Word* word = reinterpret_cast<Word*>(address);
+    kLarger ? atomicMin(word, bits) : atomicMax(word, bits);
+  }
+}
+
 // *address = Op(*address, value) for an accumulator type, in global or shared memory. A complex
 // sum is atomic part by part, which gives the same total.
 template <class Op, class T>
@@ -70,6 +90,8 @@ DEVICE void atomic_combine(T* address, T value) {
     atomic_combine<Add>(&address->imag, value.imag);
   } else if constexpr (kSame<Op, Add>) {
     atomicAdd(reinterpret_cast<Wrapping<T>*>(address), Wrapping<T>(value));
+  } else if constexpr (kSame<Op, Replace>) {
+    atomicExch(word, value);
   } else if constexpr (kSame<Op, BitwiseAnd>) {
     atomicAnd(word, Word(value));
   } else if constexpr (kSame<Op, BitwiseOr>) {
@@ -80,14 +102,17 @@ DEVICE void atomic_combine(T* address, T value) {
     atomicMax(address, value);
   } else if constexpr (kSame<Op, Minimum> && kIsInteger<T>) {
     atomicMin(address, value);
+  } else if constexpr ((kSame<Op, Maximum> || kSame<Op, Minimum>) && kIsFloat<T>) {
+    atomic_extreme<kSame<Op, Maximum>>(address, value);
   } else {
     atomic_change(address, [=](T old) { return Op::combine(old, value); });
   }
 }
 
-// One attempt at that. It fails if another thread changes the value meanwhile.
+// One attempt at a sum or a product. It fails if another thread changes the value meanwhile.
 template <class Op, class T>
 DEVICE bool try_combine(T* address, T value) {
+  static_assert(kSame<Op, Add> || kSame<Op, Multiply>);
   using Word = Bits<sizeof(T)>;
   Word* word = reinterpret_cast<Word*>(address);
   const Word old = *const_cast<volatile Word*>(word);

@@ -5,6 +5,8 @@
 // kernel files the updates by address range, and a second sums each range in shared memory. Bins
 // have room for an even share and a little more. What does not fit goes straight to the target, so
 // no distribution of indices can overfill a bin or unbalance the second kernel.
+//
+// An assignment goes the same way, as the operation `Replace`: it then writes whole sectors.
 #include "sinks.cuh"
 
 namespace cupyops {
@@ -104,11 +106,14 @@ DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   bool binning = true, warm = false;  // the first tile mostly fills the table of hot keys
   int taken = 0;
   const auto collect = [&](I key, Pack<A, 1> value) {
+    if constexpr (kSame<typename Updates::Reducer::Operation, Replace>) {
+      if (value[0] == Replace::identity<A>()) return target(key, value);
+    }
     if (hot.absorbs(key, value)) return;
     if (binning && stage.takes(key + I(bins.origin), value[0])) ++taken;
     else target(key, value);
   };
-  updates.send(collect, [&] {
+  updates.send({}, collect, [&] {
     if (!binning) return;
     binning = __syncthreads_count(!warm || taken == Updates::kEach) >= kBlock / 8;
     warm = true, taken = 0;
@@ -125,17 +130,22 @@ DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   hot.drain(target);
 }
 
-// `shares` blocks divide a bin among them, and a warp reads what one block of `fill_bins` wrote.
-template <class R, int kItems, class Target, class A>
+// A bin is summed by kParts times `shares` blocks: each takes a part of its cells, as many as fit,
+// and a share of its entries. A warp reads what one block of `fill_bins` wrote.
+template <class R, int kItems, int kParts, class Target, class A>
 DEVICE void sum_bins(Target target, Bins<A> bins, int shares) {
   constexpr int N = kBinPack;
   A* totals = dynamic_shared<A>();
-  for (int task = blockIdx.x; task < bins.count * shares; task += gridDim.x) {
-    const int bin = task / shares, width = 1 << bins.shift;
+  for (int task = blockIdx.x; task < bins.count * shares * kParts; task += gridDim.x) {
+    const int width = (1 << bins.shift) / kParts, before = task % kParts * width;
+    const int bin = task / kParts / shares, share = task / kParts % shares;
+    bool filled = false;
+    for (int block = share + threadIdx.x * shares; block < bins.blocks; block += kBlock * shares)
+      filled |= bins.sizes[bin * bins.blocks + block] > 0;
     for (int cell = threadIdx.x; cell < width; cell += kBlock) totals[cell] = R::identity();
-    __syncthreads();
+    if (!__syncthreads_count(filled)) continue;
 
-    for (int block = task % shares + warp_id() * shares; block < bins.blocks;
+    for (int block = share + warp_id() * shares; block < bins.blocks;
          block += kWarps * shares) {
       const int size = bins.sizes[bin * bins.blocks + block];
       const i64 start = bins.start(bin, block);
@@ -152,7 +162,9 @@ DEVICE void sum_bins(Target target, Bins<A> bins, int shares) {
         for (int e = 0; e < kItems * N; ++e) {
           const int i = e / N, j = e % N;
           if (first + i * kWarp * N + j >= size) break;
-          atomic_combine<typename R::Operation>(totals + unpack<u16>(cells[i])[j], values[i][j]);
+          const u32 cell = unpack<u16>(cells[i])[j] - before;
+          if (kParts > 1 && cell >= u32(width)) continue;
+          atomic_combine<typename R::Operation>(totals + cell, values[i][j]);
         }
       }
     }
@@ -160,7 +172,7 @@ DEVICE void sum_bins(Target target, Bins<A> bins, int shares) {
 
     for (int cell = threadIdx.x; cell < width; cell += kBlock) {
       if (same_bits(totals[cell], R::identity())) continue;  // which covers gaps in the target
-      target((i64(bin) << bins.shift) + cell - bins.origin, splat<1>(totals[cell]));
+      target((i64(bin) << bins.shift) + before + cell - bins.origin, splat<1>(totals[cell]));
     }
   }
 }

@@ -150,6 +150,19 @@ struct BitwiseXor : BitwiseOr {
   }
 };
 
+// Plain assignment, on unsigned words. It has no true identity: a value that happens to have these
+// bits must be written at once, or it would be taken for no update.
+struct Replace {
+  template <class T>
+  static DEVICE T identity() {
+    return T(0x9e3779b97f4a7c15);
+  }
+  template <class T>
+  static DEVICE T combine(T, T b) {
+    return b;
+  }
+};
+
 // An operation on elements of type T, carried out in an accumulator of at least 32 bits.
 template <class Op, class T, class A>
 struct Reduction {

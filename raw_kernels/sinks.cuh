@@ -21,7 +21,7 @@ struct Target {
 #pragma unroll
         for (int j = 0; j < N; ++j) {
           if (address + j < solid.begin || address + j >= solid.end) continue;
-          atomic_update<W>(address + j, splat<1>(value[j]), Solid<T>{});
+          atomic_update<W>(address + j, splat<1>(value[j]), solid);
         }
         return;
       }
@@ -30,11 +30,23 @@ struct Target {
   }
 };
 
+// Global memory, assigned to.
+template <class T>
+struct Overwritten {
+  T* data;
+
+  template <class I, class A>
+  DEVICE void operator()(I key, Pack<A, 1> value) const {
+    data[key] = T(value[0]);
+  }
+};
+
 // Totals in shared memory for the keys that a block meets first, in kCopies copies that lanes take
 // in turn.
 //
 // The first key to reach an entry keeps it. A common key is likely to be first, so no key that is
-// left out gets much more than one in 2^kBits of all updates.
+// left out gets much more than one in 2^kBits of all updates. The update that claims an entry is
+// not itself kept, so keys that never repeat reach the target as they came, rows side by side.
 template <class Updates, int kBits, int kCopies = 1>
 struct HotKeys {
   using R = typename Updates::Reducer;
@@ -53,12 +65,14 @@ struct HotKeys {
     for (int i = threadIdx.x; i < kEntries; i += kBlock) tags[i] = kFree;
   }
 
-  // Takes the update, unless another key has its entry.
+  // Takes the update if its key already has an entry.
   DEVICE bool absorbs(I key, Pack<A, N> value) {
-    const int entry = u32(key) / N * 0x9e3779b1u >> (32 - kBits);  // Fibonacci hashing
+    // Only the high bits are hashed, so the packs of a row stay together, and are drained so.
+    const u32 pack = u32(key) / N;
+    const int entry = (pack + ((pack >> kBits) * 0x9e3779b1u >> (32 - kBits))) % kEntries;
     Tag tag = const_cast<volatile Tag*>(tags)[entry];
     if (tag == kFree) tag = atomicCAS(tags + entry, kFree, Tag(key));
-    if (tag != kFree && tag != Tag(key)) return false;
+    if (tag != Tag(key)) return false;
     const int cell = entry * kCopies + threadIdx.x % kCopies;
 #pragma unroll
     for (int j = 0; j < N; ++j)
@@ -66,7 +80,7 @@ struct HotKeys {
     return true;
   }
 
-  // Calls sink(key, total) once for each key. A barrier must come first.
+  // Calls sink(key, total) once for each key that has a total. A barrier must come first.
   template <class Sink>
   DEVICE void drain(Sink sink) const {
     for (int entry = threadIdx.x; entry < kEntries; entry += kBlock) {
@@ -76,7 +90,10 @@ struct HotKeys {
       for (int e = 0; e < N * kCopies; ++e) {
         total[e % N] = R::combine(total[e % N], totals[e % N * kCells + entry * kCopies + e / N]);
       }
-      sink(I(tags[entry]), total);
+      bool changes = false;
+#pragma unroll
+      for (int j = 0; j < N; ++j) changes |= !same_bits(total[j], R::identity());
+      if (changes) sink(I(tags[entry]), total);
     }
   }
 };

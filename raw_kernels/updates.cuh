@@ -50,6 +50,21 @@ struct RaggedRows {
   int misalignment;  // of the target, in elements
 };
 
+// The tiles that a block reads. With `readers` above one, that many blocks read the same tiles.
+struct Turns {
+  int readers = 1;
+  int stretch = 1;  // neighbouring tiles to a turn
+
+  template <class Visit>
+  DEVICE void over(i64 count, i64 tile, Visit visit) const {
+    const i64 turn = tile * stretch, round = gridDim.x / readers * turn;
+    for (i64 start = blockIdx.x / readers * turn; start < count; start += round) {
+#pragma unroll 1
+      for (int i = 0; i < stretch && start + i * tile < count; ++i) visit(start + i * tile);
+    }
+  }
+};
+
 // A thread owns kItems packs of N values, a block apart.
 template <class R, int N, int kItems, class Source, class Locator, class Rows>
 struct Updates {
@@ -101,9 +116,8 @@ struct Updates {
 
   // Calls sink(key, value) for this block's updates. All its threads call `after_tile` together.
   template <class Sink, class AfterTile>
-  DEVICE void send(Sink sink, AfterTile after_tile) const {
-    constexpr i64 kTile = kBlock * kItems;
-    for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
+  DEVICE void send(Turns turns, Sink sink, AfterTile after_tile) const {
+    turns.over(locator.count, kBlock * kItems, [&](i64 first) {
       Update<I, A, N> updates[kItems];
       load(I(first) + I(threadIdx.x), updates);
 #pragma unroll
@@ -118,7 +132,7 @@ struct Updates {
         if (updates[i].key != kNoKey<I>) sink(updates[i].key, updates[i].value);
       }
       after_tile();
-    }
+    });
   }
 };
 

@@ -67,7 +67,7 @@ def test_ragged_rows_leave_their_neighbours_alone(kernels, rng, method, width, d
 def test_bins_overflow_into_the_target(kernels, rng, spread, layout):
     a = laid_out(np.zeros(9000, np.float32), layout)
     indices, values = rng.integers(0, spread, 40_000), rng.integers(-9, 9, 40_000).astype(a.dtype)
-    tuning = ScatterTuning(method="binned", cache_bytes=128, bins=16, fill_threads=64)
+    tuning = ScatterTuning(method="binned", fill_hot_bytes=128, bins=16, fill_threads=64)
     with kernels.changed(tunings=(tuning,), multiprocessors=2):
         target = kernels.put(a)
         assert "fill_bins" in kernels_of(cupyops.scatter_add, target, indices, values)
@@ -81,7 +81,7 @@ def test_hot_cells_of_a_private_copy(kernels, rng):
     indices, values = rng.zipf(1.3, 30_000) % 1500, rng.integers(-9, 9, 30_000).astype(a.dtype)
     with kernels.tuned(ScatterTuning(method="private", private_bytes=0, hot_bytes=1024)):
         target = kernels.put(a)
-        assert "scatter_private<4, 8>" in kernels_of(cupyops.scatter_add, target, indices, values)
+        assert "scatter_private<1, 4, 8>" in kernels_of(cupyops.scatter_add, target, indices, values)
         cupyops.scatter_add(target, indices, values)
         np.add.at(a, indices, values)
         assert_same_bits(kernels.get(target), a)

@@ -43,19 +43,20 @@ def _pays(problem: Problem, span: int) -> bool:
     return narrow and nest.positions >= span * tuning.binned_hits[0]
 
 
-def plan_binned(problem: Problem, forced: bool) -> Plan | None:
+def plan_binned(problem: Problem, target: Struct, forced: bool) -> Plan | None:
     """None unless many single elements go all over a target that a tile's bins can cover."""
     spec, tuning, wide = problem.spec, problem.tuning, problem.wide
     low, high = (end // problem.target.dtype.itemsize for end in byte_span(problem.target))
     span, count = high - low, problem.nest.positions
     if not forced and not _pays(problem, span):
         return None
-    updates = problem.updates(problem.nest)
+    updates = problem.updates(problem.nest, tuning.fill_bytes // wide.itemsize)
     block = block_size(spec, tuning.fill_threads)
     tile, entry = block * updates.items, wide.itemsize + _CELL_BYTES
-    bits, hot = updates.hot_keys(min(tuning.cache_bytes, shared_budget(spec) // 4))
-    widest = min(power_of_two_below(shared_budget(spec) // wide.itemsize), 1 << 8 * _CELL_BYTES)
-    width = min(power_of_two_above(ceil_div(span, tuning.bins)), widest)
+    bits, hot = updates.hot_keys(min(tuning.fill_hot_bytes, shared_budget(spec) // 4))
+    fits = power_of_two_below(shared_budget(spec) // wide.itemsize)
+    widest = min(fits * tuning.bin_parts, 1 << 8 * _CELL_BYTES)
+    width = min(power_of_two_above(ceil_div(span, tuning.bins)), fits, widest)
     while True:  # fewer, wider bins need less slack
         bins, share = ceil_div(span, width), min(1.0, width / span)
         slots = round_up(
@@ -72,34 +73,35 @@ def plan_binned(problem: Problem, forced: bool) -> Plan | None:
     room = round_up(_with_slack(ceil_div(tiles, blocks) * tile * share), _SECTOR_ENTRIES)
 
     scratch = Scratch()
-    parts = [
+    arrays = [
         scratch.take(bins * blocks * size)
         for size in (room * _CELL_BYTES, room * wide.itemsize, _COUNTER_BYTES)
     ]
     if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or room >= 2**30:
         return None
-    fields: tuple[Argument, ...] = (*parts, bins, blocks, room, width.bit_length() - 1, -low)
-    layout, target = Struct(f"Bins<{C_TYPES[wide]}>", fields), problem.direct.struct()
+    fields: tuple[Argument, ...] = (*arrays, bins, blocks, room, width.bit_length() - 1, -low)
+    layout = Struct(f"Bins<{C_TYPES[wide]}>", fields)
     lanes = min(
         tuning.fill_lanes, power_of_two_above(math.ceil(max(tile * share, _SECTOR_ENTRIES) / _PACK))
     )
     fill = Kernel("binned.cu", "fill_bins", (bits, lanes), block, each)
 
-    totals = width * wide.itemsize
+    parts = ceil_div(width, fits)
+    totals = width // parts * wide.itemsize
     summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))
     threads = block_size(spec, tuning.bin_threads * tuning.bin_blocks // summing)
     add = Kernel(
         "binned.cu",
         "sum_bins",
-        (problem.reducer(), tuning.bin_items),
+        (problem.reducer(), tuning.bin_items, parts),
         threads,
         summing,
     )
-    shares = max(1, summing * spec.multiprocessors // bins)
+    shares = max(1, summing * spec.multiprocessors // (bins * parts))
     launches = [
         launch(
             spec, fill, tiles, updates.struct, target, layout, slots, shared=shared, most=blocks
         ),
-        launch(spec, add, bins * shares, target, layout, shares, shared=totals),
+        launch(spec, add, bins * parts * shares, target, layout, shares, shared=totals),
     ]
     return Plan(launches, scratch.nbytes)

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from .._device import DeviceSpec
 from .._layout import (
-    CACHE_SIZE,
     PACK_BYTES,
     Layout,
     Loop,
@@ -21,7 +19,6 @@ from .plan import (
     Argument,
     Kernel,
     Plan,
-    Pointer,
     Struct,
     block_size,
     ceil_div,
@@ -138,27 +135,10 @@ class Move(NamedTuple):
         shared = round_up(width * nbytes, PACK_BYTES) + PACK_BYTES
         threads = tuning.stage_threads // resident_blocks(spec, spec.warp_size, shared)
         block = block_size(spec, max(tuning.stage_least_threads, power_of_two_above(threads)))
+        items = min(items, power_of_two_above(ceil_div(inner.extent, block)))
         kernel = Kernel("move.cu", f"{function}_staged", (*parameters, items), block)
         within_row = nest._replace(loops=[Loop(n, (0, *steps[DENSE:])) for n, steps in nest.loops])
         fields = (trips(rows), walk(itype, rows, ARRAY), width, inner.extent)
         staged = Struct(f"Rows<{itype}, {len(rows)}>", fields)
         arguments = (*before, within_row.locator(itype, self.mode), *after, staged)
         return Plan([launch(spec, kernel, trips(rows), *arguments, shared=shared)])
-
-
-@lru_cache(CACHE_SIZE)
-def plan_put(
-    spec: DeviceSpec,
-    selection: Selection,
-    mode: Mode,
-    array: Layout,
-    values: Layout,
-    *indices: Layout,
-) -> Plan:
-    """`array[key] = values`, in any order. Operands: array, values, the indices."""
-    if 0 in selection.shape:
-        return Plan()
-    move = Move.of(spec, selection, mode, array, values, indices)
-    transfer = move.transfer
-    exchanges = transfer.pack == transfer.unit and transfer.nbytes < PACK_BYTES  # in one atomic
-    return move.plan("put", transfer.writer, (Pointer(ARRAY), transfer.source), may_stage=exchanges)

@@ -39,6 +39,7 @@ class RunsTuning:
     blocks: tuple[int, int] = (4, 8)
     registers: tuple[int, int] = (68, 20)
     most_items: tuple[int, int] = (14, 8)  # rows in flight
+    busy: float = 0.9  # the share of resident blocks that a budget should pay for
     window: int = 4096  # positions whose segments a block looks up at a time
     normalise_items: int = 4
     normalise_stretch: int = 16
@@ -101,7 +102,8 @@ class Columns(NamedTuple):
             itemsize,
             wide,
         )
-        while columns.lanes > 1 and columns.shared(spec) > shared_budget(spec) // 2:
+        block = block_size(spec, tuning.threads)
+        while columns.lanes > 1 and columns.shared(spec, block) > shared_budget(spec) // 2:
             columns = columns._replace(lanes=columns.lanes // 2)
         choices = [columns.balanced()]
         while columns.can_narrow(spec):
@@ -132,9 +134,8 @@ class Columns(NamedTuple):
     def can_narrow(self, spec: DeviceSpec) -> bool:
         return self.lanes // 2 * self.lane_bytes >= spec.tuned(RunsTuning).least_band_bytes
 
-    def shared(self, spec: DeviceSpec) -> int:
+    def shared(self, spec: DeviceSpec, block: int) -> int:
         """The size of `Storage` in `reduce_runs`."""
-        block = block_size(spec, spec.tuned(RunsTuning).threads)
         carry = self.total_bytes + min(PACK_BYTES, self.pack * self.wide.itemsize)
         carries = (block // spec.warp_size + 1) * self.lanes * carry
         return round_up(block * self.total_bytes + carries, PACK_BYTES)
@@ -200,23 +201,28 @@ def reduce_runs(
     tuning = spec.tuned(RunsTuning)
     block = block_size(spec, tuning.threads)
     narrow = columns.lanes * columns.lane_bytes < 2 * tuning.sector_bytes
-    resident = spec.multiprocessors * tuning.blocks[narrow]
+    each = tuning.blocks[narrow]
 
     def seam_bytes() -> int:
         return 2 * columns.lanes * columns.total_bytes
 
-    def most_spans() -> int:
-        by_size = ceil_div(positions, block // columns.lanes * tuning.least_stretch)
+    def affordable_tasks() -> int:
         if budget is None:
-            return by_size
-        return min(by_size, budget // ((seam_bytes() + _KEY_BYTES) * columns.bands))
+            return each * spec.multiprocessors
+        return max(1, budget // ((seam_bytes() + _KEY_BYTES) * columns.bands)) * columns.bands
 
-    # Narrower bands have smaller seams, so the same budget buys more blocks.
-    while (
-        budget is not None and columns.can_narrow(spec) and most_spans() * columns.bands < resident
-    ):
-        columns = columns._replace(lanes=columns.lanes // 2)
-    spans = max(1, min(most_spans(), resident // columns.bands))
+    # A tight budget pays for few seams. Larger blocks need fewer, and narrower bands smaller ones.
+    while affordable_tasks() < tuning.busy * each * spec.multiprocessors:
+        larger = block_size(spec, 2 * block)
+        if each > 1 and larger == 2 * block and columns.shared(spec, larger) <= shared_budget(spec):
+            block, each = larger, each // 2
+        elif columns.can_narrow(spec):
+            columns = columns._replace(lanes=columns.lanes // 2)
+        else:
+            break
+    resident = each * spec.multiprocessors
+    by_size = ceil_div(positions, block // columns.lanes * tuning.least_stretch)
+    spans = max(1, min(by_size, min(affordable_tasks(), resident) // columns.bands))
     tasks = spans * columns.bands
 
     totals, keys = None, None
@@ -227,10 +233,10 @@ def reduce_runs(
     registers = columns.repeat * ceil_div(columns.pack * columns.itemsize, 4) * (1 + merges)
     spare = tuning.registers[narrow] - columns.total_bytes // 4
     items = max(1, min(tuning.most_items[narrow], spare // registers))
-    shared = columns.shared(spec)
+    shared = columns.shared(spec, block)
     stretch = tuning.narrow_stretch * columns.lanes if narrow else tuning.wide_stretch
     longest, looked_up = window(spec, runs, itype, block // columns.lanes, stretch, shared)
-    reduce = Kernel(file, "reduce_runs", (reducer, items), block, tuning.blocks[narrow])
+    reduce = Kernel(file, "reduce_runs", (reducer, items), block, each)
     blocks = max(tasks, min(resident, empty.elements // (block * tuning.narrow_stretch)))
     arguments = (*common, rows, longest, empty.struct)
     launches = [launch(spec, reduce, blocks, *arguments, shared=shared + looked_up)]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES, FLOAT32, DType, is_inexact
+from .._dtypes import BOOL, C_TYPES, FLOAT32, HALVES, DType, is_inexact
 from .._layout import CACHE_SIZE, Layout, coalesce, reach
 from .._operations import ARITHMETIC, Op, accumulator
 from .._options import Bounds
@@ -40,22 +40,32 @@ from .plan import (
     shared_budget,
     walk,
 )
-from .scatter_problem import Destination, Method, Problem
+from .scatter_problem import Destination, Method, Problem, is_whole_words
 from .slots import Slots
 from .transfer import reduction
 
 
 def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
-    spec, tuning, updates = problem.spec, problem.tuning, problem.updates_for(to)
+    spec, tuning = problem.spec, problem.tuning
+    updates = problem.updates_for(to, tuning.cache_items if cached else tuning.atomic_items)
     arguments = (updates.struct, to.struct(updates.ragged))
     block = block_size(spec, tuning.cache_threads if cached else tuning.threads)
     tiles = ceil_div(updates.positions, block * updates.items)
     if not cached:
         return launch(spec, Kernel("scatter.cu", "scatter_atomic", (), block), tiles, *arguments)
-    bits, shared = updates.hot_keys(min(tuning.cache_bytes, shared_budget(spec)))
+    bits, shared = updates.hot_keys(shared_budget(spec), most=tuning.cache_entries)
     each = min(tuning.cache_blocks, resident_blocks(spec, block, shared))
     kernel = Kernel("scatter.cu", "scatter_cached", (bits,), block, each)
-    return launch(spec, kernel, tiles, *arguments, shared=shared, most=each * spec.multiprocessors)
+    resident = each * spec.multiprocessors
+    stretch = min(tuning.cache_stretch, ceil_div(tiles, resident))
+    # Where an atomic may retry, as at a 16-bit array's unpaired end, each block's total for a hot
+    # key waits for all the others', so blocks had better be few.
+    lone_end = to.layout.dtype in HALVES and not is_whole_words(to.layout)
+    turns, most = (
+        ceil_div(tiles, stretch),
+        resident if lone_end or problem.retries(to.layout) else None,
+    )
+    return launch(spec, kernel, turns, *arguments, stretch, shared=shared, most=most)
 
 
 def _merge(problem: Problem, partial: DType, rows: int) -> Launch:
@@ -80,17 +90,18 @@ def _private(problem: Problem, forced: bool) -> Plan | None:
     counts = problem.op == "add" and problem.values.dtype == BOOL and cell.kind in "iu"
     if counts and nest.offset_type(spec) == "i32":  # shared memory adds only 32 bits natively
         cell = np.dtype(np.uint32)
-    nbytes = slots.cells * cell.itemsize
-    if nbytes > shared_budget(spec) or not problem.accumulator_takes_atomics:
+    parts = ceil_div(slots.cells, shared_budget(spec) // cell.itemsize)
+    if parts > min(tuning.private_parts, spec.max_grid) or not problem.accumulator_takes_atomics:
         return None
+    nbytes = ceil_div(slots.cells, parts) * cell.itemsize
     room = min(tuning.private_bytes, shared_budget(spec))
     copies = min(spec.warp_size, power_of_two_below(room // nbytes))
-    updates, shared = problem.updates(nest, wide=cell), nbytes * copies
+    updates, shared = problem.updates(nest, tuning.items, wide=cell), nbytes * copies
     bits, hot = updates.hot_keys(
         min(tuning.hot_bytes, shared_budget(spec) - shared), tuning.hot_copies
     )
     # A 32-bit integer atomic never has to retry, so contention costs it little.
-    retries = cell.itemsize == 8 or cell == FLOAT32 or problem.op == "multiply"
+    retries = problem.op == "multiply" or (problem.adds and (cell.itemsize == 8 or cell == FLOAT32))
     spares = (1, 1)
     if retries and copies < tuning.enough_copies and shared + hot <= shared_budget(spec):
         spares, shared = (bits, tuning.hot_copies), shared + hot
@@ -98,16 +109,18 @@ def _private(problem: Problem, forced: bool) -> Plan | None:
     block = block_size(spec, tuning.private_threads * tuning.private_blocks // each)
     tiles = ceil_div(nest.positions, block * updates.items)
     affordable = min(
-        nest.positions // (tuning.private_hits * slots.cells),
-        SCRATCH_PER_UPDATE * slots.updates.positions // nbytes,
+        nest.positions * parts // (tuning.private_hits * slots.cells),
+        SCRATCH_PER_UPDATE * slots.updates.positions // (parts * nbytes),
     )
-    if affordable < min(tiles, spec.multiprocessors // 2) and not forced:
+    if affordable < min(tiles, spec.multiprocessors // (2 * parts)) and not forced:
         return None
-    kernel = Kernel("scatter.cu", "scatter_private", spares, block, each)
+    kernel = Kernel("scatter.cu", "scatter_private", (parts, *spares), block, each)
     cells = (Pointer(SCRATCH, 0), slots.cells, copies, slots.origin * slots.row.extent)
-    most = max(1, min(affordable, each * spec.multiprocessors))
-    first = launch(spec, kernel, tiles, updates.struct, *cells, shared=shared, most=most)
-    return Plan([first, _merge(problem, cell, first.grid)], first.grid * nbytes)
+    rows = max(1, min(affordable, tiles, min(each * spec.multiprocessors, spec.max_grid) // parts))
+    first = launch(
+        spec, kernel, tiles * parts, updates.struct, *cells, shared=shared, most=rows * parts
+    )
+    return Plan([first, _merge(problem, cell, rows)], rows * slots.cells * cell.itemsize)
 
 
 def _widened(problem: Problem) -> Plan:
@@ -199,7 +212,7 @@ def plan_reduction(
         if (
             method == "binned"
             and direct
-            and (plan := plan_binned(problem, forced=method == forced))
+            and (plan := plan_binned(problem, problem.direct.struct(), method == forced))
         ):
             return plan
         if method == "private" and (plan := _private(problem, forced=method == forced)):

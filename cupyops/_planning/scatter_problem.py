@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from .._device import DeviceSpec
 from .._dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
 from .._layout import PACK_BYTES, Layout, Loop, byte_span, is_solid
-from .._operations import Op
+from .._operations import Write
 from .._options import Bounds
 from .nest import ARRAY, DENSE, Nest
 from .plan import (
@@ -35,6 +35,7 @@ class ScatterTuning:
     method: Method | None = None  # taken wherever it can serve
     threads: int = 256
     items: int = 8  # packs that a thread keeps in flight ...
+    atomic_items: int = 1
     elements_in_flight: int = 16  # ... unless they would hold more than this
     few_elements: int = 2**16  # below this, even one hot address costs little
     few_rivals: int = 2**12  # updates that could meet at one address, likewise
@@ -45,17 +46,22 @@ class ScatterTuning:
     grouped_bytes: int = 3 * 2**26  # of values, to pay for the sort's launches
     grouped_updates: int = 2**12
 
-    cache_threads: int = 512
-    cache_blocks: int = 2
-    cache_bytes: int = 2**14
+    cache_threads: int = 256
+    cache_items: int = 1
+    cache_stretch: int = 8  # neighbouring tiles that share one table
+    cache_entries: int = 512
+    cache_blocks: int = 8
 
     binned_updates: int = 3 * 2**21
-    binned_hits: tuple[float, float] = (4, 0.25)  # for each cell: in the L2, and beyond it
+    binned_hits: tuple[float, float] = (2, 0.25)  # for each cell: in the L2, and beyond it
     binned_value_bytes: int = 4
+    bin_parts: int = 4  # blocks that may divide a bin's cells
     bins: int = 64  # to aim for ...
     most_bins: int = 1024  # ... and beyond which a tile brings too little for each
     fill_threads: int = 512
     fill_blocks: int = 2
+    fill_bytes: int = 32  # of values in flight in a thread
+    fill_hot_bytes: int = 2**14
     fill_lanes: int = 16  # the most that write out one bin
     bin_threads: int = 512  # in `sum_bins`
     bin_blocks: int = 3
@@ -64,6 +70,7 @@ class ScatterTuning:
     private_threads: int = 512
     private_blocks: int = 2
     private_bytes: int = 2**15  # a small target is copied until it fills this much
+    private_parts: int = 3
     private_hits: int = 4  # updates that a block must have for each cell
     enough_copies: int = 4  # with fewer, hot cells get extra ones
     hot_copies: int = 8
@@ -88,11 +95,17 @@ class Updates(NamedTuple):
     cell_bytes: int  # in a pack of accumulators
     key_bytes: int
 
-    def hot_keys(self, room: int, copies: int = 1) -> tuple[int, int]:
+    def hot_keys(self, room: int, copies: int = 1, most: int | None = None) -> tuple[int, int]:
         """The bits and the size of the largest `HotKeys` that fits."""
         entry = copies * self.cell_bytes + self.key_bytes
-        entries = max(power_of_two_below(room // entry), PACK_BYTES // _WORD)
+        entries = max(power_of_two_below(min(room // entry, most or room)), PACK_BYTES // _WORD)
         return entries.bit_length() - 1, entries * entry
+
+
+def is_whole_words(layout: Layout) -> bool:
+    return is_solid(layout) and all(
+        (layout.address + end) % _WORD == 0 for end in byte_span(layout)
+    )
 
 
 class Destination(NamedTuple):
@@ -113,7 +126,7 @@ class Destination(NamedTuple):
 
 class Problem(NamedTuple):
     spec: DeviceSpec
-    op: Op
+    op: Write
     wide: DType
     mode: Bounds
     nest: Nest
@@ -143,8 +156,15 @@ class Problem(NamedTuple):
         itemsize = self.target.dtype.itemsize
         if itemsize >= _WORD or (itemsize == 2 and self.spec.vendor == "nvidia"):
             return self.accumulator_takes_atomics
-        ends = [self.target.address + end for end in byte_span(self.target)]
-        return is_solid(self.target) and all(end % _WORD == 0 for end in ends)
+        return is_whole_words(self.target)
+
+    def retries(self, layout: Layout) -> bool:
+        """Whether an atomic on an array of this layout is a compare-and-swap loop."""
+        if layout.dtype in HALVES:
+            return not self.adds or not is_solid(layout)
+        if layout.dtype.kind == "c":
+            return not self.adds
+        return self.op == "multiply" or layout.dtype.itemsize < _WORD
 
     @property
     def direct(self) -> Destination:
@@ -158,7 +178,7 @@ class Problem(NamedTuple):
             return 2
         return 4 if dtype.itemsize < _WORD else 1  # by compare-and-swap
 
-    def updates_for(self, to: Destination) -> Updates:
+    def updates_for(self, to: Destination, items: int) -> Updates:
         """In the widest packs that the destination's atomics take."""
         nest, layout = to.nest, to.layout
         most = self._atomic_pack(layout.dtype)
@@ -167,11 +187,11 @@ class Problem(NamedTuple):
         if self.adds and layout.dtype in HALVES and is_solid(layout) and (row := nest.row):
             padded = min(most, power_of_two_above(row.extent))
             if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
-                return self.updates(nest, padded, ragged=True)
-        return self.updates(nest, pack)
+                return self.updates(nest, items, padded, ragged=True)
+        return self.updates(nest, items, pack)
 
     def updates(
-        self, nest: Nest, pack: int = 1, wide: DType | None = None, ragged: bool = False
+        self, nest: Nest, items: int, pack: int = 1, wide: DType | None = None, ragged: bool = False
     ) -> Updates:
         row = nest.row or Loop(1, (0, 0))
         packs, itype = row.extent // pack, nest.offset_type(self.spec)
@@ -189,7 +209,7 @@ class Problem(NamedTuple):
             < self.tuning.streamed_l2_sizes * self.spec.l2_bytes
         )
         nest = nest.packed(pack)
-        items = max(1, min(self.tuning.items, self.tuning.elements_in_flight // pack))
+        items = max(1, min(items, self.tuning.elements_in_flight // pack))
         locator = nest.locator(itype, self.mode, streams)
         parts = f"{values.ctype}, {locator.ctype}, {rows.ctype}"
         struct = Struct(

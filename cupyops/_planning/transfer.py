@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from .._dtypes import BOOL, C_TYPES, DType, bits_type
-from .._layout import Layout
-from .._operations import Op, Update
+from .._layout import PACK_BYTES, Layout
+from .._operations import Op, Update, Write
 from .nest import DENSE, Nest
 from .plan import Struct, source
 
-_ON_BOOLEANS: dict[Op, Op] = {
+_ON_BOOLEANS: dict[Write, Op] = {
     "add": "bitwise_or",
     "maximum": "bitwise_or",
     "multiply": "bitwise_and",
@@ -16,7 +16,7 @@ _ON_BOOLEANS: dict[Op, Op] = {
 }
 
 
-def reduction(op: Op, dtype: DType, wide: DType, element: DType | None = None) -> str:
+def reduction(op: Write, dtype: DType, wide: DType, element: DType | None = None) -> str:
     """The `Reduction` of operations.cuh that applies `op` to `dtype` in the accumulator `wide`.
 
     `element` is the type in memory, if that is only a stand-in for `dtype`.
@@ -35,6 +35,11 @@ class Transfer(NamedTuple):
     ctype: str  # what the kernel takes the array's elements for
     writer: tuple[str, int]  # the template arguments R and N
     source: Struct  # the dense side, as an input
+
+    @property
+    def is_one_word(self) -> bool:
+        """Whether a pack is a single `ctype`, and narrow enough for an atomic to exchange it."""
+        return self.pack == self.unit and self.nbytes < PACK_BYTES
 
     @classmethod
     def of(cls, nest: Nest, array: Layout, dense: Layout, op: Update | None = None) -> "Transfer":
