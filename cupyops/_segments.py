@@ -14,8 +14,9 @@ from ._host import scatter as host
 from ._indices import extremes, integers, require_in_range
 from ._operations import Op, accumulator, identity
 from ._options import Mode, current, read_mode
+from ._planning.offsets import Marks
 from ._planning.scatter import Request
-from ._planning.segments import Bags, Marks, plan_finish, plan_segment_softmax, plan_segments
+from ._planning.segments import Bags, plan_finish, plan_segment_softmax, plan_segments
 from ._planning.sort import KeyType
 from ._runtime.backend import Array, Backend
 from ._runtime.operands import layout_of, main_array, operand

@@ -14,7 +14,8 @@ from ._indices import cast_indices, extremes
 from ._keys import out_of_bounds
 from ._operations import EXTREMES, Op, accumulator, require_defined
 from ._options import Mode, current
-from ._planning.segments import Marks, plan_segments
+from ._planning.offsets import Marks
+from ._planning.segments import plan_segments
 from ._runtime.operands import is_device_array, layout_of, main_array, output_array
 from ._scatter import scatter
 

@@ -59,9 +59,10 @@ DEVICE void atomic_change(T* address, Change change) {
   }
 }
 
-// A float's maximum or minimum by integer atomics, which never retry: positive floats are ordered as
-// signed integers are, and negative ones the other way round. A NaN is written as the bits that
-// nothing replaces. One that was there before has any bits, but then every thread sees it and leaves.
+// A float's maximum or minimum by integer atomics, which never retry: positive floats are ordered
+// as signed integers are, and negative ones the other way round. A NaN is written as the bits that
+// nothing replaces. One that was there before has any bits, but then every thread sees it and
+// leaves.
 template <bool kLarger, class T>
 DEVICE void atomic_extreme(T* address, T value) {
   using Word = Bits<sizeof(T)>;

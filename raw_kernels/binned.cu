@@ -145,8 +145,7 @@ DEVICE void sum_bins(Target target, Bins<A> bins, int shares) {
     for (int cell = threadIdx.x; cell < width; cell += kBlock) totals[cell] = R::identity();
     if (!__syncthreads_count(filled)) continue;
 
-    for (int block = share + warp_id() * shares; block < bins.blocks;
-         block += kWarps * shares) {
+    for (int block = share + warp_id() * shares; block < bins.blocks; block += kWarps * shares) {
       const int size = bins.sizes[bin * bins.blocks + block];
       const i64 start = bins.start(bin, block);
       for (int first = lane_id() * N; first < size; first += kItems * kWarp * N) {

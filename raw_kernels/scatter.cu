@@ -22,12 +22,13 @@ DEVICE void scatter_cached(Updates updates, Target target, int stretch) {
   hot.drain(target);
 }
 
-// Each block sums into `copies` interleaved copies of its cells, which lanes take in turn, and writes
-// their total to a row of `partials`. Keys count cells from `origin`.
+// Each block sums into `copies` interleaved copies of its cells, which lanes take in turn, and
+// writes their total to a row of `partials`. Keys count cells from `origin`.
 //
-// If the cells don't fit one block, kParts blocks divide them and read the same updates, all but the
-// first from the L2. Where there is no room for copies of every cell, an update that loses a race
-// for its cell goes to kHotCopies of it instead. Only hot keys lose often, so they claim those first.
+// If the cells don't fit one block, kParts blocks divide them and read the same updates, all but
+// the first from the L2. Where there is no room for copies of every cell, an update that loses a
+// race for its cell goes to kHotCopies of it instead. Only hot keys lose often, so they claim those
+// first.
 template <int kParts, int kHotBits, int kHotCopies, class Updates>
 DEVICE void scatter_private(Updates updates, typename Updates::A* partials, int all_cells,
                             int copies, int origin) {

@@ -65,11 +65,17 @@ struct HotKeys {
     for (int i = threadIdx.x; i < kEntries; i += kBlock) tags[i] = kFree;
   }
 
+  // Only the high bits are hashed, so the packs of a row stay together, and are drained so. Two hot
+  // keys that collided in every block would hold up global atomics, so there blocks hash
+  // differently. With copies, a collision holds up its own block, and so had better happen in none.
+  static DEVICE int entry_of(u32 pack) {
+    const u32 factor = 0x9e3779b1u * (kCopies > 1 ? 1 : 2 * blockIdx.x + 1);
+    return (pack + ((pack >> kBits) * factor >> (32 - kBits))) % kEntries;
+  }
+
   // Takes the update if its key already has an entry.
   DEVICE bool absorbs(I key, Pack<A, N> value) {
-    // Only the high bits are hashed, so the packs of a row stay together, and are drained so.
-    const u32 pack = u32(key) / N;
-    const int entry = (pack + ((pack >> kBits) * 0x9e3779b1u >> (32 - kBits))) % kEntries;
+    const int entry = entry_of(u32(key) / N);
     Tag tag = const_cast<volatile Tag*>(tags)[entry];
     if (tag == kFree) tag = atomicCAS(tags + entry, kFree, Tag(key));
     if (tag != Tag(key)) return false;

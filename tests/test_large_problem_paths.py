@@ -81,7 +81,9 @@ def test_hot_cells_of_a_private_copy(kernels, rng):
     indices, values = rng.zipf(1.3, 30_000) % 1500, rng.integers(-9, 9, 30_000).astype(a.dtype)
     with kernels.tuned(ScatterTuning(method="private", private_bytes=0, hot_bytes=1024)):
         target = kernels.put(a)
-        assert "scatter_private<1, 4, 8>" in kernels_of(cupyops.scatter_add, target, indices, values)
+        assert "scatter_private<1, 4, 8>" in kernels_of(
+            cupyops.scatter_add, target, indices, values
+        )
         cupyops.scatter_add(target, indices, values)
         np.add.at(a, indices, values)
         assert_same_bits(kernels.get(target), a)
@@ -108,7 +110,7 @@ def test_wide_rows_are_taken_a_band_at_a_time(kernels, rng, layout):
         assert_same_bits(kernels.get(cupyops.take(kernels.put(a), indices, 0)), a[indices])
 
 
-@pytest.mark.parametrize(("width", "dtype"), [(5, np.float32), (9, np.float16), (37, np.int8)])
+@pytest.mark.parametrize(("width", "dtype"), [(7, np.float32), (9, np.float16), (37, np.int8)])
 @pytest.mark.parametrize("layout", ["offset", "reversed"])
 def test_odd_rows_are_stored_in_whole_packs(kernels, rng, width, dtype, layout):
     a = laid_out(random_bits(rng, (2, 50, width), dtype), layout)

@@ -27,7 +27,8 @@ from .plan import (
     source,
     walk,
 )
-from .runs import Columns, output, reduce_runs
+from .rows import Columns, Reduction, output, plain_rows
+from .runs import reduce_runs
 from .slots import Slots
 from .sort import KeyType, sort
 from .transfer import Transfer, reduction
@@ -61,13 +62,6 @@ def _sorted_in_scratch(
     return Sorted(keyed, key, updates), Plan(launches, scratch.nbytes), kept
 
 
-def plain_rows(itype: str, loops: list[Loop], array: int, values: Struct) -> Struct:
-    """Rows of `values` that lie where the loops take one of their arrays."""
-    return Struct(
-        f"PlainRows<{values.ctype}, {itype}, {len(loops)}>", (values, walk(itype, loops, array))
-    )
-
-
 def _merge_runs(
     spec: DeviceSpec,
     scratch: Scratch,
@@ -89,18 +83,8 @@ def _merge_runs(
     reducer = reduction(op, target.dtype, wide)
     rows = plain_rows(itype, loops, DENSE, source(DENSE, values, spread=columns.spreads))
     out = output(reducer, "kMerge", itype, first, slots.size, slots.step)
-    return reduce_runs(
-        spec,
-        scratch,
-        reducer,
-        itype,
-        columns,
-        updates.runs(itype),
-        rows,
-        out,
-        updates.updates,
-        budget,
-    )
+    work = Reduction(reducer, itype, columns, rows, out)
+    return reduce_runs(spec, scratch, work, updates.runs(itype), updates.updates, budget)
 
 
 def plan_grouped(

@@ -10,6 +10,7 @@ from .._layout import (
     Layout,
     Loop,
     never_revisits,
+    reach,
     trips,
 )
 from .._options import Mode
@@ -25,6 +26,7 @@ from .plan import (
     launch,
     lives_in_l2,
     power_of_two_above,
+    power_of_two_below,
     resident_blocks,
     round_up,
     shared_budget,
@@ -41,6 +43,7 @@ class MoveTuning:
     items: int = 8  # positions that a thread keeps in flight ...
     bytes_in_flight: int = 32  # ... unless they would hold more than this ...
     index_items: int = 4  # ... or each has an index of its own
+    far_waves: int = 8  # of threads, if single elements miss the L1; fewer items make that many
 
     stage_min_bytes: int = 4096  # shorter rows do as well from L1
     stage_bytes_per_index: int = 16  # with fewer indices, most of a staged row goes unused
@@ -48,6 +51,7 @@ class MoveTuning:
     stage_threads: int = 1024  # to aim for on each multiprocessor
 
     ragged_run: int = 4  # narrow packs that one store must join to be worth it
+    ragged_row: int = 7  # narrow packs that a row must have, likewise
     ragged_items: int = 2
 
     band_bytes: int = 512  # the narrowest band of columns that reads and writes at full speed
@@ -111,6 +115,15 @@ class Move(NamedTuple):
         )
         return width if worthwhile else 0
 
+    def _index_items(self) -> int:
+        """Loads that miss the L1 are slow, so a last, part-filled wave had best be short."""
+        spec, tuning = self.spec, self.tuning
+        span = sum(reach(axis, 0) for axis in self.nest.axes) * self.transfer.nbytes
+        if span <= spec.shared_per_multiprocessor:
+            return tuning.index_items
+        threads = tuning.far_waves * spec.multiprocessors * spec.max_threads_per_multiprocessor
+        return min(tuning.index_items, power_of_two_below(self.nest.positions // threads))
+
     def plan(
         self,
         function: str,
@@ -123,7 +136,7 @@ class Move(NamedTuple):
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
         if not may_stage or not (width := self._staged_width()):
-            items = items if nest.row else min(items, tuning.index_items)
+            items = items if nest.row else min(items, self._index_items())
             kernel = Kernel(
                 "move.cu", function, (*parameters, items), block_size(spec, tuning.threads)
             )

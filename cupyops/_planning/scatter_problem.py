@@ -46,11 +46,11 @@ class ScatterTuning:
     grouped_bytes: int = 3 * 2**26  # of values, to pay for the sort's launches
     grouped_updates: int = 2**12
 
-    cache_threads: int = 256
+    cache_threads: int = 512
     cache_items: int = 1
-    cache_stretch: int = 8  # neighbouring tiles that share one table
-    cache_entries: int = 512
-    cache_blocks: int = 8
+    cache_stretch: int = 4  # neighbouring tiles that share one table
+    cache_entries: int = 1024
+    cache_blocks: int = 4
 
     binned_updates: int = 3 * 2**21
     binned_hits: tuple[float, float] = (2, 0.25)  # for each cell: in the L2, and beyond it
@@ -71,7 +71,7 @@ class ScatterTuning:
     private_blocks: int = 2
     private_bytes: int = 2**15  # a small target is copied until it fills this much
     private_parts: int = 3
-    private_hits: int = 4  # updates that a block must have for each cell
+    private_hits: int = 1  # updates that a block must have for each cell
     enough_copies: int = 4  # with fewer, hot cells get extra ones
     hot_copies: int = 8
     hot_bytes: int = 18 * 2**10
