@@ -38,6 +38,7 @@ CALLS = {
     "take staged": Call(cupyops.take_along_axis, f32(16 * K, 4 * K), i64(16 * K, 4 * K), 1),
     "put staged": Call(cupyops.put_along_axis, f32(K, 4 * K), i32(K, 4 * K), f32(K, 4 * K), 1),
     "put rows": Call(cupyops.setitem, f16(2 * M, 128), i64(2 * M), f16(2 * M, 128)),
+    "put by bins": Call(cupyops.setitem, f32(4 * M), i32(16 * M), f32(16 * M)),
     "put with a cast": Call(cupyops.setitem, c64(K, K), (i8(M), u64(M)), bf16(M)),
     "put the last": Call(cupyops.put, f64(200), u32(M), f64(M), deterministic=True),
     "upload": Call(_upload_during_capture, u8(100)),
@@ -52,6 +53,7 @@ CALLS = {
     "add float16 elements": Call(cupyops.scatter_add, f16(M), i64(64 * M), f16(64 * M)),
     "add odd rows": Call(cupyops.scatter_add, f16(M, 7), i64(M), f16(M, 7)),
     "add to many bins": Call(cupyops.scatter_add, f32(10 * K), i32(16 * M), f32(16 * M)),
+    "add to a divided copy": Call(cupyops.scatter_add, f64(30 * K), i32(16 * M), f64(16 * M)),
     "add complex": Call(cupyops.scatter_add, c64(K, K), (i32(M), i32(M)), c64(M)),
     "histogram": Call(cupyops.scatter_add, f32(256), i64(64 * M), f32(64 * M)),
     "bincount": Call(cupyops.bincount, i16(64 * M), length=1000),
@@ -79,6 +81,7 @@ CALLS = {
     "bags": Call(cupyops.gather_reduce, f16(4 * M, 128), i64(2 * M), i64(64 * K)),
     "weighted bags": Call(cupyops.gather_reduce, bf16(M, 3), i32(8), i32(4), weights=f32(8)),
     "segment softmax": Call(cupyops.segment_softmax, f32(M, 8), offsets=i64(100 * K)),
+    "softmax by ids": Call(cupyops.segment_softmax, f16(M, 4), ids=i32(M), num_segments=K),
     # The softmax family
     "softmax, staged": Call(cupyops.softmax, f32(16 * M, 10), -1),
     "softmax in a warp": Call(cupyops.softmax, f16(2 * M, 128), -1),

@@ -15,6 +15,7 @@ LENGTHS = {
     "short": [i * 7 % 11 for i in range(1500)],
     "whole tiles": [256, 1024, 0, 768, 2048, 4096],
     "one holds most": [2, 0, 5] * 30 + [15_013] + [0, 1, 40] * 30,
+    "short and long in turn": [0, 1, 9, 70, 3, 2, 300, 0, 17] * 25,
     "mostly empty": [0] * 9000 + [700] + [0] * 5000 + [1, 0],
 }
 

@@ -1,13 +1,18 @@
 """Paths that the planner takes only for large or awkward problems, reached here at small sizes."""
 
+import re
+
 import numpy as np
 import pytest
 
 import cupyops
 from cupyops._planning.move import MoveTuning
+from cupyops._planning.put import PutTuning
 from cupyops._planning.scatter_problem import ScatterTuning
 
 from .arrays import assert_same_bits, bfloat16, laid_out, random_bits
+from .guards import Guarded, scratch_limit
+from .updates import DISTRIBUTIONS, check_scatter, drawn
 
 
 @pytest.fixture
@@ -87,6 +92,93 @@ def test_hot_cells_of_a_private_copy(kernels, rng):
         cupyops.scatter_add(target, indices, values)
         np.add.at(a, indices, values)
         assert_same_bits(kernels.get(target), a)
+
+
+SMALL_SHARED = {"shared_per_block": 2**14, "shared_per_multiprocessor": 2**15}
+
+
+@pytest.mark.parametrize(("size", "parts"), [(3585, 2), (10_001, 3)])
+@pytest.mark.parametrize("op", ["add", "maximum"])
+def test_a_private_copy_that_blocks_divide(kernels, rng, size, parts, op):
+    indices = np.concatenate([np.arange(size), drawn(rng, "zipf", 20_000, size)])
+    with kernels.changed(tunings=(ScatterTuning(method="private"),), **SMALL_SHARED):
+        target = kernels.put(np.zeros(size, np.float32))
+        assert f"scatter_private<{parts}," in kernels_of(
+            getattr(cupyops, op).at, target, indices, 1
+        )
+        check_scatter(kernels, op, (size,), indices, np.float32, "reversed")
+
+
+def test_bins_that_blocks_divide(kernels, rng):
+    tuning = ScatterTuning(method="binned", most_bins=4, fill_hot_bytes=128, fill_threads=64)
+    indices = rng.integers(0, 30_001, 40_000)
+    with kernels.changed(tunings=(tuning,), multiprocessors=2, **SMALL_SHARED):
+        target = kernels.put(np.zeros(30_001, np.float32))
+        assert re.search(r"sum_bins<.*, 4>$", kernels_of(cupyops.scatter_add, target, indices, 1))
+        check_scatter(kernels, "add", (30_001,), indices, np.float32)
+
+
+def binning(kernels):
+    tuning = ScatterTuning(fill_hot_bytes=128, bins=16, fill_threads=64)
+    return kernels.changed(tunings=(tuning, PutTuning(binned_updates=(1, 1))), multiprocessors=2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "layout"),
+    [
+        ((9000,), np.int8, "offset"),
+        ((9000,), np.float16, "stepped"),
+        ((9000,), np.float32, "reversed"),
+        ((9000,), np.complex64, "dense"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("distribution", DISTRIBUTIONS)
+def test_a_binned_assignment_leaves_one_of_the_values_given(
+    kernels, rng, shape, dtype, layout, distribution
+):
+    before, indices = random_bits(rng, shape, dtype), drawn(rng, distribution, 20_000, shape[0])
+    values, word = random_bits(rng, 20_000, dtype), f"u{before.itemsize}"
+    with binning(kernels):
+        a = Guarded(kernels, before, layout)
+        assert "fill_bins" in kernels_of(cupyops.setitem, a.array, indices, values)
+        cupyops.setitem(a.array, indices, values)
+        after = a.get()
+    written = np.unique(indices[after.view(word)[indices] == values.view(word)])
+    np.testing.assert_array_equal(written, np.unique(indices))
+    assert_same_bits(np.delete(after, indices), np.delete(before, indices))
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+def test_a_binned_assignment_of_the_bits_that_mark_an_empty_cell(kernels, rng, dtype):
+    empty = np.array(0x9E3779B97F4A7C15, np.uint64).astype(dtype)
+    expected = np.where(rng.random(9000) < 0.5, empty, dtype(5))
+    indices = rng.integers(0, 9000, 20_000)
+    with binning(kernels):
+        a = Guarded(kernels, np.zeros(9000, dtype))
+        assert "fill_bins" in kernels_of(cupyops.setitem, a.array, indices, expected[indices])
+        cupyops.setitem(a.array, indices, expected[indices])
+        a.assert_holds(np.where(np.isin(np.arange(9000), indices), expected, 0))
+
+
+def test_an_assignment_needs_no_scratch(sim, rng):
+    indices, values = rng.permutation(20_000), rng.random(20_000, np.float32)
+    with binning(sim), scratch_limit(sim, 0):
+        a = Guarded(sim, np.zeros(20_000, np.float32))
+        arguments = (a.array, sim.put(indices), sim.put(values))
+        assert "fill_bins" in kernels_of(cupyops.setitem, *arguments)
+        cupyops.setitem(*arguments)
+        a.assert_holds(values[np.argsort(indices)])
+
+
+def test_a_tight_budget_makes_blocks_larger(kernels, rng):
+    indices = rng.integers(0, 40, 500)
+    with kernels.changed(tunings=(ScatterTuning(method="grouped"),), multiprocessors=2):
+        a, values = (kernels.put(np.zeros((n, 256), np.float32)) for n in (40, 500))
+        launches = cupyops.explain(cupyops.scatter_add, a, indices, values).launches
+        (reduction,) = (each for each in launches if each.kernel.startswith("reduce_runs"))
+        assert reduction.block >= min(256, kernels.backend.spec.max_threads_per_block)
+        check_scatter(kernels, "add", (40, 256), indices, np.float32)
 
 
 @pytest.mark.parametrize("unsampled", [3, 150, 5000])

@@ -16,7 +16,7 @@ from cupyops._runtime.source import pack
 
 from . import problems, specs
 from .catalogue import CALLS, K, M, b8, f16, f32, i64
-from .phantom import Call
+from .phantom import Call, array
 from .programs import ROOT, python
 from .simulator.backend import check_launch
 
@@ -192,6 +192,28 @@ def test_scratch_stays_within_its_budget(family, spec, data):
         assert max(2 * problem.indices, problem.call.args[0].size) > spec.max_narrow_offset
         budget += 12 * problem.indices
     assert backend.scratch <= budget + SLACK
+
+
+# ---- The choice of a scatter's method, where one is far ahead on an H100 ----
+
+
+@pytest.mark.parametrize(
+    ("function", "target", "count", "kernel"),
+    [
+        (cupyops.scatter_add, f32(100, 50), 70, "scatter_atomic"),
+        (cupyops.scatter_add, f32(M, 4), M, "scatter_cached"),
+        (cupyops.scatter_add, f32(500), 9 * M, "scatter_private"),
+        (cupyops.scatter_add, f32(30 * M), 50 * M, "fill_bins"),
+        (cupyops.scatter_add, f32(70 * K, 500), M, "sort_start"),
+        (cupyops.scatter_add, f16(49, 601), 50 * K, "sort_start"),  # contended, with a lone end
+        (cupyops.scatter_add, f32(70 * K, 100, layout="fortran"), M, "sort_start"),
+        (cupyops.multiply.at, f32(M, 50), 100 * K, "sort_start"),  # retries would ruin skew
+    ],
+)
+def test_a_scatter_takes_the_fastest_method(function, target, count, kernel):
+    values = array(target.dtype, count, *target.shape[1:])
+    first, *_ = Call(function, target, i64(count), values).on(specs.H100).launches
+    assert first.kernel.function == kernel
 
 
 # ---- No size and no limit is built in ----

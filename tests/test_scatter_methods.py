@@ -164,6 +164,17 @@ def test_extrema_propagate_nan_and_keep_subnormals(method, op, dtype):
     np.testing.assert_array_equal(a.get().astype(float), expected.astype(float))
 
 
+@pytest.mark.parametrize("op", ["maximum", "minimum"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_nan_outlasts_the_extrema_of_either_sign_that_race_with_it(method, rng, op, dtype):
+    indices, values = rng.integers(0, 64, 6000), rng.standard_normal(6000).astype(dtype)
+    values[:32], indices[:32] = np.resize([np.nan, -np.nan], 32), np.arange(32)
+    order, before = rng.permutation(6000), rng.standard_normal(64).astype(dtype)
+    a = Guarded(method, before)
+    getattr(cupyops, op).at(a.array, method.put(indices[order]), method.put(values[order]))
+    np.testing.assert_array_equal(a.get(), scattered(op, before, indices, values))
+
+
 def test_infinities_and_nan_stay_in_their_own_sums(method):
     indices = np.repeat(np.arange(6), 2)
     values = np.array([np.inf, 1, 1, 1, np.inf, -np.inf, 1, 1, np.nan, 1, 1, 1], np.float32)

@@ -32,23 +32,12 @@ def _with_slack(mean: float) -> int:
     return math.ceil(mean + _DEVIATIONS * math.sqrt(mean))
 
 
-def _pays(problem: Problem, span: int) -> bool:
-    """Atomics that hit the L2 are hard to beat: it takes narrow values, and many for each cell."""
-    tuning, nest = problem.tuning, problem.nest
-    if not nest.is_scattered or nest.row or nest.positions < tuning.binned_updates:
-        return False
-    if span * problem.target.dtype.itemsize > problem.spec.l2_bytes // 2:
-        return nest.positions >= span * tuning.binned_hits[1]
-    narrow = problem.wide.itemsize <= tuning.binned_value_bytes
-    return narrow and nest.positions >= span * tuning.binned_hits[0]
-
-
 def plan_binned(problem: Problem, target: Struct, forced: bool) -> Plan | None:
-    """None unless many single elements go all over a target that a tile's bins can cover."""
+    """None unless single elements go all over a target that a tile's bins can cover."""
     spec, tuning, wide = problem.spec, problem.tuning, problem.wide
     low, high = (end // problem.target.dtype.itemsize for end in byte_span(problem.target))
     span, count = high - low, problem.nest.positions
-    if not forced and not _pays(problem, span):
+    if not forced and (problem.nest.row or not problem.nest.is_scattered):
         return None
     updates = problem.updates(problem.nest, tuning.fill_bytes // wide.itemsize)
     block = block_size(spec, tuning.fill_threads)

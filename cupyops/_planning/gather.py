@@ -106,7 +106,7 @@ def _ragged(move: Move, out: Layout, fill: Struct) -> Plan | None:
     if (row := nest.row) is None or not nest.axes or out.address or not _fills_in_order(nest):
         return None
     run = min(PACK_BYTES // nbytes, power_of_two_below(row.extent))
-    if run < tuning.ragged_run or row.extent < tuning.ragged_row:
+    if run < tuning.ragged_run or row.extent < tuning.ragged_row or abs(row.steps[ARRAY]) > 1:
         return None
     parameters = (move.transfer.ctype, run, tuning.ragged_items)
     kernel = Kernel("move.cu", "gather_ragged", parameters, block_size(spec, tuning.threads))

@@ -1,5 +1,6 @@
 """Plans assignments and copies: by way of bins, or else a plain `Move`."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -13,8 +14,16 @@ from .binned import plan_binned
 from .move import Move
 from .nest import ARRAY
 from .plan import Plan, Pointer, Struct
-from .scatter_problem import Problem
+from .scatter_problem import Problem, ScatterTuning
 from .slots import Slots
+
+
+@dataclass(frozen=True)
+class PutTuning:
+    """Chosen on an H100 80GB HBM3. Bins cost sorted indices some time, and must gain much more."""
+
+    binned_updates: tuple[int, int] = (2**22, 2**21)  # into an array that the L2 holds, or not
+    binned_share: float = 1 / 8  # of the array, that there must be updates for
 
 
 def _binned(move: Move, array: Layout, values: Layout) -> Plan | None:
@@ -22,14 +31,16 @@ def _binned(move: Move, array: Layout, values: Layout) -> Plan | None:
     transfer = move.transfer
     if not move.nest.axes or array.dtype != values.dtype or not transfer.is_one_word:
         return None
+    spec, nest = move.spec, move.nest
+    tuning, forced = spec.tuned(PutTuning), spec.tuned(ScatterTuning).method == "binned"
+    least = tuning.binned_updates[nest.span * transfer.nbytes > spec.l2_bytes // 2]
+    if nest.positions < max(least, tuning.binned_share * nest.span) and not forced:
+        return None
     word = np.dtype(f"u{transfer.nbytes}")
     sides = (array._replace(dtype=word), values._replace(dtype=word))
-    nest = move.nest
-    problem = Problem(
-        move.spec, "replace", accumulator(word), move.mode, nest, Slots.of(nest), *sides
-    )
+    problem = Problem(spec, "replace", accumulator(word), move.mode, nest, Slots.of(nest), *sides)
     target = Struct(f"Overwritten<{transfer.ctype}>", (Pointer(ARRAY),))
-    return plan_binned(problem, target, forced=problem.tuning.method == "binned")
+    return plan_binned(problem, target, forced)
 
 
 @lru_cache(CACHE_SIZE)

@@ -1,4 +1,4 @@
-"""Chooses a scatter's method from its sizes, and plans those of scatter.cu.
+"""Takes the scatter method that scatter_costs.py expects most of, and plans those of scatter.cu.
 
 | Method  | What it does                                        | Wins when                     |
 |---------|-----------------------------------------------------|-------------------------------|
@@ -10,18 +10,19 @@
 | grouped | a sort, then one owner for each row                 | rows are wide; always serves  |
 """
 
-import math
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES, FLOAT32, HALVES, DType, is_inexact
+from .._dtypes import BOOL, C_TYPES, FLOAT32, DType, is_inexact
 from .._layout import CACHE_SIZE, Layout, coalesce, reach
 from .._operations import ARITHMETIC, Op, accumulator
 from .._options import Bounds
 from .._selection import Selection
+from . import scatter_costs as costs
 from .binned import plan_binned
 from .grouped import SCRATCH_PER_UPDATE, plan_grouped
 from .nest import ARRAY, Nest
@@ -40,15 +41,16 @@ from .plan import (
     shared_budget,
     walk,
 )
-from .scatter_problem import Destination, Method, Problem, is_whole_words
+from .scatter_problem import Destination, Method, Problem
 from .slots import Slots
 from .transfer import reduction
 
 
 def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
     spec, tuning = problem.spec, problem.tuning
-    updates = problem.updates_for(to, tuning.cache_items if cached else tuning.atomic_items)
-    arguments = (updates.struct, to.struct(updates.ragged))
+    pack, ragged = problem.atomic_packing(to)
+    updates = problem.updates(to.nest, tuning.atomic_items, pack, ragged=ragged)
+    arguments = (updates.struct, to.struct(ragged))
     block = block_size(spec, tuning.cache_threads if cached else tuning.threads)
     tiles = ceil_div(updates.positions, block * updates.items)
     if not cached:
@@ -60,15 +62,12 @@ def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
     stretch = min(tuning.cache_stretch, ceil_div(tiles, resident))
     # Where an atomic may retry, as at a 16-bit array's unpaired end, each block's total for a hot
     # key waits for all the others', so blocks had better be few.
-    lone_end = to.layout.dtype in HALVES and not is_whole_words(to.layout)
-    turns, most = (
-        ceil_div(tiles, stretch),
-        resident if lone_end or problem.retries(to.layout) else None,
-    )
+    most = resident if to.has_lone_end or problem.retries(to.layout) else None
+    turns = ceil_div(tiles, stretch)
     return launch(spec, kernel, turns, *arguments, stretch, shared=shared, most=most)
 
 
-def _merge(problem: Problem, partial: DType, rows: int) -> Launch:
+def _merge(problem: Problem, cell: DType, rows: int) -> Launch:
     """Fold `rows` wide copies of the target, at the start of scratch, into the target."""
     spec, tuning, slots = problem.spec, problem.tuning, problem.slots
     many = rows >= tuning.merge_cells
@@ -77,22 +76,41 @@ def _merge(problem: Problem, partial: DType, rows: int) -> Launch:
     loops = coalesce((slots.size, slots.row.extent), (slots.step, slots.row.steps[ARRAY]))
     offsets = walk(offset_type(spec, slots.cells, reach(loops, 0)), loops)
     kernel = Kernel(
-        "partials.cu", "merge_partials", (problem.reducer(), C_TYPES[partial], split), block
+        "partials.cu", "merge_partials", (problem.reducer(), C_TYPES[cell], split), block
     )
     arguments = (slots.first(problem.target)[0], offsets, Pointer(SCRATCH, 0), slots.cells, rows)
     shared = block * problem.wide.itemsize if many else 0
     return launch(spec, kernel, ceil_div(slots.cells, block // split), *arguments, shared=shared)
 
 
-def _private(problem: Problem, forced: bool) -> Plan | None:
+class _Copies(NamedTuple):
+    """The private copies of a target."""
+
+    cell: DType
+    parts: int  # blocks that divide each
+    rows: int  # the most that are worth making, and that scratch can hold
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Copies | None":
+        spec, slots, cell = problem.spec, problem.slots, problem.wide
+        counts = problem.op == "add" and problem.values.dtype == BOOL and cell.kind in "iu"
+        if counts and offset_type(spec, problem.nest.positions) == "i32":
+            cell = np.dtype(np.uint32)  # shared memory adds only 32 bits natively
+        parts = ceil_div(slots.cells, shared_budget(spec) // cell.itemsize)
+        if parts > min(problem.tuning.private_parts, spec.max_grid):
+            return None
+        rows = min(
+            problem.nest.positions * parts // slots.cells,
+            SCRATCH_PER_UPDATE * slots.updates.positions // (slots.cells * cell.itemsize),
+            ceil_div(problem.nest.positions, problem.tuning.private_threads * problem.tuning.items),
+            problem.tuning.private_blocks * spec.multiprocessors // parts,
+        )
+        return cls(cell, parts, rows)
+
+
+def _private(problem: Problem, cell: DType, parts: int, rows: int) -> Plan:
     spec, tuning, slots = problem.spec, problem.tuning, problem.slots
-    nest, cell = slots.in_cells(), problem.wide
-    counts = problem.op == "add" and problem.values.dtype == BOOL and cell.kind in "iu"
-    if counts and nest.offset_type(spec) == "i32":  # shared memory adds only 32 bits natively
-        cell = np.dtype(np.uint32)
-    parts = ceil_div(slots.cells, shared_budget(spec) // cell.itemsize)
-    if parts > min(tuning.private_parts, spec.max_grid) or not problem.accumulator_takes_atomics:
-        return None
+    nest = slots.in_cells()
     nbytes = ceil_div(slots.cells, parts) * cell.itemsize
     room = min(tuning.private_bytes, shared_budget(spec))
     copies = min(spec.warp_size, power_of_two_below(room // nbytes))
@@ -108,67 +126,71 @@ def _private(problem: Problem, forced: bool) -> Plan | None:
     each = min(tuning.private_blocks, resident_blocks(spec, spec.warp_size, shared))
     block = block_size(spec, tuning.private_threads * tuning.private_blocks // each)
     tiles = ceil_div(nest.positions, block * updates.items)
-    affordable = min(
-        nest.positions * parts // (tuning.private_hits * slots.cells),
-        SCRATCH_PER_UPDATE * slots.updates.positions // (parts * nbytes),
-    )
-    if affordable < min(tiles, spec.multiprocessors // (2 * parts)) and not forced:
-        return None
     kernel = Kernel("scatter.cu", "scatter_private", (parts, *spares), block, each)
     cells = (Pointer(SCRATCH, 0), slots.cells, copies, slots.origin * slots.row.extent)
-    rows = max(1, min(affordable, tiles, min(each * spec.multiprocessors, spec.max_grid) // parts))
+    rows = max(1, min(rows, tiles, min(each * spec.multiprocessors, spec.max_grid) // parts))
     first = launch(
         spec, kernel, tiles * parts, updates.struct, *cells, shared=shared, most=rows * parts
     )
     return Plan([first, _merge(problem, cell, rows)], rows * slots.cells * cell.itemsize)
 
 
-def _widened(problem: Problem) -> Plan:
-    spec, slots, wide = problem.spec, problem.slots, problem.wide
-    kernel = Kernel(
-        "partials.cu",
-        "fill_identity",
-        (problem.reducer(),),
-        block_size(spec, problem.tuning.threads),
-    )
-    tasks = ceil_div(slots.cells, kernel.block * problem.tuning.items)
+def _stand_in(problem: Problem) -> Destination:
+    """A wide copy of the target, at the start of scratch."""
+    slots, wide = problem.slots, problem.wide
     origin = slots.origin * slots.row.extent * wide.itemsize
-    stand_in = Layout.dense((slots.cells,), wide).shifted(origin)
+    layout = Layout.dense((slots.cells,), wide).shifted(origin)
     writer = reduction(problem.op, problem.target.dtype, wide, element=wide)
-    to = Destination(slots.in_cells(), stand_in, Pointer(SCRATCH, origin), writer)
-    cached = problem.nest.positions >= problem.tuning.few_elements
+    return Destination(slots.in_cells(), layout, Pointer(SCRATCH, origin), writer)
+
+
+def _widened(problem: Problem, stand_in: Destination) -> Plan:
+    spec, tuning, cells = problem.spec, problem.tuning, problem.slots.cells
+    block = block_size(spec, tuning.threads)
+    kernel = Kernel("partials.cu", "fill_identity", (problem.reducer(),), block)
     launches = [
-        launch(spec, kernel, tasks, Pointer(SCRATCH, 0), slots.cells),
-        _atomics(problem, to, cached),
-        _merge(problem, wide, 1),
+        launch(spec, kernel, ceil_div(cells, block * tuning.items), Pointer(SCRATCH, 0), cells),
+        _atomics(problem, stand_in, cached=True),
+        _merge(problem, problem.wide, 1),
     ]
-    return Plan(launches, slots.cells * wide.itemsize)
+    return Plan(launches, cells * problem.wide.itemsize)
 
 
-def _preferences(problem: Problem, extra_budget: int) -> list[Method]:
-    """The methods worth trying, best first."""
-    tuning, slots, elements = problem.tuning, problem.slots, problem.nest.positions
-    itemsize, updates = problem.target.dtype.itemsize, slots.updates.positions
-    # Atomics on a target beyond the L2 read and write a row of memory for every update.
-    thrashes = slots.cells * itemsize > problem.spec.l2_bytes and updates >= 2 * slots.size
-    if (
-        slots.row.extent * itemsize >= tuning.grouped_row_bytes[thrashes]
-        and elements * itemsize >= tuning.grouped_bytes
-        and updates >= tuning.grouped_updates
-    ):
-        return []
-    rivals = math.prod(loop.extent for loop in problem.nest.loops if not loop.steps[ARRAY])
-    methods: list[Method] = ["private", "binned", "cached"]
-    if elements < tuning.few_elements:
-        methods = ["atomic", "private"]
-    elif rivals < tuning.few_rivals:
-        methods = ["private", "atomic"]
-    if (
-        slots.cells * problem.wide.itemsize <= SCRATCH_PER_UPDATE * updates + extra_budget
-        and slots.cells <= tuning.widened_cells * max(elements, tuning.few_elements)
-    ):
-        methods.append("widened")
-    return methods
+class _Candidate(NamedTuple):
+    method: Method
+    cost: float
+    plan: Callable[[], Plan | None]  # may yet find that it cannot serve
+
+
+def _unordered(
+    problem: Problem, direct: bool, forced: Method | None, extra_budget: int
+) -> Iterator[_Candidate]:
+    """The methods that combine in any order. `direct` allows atomics on the target itself."""
+    if direct:
+        to = problem.direct
+        yield _Candidate(
+            "atomic",
+            costs.atomics(problem, to, cached=False),
+            lambda: Plan([_atomics(problem, to, cached=False)]),
+        )
+        yield _Candidate(
+            "cached",
+            costs.atomics(problem, to, cached=True),
+            lambda: Plan([_atomics(problem, to, cached=True)]),
+        )
+        bins = partial(plan_binned, problem, to.struct(), forced == "binned")
+        yield _Candidate("binned", costs.binned(problem), bins)
+    if not problem.accumulator_takes_atomics:
+        return
+    if (copies := _Copies.of(problem)) and (copies.rows or forced == "private"):
+        cost = costs.private(problem, copies.parts, max(copies.rows, 1))
+        yield _Candidate("private", cost, partial(_private, problem, *copies))
+    budget = SCRATCH_PER_UPDATE * problem.slots.updates.positions + extra_budget
+    fits = problem.slots.cells * problem.wide.itemsize <= budget
+    if (fits and not direct) or forced == "widened":
+        stand_in = _stand_in(problem)
+        cost = costs.widened(problem, stand_in)
+        yield _Candidate("widened", cost, partial(_widened, problem, stand_in))
 
 
 class Request(NamedTuple):
@@ -202,21 +224,13 @@ def plan_reduction(
     rounds_once = order_matters and accumulate is not None and wide != target.dtype
     extra_budget = target.size * wide.itemsize if rounds_once or deterministic else 0
     direct = problem.target_takes_atomics and not rounds_once
-    forced = "atomic" if frugal else problem.tuning.method
-    methods = [*([forced] if forced else []), *_preferences(problem, extra_budget)]
-    for method in () if deterministic and order_matters else methods:
-        if method == "grouped":
-            break
-        if method in ("atomic", "cached") and direct:
-            return Plan([_atomics(problem, problem.direct, cached=method == "cached")])
-        if (
-            method == "binned"
-            and direct
-            and (plan := plan_binned(problem, problem.direct.struct(), method == forced))
-        ):
-            return plan
-        if method == "private" and (plan := _private(problem, forced=method == forced)):
-            return plan
-        if method == "widened" and problem.accumulator_takes_atomics:
-            return _widened(problem)
-    return plan_grouped(spec, op, wide, mode, problem.slots, target, values, extra_budget)
+    forced: Method | None = "atomic" if frugal else problem.tuning.method
+    sort = partial(plan_grouped, spec, op, wide, mode, problem.slots, target, values, extra_budget)
+    if deterministic and order_matters:
+        return sort()
+    candidates = [
+        _Candidate("grouped", costs.grouped(problem), sort),
+        *_unordered(problem, direct, forced, extra_budget),
+    ]
+    candidates.sort(key=lambda each: (each.method != forced, each.cost))
+    return next(plan for each in candidates if (plan := each.plan()))

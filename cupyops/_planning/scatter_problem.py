@@ -1,10 +1,11 @@
 """A scatter as its planners see it, and the numbers that they are tuned by."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from .._device import DeviceSpec
-from .._dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
+from .._dtypes import BOOL, C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
 from .._layout import PACK_BYTES, Layout, Loop, byte_span, is_solid
 from .._operations import Write
 from .._options import Bounds
@@ -34,27 +35,16 @@ class ScatterTuning:
 
     method: Method | None = None  # taken wherever it can serve
     threads: int = 256
-    items: int = 8  # packs that a thread keeps in flight ...
-    atomic_items: int = 1
+    items: int = 8  # packs that a thread keeps in flight on their way to shared memory ...
+    atomic_items: int = 1  # ... or to global atomics, which nobody waits for ...
     elements_in_flight: int = 16  # ... unless they would hold more than this
-    few_elements: int = 2**16  # below this, even one hot address costs little
-    few_rivals: int = 2**12  # updates that could meet at one address, likewise
     streamed_l2_sizes: int = 4  # smaller input is read so as not to evict anything
 
-    # The rows for which sorting an index costs less than its atomics: in the L2, and beyond it.
-    grouped_row_bytes: tuple[int, int] = (256, 96)
-    grouped_bytes: int = 3 * 2**26  # of values, to pay for the sort's launches
-    grouped_updates: int = 2**12
-
     cache_threads: int = 512
-    cache_items: int = 1
     cache_stretch: int = 4  # neighbouring tiles that share one table
     cache_entries: int = 1024
     cache_blocks: int = 4
 
-    binned_updates: int = 3 * 2**21
-    binned_hits: tuple[float, float] = (2, 0.25)  # for each cell: in the L2, and beyond it
-    binned_value_bytes: int = 4
     bin_parts: int = 4  # blocks that may divide a bin's cells
     bins: int = 64  # to aim for ...
     most_bins: int = 1024  # ... and beyond which a tile brings too little for each
@@ -70,15 +60,13 @@ class ScatterTuning:
     private_threads: int = 512
     private_blocks: int = 2
     private_bytes: int = 2**15  # a small target is copied until it fills this much
-    private_parts: int = 3
-    private_hits: int = 1  # updates that a block must have for each cell
+    private_parts: int = 3  # blocks that may divide one copy
     enough_copies: int = 4  # with fewer, hot cells get extra ones
     hot_copies: int = 8
     hot_bytes: int = 18 * 2**10
 
     merge_cells: int = 32  # in a block of `merge_partials`, when it sums many rows
     merge_threads: int = 1024
-    widened_cells: int = 32  # for each updated element; beyond that, sorting is cheaper
 
     guess_bytes: int = 2**27  # from here on, reading `bincount`'s input costs more than a wait
     guess_sample: int = 2**12
@@ -91,7 +79,6 @@ class Updates(NamedTuple):
     struct: Struct
     positions: int
     items: int
-    ragged: bool
     cell_bytes: int  # in a pack of accumulators
     key_bytes: int
 
@@ -115,6 +102,11 @@ class Destination(NamedTuple):
     layout: Layout
     pointer: Pointer
     writer: str
+
+    @property
+    def has_lone_end(self) -> bool:
+        """Whether a 16-bit element has no neighbour to pair with, so that its atomic may retry."""
+        return self.layout.dtype in HALVES and not is_whole_words(self.layout)
 
     def struct(self, ragged: bool = False) -> Struct:
         ends: list[Argument] = [None, None]
@@ -167,6 +159,18 @@ class Problem(NamedTuple):
         return self.op == "multiply" or layout.dtype.itemsize < _WORD
 
     @property
+    def rivals(self) -> int:
+        """The most updates that could meet at one address."""
+        return math.prod(loop.extent for loop in self.nest.loops if not loop.steps[ARRAY])
+
+    @property
+    def settles(self) -> bool:
+        """Whether most updates of a busy element change nothing, and so need no atomic."""
+        if self.target.dtype == BOOL:
+            return self.op != "bitwise_xor"
+        return self.op in ("maximum", "minimum", "bitwise_and", "bitwise_or")
+
+    @property
     def direct(self) -> Destination:
         return Destination(self.nest, self.target, Pointer(ARRAY), self.reducer())
 
@@ -178,8 +182,8 @@ class Problem(NamedTuple):
             return 2
         return 4 if dtype.itemsize < _WORD else 1  # by compare-and-swap
 
-    def updates_for(self, to: Destination, items: int) -> Updates:
-        """In the widest packs that the destination's atomics take."""
+    def atomic_packing(self, to: Destination) -> tuple[int, bool]:
+        """The widest pack that the destination's atomics take, and whether rows are then ragged."""
         nest, layout = to.nest, to.layout
         most = self._atomic_pack(layout.dtype)
         pack = min(most, nest.widest_pack(layout, self.values))
@@ -187,8 +191,8 @@ class Problem(NamedTuple):
         if self.adds and layout.dtype in HALVES and is_solid(layout) and (row := nest.row):
             padded = min(most, power_of_two_above(row.extent))
             if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
-                return self.updates(nest, items, padded, ragged=True)
-        return self.updates(nest, items, pack)
+                return padded, True
+        return pack, False
 
     def updates(
         self, nest: Nest, items: int, pack: int = 1, wide: DType | None = None, ragged: bool = False
@@ -217,4 +221,4 @@ class Problem(NamedTuple):
             (values, locator, rows, min(packs, self.spec.warp_size)),
         )
         cell_bytes = pack * (wide or self.wide).itemsize
-        return Updates(struct, nest.positions, items, ragged, cell_bytes, int(itype[1:]) // 8)
+        return Updates(struct, nest.positions, items, cell_bytes, int(itype[1:]) // 8)

@@ -47,6 +47,18 @@ class KeyType(NamedTuple):
         return cls("u32", 4) if narrow else cls("u64", 8)
 
 
+def _digit_bytes(spec: DeviceSpec, key: KeyType) -> int:
+    """The shared memory that a block needs for each value of a digit."""
+    return key.nbytes + 2 * block_size(spec, spec.tuned(SortTuning).threads) // spec.warp_size
+
+
+def sort_passes(spec: DeviceSpec, slots: Slots) -> int:
+    key = KeyType.of(spec, slots.updates.positions, slots.size)
+    widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, key))
+    bits = min(spec.tuned(SortTuning).digit_bits, widest.bit_length() - 1)
+    return ceil_div(slots.size.bit_length(), bits)  # the key `slots.size` is for dropped updates
+
+
 def sort(
     spec: DeviceSpec, scratch: Scratch, slots: Slots, mode: Bounds, key: KeyType, result: Pointer
 ) -> list[Launch]:
@@ -56,11 +68,8 @@ def sort(
     block = block_size(spec, tuning.threads)
     warps = block // spec.warp_size
 
-    per_digit = key.nbytes + 2 * warps
-    widest = power_of_two_below(shared_budget(spec) // 2 // per_digit).bit_length() - 1
-    key_bits = slots.size.bit_length()  # the key `slots.size` is for dropped updates
-    passes = ceil_div(key_bits, min(tuning.digit_bits, widest))
-    bits = ceil_div(key_bits, passes)
+    per_digit, passes = _digit_bytes(spec, key), sort_passes(spec, slots)
+    bits = ceil_div(slots.size.bit_length(), passes)
     radix = 1 << bits
 
     wanted = min(tuning.most_items, max(tuning.least_items, size // (block * spec.multiprocessors)))

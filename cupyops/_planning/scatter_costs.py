@@ -1,0 +1,150 @@
+"""Estimates what each scatter method would take, in microseconds, from sizes alone.
+
+Indices are taken to be spread evenly, except where skew would be ruinous. The estimates only have
+to put the methods in order: where two are close, either will do.
+"""
+
+import math
+from dataclasses import dataclass
+
+from .._layout import reach
+from .nest import ARRAY, DENSE
+from .scatter_problem import Destination, Problem
+from .sort import sort_passes
+
+_PS, _NS = 1e-6, 1e-3  # in microseconds
+
+
+@dataclass(frozen=True)
+class CostTuning:
+    """Fitted to timings of random shapes on an H100 80GB HBM3. Picoseconds, unless named."""
+
+    sector_bytes: int = 32
+    line_bytes: int = 128
+    l2_share: float = 0.5  # that holds a target's lines
+    byte: float = 0.37  # streamed from or to memory
+    launch_us: float = 4.8
+
+    cache_us: float = 0.7  # to clear and drain the hot keys
+    pack: float = 3.5  # to issue its atomic ...
+    slow_pack: float = 6.6  # ... and more if it is ragged or goes by compare-and-swap
+    sector: float = 15.0  # that an atomic reaches
+    miss: float = 32.0  # a row that has to come from memory
+    turn_ns: float = 2.1  # each sector's atomic on a busy line
+    retry_ns: float = 220.0  # each atomic on a busy address, if it has to retry
+    hot_share: float = 0.1  # of the updates, that skewed indices send to one address
+
+    private_us: float = 12.0
+    private_element: float = 330.0  # on one multiprocessor ...
+    private_byte: float = 7.6  # ... and more for each byte of its accumulator
+    partial_cell: float = 3.6  # of a wide copy: to clear it, write it out and merge it
+
+    binned_us: float = 20.0
+    binned_update: float = 2.0
+    binned_byte: float = 1.0  # more for each byte of its accumulator
+    binned_cell: float = 5.6
+
+    sort_us: float = 11.0  # for each pass
+    sort_update: float = 23.0  # likewise
+    runs_us: float = 12.0
+    runs_element: float = 0.66
+    strided_value: float = 30.0  # more for each element, if those of a row lie apart ...
+    strided_cell: float = 16.0  # ... in the values, or in the target
+
+
+def _overlapped(*times: float) -> float:
+    """Limits that apply side by side, though never quite for free."""
+    return math.hypot(*times)
+
+
+def _stream(problem: Problem) -> float:
+    """Reading the values and the indices once."""
+    nbytes = sum(
+        each.size * each.dtype.itemsize for each in (problem.values, *problem.nest.indices)
+    )
+    return nbytes * problem.spec.tuned(CostTuning).byte * _PS
+
+
+def _touched(problem: Problem) -> float:
+    """How many slots get an update."""
+    slots = problem.slots
+    return -slots.size * math.expm1(-slots.updates.positions / slots.size)
+
+
+def _queue(problem: Problem, to: Destination, packs: int, sectors: float, cached: bool) -> float:
+    """The wait at the busiest place in the target. `packs` and `sectors` are a row's."""
+    spec, slots, tuning = problem.spec, problem.slots, problem.spec.tuned(CostTuning)
+    count, cache = slots.updates.positions, problem.tuning
+    turns = count / slots.size
+    hot = max(turns, tuning.hot_share * problem.rivals)
+    if cached:
+        blocks = min(spec.multiprocessors * cache.cache_blocks, count * packs / cache.cache_threads)
+        sent = 2 * blocks  # for a key with an entry: the update that claimed it, and the total
+        covered = min(1.0, cache.cache_entries / (packs * slots.size))
+        turns, hot = turns - covered * max(0.0, turns - sent), min(hot, sent * packs)
+    else:
+        turns = hot
+    if not problem.settles and (problem.retries(to.layout) or to.has_lone_end):
+        return (hot if problem.retries(to.layout) else turns) * tuning.retry_ns * _NS
+    row_bytes = slots.row.extent * to.layout.dtype.itemsize
+    sharers = max(1.0, min(slots.size, tuning.line_bytes / row_bytes)) if cached else 1
+    per_line = sharers * min(sectors, tuning.line_bytes / tuning.sector_bytes)
+    return turns * per_line * tuning.turn_ns * _NS
+
+
+def atomics(problem: Problem, to: Destination, cached: bool) -> float:
+    spec, slots, tuning = problem.spec, problem.slots, problem.spec.tuned(CostTuning)
+    itemsize, count, width = to.layout.dtype.itemsize, slots.updates.positions, slots.row.extent
+    pack, ragged = problem.atomic_packing(to)
+    packs = math.ceil((width + ragged * (pack - 1)) / pack)
+    issue = (
+        count * packs * (tuning.pack + (ragged or problem.retries(to.layout)) * tuning.slow_pack)
+    )
+
+    gap = abs(to.nest.loops[-1].steps[ARRAY]) * itemsize / tuning.sector_bytes
+    pieces = width if gap >= 1 else 1  # of a row, that lie apart in the target
+    sectors = 1 + (width - 1) * min(gap, 1)
+    reachable = (1 + sum(reach(axis, 0) for axis in to.nest.axes)) * pieces  # at any one time
+    stretch = problem.tuning.cache_threads * problem.tuning.cache_stretch * pack
+    requests = count * sectors * (min(1.0, reachable / stretch) if cached else 1)
+
+    missing = max(0.0, 1 - tuning.l2_share * spec.l2_bytes / (reachable * itemsize))
+    fetched = max(missing * count, _touched(problem) if pieces < width else 0)
+    memory = fetched * (pieces * tuning.miss + 2 * sectors * tuning.sector_bytes * tuning.byte)
+
+    busy = (issue * _PS, requests * tuning.sector * _PS, _stream(problem) + memory * _PS)
+    queue = _queue(problem, to, packs, sectors, cached)
+    return tuning.launch_us + cached * tuning.cache_us + _overlapped(*busy, queue)
+
+
+def widened(problem: Problem, stand_in: Destination) -> float:
+    tuning = problem.spec.tuned(CostTuning)
+    merging = tuning.launch_us + 2 * problem.slots.cells * tuning.partial_cell * _PS
+    return atomics(problem, stand_in, cached=True) + merging
+
+
+def private(problem: Problem, parts: int, rows: int) -> float:
+    """With `rows` copies of the target, each divided among `parts` blocks."""
+    tuning = problem.spec.tuned(CostTuning)
+    each = tuning.private_element + tuning.private_byte * problem.wide.itemsize
+    summing = problem.nest.positions * each / min(rows, problem.spec.multiprocessors / parts)
+    copies = rows * problem.slots.cells * tuning.partial_cell
+    return tuning.private_us + _overlapped(summing * _PS, _stream(problem)) + copies * _PS
+
+
+def binned(problem: Problem) -> float:
+    tuning = problem.spec.tuned(CostTuning)
+    each = tuning.binned_update + tuning.binned_byte * problem.wide.itemsize
+    work = problem.nest.positions * each + problem.slots.cells * tuning.binned_cell
+    return tuning.binned_us + _stream(problem) + work * _PS
+
+
+def grouped(problem: Problem) -> float:
+    spec, slots, tuning = problem.spec, problem.slots, problem.spec.tuned(CostTuning)
+    count, (width, steps) = slots.updates.positions, slots.row
+    sorting = sort_passes(spec, slots) * (tuning.sort_us + count * tuning.sort_update * _PS)
+    cell = 2 * problem.target.dtype.itemsize * tuning.byte
+    cell += tuning.strided_cell * (abs(steps[ARRAY]) > 1)
+    memory = _stream(problem) + _touched(problem) * width * cell * _PS
+    issue = count * width * (tuning.runs_element + tuning.strided_value * (abs(steps[DENSE]) > 1))
+    return sorting + tuning.runs_us + _overlapped(memory, issue * _PS)
