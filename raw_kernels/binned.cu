@@ -19,12 +19,16 @@ template <class A>
 struct Bins {
   u16* cells;  // [bin][block][room], counted from the start of the bin
   A* values;   // likewise
-  int* sizes;  // [bin][block]
+  int* sizes;  // [bin][block], unless ...
+  int* used;   // ... [block] says that it passed the bins by
   int count, blocks, room;
   int shift;   // a bin covers 2^shift elements of the target ...
   i64 origin;  // ... counted from this far before its first
 
   DEVICE i64 start(int bin, int block) const { return (i64(bin) * blocks + block) * room; }
+  DEVICE int size(int bin, int block) const {
+    return used[block] ? sizes[bin * blocks + block] : 0;
+  }
 };
 
 // A block's updates on their way to the bins: `slots` for each bin, in shared memory.
@@ -93,17 +97,28 @@ struct Stage {
   }
 };
 
-// A block stops using the bins once it finds that they take few of its updates: sorted or skewed
-// indices are better served by merging and by the hot keys alone.
+// Whether this block's first keys nearly all rise, or nearly all fall. Includes a barrier.
+template <class Updates>
+DEVICE bool begins_in_order(const Updates& updates) {
+  using I = typename Updates::I;
+  Update<I, typename Updates::A, 1> first[Updates::kEach];
+  updates.load(I(blockIdx.x) * kBlock * Updates::kEach + I(threadIdx.x), first);
+  const int rising = __syncthreads_count(shuffle_up(first[0].key, 1) <= first[0].key);
+  return least(rising, kBlock - rising) < kBlock / 8;
+}
+
+// Sorted or skewed indices are better served by merging and by the hot keys alone. So a block uses
+// no bins if its keys begin in order, and stops once it finds that they take few of its updates.
 template <int kHotBits, int kLanes, class Updates, class Target, class A>
 DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   using I = typename Updates::I;
   auto& hot = *dynamic_shared<HotKeys<Updates, kHotBits>>();
   Stage<A> stage(bins, slots, &hot + 1);
   hot.clear();
-  __syncthreads();
+  const bool used = !begins_in_order(updates);
+  if (threadIdx.x == 0) bins.used[blockIdx.x] = used;
 
-  bool binning = true, warm = false;  // the first tile mostly fills the table of hot keys
+  bool binning = used, warm = false;  // the first tile mostly fills the table of hot keys
   int taken = 0;
   const auto collect = [&](I key, Pack<A, 1> value) {
     if constexpr (kSame<typename Updates::Reducer::Operation, Replace>) {
@@ -122,12 +137,13 @@ DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   });
 
   __syncthreads();
+  hot.drain(target);
+  if (!used) return;
   stage.template flush<kLanes>(true);
   __syncthreads();
   for (int bin = threadIdx.x; bin < bins.count; bin += kBlock) {
     bins.sizes[bin * bins.blocks + blockIdx.x] = stage.written[bin];
   }
-  hot.drain(target);
 }
 
 // A bin is summed by kParts times `shares` blocks: each takes a part of its cells, as many as fit,
@@ -136,17 +152,21 @@ template <class R, int kItems, int kParts, class Target, class A>
 DEVICE void sum_bins(Target target, Bins<A> bins, int shares) {
   constexpr int N = kBinPack;
   A* totals = dynamic_shared<A>();
+  bool used = false;
+  for (int block = threadIdx.x; block < bins.blocks; block += kBlock) used |= bins.used[block];
+  if (!__syncthreads_count(used)) return;
+
   for (int task = blockIdx.x; task < bins.count * shares * kParts; task += gridDim.x) {
     const int width = (1 << bins.shift) / kParts, before = task % kParts * width;
     const int bin = task / kParts / shares, share = task / kParts % shares;
     bool filled = false;
     for (int block = share + threadIdx.x * shares; block < bins.blocks; block += kBlock * shares)
-      filled |= bins.sizes[bin * bins.blocks + block] > 0;
+      filled |= bins.size(bin, block) > 0;
     for (int cell = threadIdx.x; cell < width; cell += kBlock) totals[cell] = R::identity();
     if (!__syncthreads_count(filled)) continue;
 
     for (int block = share + warp_id() * shares; block < bins.blocks; block += kWarps * shares) {
-      const int size = bins.sizes[bin * bins.blocks + block];
+      const int size = bins.size(bin, block);
       const i64 start = bins.start(bin, block);
       for (int first = lane_id() * N; first < size; first += kItems * kWarp * N) {
         Packed<u16, N> cells[kItems] = {};

@@ -81,6 +81,15 @@ def test_bins_overflow_into_the_target(kernels, rng, spread, layout):
         assert_same_bits(kernels.get(target), a)
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["rising", "falling"])
+def test_some_blocks_pass_the_bins_by(kernels, rng, step):
+    indices = rng.integers(0, 9000, 40_000)
+    indices[:512] = np.sort(indices[:512])[::step]  # the first block's first tile, and no other's
+    tuning = ScatterTuning(method="binned", fill_hot_bytes=128, bins=16, fill_threads=64)
+    with kernels.changed(tunings=(tuning,), multiprocessors=2):
+        check_scatter(kernels, "add", (9000,), indices, np.float32)
+
+
 def test_hot_cells_of_a_private_copy(kernels, rng):
     a = laid_out(np.zeros(1500, np.float32), "reversed")
     indices, values = rng.zipf(1.3, 30_000) % 1500, rng.integers(-9, 9, 30_000).astype(a.dtype)

@@ -66,6 +66,7 @@ def plan_binned(problem: Problem, target: Struct, forced: bool) -> Plan | None:
         scratch.take(bins * blocks * size)
         for size in (room * _CELL_BYTES, room * wide.itemsize, _COUNTER_BYTES)
     ]
+    arrays.append(scratch.take(blocks * _COUNTER_BYTES))
     if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or room >= 2**30:
         return None
     fields: tuple[Argument, ...] = (*arrays, bins, blocks, room, width.bit_length() - 1, -low)

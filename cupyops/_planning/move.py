@@ -115,12 +115,14 @@ class Move(NamedTuple):
         )
         return width if worthwhile else 0
 
-    def _index_items(self) -> int:
+    def _index_items(self, writes: bool) -> int:
         """Loads that miss the L1 are slow, so a last, part-filled wave had best be short."""
         spec, tuning = self.spec, self.tuning
         span = sum(reach(axis, 0) for axis in self.nest.axes) * self.transfer.nbytes
         if span <= spec.shared_per_multiprocessor:
             return tuning.index_items
+        if writes and not self.nest.is_scattered:
+            return 1  # with fewer of the array's rows under way, the L2 joins more of the writes
         threads = tuning.far_waves * spec.multiprocessors * spec.max_threads_per_multiprocessor
         return min(tuning.index_items, power_of_two_below(self.nest.positions // threads))
 
@@ -136,7 +138,7 @@ class Move(NamedTuple):
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
         if not may_stage or not (width := self._staged_width()):
-            items = items if nest.row else min(items, self._index_items())
+            items = items if nest.row else min(items, self._index_items(function == "put"))
             kernel = Kernel(
                 "move.cu", function, (*parameters, items), block_size(spec, tuning.threads)
             )

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES, FLOAT32, DType, is_inexact
+from .._dtypes import BOOL, C_TYPES, DType, is_inexact
 from .._layout import CACHE_SIZE, Layout, coalesce, reach
 from .._operations import ARITHMETIC, Op, accumulator
 from .._options import Bounds
@@ -118,10 +118,9 @@ def _private(problem: Problem, cell: DType, parts: int, rows: int) -> Plan:
     bits, hot = updates.hot_keys(
         min(tuning.hot_bytes, shared_budget(spec) - shared), tuning.hot_copies
     )
-    # A 32-bit integer atomic never has to retry, so contention costs it little.
-    retries = problem.op == "multiply" or (problem.adds and (cell.itemsize == 8 or cell == FLOAT32))
     spares = (1, 1)
-    if retries and copies < tuning.enough_copies and shared + hot <= shared_budget(spec):
+    crowded = problem.shared_retries(cell) and copies < tuning.enough_copies
+    if crowded and shared + hot <= shared_budget(spec):
         spares, shared = (bits, tuning.hot_copies), shared + hot
     each = min(tuning.private_blocks, resident_blocks(spec, spec.warp_size, shared))
     block = block_size(spec, tuning.private_threads * tuning.private_blocks // each)

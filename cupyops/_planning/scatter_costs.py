@@ -7,12 +7,14 @@ to put the methods in order: where two are close, either will do.
 import math
 from dataclasses import dataclass
 
+from .._device import DeviceSpec
 from .._layout import reach
 from .nest import ARRAY, DENSE
 from .scatter_problem import Destination, Problem
 from .sort import sort_passes
 
 _PS, _NS = 1e-6, 1e-3  # in microseconds
+_SORTED_BYTES = 16  # a key and a position, before and after a pass
 
 
 @dataclass(frozen=True)
@@ -21,35 +23,38 @@ class CostTuning:
 
     sector_bytes: int = 32
     line_bytes: int = 128
-    l2_share: float = 0.5  # that holds a target's lines
-    byte: float = 0.37  # streamed from or to memory
-    launch_us: float = 4.8
+    l2_share: float = 0.37  # that holds a target's lines
+    byte: float = 0.35  # streamed from or to memory
+    launch_us: float = 5.1
 
     cache_us: float = 0.7  # to clear and drain the hot keys
-    pack: float = 3.5  # to issue its atomic ...
-    slow_pack: float = 6.6  # ... and more if it is ragged or goes by compare-and-swap
-    sector: float = 15.0  # that an atomic reaches
-    miss: float = 32.0  # a row that has to come from memory
-    turn_ns: float = 2.1  # each sector's atomic on a busy line
+    pack: float = 3.4  # to issue its atomic ...
+    slow_pack: float = 4.2  # ... and more if it is ragged or goes by compare-and-swap
+    kept: float = 2.1  # each element that a block keeps ...
+    clash: float = 0.5  # ... and more for each byte of each lane that retries on its cell
+    sector: float = 14.0  # that an atomic reaches
+    miss: float = 34.0  # a row that has to come from memory
+    turn_ns: float = 2.2  # each sector's atomic on a busy line
     retry_ns: float = 220.0  # each atomic on a busy address, if it has to retry
     hot_share: float = 0.1  # of the updates, that skewed indices send to one address
 
     private_us: float = 12.0
-    private_element: float = 330.0  # on one multiprocessor ...
-    private_byte: float = 7.6  # ... and more for each byte of its accumulator
-    partial_cell: float = 3.6  # of a wide copy: to clear it, write it out and merge it
+    private_element: float = 260.0  # on one multiprocessor ...
+    private_byte: float = 6.6  # ... and more for each byte of its accumulator
+    partial_cell: float = 3.2  # of a wide copy: to clear it, write it out and merge it
 
-    binned_us: float = 20.0
-    binned_update: float = 2.0
-    binned_byte: float = 1.0  # more for each byte of its accumulator
-    binned_cell: float = 5.6
+    binned_us: float = 17.0
+    binned_update: float = 1.5
+    binned_byte: float = 1.1  # more for each byte of its accumulator
+    binned_cell: float = 6.0
 
-    sort_us: float = 11.0  # for each pass
-    sort_update: float = 23.0  # likewise
-    runs_us: float = 12.0
-    runs_element: float = 0.66
+    sort_us: float = 13.0  # for each pass
+    sort_update: float = 18.0  # likewise ...
+    sort_miss: float = 10.0  # ... and more if the keys are beyond the L2
+    runs_us: float = 14.0
+    runs_element: float = 0.42
     strided_value: float = 30.0  # more for each element, if those of a row lie apart ...
-    strided_cell: float = 16.0  # ... in the values, or in the target
+    strided_cell: float = 14.0  # ... in the values, or in the target
 
 
 def _overlapped(*times: float) -> float:
@@ -59,10 +64,14 @@ def _overlapped(*times: float) -> float:
 
 def _stream(problem: Problem) -> float:
     """Reading the values and the indices once."""
-    nbytes = sum(
-        each.size * each.dtype.itemsize for each in (problem.values, *problem.nest.indices)
-    )
+    inputs = (problem.values, *problem.nest.indices)
+    nbytes = sum(each.size * each.dtype.itemsize for each in inputs)
     return nbytes * problem.spec.tuned(CostTuning).byte * _PS
+
+
+def _missing(spec: DeviceSpec, nbytes: int) -> float:
+    """The share of reads that miss the L2, among so many bytes."""
+    return max(0.0, 1 - spec.tuned(CostTuning).l2_share * spec.l2_bytes / nbytes)
 
 
 def _touched(problem: Problem) -> float:
@@ -95,24 +104,28 @@ def _queue(problem: Problem, to: Destination, packs: int, sectors: float, cached
 def atomics(problem: Problem, to: Destination, cached: bool) -> float:
     spec, slots, tuning = problem.spec, problem.slots, problem.spec.tuned(CostTuning)
     itemsize, count, width = to.layout.dtype.itemsize, slots.updates.positions, slots.row.extent
+
+    # One row, as the atomics see it.
     pack, ragged = problem.atomic_packing(to)
     packs = math.ceil((width + ragged * (pack - 1)) / pack)
-    issue = (
-        count * packs * (tuning.pack + (ragged or problem.retries(to.layout)) * tuning.slow_pack)
-    )
-
     gap = abs(to.nest.loops[-1].steps[ARRAY]) * itemsize / tuning.sector_bytes
-    pieces = width if gap >= 1 else 1  # of a row, that lie apart in the target
+    pieces = width if gap >= 1 else 1  # that lie apart in the target
     sectors = 1 + (width - 1) * min(gap, 1)
-    reachable = (1 + sum(reach(axis, 0) for axis in to.nest.axes)) * pieces  # at any one time
-    stretch = problem.tuning.cache_threads * problem.tuning.cache_stretch * pack
-    requests = count * sectors * (min(1.0, reachable / stretch) if cached else 1)
 
-    missing = max(0.0, 1 - tuning.l2_share * spec.l2_bytes / (reachable * itemsize))
-    fetched = max(missing * count, _touched(problem) if pieces < width else 0)
+    # The elements within reach at one time, and the share of updates that then leave a block.
+    cells = sum(reach(axis, 0) for axis in to.nest.axes) * pieces + width
+    stretch = problem.tuning.cache_threads * problem.tuning.cache_stretch * pack
+    sent = min(1.0, cells / stretch) if cached else 1
+
+    slow = ragged or problem.retries(to.layout)
+    clashes = problem.shared_retries(problem.wide) * problem.wide.itemsize * spec.warp_size / cells
+    issue = count * packs * (tuning.pack + slow * tuning.slow_pack)
+    issue += count * width * (1 - sent) * (tuning.kept + clashes * tuning.clash)
+    requests = count * sectors * sent * tuning.sector
+    fetched = max(_missing(spec, cells * itemsize) * count, _touched(problem) * (pieces < width))
     memory = fetched * (pieces * tuning.miss + 2 * sectors * tuning.sector_bytes * tuning.byte)
 
-    busy = (issue * _PS, requests * tuning.sector * _PS, _stream(problem) + memory * _PS)
+    busy = (issue * _PS, requests * _PS, _stream(problem) + memory * _PS)
     queue = _queue(problem, to, packs, sectors, cached)
     return tuning.launch_us + cached * tuning.cache_us + _overlapped(*busy, queue)
 
@@ -142,7 +155,8 @@ def binned(problem: Problem) -> float:
 def grouped(problem: Problem) -> float:
     spec, slots, tuning = problem.spec, problem.slots, problem.spec.tuned(CostTuning)
     count, (width, steps) = slots.updates.positions, slots.row
-    sorting = sort_passes(spec, slots) * (tuning.sort_us + count * tuning.sort_update * _PS)
+    each = tuning.sort_update + tuning.sort_miss * _missing(spec, count * _SORTED_BYTES)
+    sorting = sort_passes(spec, slots) * (tuning.sort_us + count * each * _PS)
     cell = 2 * problem.target.dtype.itemsize * tuning.byte
     cell += tuning.strided_cell * (abs(steps[ARRAY]) > 1)
     memory = _stream(problem) + _touched(problem) * width * cell * _PS

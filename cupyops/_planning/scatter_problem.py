@@ -158,6 +158,10 @@ class Problem(NamedTuple):
             return not self.adds
         return self.op == "multiply" or layout.dtype.itemsize < _WORD
 
+    def shared_retries(self, cell: DType) -> bool:
+        """Likewise in shared memory, where only 32-bit integers are added natively."""
+        return self.op == "multiply" or (self.adds and (cell.itemsize == 8 or cell == FLOAT32))
+
     @property
     def rivals(self) -> int:
         """The most updates that could meet at one address."""
