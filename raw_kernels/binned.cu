@@ -122,7 +122,7 @@ DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   int taken = 0;
   const auto collect = [&](I key, Pack<A, 1> value) {
     if constexpr (kSame<typename Updates::Reducer::Operation, Replace>) {
-      if (value[0] == Replace::identity<A>()) return target(key, value);
+      if (!used || value[0] == Replace::identity<A>()) return target(key, value);
     }
     if (hot.absorbs(key, value)) return;
     if (binning && stage.takes(key + I(bins.origin), value[0])) ++taken;

@@ -33,7 +33,6 @@ class SegmentTuning:
     other_registers: int = 48  # ... and for all else. Their sum says how many blocks are resident.
     most_items: tuple[int, int] = (16, 8)  # rows in flight
     least_items: int = 2
-    batches: int = 2  # that a mean segment should take, so that the last one wastes little
     group_rows: int = 16  # of a mean segment, for each group of lanes that shares it
     short_batches: int = 4  # a crew leaves a longer piece to the whole warp
     toll: float = 0.5  # what a segment costs, in batches of its crew
@@ -90,7 +89,7 @@ class Segments(NamedTuple):
         mean, groups = ceil_div(self.positions, self.size), spec.warp_size // columns.lanes
         depth = min(groups, power_of_two_above(ceil_div(mean, tuning.group_rows)))
         fits = (tuning.registers[narrow] - columns.total_bytes // 4) // columns.row_registers
-        wanted = max(tuning.least_items, power_of_two_above(ceil_div(mean, depth * tuning.batches)))
+        wanted = max(tuning.least_items, power_of_two_above(ceil_div(mean, depth)))
         items = power_of_two_below(min(tuning.most_items[narrow], fits, wanted))
         toll = power_of_two_below(int(tuning.toll * depth * items))
 

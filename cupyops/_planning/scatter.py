@@ -48,9 +48,8 @@ from .transfer import reduction
 
 def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
     spec, tuning = problem.spec, problem.tuning
-    pack, ragged = problem.atomic_packing(to)
-    updates = problem.updates(to.nest, tuning.atomic_items, pack, ragged=ragged)
-    arguments = (updates.struct, to.struct(ragged))
+    updates, target = problem.atomic_updates(to)
+    arguments = (updates.struct, target)
     block = block_size(spec, tuning.cache_threads if cached else tuning.threads)
     tiles = ceil_div(updates.positions, block * updates.items)
     if not cached:

@@ -36,8 +36,8 @@ class ScatterTuning:
     method: Method | None = None  # taken wherever it can serve
     threads: int = 256
     items: int = 8  # packs that a thread keeps in flight on their way to shared memory ...
-    atomic_items: int = 1  # ... or to global atomics, which nobody waits for ...
     elements_in_flight: int = 16  # ... unless they would hold more than this
+    word_items: int = 2  # to global atomics, if rows go a word at a time; otherwise one will do
     streamed_l2_sizes: int = 4  # smaller input is read so as not to evict anything
 
     cache_threads: int = 512
@@ -197,6 +197,13 @@ class Problem(NamedTuple):
             if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
                 return padded, True
         return pack, False
+
+    def atomic_updates(self, to: Destination) -> tuple[Updates, Struct]:
+        """The updates as the destination's atomics take them, and its `Target`."""
+        pack, ragged = self.atomic_packing(to)
+        by_words = to.nest.row and not ragged and pack * to.layout.dtype.itemsize <= _WORD
+        items = self.tuning.word_items if by_words else 1
+        return self.updates(to.nest, items, pack, ragged=ragged), to.struct(ragged)
 
     def updates(
         self, nest: Nest, items: int, pack: int = 1, wide: DType | None = None, ragged: bool = False
