@@ -87,8 +87,8 @@ DEVICE void normalise_segments(Columns columns, Segments segments, Rows rows, No
     const auto mine = columns.mine(I(task) - span * bands);
     const auto normalise = [&](Piece<I> piece, auto crew) {
       constexpr int kGroups = decltype(crew)::kGroups;
-      for (I first = piece.first + lane_id() / Columns::kLanes % kGroups;
-           crew.busy && first < piece.stop; first += kItems * kGroups) {
+      for (I first = piece.first + lane_id() / Columns::kLanes % kGroups; first < piece.stop;
+           first += kItems * kGroups) {
         Step<I> steps[kItems];
 #pragma unroll
         for (int i = 0; i < kItems; ++i) {

@@ -51,9 +51,8 @@ DEVICE void reduce_segments(Columns columns, Segments segments, Output output, S
 
     const auto reduce = [&](Piece<I> piece, auto crew) {
       constexpr int kGroups = decltype(crew)::kGroups;
-      if (!crew.busy) piece.stop = piece.first;
       const Total total = reduce_piece<R, kItems, kGroups, Columns>(rows, mine, piece);
-      if (!crew.busy || lane_id() / kLanes % kGroups) return;
+      if (piece.idle || lane_id() / kLanes % kGroups) return;
       if (!piece.ends) {
         ours.tail[lane] = total;
       } else if (piece.opens) {

@@ -19,13 +19,13 @@ struct Piece {
   bool leads;     // whether they begin with the segment's first
   bool ends;      // whether the segment does so in this stretch
   bool opens;     // whether it is the stretch's first
+  bool idle;      // whether it is none, and its crew is there only for the warp's collectives
 };
 
 // How many groups of lanes share a piece, taking its rows in turn.
 template <int kGroups_>
 struct Crew {
   static constexpr int kGroups = kGroups_;
-  bool busy;  // if not, it has no piece and is there only for the warp's collectives
 };
 
 // Segment s covers the positions from offsets(s) to offsets(s + 1). Its rows are those positions,
@@ -77,28 +77,29 @@ struct Segments {
         const I shift = I(starts(segment) - low);
         first += shift, stop += shift;
       }
-      const auto piece_of = [&](int lane, I first, I stop) -> Piece<I> {
-        return {
-            base + lane,          first, stop, bool(leading >> lane & 1), bool(ending >> lane & 1),
-            base + lane == opener};
+      const auto piece_of = [&](int lane, I first, I stop, bool idle) -> Piece<I> {
+        const bool leads = leading >> lane & 1, ends = ending >> lane & 1;
+        return {base + lane, first, idle ? first : stop, leads, ends, base + lane == opener, idle};
       };
 
       if constexpr (kCrews > 1) {
 #pragma unroll 1
         for (int done = 0; done < kWarp && shorts >> done; done += kCrews) {
           const int lane = done + lane_id() / (kWarp / kCrews);
-          const Crew<kDepth> crew = {bool(shorts >> lane & 1)};
-          if constexpr (kCrews == kWarp) visit(piece_of(lane, first, stop), crew);
-          else visit(piece_of(lane, shuffle(first, lane), shuffle(stop, lane)), crew);
+          const auto from_lane = [&](I value) {
+            return kCrews < kWarp ? shuffle(value, lane) : value;
+          };
+          const bool idle = !(shorts >> lane & 1);
+          visit(piece_of(lane, from_lane(first), from_lane(stop), idle), Crew<kDepth>{});
         }
       }
       for (LaneMask longs = ballot(exists) & ~shorts; longs; longs &= longs - 1) {
         const int lane = lowest_bit(longs);
-        Piece<I> piece = piece_of(lane, shuffle(first, lane), shuffle(stop, lane));
+        Piece<I> piece = piece_of(lane, shuffle(first, lane), shuffle(stop, lane), false);
         if constexpr (kSame<Starts, InPlace>) {
           piece.first = greatest(piece.first, reached), reached = greatest(reached, piece.stop);
         }
-        visit(piece, Crew<kWarp / kLanes>{true});
+        visit(piece, Crew<kWarp / kLanes>{});
       }
       if (~ending) return;
     }

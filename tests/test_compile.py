@@ -83,7 +83,9 @@ def entry_functions():
 def test_no_kernel_is_left_out(targets):
     kernels = {launch.kernel for _, launch in compiled_by(targets)}
     assert {kernel.function for kernel in kernels} == entry_functions()
-    assert {kernel.file for kernel in kernels} == {name for name in SOURCES if name.endswith(".cu")}
+    files = {kernel.file for kernel in kernels}
+    files |= {each for name in files for each in re.findall(r'#include "(.+\.cu)"', SOURCES[name])}
+    assert files == {name for name in SOURCES if name.endswith(".cu")}
 
 
 @pytest.mark.parametrize("targets", [NVIDIA, AMD], ids=["nvidia", "amd"])

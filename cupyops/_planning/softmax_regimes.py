@@ -46,6 +46,7 @@ class SoftmaxTuning:
     stage_row_bytes: int = 768  # if they are not whole packs, a row up to this size ...
     stage_slab_bytes: int = 16384  # ... or a slab up to this
     stage_packed_row_bytes: int = 64  # if they are, a row of the array or the slab up to this
+    stage_idle: float = 1.3  # or, in 64 bits, if a team in registers would idle by this factor
     stage_bytes: int = 8192  # of input for a block, at least
     stage_words: int = 24  # of 4 bytes, that a thread computes on, at most
     stage_threads: int = 128
@@ -295,7 +296,9 @@ class Planner:
         nbytes = slab * lines.length * self.itemsize
         packed = self.pack == lines.widest_pack and not self.packing.peeled
         if not lines.columns:
-            return nbytes <= (tuning.stage_packed_row_bytes if packed else tuning.stage_row_bytes)
+            idles = power_of_two_above(self.packs) >= tuning.stage_idle * self.packs
+            fits = packed and not (idles and self.itemsize > 4)
+            return nbytes <= (tuning.stage_packed_row_bytes if fits else tuning.stage_row_bytes)
         if packed and slab * self.itemsize > tuning.stage_packed_row_bytes:
             return False
         return nbytes <= tuning.stage_slab_bytes and lines.count >= slab * self.spec.multiprocessors
