@@ -139,6 +139,7 @@ def binning(kernels):
         ((9000,), np.float16, "stepped"),
         ((9000,), np.float32, "reversed"),
         ((9000,), np.complex64, "dense"),
+        ((9000, 4), np.float16, "dense"),
     ],
     ids=str,
 )
@@ -147,15 +148,27 @@ def test_a_binned_assignment_leaves_one_of_the_values_given(
     kernels, rng, shape, dtype, layout, distribution
 ):
     before, indices = random_bits(rng, shape, dtype), drawn(rng, distribution, 20_000, shape[0])
-    values, word = random_bits(rng, 20_000, dtype), f"u{before.itemsize}"
+    values, word = random_bits(rng, (20_000, *shape[1:]), dtype), f"u{before[0].nbytes}"
     with binning(kernels):
         a = Guarded(kernels, before, layout)
         assert "fill_bins" in kernels_of(cupyops.setitem, a.array, indices, values)
         cupyops.setitem(a.array, indices, values)
         after = a.get()
-    written = np.unique(indices[after.view(word)[indices] == values.view(word)])
+    written = np.unique(indices[after.view(word).ravel()[indices] == values.view(word).ravel()])
     np.testing.assert_array_equal(written, np.unique(indices))
-    assert_same_bits(np.delete(after, indices), np.delete(before, indices))
+    assert_same_bits(np.delete(after, indices, 0), np.delete(before, indices, 0))
+
+
+@pytest.mark.parametrize("shape", [(9000,), (9000, 2)], ids=str)
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
+@pytest.mark.parametrize("mode", ["wrap", "drop"])
+def test_many_assignments_of_one_value(kernels, rng, shape, dtype, mode):
+    expected, indices = random_bits(rng, shape, dtype), rng.integers(-9000, 12_000, 5000)
+    with binning(kernels):
+        a = Guarded(kernels, expected)
+        cupyops.setitem(a.array, indices, -3, mode=mode)
+        expected[indices[(indices < 9000) | (mode == "wrap")] % 9000] = -3
+        a.assert_holds(expected)
 
 
 @pytest.mark.parametrize("dtype", [np.uint32, np.uint64])

@@ -114,6 +114,8 @@ def covered(launch, dtype):
             packs, width = rows.fields[0].fields[0], rows.fields[1]
             assert packs * pack >= width + pack - 1  # wherever in a pack the row starts
             return count // packs * width
+        if word := re.search(r"Replace, u(\d+)", updates.ctype):  # which may be a whole row
+            return count * int(word[1]) // 8 // dtype.itemsize
         return count * pack
     bits = int(re.search(r"u(\d+)", kernel.parameters[0])[1])
     each = kernel.parameters[1] if kernel.function.startswith("put") else 1
