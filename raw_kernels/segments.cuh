@@ -72,7 +72,9 @@ struct Segments {
       I first = I(least(greatest(low, from - paid), i64(stop)));
       const LaneMask leading = ballot(first == low);
       const LaneMask ending = ballot(exists && high + paid + kToll <= to);
-      const LaneMask shorts = ballot(exists && kCrews > 1 && stop - first <= kShort);
+      // The first piece that goes on is the last, even if bad offsets suggest more.
+      const LaneMask pieces = ballot(exists) & (ending ^ (ending + 1));
+      const LaneMask shorts = pieces & ballot(kCrews > 1 && stop - first <= kShort);
       if constexpr (!kSame<Starts, InPlace>) {
         const I shift = I(starts(segment) - low);
         first += shift, stop += shift;
@@ -93,7 +95,7 @@ struct Segments {
           visit(piece_of(lane, from_lane(first), from_lane(stop), idle), Crew<kDepth>{});
         }
       }
-      for (LaneMask longs = ballot(exists) & ~shorts; longs; longs &= longs - 1) {
+      for (LaneMask longs = pieces & ~shorts; longs; longs &= longs - 1) {
         const int lane = lowest_bit(longs);
         Piece<I> piece = piece_of(lane, shuffle(first, lane), shuffle(stop, lane), false);
         if constexpr (kSame<Starts, InPlace>) {
