@@ -10,7 +10,6 @@ from .._layout import (
     Layout,
     Loop,
     never_revisits,
-    reach,
     trips,
 )
 from .._options import Mode
@@ -118,8 +117,7 @@ class Move(NamedTuple):
     def _index_items(self, writes: bool) -> int:
         """Loads that miss the L1 are slow, so a last, part-filled wave had best be short."""
         spec, tuning = self.spec, self.tuning
-        span = sum(reach(axis, 0) for axis in self.nest.axes) * self.transfer.nbytes
-        if span <= spec.shared_per_multiprocessor:
+        if self.nest.indexed_span * self.transfer.nbytes <= spec.shared_per_multiprocessor:
             return tuning.index_items
         if writes and not self.nest.is_scattered:
             return 1  # with fewer of the array's rows under way, the L2 joins more of the writes

@@ -101,9 +101,14 @@ class Nest(NamedTuple):
         return self._replace(loops=outer if outer and extent == pack else [*outer, inner])
 
     @property
+    def indexed_span(self) -> int:
+        """The part of `span` that the indices account for."""
+        return sum(reach(axis, 0) for axis in self.axes)
+
+    @property
     def span(self) -> int:
         """A bound on the distance between any two of the array's offsets."""
-        return reach(self.loops, ARRAY) + sum(reach(axis, 0) for axis in self.axes)
+        return reach(self.loops, ARRAY) + self.indexed_span
 
     def magnitude(self) -> int:
         """A bound on every count and offset that walking the nest forms."""

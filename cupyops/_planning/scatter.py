@@ -166,16 +166,13 @@ def _unordered(
     """The methods that combine in any order. `direct` allows atomics on the target itself."""
     if direct:
         to = problem.direct
-        yield _Candidate(
-            "atomic",
-            costs.atomics(problem, to, cached=False),
-            lambda: Plan([_atomics(problem, to, cached=False)]),
-        )
-        yield _Candidate(
-            "cached",
-            costs.atomics(problem, to, cached=True),
-            lambda: Plan([_atomics(problem, to, cached=True)]),
-        )
+
+        def by_atomics(method: Method) -> _Candidate:
+            cached = method == "cached"
+            cost = costs.atomics(problem, to, cached)
+            return _Candidate(method, cost, lambda: Plan([_atomics(problem, to, cached)]))
+
+        yield from (by_atomics("atomic"), by_atomics("cached"))
         bins = partial(plan_binned, problem, to.struct(), forced == "binned")
         yield _Candidate("binned", costs.binned(problem), bins)
     if not problem.accumulator_takes_atomics:

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 from .._device import DeviceSpec
-from .._layout import reach
 from .nest import ARRAY, DENSE
+from .plan import ceil_div
 from .scatter_problem import Destination, Problem
 from .sort import sort_passes
 
@@ -93,8 +93,9 @@ def _queue(problem: Problem, to: Destination, packs: int, sectors: float, cached
         turns, hot = turns - covered * max(0.0, turns - sent), min(hot, sent * packs)
     else:
         turns = hot
-    if not problem.settles and (problem.retries(to.layout) or to.has_lone_end):
-        return (hot if problem.retries(to.layout) else turns) * tuning.retry_ns * _NS
+    retries = problem.retries(to.layout)
+    if not problem.settles and (retries or to.has_lone_end):
+        return (hot if retries else turns) * tuning.retry_ns * _NS
     row_bytes = slots.row.extent * to.layout.dtype.itemsize
     sharers = max(1.0, min(slots.size, tuning.line_bytes / row_bytes)) if cached else 1
     per_line = sharers * min(sectors, tuning.line_bytes / tuning.sector_bytes)
@@ -107,13 +108,13 @@ def atomics(problem: Problem, to: Destination, cached: bool) -> float:
 
     # One row, as the atomics see it.
     pack, ragged = problem.atomic_packing(to)
-    packs = math.ceil((width + ragged * (pack - 1)) / pack)
+    packs = ceil_div(width + ragged * (pack - 1), pack)
     gap = abs(to.nest.loops[-1].steps[ARRAY]) * itemsize / tuning.sector_bytes
     pieces = width if gap >= 1 else 1  # that lie apart in the target
     sectors = 1 + (width - 1) * min(gap, 1)
 
     # The elements within reach at one time, and the share of updates that then leave a block.
-    cells = sum(reach(axis, 0) for axis in to.nest.axes) * pieces + width
+    cells = to.nest.indexed_span * pieces + width
     stretch = problem.tuning.cache_threads * problem.tuning.cache_stretch * pack
     sent = min(1.0, cells / stretch) if cached else 1
 
