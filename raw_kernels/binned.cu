@@ -112,17 +112,19 @@ DEVICE bool begins_in_order(const Updates& updates) {
 template <int kHotBits, int kLanes, class Updates, class Target, class A>
 DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   using I = typename Updates::I;
+  constexpr bool kAssigns = kSame<typename Updates::Reducer::Operation, Replace>;
   auto& hot = *dynamic_shared<HotKeys<Updates, kHotBits>>();
   Stage<A> stage(bins, slots, &hot + 1);
   hot.clear();
   const bool used = !begins_in_order(updates);
   if (threadIdx.x == 0) bins.used[blockIdx.x] = used;
+  if (kAssigns && !used) return updates.send_each(target);
 
   bool binning = used, warm = false;  // the first tile mostly fills the table of hot keys
   int taken = 0;
   const auto collect = [&](I key, Pack<A, 1> value) {
-    if constexpr (kSame<typename Updates::Reducer::Operation, Replace>) {
-      if (!used || value[0] == Replace::identity<A>()) return target(key, value);
+    if constexpr (kAssigns) {
+      if (value[0] == Replace::identity<A>()) return target(key, value);
     }
     if (hot.absorbs(key, value)) return;
     if (binning && stage.takes(key + I(bins.origin), value[0])) ++taken;

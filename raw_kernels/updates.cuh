@@ -114,12 +114,31 @@ struct Updates {
     for (int i = 0; i < kItems; ++i) updates[i].key = places[i].valid ? places[i].array : kNoKey<I>;
   }
 
-  // Calls sink(key, value) for this block's updates. All its threads call `after_tile` together.
-  template <class Sink, class AfterTile>
-  DEVICE void send(Turns turns, Sink sink, AfterTile after_tile) const {
+  // Calls visit(updates) with this thread's share of each of the block's tiles.
+  template <class Visit>
+  DEVICE void by_tile(Turns turns, Visit visit) const {
     turns.over(locator.count, kBlock * kItems, [&](i64 first) {
       Update<I, A, N> updates[kItems];
       load(I(first) + I(threadIdx.x), updates);
+      visit(updates);
+    });
+  }
+
+  // Calls sink(key, value) for this block's updates, unmerged: plain stores do not take turns.
+  template <class Sink>
+  DEVICE void send_each(Sink sink) const {
+    by_tile({}, [&](const auto& updates) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (updates[i].key != kNoKey<I>) sink(updates[i].key, updates[i].value);
+      }
+    });
+  }
+
+  // Likewise, but merged. All the block's threads call `after_tile` together.
+  template <class Sink, class AfterTile>
+  DEVICE void send(Turns turns, Sink sink, AfterTile after_tile) const {
+    by_tile(turns, [&](auto& updates) {
 #pragma unroll
       for (int i = 1; i < kItems; ++i) {
         if (updates[i - 1].key != updates[i].key) continue;
