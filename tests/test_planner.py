@@ -218,6 +218,22 @@ def test_a_scatter_takes_the_fastest_method(function, target, count, kernel):
     assert first.kernel.function == kernel
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint16"])
+@pytest.mark.parametrize(
+    ("function", "first"),
+    [
+        (cupyops.add.at, "fill_identity"),
+        (cupyops.bitwise_xor.at, "fill_identity"),
+        (cupyops.maximum.at, "fill_bins"),  # most updates of a busy element write nothing
+    ],
+)
+def test_narrow_integers_are_widened_where_skew_would_make_them_retry(function, first, dtype):
+    plan = Call(function, array(dtype, 4 * M), i64(50 * M), array(dtype, 50 * M)).on(specs.H100)
+    launched = [each.kernel.function for each in plan.launches]
+    assert launched[0] == first
+    assert "fill_bins" in launched
+
+
 # ---- No size and no limit is built in ----
 
 

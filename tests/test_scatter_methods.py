@@ -23,12 +23,13 @@ from .updates import (
 
 ELEMENTS, ROWS = (302,), (37, 16)  # whole 32-bit words of 16-bit elements, as AMD's atomics need
 FIRST_KERNELS = {
-    "atomic": "scatter_atomic",
-    "cached": "scatter_cached",
-    "binned": "fill_bins",
-    "private": "scatter_private",
-    "widened": "fill_identity",
-    "grouped": "sort_start",
+    "atomic": ["scatter_atomic"],
+    "cached": ["scatter_cached"],
+    "binned": ["fill_bins"],
+    "private": ["scatter_private"],
+    "widened": ["fill_identity", "scatter_cached"],
+    "wide_bins": ["fill_identity", "fill_bins"],
+    "grouped": ["sort_start"],
 }
 
 
@@ -52,7 +53,7 @@ def test_a_forced_method_is_the_one_that_runs(kernels, name, shape, dtype):
         a, indices = kernels.put(np.zeros(shape, dtype)), kernels.put(np.zeros(5000, int))
         values = kernels.put(np.zeros((5000, *shape[1:]), dtype))
         launched = kernel_names(cupyops.scatter_add, a, indices, values)
-    assert launched[0] == FIRST_KERNELS[name]
+    assert launched[: len(FIRST_KERNELS[name])] == FIRST_KERNELS[name]
 
 
 def _every_op_and_dtype():

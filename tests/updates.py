@@ -11,7 +11,7 @@ from .references import positions_of, scattered
 
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 OPS = ["add", "subtract", "multiply", "maximum", "minimum", *BITWISE]
-METHODS = ["atomic", "cached", "binned", "private", "widened", "grouped"]
+METHODS = ["atomic", "cached", "binned", "private", "widened", "wide_bins", "grouped"]
 DISTRIBUTIONS = ["uniform", "sorted", "zipf", "equal"]
 
 

@@ -3,8 +3,8 @@
 import math
 
 from .._dtypes import C_TYPES
-from .._layout import byte_span
 from .grouped import SCRATCH_PER_UPDATE
+from .nest import Nest
 from .plan import (
     Argument,
     Kernel,
@@ -32,14 +32,18 @@ def _with_slack(mean: float) -> int:
     return math.ceil(mean + _DEVIATIONS * math.sqrt(mean))
 
 
-def plan_binned(problem: Problem, target: Struct, forced: bool) -> Plan | None:
-    """None unless single elements go all over a target that a tile's bins can cover."""
+def plan_binned(
+    problem: Problem, nest: Nest, target: Struct, forced: bool, reserved: int = 0
+) -> Plan | None:
+    """None unless single elements go all over a target that a tile's bins can cover.
+
+    `nest` is aimed at `target`. The first `reserved` bytes of scratch are left to the caller.
+    """
     spec, tuning, wide = problem.spec, problem.tuning, problem.wide
-    low, high = (end // problem.target.dtype.itemsize for end in byte_span(problem.target))
-    span, count = high - low, problem.nest.positions
-    if not forced and (problem.nest.row or not problem.nest.is_scattered):
+    span, count = nest.span + 1, nest.positions
+    if not forced and (nest.row or not nest.is_scattered):
         return None
-    updates = problem.updates(problem.nest, tuning.fill_bytes // wide.itemsize)
+    updates = problem.updates(nest, tuning.fill_bytes // wide.itemsize)
     block = block_size(spec, tuning.fill_threads)
     tile, entry = block * updates.items, wide.itemsize + _CELL_BYTES
     bits, hot = updates.hot_keys(min(tuning.fill_hot_bytes, shared_budget(spec) // 4))
@@ -61,7 +65,7 @@ def plan_binned(problem: Problem, target: Struct, forced: bool) -> Plan | None:
     blocks = min(tiles, each * spec.multiprocessors, spec.max_grid)
     room = round_up(_with_slack(ceil_div(tiles, blocks) * tile * share), _SECTOR_ENTRIES)
 
-    scratch = Scratch()
+    scratch = Scratch(reserved)
     arrays = [
         scratch.take(bins * blocks * size)
         for size in (room * _CELL_BYTES, room * wide.itemsize, _COUNTER_BYTES)
@@ -69,7 +73,8 @@ def plan_binned(problem: Problem, target: Struct, forced: bool) -> Plan | None:
     arrays.append(scratch.take(blocks * _COUNTER_BYTES))
     if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or room >= 2**30:
         return None
-    fields: tuple[Argument, ...] = (*arrays, bins, blocks, room, width.bit_length() - 1, -low)
+    shift = width.bit_length() - 1
+    fields: tuple[Argument, ...] = (*arrays, bins, blocks, room, shift, -nest.lowest)
     layout = Struct(f"Bins<{C_TYPES[wide]}>", fields)
     lanes = min(
         tuning.fill_lanes, power_of_two_above(math.ceil(max(tile * share, _SECTOR_ENTRIES) / _PACK))

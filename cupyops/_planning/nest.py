@@ -110,6 +110,12 @@ class Nest(NamedTuple):
         """A bound on the distance between any two of the array's offsets."""
         return reach(self.loops, ARRAY) + self.indexed_span
 
+    @property
+    def lowest(self) -> int:
+        """The least of the array's offsets: below zero if any step is."""
+        loops = [*self.loops, *[loop for axis in self.axes for loop in axis]]
+        return sum(min(0, (loop.extent - 1) * loop.steps[ARRAY]) for loop in loops)
+
     def magnitude(self) -> int:
         """A bound on every count and offset that walking the nest forms."""
         return max(

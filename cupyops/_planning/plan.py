@@ -67,8 +67,8 @@ class Plan:
 class Scratch:
     """Divides a plan's scratch allocation among its uses."""
 
-    def __init__(self) -> None:
-        self.nbytes = 0
+    def __init__(self, reserved: int = 0) -> None:
+        self.nbytes = reserved
 
     def take(self, nbytes: int) -> Pointer:
         start = round_up(self.nbytes, _SCRATCH_ALIGNMENT)

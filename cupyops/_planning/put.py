@@ -40,7 +40,7 @@ def _binned(move: Move, array: Layout, values: Layout) -> Plan | None:
     sides = (array._replace(dtype=word), values._replace(dtype=word))
     problem = Problem(spec, "replace", accumulator(word), move.mode, nest, Slots.of(nest), *sides)
     target = Struct(f"Overwritten<{transfer.ctype}>", (Pointer(ARRAY),))
-    return plan_binned(problem, target, forced)
+    return plan_binned(problem, nest, target, forced)
 
 
 @lru_cache(CACHE_SIZE)

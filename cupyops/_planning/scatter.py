@@ -1,13 +1,14 @@
 """Takes the scatter method that scatter_costs.py expects most of, and plans those of scatter.cu.
 
-| Method  | What it does                                        | Wins when                     |
-|---------|-----------------------------------------------------|-------------------------------|
-| atomic  | atomics on the target, in one launch                | there are few updates         |
-| cached  | the same, behind a per-block cache of hot addresses | rows are narrow               |
-| binned  | files updates by address, then sums each range      | there are many single values  |
-| private | per-block copies of the target in shared memory     | the target is small           |
-| widened | "cached" into a wide stand-in for the target        | the target can't take atomics |
-| grouped | a sort, then one owner for each row                 | rows are wide; always serves  |
+| Method    | What it does                                        | Wins when                    |
+|-----------|-----------------------------------------------------|------------------------------|
+| atomic    | atomics on the target, in one launch                | there are few updates        |
+| cached    | the same, behind a per-block cache of hot addresses | rows are narrow              |
+| binned    | files updates by address, then sums each range      | there are many single values |
+| private   | per-block copies of the target in shared memory     | the target is small          |
+| widened   | "cached" into a wide stand-in for the target        | its own atomics won't do     |
+| wide_bins | "binned" into such a stand-in                       | the same, with many values   |
+| grouped   | a sort, then one owner for each row                 | rows are wide; always serves |
 """
 
 from collections.abc import Callable, Iterator
@@ -142,22 +143,39 @@ def _stand_in(problem: Problem) -> Destination:
     return Destination(slots.in_cells(), layout, Pointer(SCRATCH, origin), writer)
 
 
-def _widened(problem: Problem, stand_in: Destination) -> Plan:
-    spec, tuning, cells = problem.spec, problem.tuning, problem.slots.cells
-    block = block_size(spec, tuning.threads)
-    kernel = Kernel("partials.cu", "fill_identity", (problem.reducer(),), block)
-    launches = [
-        launch(spec, kernel, ceil_div(cells, block * tuning.items), Pointer(SCRATCH, 0), cells),
-        _atomics(problem, stand_in, cached=True),
-        _merge(problem, problem.wide, 1),
-    ]
-    return Plan(launches, cells * problem.wide.itemsize)
-
-
 class _Candidate(NamedTuple):
     method: Method
     cost: float
     plan: Callable[[], Plan | None]  # may yet find that it cannot serve
+
+
+def _by_atomics(problem: Problem, to: Destination, cached: bool) -> _Candidate:
+    cost = costs.atomics(problem, to, cached)
+    method: Method = "cached" if cached else "atomic"
+    return _Candidate(method, cost, lambda: Plan([_atomics(problem, to, cached)]))
+
+
+def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0) -> _Candidate:
+    plan = partial(plan_binned, problem, to.nest, to.struct(), forced, reserved)
+    return _Candidate("binned", costs.binned(problem), plan)
+
+
+def _widened(problem: Problem, method: Method, inner: _Candidate) -> _Candidate:
+    """`inner`, which is aimed at the stand-in, between filling that and merging it."""
+
+    def plan() -> Plan | None:
+        if (middle := inner.plan()) is None:
+            return None
+        spec, tuning, cells = problem.spec, problem.tuning, problem.slots.cells
+        block = block_size(spec, tuning.threads)
+        kernel = Kernel("partials.cu", "fill_identity", (problem.reducer(),), block)
+        fill = launch(
+            spec, kernel, ceil_div(cells, block * tuning.items), Pointer(SCRATCH, 0), cells
+        )
+        launches = [fill, *middle.launches, _merge(problem, problem.wide, 1)]
+        return Plan(launches, max(middle.scratch, cells * problem.wide.itemsize))
+
+    return _Candidate(method, inner.cost + costs.widening(problem), plan)
 
 
 def _unordered(
@@ -165,27 +183,25 @@ def _unordered(
 ) -> Iterator[_Candidate]:
     """The methods that combine in any order. `direct` allows atomics on the target itself."""
     if direct:
-        to = problem.direct
-
-        def by_atomics(method: Method) -> _Candidate:
-            cached = method == "cached"
-            cost = costs.atomics(problem, to, cached)
-            return _Candidate(method, cost, lambda: Plan([_atomics(problem, to, cached)]))
-
-        yield from (by_atomics("atomic"), by_atomics("cached"))
-        bins = partial(plan_binned, problem, to.struct(), forced == "binned")
-        yield _Candidate("binned", costs.binned(problem), bins)
+        to, risk = problem.direct, costs.contention(problem)
+        for each in (
+            _by_atomics(problem, to, cached=False),
+            _by_atomics(problem, to, cached=True),
+            _by_bins(problem, to, forced == "binned"),
+        ):
+            yield each._replace(cost=each.cost + risk)
     if not problem.accumulator_takes_atomics:
         return
     if (copies := _Copies.of(problem)) and (copies.rows or forced == "private"):
         cost = costs.private(problem, copies.parts, max(copies.rows, 1))
         yield _Candidate("private", cost, partial(_private, problem, *copies))
     budget = SCRATCH_PER_UPDATE * problem.slots.updates.positions + extra_budget
-    fits = problem.slots.cells * problem.wide.itemsize <= budget
-    if (fits and not direct) or forced == "widened":
-        stand_in = _stand_in(problem)
-        cost = costs.widened(problem, stand_in)
-        yield _Candidate("widened", cost, partial(_widened, problem, stand_in))
+    nbytes = problem.slots.cells * problem.wide.itemsize
+    helps = not direct or problem.contends_for_words
+    if (helps and nbytes <= budget) or forced in ("widened", "wide_bins"):
+        to = _stand_in(problem)
+        yield _widened(problem, "widened", _by_atomics(problem, to, cached=True))
+        yield _widened(problem, "wide_bins", _by_bins(problem, to, forced == "wide_bins", nbytes))
 
 
 class Request(NamedTuple):

@@ -36,6 +36,7 @@ class CostTuning:
     miss: float = 34.0  # a row that has to come from memory
     turn_ns: float = 2.2  # each sector's atomic on a busy line
     retry_ns: float = 220.0  # each atomic on a busy address, if it has to retry
+    contended: float = 200.0  # each update: a tenth of what Zipf indices cost a narrow integer
     hot_share: float = 0.1  # of the updates, that skewed indices send to one address
 
     private_us: float = 12.0
@@ -131,10 +132,16 @@ def atomics(problem: Problem, to: Destination, cached: bool) -> float:
     return tuning.launch_us + cached * tuning.cache_us + _overlapped(*busy, queue)
 
 
-def widened(problem: Problem, stand_in: Destination) -> float:
+def contention(problem: Problem) -> float:
+    """What atomics on the target itself risk: skew has more busy keys than a block can keep."""
     tuning = problem.spec.tuned(CostTuning)
-    merging = tuning.launch_us + 2 * problem.slots.cells * tuning.partial_cell * _PS
-    return atomics(problem, stand_in, cached=True) + merging
+    return problem.contends_for_words * problem.rivals * tuning.contended * _PS
+
+
+def widening(problem: Problem) -> float:
+    """What a stand-in for the target adds to a method."""
+    tuning = problem.spec.tuned(CostTuning)
+    return tuning.launch_us + 2 * problem.slots.cells * tuning.partial_cell * _PS
 
 
 def private(problem: Problem, parts: int, rows: int) -> float:

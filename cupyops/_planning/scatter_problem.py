@@ -24,7 +24,9 @@ from .plan import (
 from .slots import Slots
 from .transfer import reduction
 
-Method: TypeAlias = Literal["atomic", "cached", "binned", "private", "widened", "grouped"]
+Method: TypeAlias = Literal[
+    "atomic", "cached", "binned", "private", "widened", "wide_bins", "grouped"
+]
 
 _WORD = 4  # bytes in the narrowest true atomic
 
@@ -173,6 +175,13 @@ class Problem(NamedTuple):
         if self.target.dtype == BOOL:
             return self.op != "bitwise_xor"
         return self.op in ("maximum", "minimum", "bitwise_and", "bitwise_or")
+
+    @property
+    def contends_for_words(self) -> bool:
+        """Whether updates of busy elements keep retrying, though a wider type's would not."""
+        dtype = self.target.dtype
+        narrow = dtype.kind in "biu" and dtype.itemsize < _WORD
+        return narrow and not self.settles and self.op != "multiply"
 
     @property
     def direct(self) -> Destination:

@@ -35,11 +35,7 @@ class Slots(NamedTuple):
     def _with_row(cls, updates: Nest, row: Loop) -> "Slots":
         step = math.gcd(*updates.steps(ARRAY)) or 1
         updates = updates.mapped(lambda each: each // step)
-        loops = [*updates.loops, *[loop for axis in updates.axes for loop in axis]]
-        ends = [(loop.extent - 1) * loop.steps[ARRAY] for loop in loops]
-        return cls(
-            updates, -sum(end for end in ends if end < 0), sum(map(abs, ends)) + 1, step, row
-        )
+        return cls(updates, -updates.lowest, updates.span + 1, step, row)
 
     @property
     def cells(self) -> int:
