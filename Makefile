@@ -41,17 +41,23 @@ demo:
 test:
 	$(TEST_PYTHON) -m pytest -n auto --dist loadgroup $(ARGS)
 
+TOOLS = $(shell $(TEST_PYTHON) -c 'import sysconfig; print(sysconfig.get_path("scripts"))')
+CXX_SOURCES := $(wildcard raw_kernels/*/*.cu* benchmarks/*.cu) \
+               $(wildcard tests/support/*/*.h tests/support/*/*.cpp)
+
 lint:
 	$(TEST_PYTHON) -m ruff check .
 	$(TEST_PYTHON) -m ruff format --check .
 	$(TEST_PYTHON) -m mypy
+	$(TOOLS)/lint-imports --no-cache
+	$(TOOLS)/clang-format --dry-run --Werror $(CXX_SOURCES)
 
 # ---- compute-sanitizer, on our kernels only, with the memory pool off ----
 
 SANITIZER ?= compute-sanitizer
 SANITIZER_WORKERS ?= 3
-SANITIZED ?= tests/test_edges.py tests/test_large_problem_paths.py \
-             tests/test_softmax_regimes.py::test_each_regime_is_reached_and_right_in_place
+SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
+             tests/softmax/test_regimes.py::test_each_regime_is_reached_and_right_in_place
 
 sanitize:
 	$(MAKE) -j2 --keep-going --output-sync memcheck racecheck
@@ -61,7 +67,7 @@ memcheck racecheck:
 	for tests in $(SANITIZED); do \
 	  CUPYOPS_REQUIRE_GPU=1 $(SANITIZER) --tool $@ --error-exitcode 1 --print-limit 20 \
 	    --target-processes all --kernel-name kns=cupyops_ --report-api-errors no \
-	    $(TEST_PYTHON) -m pytest -q -p tests.unpooled -m gpu -n $(SANITIZER_WORKERS) \
+	    $(TEST_PYTHON) -m pytest -q -p tests.support.unpooled -m gpu -n $(SANITIZER_WORKERS) \
 	    $$tests $(ARGS) || exit; \
 	done
 

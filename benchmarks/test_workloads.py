@@ -5,7 +5,7 @@ pytest benchmarks -k "softmax and cupyops" --benchmark-autosave
 
 import pytest
 
-from tests.devices import require_gpu
+from tests.support.devices import require_gpu
 
 from .commands import TABLE_BUDGET
 from .table import TARGETS, WORKLOADS, contenders

@@ -1,16 +1,21 @@
 """Fast, exact indexing, scatter and softmax kernels for CuPy."""
 
-from ._dropin import install, report, uninstall
-from ._explain import explain
-from ._header import kernel_header
-from ._indexing import choose, getitem, put, put_along_axis, setitem, take, take_along_axis
-from ._info import device_info
-from ._masking import compress, extract, place, putmask
-from ._options import options
-from ._scatter import bincount, scatter_add, scatter_max, scatter_min
-from ._scatter_plan import ScatterPlan, plan_scatter
-from ._segments import gather_reduce, segment_reduce, segment_softmax
-from ._softmax import (
+from cupyops._core.options import options
+from cupyops._dropin.install import install, report, uninstall
+from cupyops._ops.indexing import (
+    choose,
+    getitem,
+    put,
+    put_along_axis,
+    setitem,
+    take,
+    take_along_axis,
+)
+from cupyops._ops.masks import compress, extract, place, putmask
+from cupyops._ops.scatter import bincount, scatter_add, scatter_max, scatter_min
+from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
+from cupyops._ops.segments import gather_reduce, segment_reduce, segment_softmax
+from cupyops._ops.softmax import (
     cross_entropy,
     log_softmax,
     log_softmax_backward,
@@ -18,7 +23,19 @@ from ._softmax import (
     softmax,
     softmax_backward,
 )
-from ._ufuncs import add, bitwise_and, bitwise_or, bitwise_xor, maximum, minimum, multiply, subtract
+from cupyops._ops.ufuncs import (
+    add,
+    bitwise_and,
+    bitwise_or,
+    bitwise_xor,
+    maximum,
+    minimum,
+    multiply,
+    subtract,
+)
+from cupyops._tools.explain import explain
+from cupyops._tools.header import kernel_header
+from cupyops._tools.info import device_info
 
 __version__ = "0.1.0"
 

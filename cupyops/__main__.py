@@ -5,10 +5,10 @@ import runpy
 import sys
 from pathlib import Path
 
-from . import __version__
-from ._demo import demo
-from ._dropin import install
-from ._info import device_info
+from cupyops import __version__
+from cupyops._dropin.install import install
+from cupyops._tools.demo import demo
+from cupyops._tools.info import device_info
 
 
 def _info() -> int:

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 import cupyops
-
-from ._dtypes import COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DType, is_inexact
-from ._layout import require_broadcast
-from ._options import Mode, is_deterministic, write_mode
+from cupyops._core.dtypes import COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DType, is_inexact
+from cupyops._core.layout import require_broadcast
+from cupyops._core.options import Mode, is_deterministic, write_mode
 
 try:
     import dask.array

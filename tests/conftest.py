@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .devices import open_device, require_gpu
+from tests.support.devices import open_device, require_gpu
 
 settings.register_profile(
     "seeded",

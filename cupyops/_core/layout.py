@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
-from ._dtypes import DType
+from cupyops._core.dtypes import DType
 
 Shape: TypeAlias = tuple[int, ...]
 

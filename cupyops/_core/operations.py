@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, DType, is_inexact
+from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, DType, is_inexact
 
 # Named as NumPy's ufuncs are.
 Op: TypeAlias = Literal[

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ._layout import CACHE_SIZE, Shape
+from cupyops._core.layout import CACHE_SIZE, Shape
 
 
 class Lookup(NamedTuple):

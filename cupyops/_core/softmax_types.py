@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ._dtypes import BFLOAT16, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType
+from cupyops._core.dtypes import BFLOAT16, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType
 
 
 @cache
@@ -18,7 +18,7 @@ def inexact_type(*dtypes: DType) -> DType:
 
 @cache
 def arithmetic_type(*dtypes: DType) -> DType:
-    """The `V` of softmax_state.cuh."""
+    """The `V` of exp_sum.cuh."""
     promoted = inexact_type(FLOAT32, *dtypes)
     return COMPLEX128 if promoted.kind == "c" else promoted
 

@@ -13,11 +13,10 @@ import cupy
 import numpy as np
 
 import cupyops
-
-from ._dtypes import C_TYPES
-from ._patching import Function
-from ._routing import BASIC_INDICES, Call, Declined, is_basic
-from ._runtime.gpu import basic_getitem
+from cupyops._core.dtypes import C_TYPES
+from cupyops._dropin.patching import Function
+from cupyops._dropin.routing import BASIC_INDICES, Call, Declined, is_basic
+from cupyops._runtime.gpu import basic_getitem
 
 _WORDS = frozenset(np.dtype(name) for name in ("int32", "uint32", "int64", "uint64"))
 # For each name that `_scatter_op` is called with: the ufunc, and the dtypes that CuPy gets right.

@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._patching import Function
-    from ._spellings import Spelling
+    from cupyops._dropin.hooks import Spelling
+    from cupyops._dropin.patching import Function
 
 _lock = threading.RLock()
 _undo = ExitStack()
@@ -111,8 +111,8 @@ def _set_hooks(indexing: bool) -> None:
     except ImportError as error:  # a program that falls back to NumPy should still run
         _skipped["cupy"] = f"it cannot be imported ({type(error).__name__})"
         return
-    from ._patching import patch
-    from ._spellings import SPELLINGS
+    from cupyops._dropin.hooks import SPELLINGS
+    from cupyops._dropin.patching import patch
 
     with ExitStack() as undo:
         for spelling in SPELLINGS:
@@ -125,8 +125,8 @@ def _set_hooks(indexing: bool) -> None:
 
 
 def _hook(spelling: "Spelling", original: "Function") -> "Function":
-    from ._routing import routed
-    from ._spellings import views_first
+    from cupyops._dropin.hooks import views_first
+    from cupyops._dropin.routing import routed
 
     count = partial(_count, spelling.name)
     hook = routed(original, spelling.describe, count, spelling.cupy_has_it)

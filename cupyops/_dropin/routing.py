@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from ._options import Options, current, options
-from ._patching import Function
-from ._runtime.backend import ScratchError, recording
-from ._runtime.capture import is_capturing
+from cupyops._core.options import Options, current, options
+from cupyops._dropin.patching import Function
+from cupyops._runtime.backend import ScratchError, recording
+from cupyops._runtime.capture import is_capturing
 
 # Calls that touch fewer elements go to CuPy, unless they need us. Down there both sides cost
 # about one launch, so ours would never earn back planning a new shape or compiling a kernel.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._layout import Shape
-from .._options import Bounds
-from .._selection import Selection
+from cupyops._core.layout import Shape
+from cupyops._core.options import Bounds
+from cupyops._core.selection import Selection
 
 
 def resolve(index: NDArray[Any], size: int, mode: Bounds) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dtypes import DType, is_inexact
-from .._layout import coalesce, never_revisits
-from .._operations import EXTREMES, Op, identity
-from .._options import Bounds
-from .._selection import Selection
-from .indexing import Located, resolve
+from cupyops._core.dtypes import DType, is_inexact
+from cupyops._core.layout import coalesce, never_revisits
+from cupyops._core.operations import EXTREMES, Op, identity
+from cupyops._core.options import Bounds
+from cupyops._core.selection import Selection
+from cupyops._host.indexing import Located, resolve
 
 
 def clamped(values: NDArray[Any], limit: int) -> NDArray[Any]:

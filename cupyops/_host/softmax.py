@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dtypes import FLOAT64, DType
-from .._layout import Shape
-from .._softmax_types import inexact_type, log_type, loss_type
+from cupyops._core.dtypes import FLOAT64, DType
+from cupyops._core.layout import Shape
+from cupyops._core.softmax_types import inexact_type, log_type, loss_type
 
 HostArray: TypeAlias = NDArray[Any]
 
@@ -23,7 +23,7 @@ def _dense(array: HostArray, dtype: DType) -> HostArray:
 
 
 def _shift(x: HostArray, axes: Shape) -> HostArray:
-    """Each line's maximum, held to the finite range as in softmax_state.cuh."""
+    """Each line's maximum, held to the finite range as in exp_sum.cuh."""
     limit = np.finfo(FLOAT64).max
     return np.asarray(np.minimum(np.max(x, axes, keepdims=True, initial=-limit), limit))
 

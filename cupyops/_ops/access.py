@@ -12,22 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from ._copying import delivered, destination, unshared
-from ._dtypes import DType
-from ._host import indexing as host
-from ._indices import count_true, require_in_range
-from ._keys import Key
-from ._layout import Layout, require_broadcast
-from ._operations import Update
-from ._options import Mode
-from ._planning.gather import plan_gather
-from ._planning.grouped import plan_put_last
-from ._planning.mask import plan_masked_write, plan_select
-from ._planning.put import plan_put
-from ._runtime.backend import Array, Backend, ScratchError
-from ._runtime.operands import layout_of, operand, output_array
-from ._runtime.replay import forbid_replay
-from ._selection import Selection, on_axis
+from cupyops._core.dtypes import DType
+from cupyops._core.layout import Layout, require_broadcast
+from cupyops._core.operations import Update
+from cupyops._core.options import Mode
+from cupyops._core.selection import Selection, on_axis
+from cupyops._host import indexing as host
+from cupyops._ops.copying import delivered, destination, unshared
+from cupyops._ops.indices import count_true, require_in_range
+from cupyops._ops.keys import Key
+from cupyops._planning.indexing.gather import plan_gather
+from cupyops._planning.indexing.put import plan_put
+from cupyops._planning.indexing.put_last import plan_put_last
+from cupyops._planning.masks.compaction import plan_masked_write, plan_select
+from cupyops._runtime.backend import Array, Backend, ScratchError
+from cupyops._runtime.operands import layout_of, operand, output_array
+from cupyops._runtime.replay import forbid_replay
 
 
 def values_for(
@@ -44,7 +44,7 @@ def _warn_of_imaginary_part() -> None:
     """Points at the caller's line, as Python shows a warning only once for each line."""
     forbid_replay()
     ours = takewhile(
-        lambda entry: entry[0].f_globals.get("__name__", "").partition(".")[0] == __package__,
+        lambda entry: entry[0].f_globals.get("__name__", "").partition(".")[0] == "cupyops",
         traceback.walk_stack(sys._getframe()),
     )
     message = "Casting complex values to real discards the imaginary part"

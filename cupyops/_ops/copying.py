@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ._dtypes import DType
-from ._layout import CACHE_SIZE, Layout, Shape, overlapping_distances
-from ._planning.plan import Plan
-from ._planning.put import plan_put
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import Scalar, layout_of, overlaps
-from ._selection import whole
+from cupyops._core.dtypes import DType
+from cupyops._core.layout import CACHE_SIZE, Layout, Shape, overlapping_distances
+from cupyops._core.selection import whole
+from cupyops._planning.common.plan import Plan
+from cupyops._planning.indexing.put import plan_put
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import Scalar, layout_of, overlaps
 
 
 def _plan_copy(backend: Backend, to: Array, source: Array) -> Plan:

@@ -5,18 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from ._access import read, read_masked, values_for, write, write_masked
-from ._copying import dense_copy, initialise
-from ._dtypes import BOOL
-from ._indices import cast_indices, extremes, integers, without_masks
-from ._keys import parse
-from ._layout import Shape
-from ._options import Mode, is_deterministic, read_mode, write_mode
-from ._planning.plan import ceil_div
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import is_device_array, main_array, operand, output_array, target_array
-from ._runtime.replay import replayed
-from ._selection import along_axis, among, on_axis
+from cupyops._core.dtypes import BOOL
+from cupyops._core.layout import Shape
+from cupyops._core.options import Mode, is_deterministic, read_mode, write_mode
+from cupyops._core.selection import along_axis, among, on_axis
+from cupyops._ops.access import read, read_masked, values_for, write, write_masked
+from cupyops._ops.copying import dense_copy, initialise
+from cupyops._ops.indices import cast_indices, extremes, integers, without_masks
+from cupyops._ops.keys import parse
+from cupyops._planning.common.plan import ceil_div
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import (
+    is_device_array,
+    main_array,
+    operand,
+    output_array,
+    target_array,
+)
+from cupyops._runtime.replay import replayed
 
 
 def _axis(axis: int | None) -> int | None:

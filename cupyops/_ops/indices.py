@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import INT32, INT64
-from ._keys import Key, out_of_bounds
-from ._options import Bounds
-from ._planning.mask import plan_positions, plan_ranks, tile_count
-from ._planning.scan import plan_extremes
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import Scalar, layout_of, operand
-from ._selection import Selection, whole
+from cupyops._core.dtypes import INT32, INT64
+from cupyops._core.options import Bounds
+from cupyops._core.selection import Selection, whole
+from cupyops._ops.keys import Key, out_of_bounds
+from cupyops._planning.common.scan import plan_extremes
+from cupyops._planning.masks.compaction import plan_positions, plan_ranks, tile_count
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import Scalar, layout_of, operand
 
 
 def integers(

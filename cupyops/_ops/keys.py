@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import BOOL, INT64
-from ._layout import Shape
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import array_types, is_device_array, operand
-from ._selection import Selection, advanced
+from cupyops._core.dtypes import BOOL, INT64
+from cupyops._core.layout import Shape
+from cupyops._core.selection import Selection, advanced
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import array_types, is_device_array, operand
 
 _ALL = slice(None)
 _FIRST_AXIS = ((0, 1, 0),)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ._access import read, read_masked, values_for, write_cyclic
-from ._indices import count_true, ranks, true_positions
-from ._keys import Key
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import main_array, operand, target_array
-from ._selection import on_axis
+from cupyops._core.selection import on_axis
+from cupyops._ops.access import read, read_masked, values_for, write_cyclic
+from cupyops._ops.indices import count_true, ranks, true_positions
+from cupyops._ops.keys import Key
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import main_array, operand, target_array
 
 
 def _select(

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._access import values_for, write_masked
-from ._copying import filled, unshared
-from ._dtypes import COMPLEX128, FLOAT64, INT64, DType, is_inexact
-from ._host import scatter as host
-from ._indices import extremes, integers, require_in_range, without_masks
-from ._keys import parse
-from ._layout import never_aliases, require_broadcast
-from ._operations import Op, Update, accumulator, require_defined
-from ._options import Mode, is_deterministic, write_mode
-from ._planning.grouped import plan_regrouped
-from ._planning.scatter import Request, plan_reduction
-from ._planning.scatter_problem import ScatterTuning
-from ._runtime.backend import Array, Backend, ScratchError, recording
-from ._runtime.operands import layout_of, main_array, operand, target_array
-from ._runtime.replay import replayed
-from ._scatter_plan import GroupedPlan, ScatterPlan
-from ._selection import Selection, on_axis
+from cupyops._core.dtypes import COMPLEX128, FLOAT64, INT64, DType, is_inexact
+from cupyops._core.layout import never_aliases, require_broadcast
+from cupyops._core.operations import Op, Update, accumulator, require_defined
+from cupyops._core.options import Mode, is_deterministic, write_mode
+from cupyops._core.selection import Selection, on_axis
+from cupyops._host import scatter as host
+from cupyops._ops.access import values_for, write_masked
+from cupyops._ops.copying import filled, unshared
+from cupyops._ops.indices import extremes, integers, require_in_range, without_masks
+from cupyops._ops.keys import parse
+from cupyops._ops.scatter_plan import GroupedPlan, ScatterPlan
+from cupyops._planning.scatter.methods import Request, plan_reduction
+from cupyops._planning.scatter.problem import ScatterTuning
+from cupyops._planning.scatter.sorted import plan_regrouped
+from cupyops._runtime.backend import Array, Backend, ScratchError, recording
+from cupyops._runtime.operands import layout_of, main_array, operand, target_array
+from cupyops._runtime.replay import replayed
 
 
 def scatter_selected(

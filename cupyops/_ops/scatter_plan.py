@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ._copying import initialise
-from ._indices import integers
-from ._planning.grouped import plan_grouping
-from ._planning.sort import KeyType
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import layout_of, main_array
+from cupyops._ops.copying import initialise
+from cupyops._ops.indices import integers
+from cupyops._planning.common.sort import KeyType
+from cupyops._planning.scatter.sorted import plan_grouping
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import layout_of, main_array
 
 
 class ScatterPlan:

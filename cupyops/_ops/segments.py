@@ -7,22 +7,22 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from ._copying import filled
-from ._dtypes import FLOAT16, FLOAT32, FLOAT64, HALVES, INT64, DType, is_inexact
-from ._host import indexing as host_indexing
-from ._host import scatter as host
-from ._indices import extremes, integers, require_in_range
-from ._operations import Op, accumulator, identity
-from ._options import Mode, current, read_mode
-from ._planning.offsets import Marks
-from ._planning.scatter import Request
-from ._planning.segments import Bags, plan_finish, plan_segment_softmax, plan_segments
-from ._planning.sort import KeyType
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import layout_of, main_array, operand
-from ._scatter import full, non_negative, scatter_selected
-from ._scatter_plan import GroupedPlan, ScatterPlan
-from ._selection import on_axis
+from cupyops._core.dtypes import FLOAT16, FLOAT32, FLOAT64, HALVES, INT64, DType, is_inexact
+from cupyops._core.operations import Op, accumulator, identity
+from cupyops._core.options import Mode, current, read_mode
+from cupyops._core.selection import on_axis
+from cupyops._host import indexing as host_indexing
+from cupyops._host import scatter as host
+from cupyops._ops.copying import filled
+from cupyops._ops.indices import extremes, integers, require_in_range
+from cupyops._ops.scatter import full, non_negative, scatter_selected
+from cupyops._ops.scatter_plan import GroupedPlan, ScatterPlan
+from cupyops._planning.common.sort import KeyType
+from cupyops._planning.scatter.methods import Request
+from cupyops._planning.segments.merge_path import Marks
+from cupyops._planning.segments.plans import Bags, plan_finish, plan_segment_softmax, plan_segments
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import layout_of, main_array, operand
 
 Reduce: TypeAlias = Literal["sum", "mean", "max", "min", "prod"]
 

@@ -9,15 +9,20 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ._copying import apart_from, filled
-from ._dtypes import BOOL, FLOAT64, DType, is_inexact, require_supported
-from ._host import softmax as host
-from ._layout import CACHE_SIZE, Shape, require_broadcast
-from ._planning.softmax import plan_backward, plan_cross_entropy, plan_logsumexp, plan_softmax
-from ._runtime.backend import Array, Backend
-from ._runtime.operands import Scalar, layout_of, main_array, operand, output_array
-from ._runtime.replay import replayed
-from ._softmax_types import inexact_type, log_type, loss_type, sum_type
+from cupyops._core.dtypes import BOOL, FLOAT64, DType, is_inexact, require_supported
+from cupyops._core.layout import CACHE_SIZE, Shape, require_broadcast
+from cupyops._core.softmax_types import inexact_type, log_type, loss_type, sum_type
+from cupyops._host import softmax as host
+from cupyops._ops.copying import apart_from, filled
+from cupyops._planning.softmax.plans import (
+    plan_backward,
+    plan_cross_entropy,
+    plan_logsumexp,
+    plan_softmax,
+)
+from cupyops._runtime.backend import Array, Backend
+from cupyops._runtime.operands import Scalar, layout_of, main_array, operand, output_array
+from cupyops._runtime.replay import replayed
 
 Axis: TypeAlias = int | Sequence[int] | None
 

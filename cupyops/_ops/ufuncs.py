@@ -7,17 +7,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ._copying import delivered, dense_copy, destination
-from ._dtypes import DType, require_supported
-from ._host import scatter as host
-from ._indices import cast_indices, extremes
-from ._keys import out_of_bounds
-from ._operations import EXTREMES, Op, accumulator, require_defined
-from ._options import Mode, current
-from ._planning.offsets import Marks
-from ._planning.segments import plan_segments
-from ._runtime.operands import is_device_array, layout_of, main_array, output_array
-from ._scatter import scatter
+from cupyops._core.dtypes import DType, require_supported
+from cupyops._core.operations import EXTREMES, Op, accumulator, require_defined
+from cupyops._core.options import Mode, current
+from cupyops._host import scatter as host
+from cupyops._ops.copying import delivered, dense_copy, destination
+from cupyops._ops.indices import cast_indices, extremes
+from cupyops._ops.keys import out_of_bounds
+from cupyops._ops.scatter import scatter
+from cupyops._planning.segments.merge_path import Marks
+from cupyops._planning.segments.plans import plan_segments
+from cupyops._runtime.operands import is_device_array, layout_of, main_array, output_array
 
 
 class Ufunc:

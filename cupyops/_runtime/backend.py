@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._device import DeviceSpec
-from .._dtypes import DType
-from .._layout import CACHE_SIZE, Shape
-from .._planning.plan import Plan
-from .source import Entry, pack
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import DType
+from cupyops._core.layout import CACHE_SIZE, Shape
+from cupyops._planning.common.plan import Plan
+from cupyops._runtime.source import Entry, pack
 
 # A backend's array. Code above the runtime may use its `shape`, `strides`, `dtype`, `ndim`, `size`
 # and `data`, and `reshape` if it is dense; all else goes through a `Backend` or a kernel.

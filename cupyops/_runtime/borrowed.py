@@ -11,7 +11,7 @@ from typing import Any
 
 import cupy
 
-from . import capture
+from cupyops._runtime import capture
 
 _lock = threading.RLock()  # a finaliser can run wherever an allocation does
 parked: deque[tuple[Any, object]] = deque()  # an event, and the memory that waits for it

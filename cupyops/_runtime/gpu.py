@@ -8,15 +8,15 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from .._device import DeviceSpec
-from .._dtypes import UINT8, DType
-from .._layout import Shape
-from .._planning.plan import Plan
-from .._planning.upload import UPLOAD_BYTES, plan_upload
-from . import borrowed, capture
-from .backend import Array, Backend, Function
-from .operands import Scalar
-from .source import COMPILER_OPTIONS, Entry, translation_unit
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import UINT8, DType
+from cupyops._core.layout import Shape
+from cupyops._planning.common.plan import Plan
+from cupyops._planning.common.upload import UPLOAD_BYTES, plan_upload
+from cupyops._runtime import borrowed, capture
+from cupyops._runtime.backend import Array, Backend, Function
+from cupyops._runtime.operands import Scalar
+from cupyops._runtime.source import COMPILER_OPTIONS, Entry, translation_unit
 
 _PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dtypes import C_TYPES, DType, require_supported
-from .._layout import BY_VALUE, PACK_BYTES, Layout, Shape, overlapping_distances
-from .backend import Array, Backend, recording
+from cupyops._core.dtypes import C_TYPES, DType, require_supported
+from cupyops._core.layout import BY_VALUE, PACK_BYTES, Layout, Shape, overlapping_distances
+from cupyops._runtime.backend import Array, Backend, recording
 
 _DLPACK_GPUS = (2, 10, 13)  # kDLCUDA, kDLROCM, kDLCUDAManaged
 _HOST_TYPES = frozenset({np.ndarray, list, tuple, range, bool, int, float, complex})
@@ -61,7 +61,7 @@ def _on_device(value: Any) -> tuple[Backend, Array] | None:
         value = _imported(value)
     if value is None:
         return None
-    from .gpu import backend_of
+    from cupyops._runtime.gpu import backend_of
 
     array_types[_cupy().ndarray] = backend_of
     return backend_of(value), value
@@ -76,7 +76,7 @@ def _imported(value: Any) -> Array | None:
         array = _cupy().asarray(value)
     else:
         return None
-    from .borrowed import borrow
+    from cupyops._runtime.borrowed import borrow
 
     borrow(array)
     return array

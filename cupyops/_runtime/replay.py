@@ -11,12 +11,12 @@ from itertools import combinations
 from types import NoneType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from .._dtypes import DType
-from .._layout import CACHE_SIZE, PACK_BYTES, Shape, overlapping_distances
-from .._options import current
-from .._planning.plan import Plan
-from .backend import Array, Backend, recording, watching
-from .operands import array_types, layout_of
+from cupyops._core.dtypes import DType
+from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Shape, overlapping_distances
+from cupyops._core.options import current
+from cupyops._planning.common.plan import Plan
+from cupyops._runtime.backend import Array, Backend, recording, watching
+from cupyops._runtime.operands import array_types, layout_of
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._planning.plan import Argument, Kernel, Launch, Pointer, Struct, Value
+from cupyops._core.device import DeviceSpec
+from cupyops._planning.common.plan import Argument, Kernel, Launch, Pointer, Struct, Value
 
 COMPILER_OPTIONS = ("--std=c++17",)
 
@@ -92,7 +92,7 @@ def translation_unit(entry: Entry, spec: DeviceSpec) -> str:
         f"#define CUPYOPS_WARP {spec.warp_size}\n"
         f"#define CUPYOPS_BLOCK {kernel.block}\n"
         f"#define CUPYOPS_CLUSTER {kernel.cluster}\n"
-        f"{inlined('entry.cuh', kernel.file)}"
+        f"{inlined('common/entry.cuh', kernel.file)}"
         '#line 1 "entry point"\n'
         "namespace cupyops {\n"
         f'extern "C" __global__ void __launch_bounds__({kernel.block}{limit}){cluster}\n'

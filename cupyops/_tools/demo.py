@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cupyops
-
-from ._info import device_info
+from cupyops._tools.info import device_info
 
 _STEPS = 20
 _RATE = 0.25

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ._planning.plan import Plan
-from ._runtime.backend import recording
-from ._runtime.operands import HostPathTaken
-from ._runtime.source import instantiation
+from cupyops._planning.common.plan import Plan
+from cupyops._runtime.backend import recording
+from cupyops._runtime.operands import HostPathTaken
+from cupyops._runtime.source import instantiation
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The package's atomics, for users' own kernels."""
 
-from ._runtime.source import inlined
+from cupyops._runtime.source import inlined
 
 
 def kernel_header() -> str:
@@ -13,4 +13,4 @@ def kernel_header() -> str:
     >>> "atomic_add" in kernel_header()
     True
     """
-    return f'{inlined("public.cuh")}#line 1 "kernel"\n'
+    return f'{inlined("common/public.cuh")}#line 1 "kernel"\n'

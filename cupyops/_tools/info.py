@@ -27,7 +27,7 @@ def device_info() -> dict[str, Any]:
             "fits your driver: cuda12, cuda13 or rocm."
         )
         return info
-    from ._runtime import gpu, memory
+    from cupyops._runtime import gpu, memory
 
     info.update(cupy=cupy.__version__, allocator=memory.allocator_name())
     try:

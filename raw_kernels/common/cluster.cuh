@@ -4,7 +4,7 @@
 // block's memory may be touched only once it is known to have started, and until it exits.
 #pragma once
 
-#include "platform.cuh"
+#include "common/platform.cuh"
 
 namespace cupyops {
 

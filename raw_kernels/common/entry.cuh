@@ -5,7 +5,7 @@
 // to know how C++ lays out a struct.
 #pragma once
 
-#include "base.cuh"
+#include "common/base.cuh"
 
 namespace cupyops {
 

@@ -1,7 +1,7 @@
 // The least and the greatest of an integer array, for range checks and for sizing a result.
-#include "operations.cuh"
-#include "reduce.cuh"
-#include "walk.cuh"
+#include "common/operations.cuh"
+#include "common/reduce.cuh"
+#include "common/offsets.cuh"
 
 namespace cupyops {
 

@@ -1,7 +1,7 @@
 // An update as the sort sees it.
 #pragma once
 
-#include "base.cuh"
+#include "common/base.cuh"
 
 namespace cupyops {
 

@@ -5,8 +5,8 @@
 // its own term to the array's offset.
 #pragma once
 
-#include "pack.cuh"
-#include "walk.cuh"
+#include "common/pack.cuh"
+#include "common/offsets.cuh"
 
 namespace cupyops {
 
@@ -81,7 +81,7 @@ struct Lookup {
   }
 };
 
-// A locator maps positions to places. mask.cu and put_last.cu have others like this one.
+// A locator maps positions to places. compaction.cu and put_last.cu have others like this one.
 //
 // kReuse_ is kOnce where the array fits the L2 and indices streaming past would push it out.
 template <class I, int kRank, Reuse kReuse_, class Lookups>

@@ -4,7 +4,7 @@
 // keep float32 subnormals.
 #pragma once
 
-#include "base.cuh"
+#include "common/base.cuh"
 
 namespace cupyops {
 

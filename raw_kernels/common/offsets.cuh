@@ -3,7 +3,7 @@
 // I is the offset type: i32 where the planner has proved that everything fits, else i64.
 #pragma once
 
-#include "base.cuh"
+#include "common/base.cuh"
 
 namespace cupyops {
 

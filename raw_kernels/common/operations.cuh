@@ -1,7 +1,7 @@
 // The operations that scatters and segment reductions combine values with.
 #pragma once
 
-#include "pack.cuh"
+#include "common/pack.cuh"
 
 namespace cupyops {
 

@@ -1,7 +1,7 @@
 // Runs of neighbouring elements that move in one memory instruction.
 #pragma once
 
-#include "numeric.cuh"
+#include "common/numeric.cuh"
 
 namespace cupyops {
 

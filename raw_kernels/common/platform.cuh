@@ -5,7 +5,7 @@
 // behind CUPYOPS_PTX and always has a portable twin.
 #pragma once
 
-#include "base.cuh"
+#include "common/base.cuh"
 
 namespace cupyops {
 

@@ -10,7 +10,7 @@
 // memory. The last form is faster for 16-bit floats: it knows where a packed add is safe.
 #pragma once
 
-#include "atomics.cuh"
+#include "common/atomics.cuh"
 
 struct __half;
 struct __nv_bfloat16;

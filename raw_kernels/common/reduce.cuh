@@ -2,7 +2,7 @@
 // inputs give equal bits.
 #pragma once
 
-#include "platform.cuh"
+#include "common/platform.cuh"
 
 namespace cupyops {
 

@@ -2,8 +2,8 @@
 //
 // The lengths are cut into chunks, one for each block. With more than one chunk, a first pass
 // sums each of them.
-#include "reduce.cuh"
-#include "sequence.cuh"
+#include "common/reduce.cuh"
+#include "common/sequence.cuh"
 
 namespace cupyops {
 

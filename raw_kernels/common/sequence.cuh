@@ -2,7 +2,7 @@
 // no value in them can lead outside an array.
 #pragma once
 
-#include "numeric.cuh"
+#include "common/numeric.cuh"
 
 namespace cupyops {
 

@@ -3,9 +3,9 @@
 // The updates are cut into chunks, one for each block. A pass counts each chunk's digits, sums the
 // counts across chunks, and places every update. The first pass also notices keys that are in order
 // already, and then the others do nothing.
-#include "keyed.cuh"
-#include "locate.cuh"
-#include "reduce.cuh"
+#include "common/keyed.cuh"
+#include "common/locate.cuh"
+#include "common/reduce.cuh"
 
 namespace cupyops {
 

@@ -1,6 +1,6 @@
 // Host data for a graph that is being captured: it travels as a kernel argument.
-#include "entry.cuh"
-#include "platform.cuh"
+#include "common/entry.cuh"
+#include "common/platform.cuh"
 
 namespace cupyops {
 

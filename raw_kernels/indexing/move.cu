@@ -2,8 +2,8 @@
 //
 // A position is one pack of N elements. The planner makes T an opaque word as wide as alignment
 // allows whenever no cast is needed, so the same code serves every dtype and keeps NaN payloads.
-#include "atomics.cuh"
-#include "move.cuh"
+#include "common/atomics.cuh"
+#include "indexing/move.cuh"
 
 namespace cupyops {
 

@@ -2,8 +2,8 @@
 // with all their loads in flight together.
 #pragma once
 
-#include "locate.cuh"
-#include "platform.cuh"
+#include "common/locate.cuh"
+#include "common/platform.cuh"
 
 namespace cupyops {
 

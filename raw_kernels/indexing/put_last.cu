@@ -1,6 +1,6 @@
 // Assignment in which the last of duplicate indices wins, from updates that sort.cu has grouped.
-#include "keyed.cuh"
-#include "move.cu"
+#include "common/keyed.cuh"
+#include "indexing/move.cu"
 
 namespace cupyops {
 

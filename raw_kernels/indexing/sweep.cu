@@ -3,7 +3,7 @@
 // Taken in the order given, each element would cost a whole burst from memory. Instead the GPU
 // fills its shared memory with offsets, and then sweeps the array in bands that fit the L2,
 // replacing offsets by elements. Blocks keep in step unaided: whichever leads takes the misses.
-#include "move.cuh"
+#include "indexing/move.cuh"
 
 namespace cupyops {
 

@@ -3,9 +3,9 @@
 // The mask is cut into tiles. A block lists the true positions of one tile in shared memory, and
 // then serves them as densely as if they had come from an index array. Where a true position's
 // rank is needed, a first pass counts each tile and scan.cu sums the counts.
-#include "move.cuh"
-#include "operations.cuh"
-#include "reduce.cuh"
+#include "indexing/move.cuh"
+#include "common/operations.cuh"
+#include "common/reduce.cuh"
 
 namespace cupyops {
 

@@ -7,7 +7,7 @@
 // no distribution of indices can overfill a bin or unbalance the second kernel.
 //
 // An assignment goes the same way, as the operation `Replace`: it then writes whole sectors.
-#include "sinks.cuh"
+#include "scatter/sinks.cuh"
 
 namespace cupyops {
 

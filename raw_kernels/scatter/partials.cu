@@ -1,7 +1,7 @@
 // Wide stand-ins for a target: starting them, and folding them into the target with one rounding.
-#include "operations.cuh"
-#include "platform.cuh"
-#include "walk.cuh"
+#include "common/operations.cuh"
+#include "common/platform.cuh"
+#include "common/offsets.cuh"
 
 namespace cupyops {
 

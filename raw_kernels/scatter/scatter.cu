@@ -1,5 +1,5 @@
 // Scatters by atomics, in global memory or in a block's private copy of the target.
-#include "sinks.cuh"
+#include "scatter/sinks.cuh"
 
 namespace cupyops {
 

@@ -1,8 +1,8 @@
 // Where a scatter's updates can go: the target itself, or a block's table of hot keys.
 #pragma once
 
-#include "atomics.cuh"
-#include "updates.cuh"
+#include "common/atomics.cuh"
+#include "scatter/updates.cuh"
 
 namespace cupyops {
 

@@ -4,9 +4,9 @@
 // registers: along a thread's own items, then across the lanes of a warp.
 #pragma once
 
-#include "locate.cuh"
-#include "operations.cuh"
-#include "platform.cuh"
+#include "common/locate.cuh"
+#include "common/operations.cuh"
+#include "common/platform.cuh"
 
 namespace cupyops {
 

@@ -1,8 +1,8 @@
 // Reductions of rows divide their work evenly, not by run, so one long run costs what many short
 // ones do. A block owns a span of the work and a band of columns. This file puts together the runs
 // that cross from one group of lanes to the next, or from one span to the next.
-#include "reduce.cuh"
-#include "rows.cuh"
+#include "common/reduce.cuh"
+#include "segments/rows.cuh"
 
 namespace cupyops {
 

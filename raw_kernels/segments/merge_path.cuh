@@ -4,8 +4,8 @@
 // being a segment at all. A warp owns a stretch of that line and cuts the segments to it.
 #pragma once
 
-#include "platform.cuh"
-#include "sequence.cuh"
+#include "common/platform.cuh"
+#include "common/sequence.cuh"
 
 namespace cupyops {
 

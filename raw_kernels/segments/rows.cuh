@@ -2,9 +2,9 @@
 // where a total goes.
 #pragma once
 
-#include "locate.cuh"
-#include "operations.cuh"
-#include "platform.cuh"
+#include "common/locate.cuh"
+#include "common/operations.cuh"
+#include "common/platform.cuh"
 
 namespace cupyops {
 

@@ -2,8 +2,8 @@
 //
 // A group of kLanes lanes lies across a band and walks a stretch of its block's span, key by key.
 // It emits each run that it holds whole.
-#include "keyed.cuh"
-#include "spans.cu"
+#include "common/keyed.cuh"
+#include "segments/fixup.cu"
 
 namespace cupyops {
 

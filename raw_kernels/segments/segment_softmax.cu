@@ -1,8 +1,8 @@
 // Softmax within runs or segments of rows. Their reduction finds each one's maximum and sum, and
 // this file normalises.
-#include "runs.cu"
-#include "segments.cu"
-#include "softmax_state.cuh"
+#include "segments/runs.cu"
+#include "segments/segments.cu"
+#include "softmax/exp_sum.cuh"
 
 namespace cupyops {
 

@@ -1,6 +1,6 @@
 // Segment reductions, `reduceat` and embedding bags, with no atomics and in a fixed order.
-#include "segments.cuh"
-#include "spans.cu"
+#include "segments/merge_path.cuh"
+#include "segments/fixup.cu"
 
 namespace cupyops {
 

@@ -3,8 +3,8 @@
 // V, the type that arithmetic is done in, is float, double or complex128.
 #pragma once
 
-#include "numeric.cuh"
-#include "reduce.cuh"
+#include "common/numeric.cuh"
+#include "common/reduce.cuh"
 
 namespace cupyops {
 

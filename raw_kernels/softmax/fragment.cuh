@@ -1,8 +1,8 @@
 // One thread's share of a line, and the two passes over it: summing, then writing results.
 #pragma once
 
-#include "softmax_lines.cuh"
-#include "softmax_team.cuh"
+#include "softmax/lines.cuh"
+#include "softmax/thread_group.cuh"
 
 namespace cupyops {
 

@@ -9,8 +9,8 @@
 //   result(summary, x, y, at)   ... to give the element at position `at` of the line
 #pragma once
 
-#include "pack.cuh"
-#include "softmax_state.cuh"
+#include "common/pack.cuh"
+#include "softmax/exp_sum.cuh"
 
 namespace cupyops {
 

@@ -1,8 +1,8 @@
 // The softmax family: sum each line of an array, then report the sum or scale the line by it.
 //
-// The operation is a functor from softmax_ops.cuh. A tile is the lines that one block's teams take
+// The operation is a functor from functors.cuh. A tile is the lines that one block's teams take
 // at a time, and a part is `span` packs of each of them.
-#include "softmax_share.cuh"
+#include "softmax/fragment.cuh"
 
 namespace cupyops {
 

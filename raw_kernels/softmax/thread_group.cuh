@@ -1,8 +1,8 @@
 // How a block's threads divide into teams, and how a team merges what its threads have summed.
 #pragma once
 
-#include "cluster.cuh"
-#include "pack.cuh"
+#include "common/cluster.cuh"
+#include "common/pack.cuh"
 
 namespace cupyops {
 

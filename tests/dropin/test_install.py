@@ -7,12 +7,11 @@ import pkgutil
 import pytest
 
 import cupyops
-
-from .programs import python
+from tests.support.processes import python
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
 special = pytest.importorskip("cupyx.scipy.special")
-spellings = pytest.importorskip("cupyops._spellings")
+spellings = pytest.importorskip("cupyops._dropin.hooks")
 
 PATHS = [spelling.path for spelling in spellings.SPELLINGS]
 

@@ -13,16 +13,15 @@ import scipy.special
 
 import cupyops
 from cupyops._runtime.backend import ScratchError
-
-from . import specs
-from .arrays import bfloat16
-from .devices import Gpu, why_no_gpu
-from .simulator.backend import Memory, SimBackend
+from tests.support import specs
+from tests.support.arrays import bfloat16
+from tests.support.devices import Gpu, why_no_gpu
+from tests.support.simulator.backend import Memory, SimBackend
 
 cp = pytest.importorskip("cupy", exc_type=ImportError)
 cupyx = pytest.importorskip("cupyx")
 special = pytest.importorskip("cupyx.scipy.special")
-routing = pytest.importorskip("cupyops._routing")
+routing = pytest.importorskip("cupyops._dropin.routing")
 gpu_runtime = pytest.importorskip("cupyops._runtime.gpu")
 
 softmax, bincount = special.softmax, cp.bincount  # as `from ... import` binds them, before install

@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from numpy import s_
 
 import cupyops
-
-from . import strategies
-from .arrays import assert_same_bits, laid_out, random_bits
-from .devices import Host
-from .guards import Guarded, assert_result, put_key, synchronisations
-from .references import assigned, gathered, positions_of
-from .updates import extreme_indices
+from tests.support import strategies
+from tests.support.arrays import assert_same_bits, laid_out, random_bits
+from tests.support.devices import Host
+from tests.support.guards import Guarded, assert_result, put_key, synchronisations
+from tests.support.references import assigned, gathered, positions_of
+from tests.support.updates import extreme_indices
 
 SHAPE = (4, 5, 6)
 PAIR, GRID = np.array([3, -4]), np.array([[0, 1], [-2, 2], [1, -1]])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cupyops
+from tests.support.arrays import bfloat16
+from tests.support.huge import BEYOND_32_BITS as N
 
-from .arrays import bfloat16
-from .huge import BEYOND_32_BITS as N
 from .huge import assert_follows, large_gpu, made, pattern  # noqa: F401
 
 pytestmark = [

@@ -5,12 +5,19 @@ import pytest
 from numpy.exceptions import AxisError
 
 import cupyops
-from cupyops._planning.move import MoveTuning
-
-from .arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, bfloat16, laid_out, random_bits
-from .guards import Guarded, kernel_names, scratch_limit, synchronisations
-from .references import along_axis, assigned
-from .updates import DISTRIBUTIONS, drawn, extreme_indices
+from cupyops._planning.indexing.move import MoveTuning
+from tests.support.arrays import (
+    DTYPES,
+    INTEGERS,
+    LAYOUTS,
+    assert_same_bits,
+    bfloat16,
+    laid_out,
+    random_bits,
+)
+from tests.support.guards import Guarded, kernel_names, scratch_limit, synchronisations
+from tests.support.references import along_axis, assigned
+from tests.support.updates import DISTRIBUTIONS, drawn, extreme_indices
 
 
 @pytest.fixture

@@ -8,13 +8,12 @@ from numpy.exceptions import AxisError
 from numpy.lib.stride_tricks import as_strided
 
 import cupyops
-from cupyops._planning.move import MoveTuning
-
-from . import strategies
-from .arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, laid_out, random_bits
-from .guards import Guarded, assert_result, kernel_names, synchronisations
-from .references import NOWHERE, along_axis, gathered, on_axis, resolved
-from .updates import extreme_indices
+from cupyops._planning.indexing.move import MoveTuning
+from tests.support import strategies
+from tests.support.arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, laid_out, random_bits
+from tests.support.guards import Guarded, assert_result, kernel_names, synchronisations
+from tests.support.references import NOWHERE, along_axis, gathered, on_axis, resolved
+from tests.support.updates import extreme_indices
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 import cupyops
-
-from .arrays import DTYPES, FLOATS, INTEGERS, LAYOUTS
-from .phantom import Call, array
+from tests.support.arrays import DTYPES, FLOATS, INTEGERS, LAYOUTS
+from tests.support.phantom import Call, array
 
 MOST_BITS = 40
 

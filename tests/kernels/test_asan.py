@@ -2,8 +2,8 @@
 
 import pytest
 
-from .asan import python_under_asan
-from .programs import ROOT
+from tests.support.asan import python_under_asan
+from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.sim
 
@@ -12,6 +12,6 @@ pytestmark = pytest.mark.sim
 def test_no_access_leaves_an_array(simulator):
     # Without -s, pytest's capture would take the report down with the process.
     options = ["-q", "-s", "-x", "-p", "no:cacheprovider", "-k", simulator]
-    done = python_under_asan("-m", "pytest", *options, ROOT / "tests" / "test_edges.py")
+    done = python_under_asan("-m", "pytest", *options, ROOT / "tests/kernels/test_edges.py")
     assert " passed" in done.stdout
     assert " skipped" not in done.stdout

@@ -11,13 +11,15 @@ from functools import cache
 import pytest
 
 import cupyops
-from cupyops._dtypes import C_TYPES
+from cupyops._core.dtypes import C_TYPES
 from cupyops._runtime.source import kernel_folder, pack
+from tests.support.catalogue import CALLS
+from tests.support.compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
 
-from .catalogue import CALLS
-from .compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
-
-SOURCES = {path.name: path.read_text() for path in kernel_folder().glob("*.cu*")}
+SOURCES = {
+    path.relative_to(kernel_folder()).as_posix(): path.read_text()
+    for path in kernel_folder().rglob("*.cu*")
+}
 
 
 @cache
@@ -106,8 +108,8 @@ def test_each_target_sees_every_file_that_has_a_preprocessor_branch(target):
 def test_an_error_names_its_file_and_line(target):
     (launch,) = launches("take rows", target.spec)
     right = "using I = typename Locator::Offset;"
-    line = SOURCES["move.cuh"].partition(right)[0].count("\n") + 1
-    wrong = target.source(launch).rpartition('#line 1 "move.cuh"')
+    line = SOURCES["indexing/move.cuh"].partition(right)[0].count("\n") + 1
+    wrong = target.source(launch).rpartition('#line 1 "indexing/move.cuh"')
     with pytest.raises(CompileError, match=rf"move\.cuh[(:]{line}\b"):
         target.compile("".join([*wrong[:2], wrong[2].replace(right, "using I = Unknown;")]))
 

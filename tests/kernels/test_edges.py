@@ -8,12 +8,18 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._planning.move import MoveTuning
-
-from .arrays import assert_same_bits, bfloat16, random_bits
-from .references import along_axis, assigned, gathered, positions_of, scattered, segment_reduced
-from .segmenting import malformed_lengths, malformed_offsets
-from .updates import (
+from cupyops._planning.indexing.move import MoveTuning
+from tests.segments.segmenting import malformed_lengths, malformed_offsets
+from tests.support.arrays import assert_same_bits, bfloat16, random_bits
+from tests.support.references import (
+    along_axis,
+    assigned,
+    gathered,
+    positions_of,
+    scattered,
+    segment_reduced,
+)
+from tests.support.updates import (
     BITWISE,
     METHODS,
     exact_values,

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._planning.move import MoveTuning
-from cupyops._planning.put import PutTuning
-from cupyops._planning.scatter_problem import ScatterTuning
-
-from .arrays import assert_same_bits, bfloat16, laid_out, random_bits
-from .guards import Guarded, scratch_limit
-from .updates import DISTRIBUTIONS, check_scatter, drawn
+from cupyops._planning.indexing.move import MoveTuning
+from cupyops._planning.indexing.put import PutTuning
+from cupyops._planning.scatter.problem import ScatterTuning
+from tests.support.arrays import assert_same_bits, bfloat16, laid_out, random_bits
+from tests.support.guards import Guarded, scratch_limit
+from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from .catalogue import CALLS
-from .compilers import GFX90A, GFX942, SM75, SM80, SM90, SM100
+from tests.support.catalogue import CALLS
+from tests.support.compilers import GFX90A, GFX942, SM75, SM80, SM90, SM100
 
 WIDE = {
     "nvidia": {"load": r"\bLDG(STS)?\.\S*128", "store": r"\bSTG\.\S*128"},

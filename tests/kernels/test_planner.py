@@ -9,16 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._layout import PACK_BYTES, byte_span
-from cupyops._planning.plan import SCRATCH, Pointer, Struct, block_size, divisor
+from cupyops._core.layout import PACK_BYTES, byte_span
+from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, divisor
 from cupyops._runtime.operands import layout_of
 from cupyops._runtime.source import pack
-
-from . import problems, specs
-from .catalogue import CALLS, K, M, b8, f16, f32, i64
-from .phantom import Call, array
-from .programs import ROOT, python
-from .simulator.backend import check_launch
+from tests.kernels import problems
+from tests.support import specs
+from tests.support.catalogue import CALLS, K, M, b8, f16, f32, i64
+from tests.support.phantom import Call, array
+from tests.support.processes import ROOT, python
+from tests.support.simulator.backend import check_launch
 
 INT32_MAX = 2**31 - 1
 cards = st.sampled_from(specs.CARDS)
@@ -54,7 +54,11 @@ def assert_offsets_fit(launch, operands):
         assert all(abs(step) <= INT32_MAX for step in struct.fields[0])
     if not narrow:
         return
-    moves_packs = launch.kernel.file in ("move.cu", "mask.cu", "put_last.cu")
+    moves_packs = launch.kernel.file in (
+        "indexing/move.cu",
+        "masks/compaction.cu",
+        "indexing/put_last.cu",
+    )
     for pointer in parts(list(launch.arguments)):
         if isinstance(pointer, Pointer) and pointer.operand != SCRATCH:
             layout = layout_of(operands[pointer.operand])
@@ -283,7 +287,7 @@ def test_plans_follow_the_limits_of_cards_that_do_not_exist(warp_size, threads, 
 
 def test_the_planner_names_no_warp_size_or_limit_outside_its_tunings():
     found = []
-    for path in (ROOT / "cupyops" / "_planning").glob("*.py"):
+    for path in (ROOT / "cupyops" / "_planning").rglob("*.py"):
         for statement in ast.parse(path.read_text()).body:
             if not getattr(statement, "name", "").endswith("Tuning"):
                 found += [
@@ -298,7 +302,7 @@ def test_planning_needs_no_cupy():
     python(
         "-c",
         "import sys; sys.modules['cupy'] = None\n"
-        "from tests import catalogue, specs\n"
+        "from tests.support import catalogue, specs\n"
         "assert all(call.on(specs.H100).launches for call in catalogue.CALLS.values())",
     )
 
@@ -307,7 +311,7 @@ def test_planning_needs_no_cupy():
 @many
 @given(data=st.data())
 def test_magic_numbers_divide_exactly(width, data):
-    """As `Divisor::quotient` in walk.cuh computes it, in words of `width` bits."""
+    """As `Divisor::quotient` in offsets.cuh computes it, in words of `width` bits."""
     most, word = 2 ** (width - 1) - 1, 2**width
     near_powers = st.builds(lambda p, d: 2**p + d, st.integers(1, width - 2), st.integers(-1, 1))
     value = data.draw(st.integers(1, most) | near_powers)

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._planning import move
-from cupyops._planning.plan import launch
-
-from . import specs
-from .arrays import assert_same_bits
-from .asan import REPORTED, python_under_asan
-from .devices import Simulator
-from .simulator import LaunchError, SimBackend
+from cupyops._planning.common.plan import launch
+from cupyops._planning.indexing import move
+from tests.support import specs
+from tests.support.arrays import assert_same_bits
+from tests.support.asan import REPORTED, python_under_asan
+from tests.support.devices import Simulator
+from tests.support.simulator import LaunchError, SimBackend
 
 pytestmark = pytest.mark.sim
 
@@ -59,11 +58,11 @@ def test_a_removed_barrier(spec):
     write = "partial.of[warp_id()] = local.total;\n"
     check_segment_lengths(Simulator(spec))
     with pytest.raises(AssertionError, match="not equal"):
-        check_segment_lengths(mutated(spec, "scan.cu", f"{write}  __syncthreads();", write))
+        check_segment_lengths(mutated(spec, "common/scan.cu", f"{write}  __syncthreads();", write))
 
 
 def test_a_literal_32_for_the_warp_size():
-    fault = ("scan.cu", "distance < kWarp; distance *= 2", "distance < 32; distance *= 2")
+    fault = ("common/scan.cu", "distance < kWarp; distance *= 2", "distance < 32; distance *= 2")
     check_segment_lengths(Simulator(specs.SIM64))
     check_segment_lengths(mutated(specs.SIM32, *fault))  # an NVIDIA card would never show it
     with pytest.raises(AssertionError, match="not equal"):
@@ -85,7 +84,7 @@ def pair_at_the_last_element():
     check_last_element(Simulator(specs.SIM32))
     print("the real kernel is clean", flush=True)
     check_last_element(
-        mutated(specs.SIM32, "scatter.cu", " && address - upper + 2 <= solid.end", "")
+        mutated(specs.SIM32, "scatter/scatter.cu", " && address - upper + 2 <= solid.end", "")
     )
 
 

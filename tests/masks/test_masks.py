@@ -6,9 +6,8 @@ from numpy import s_
 from numpy.exceptions import AxisError
 
 import cupyops
-
-from .arrays import DTYPES, LAYOUTS, assert_same_bits, laid_out, random_bits
-from .guards import Guarded, assert_result, scratch_limit, synchronisations
+from tests.support.arrays import DTYPES, LAYOUTS, assert_same_bits, laid_out, random_bits
+from tests.support.guards import Guarded, assert_result, scratch_limit, synchronisations
 
 PATTERNS = {
     "none": lambda rng, size: np.zeros(size, bool),

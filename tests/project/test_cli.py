@@ -5,10 +5,9 @@ import sys
 import pytest
 
 import cupyops
-from cupyops import _demo
 from cupyops.__main__ import _main
-
-from .programs import HIDE_GPUS, python
+from cupyops._tools import demo as _demo
+from tests.support.processes import HIDE_GPUS, python
 
 
 def command(*arguments, **options):

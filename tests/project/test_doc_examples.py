@@ -11,8 +11,7 @@ import re
 import pytest
 
 import cupyops
-
-from .programs import ROOT
+from tests.support.processes import ROOT
 
 BLOCK = re.compile(r"^```(?:python|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 IMPORT = re.compile(r"^[> .]*(?:import|from) +(.*)", re.MULTILINE)

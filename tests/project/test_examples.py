@@ -2,7 +2,7 @@
 
 import pytest
 
-from .programs import HIDE_GPUS, ROOT, python
+from tests.support.processes import HIDE_GPUS, ROOT, python
 
 SIZES = {
     "embedding_training": 5000,

@@ -13,9 +13,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from .compilers import require
-from .programs import ROOT
-from .simulator import build
+from tests.support.compilers import require
+from tests.support.processes import ROOT
+from tests.support.simulator import build
 
 pytestmark = [pytest.mark.sim, pytest.mark.xdist_group("packaging")]
 
@@ -26,14 +26,14 @@ site.addsitedir(sys.argv[1])
 import numpy as np
 import cupyops
 from cupyops._runtime.source import kernel_folder
-from tests.simulator import SimBackend
-from tests.specs import SIM32
+from tests.support.simulator import SimBackend
+from tests.support.specs import SIM32
 
 table = SimBackend(SIM32).upload(np.array([10, 20, 30]))
 print(json.dumps({
     "package": cupyops.__file__,
     "folder": str(kernel_folder()),
-    "kernels": sorted(path.name for path in kernel_folder().glob("*.cu*")),
+    "kernels": sorted(path.name for path in kernel_folder().rglob("*.cu*")),
     "taken": cupyops.take(table, [2, 0]).host.tolist(),
     "on host": cupyops.softmax([1.0, 1.0]).tolist(),
 }))
@@ -88,7 +88,7 @@ def assert_runs(site, home, tmp_path):
     found = json.loads(python("-S", "-c", PROBE, site, cwd=tmp_path, env=variables))
     assert Path(found.pop("package")).is_relative_to(home)
     assert Path(found.pop("folder")).is_relative_to(home)
-    kernels = sorted(path.name for path in (ROOT / "raw_kernels").glob("*.cu*"))
+    kernels = sorted(path.name for path in (ROOT / "raw_kernels").rglob("*.cu*"))
     assert found == {"kernels": kernels, "taken": [30, 10], "on host": [0.5, 0.5]}
 
 
@@ -122,4 +122,4 @@ def test_the_wheel_holds_the_whole_package_and_claims_one_name(checkout, dist):
 def test_the_sdist_can_be_tested(dist):
     with tarfile.open(dist["sdist"]) as sdist:
         names = {name.partition("/")[2] for name in sdist.getnames()}
-    assert {"Makefile", "tests/conftest.py", "tests/simulator/shim.h"} <= names
+    assert {"Makefile", "tests/conftest.py", "tests/support/simulator/shim.h"} <= names

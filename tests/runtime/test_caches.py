@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._planning.mask import plan_masked_write, plan_select
-
-from . import calls, specs
-from .devices import Simulator
-from .simulator import SimBackend
+from cupyops._planning.masks.compaction import plan_masked_write, plan_select
+from tests.support import calls, specs
+from tests.support.devices import Simulator
+from tests.support.simulator import SimBackend
 
 
 class Counting(SimBackend):

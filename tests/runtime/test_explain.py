@@ -7,8 +7,7 @@ import pytest
 
 import cupyops
 from cupyops._runtime import backend
-
-from .guards import Guarded, assert_result
+from tests.support.guards import Guarded, assert_result
 
 # Each takes a (37, 16) array, 500 indices into its rows, and a (500, 16) array.
 CALLS = {

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from . import calls
-from .arrays import bfloat16
+from tests.support import calls
+from tests.support.arrays import bfloat16
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
 

@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from .arrays import assert_same_bits
-from .guards import Guarded, assert_result
-from .references import assigned, gathered
+from tests.support.arrays import assert_same_bits
+from tests.support.guards import Guarded, assert_result
+from tests.support.references import assigned, gathered
 
 BEFORE, INDICES = np.array([10, 20, 30], np.float32), np.array([4, -1])
 
@@ -124,7 +123,7 @@ def in_a_new_process(**variables):
     return subprocess.run(
         [sys.executable, "-c", code],
         env={**os.environ, **variables},
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         capture_output=True,
         text=True,
     )

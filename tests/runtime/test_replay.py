@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops import _indexing
-
-from .arrays import assert_same_bits
+from cupyops._ops import indexing as _indexing
+from tests.support.arrays import assert_same_bits
 
 REPEATS = 4  # a call is seen, watched, and from then on replayed
 

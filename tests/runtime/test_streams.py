@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from . import calls
+from tests.support import calls
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
 pytestmark = pytest.mark.gpu

@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from .arrays import INTEGERS, bfloat16, laid_out
-from .guards import assert_result, synchronisations
-from .references import scattered
-from .updates import DISTRIBUTIONS, METHODS, drawn, extreme_indices, forced, small_integers
+from tests.support.arrays import INTEGERS, bfloat16, laid_out
+from tests.support.guards import assert_result, synchronisations
+from tests.support.references import scattered
+from tests.support.updates import (
+    DISTRIBUTIONS,
+    METHODS,
+    drawn,
+    extreme_indices,
+    forced,
+    small_integers,
+)
 
 
 @pytest.fixture

@@ -5,11 +5,10 @@ import pytest
 from numpy import s_
 
 import cupyops
-
-from .arrays import LAYOUTS, assert_same_bits, bfloat16
-from .guards import Guarded, kernel_names, scratch_limit, synchronisations
-from .references import along_axis, scattered
-from .updates import (
+from tests.support.arrays import LAYOUTS, assert_same_bits, bfloat16
+from tests.support.guards import Guarded, kernel_names, scratch_limit, synchronisations
+from tests.support.references import along_axis, scattered
+from tests.support.updates import (
     DISTRIBUTIONS,
     METHODS,
     OPS,

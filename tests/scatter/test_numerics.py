@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from .arrays import assert_same_bits, bfloat16
-from .guards import Guarded
-from .references import scattered
-from .updates import DISTRIBUTIONS, METHODS, check_scatter, drawn, forced
+from tests.support.arrays import assert_same_bits, bfloat16
+from tests.support.guards import Guarded
+from tests.support.references import scattered
+from tests.support.updates import DISTRIBUTIONS, METHODS, check_scatter, drawn, forced
 
 
 @pytest.fixture

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from .arrays import assert_same_bits, laid_out
-from .guards import Guarded, assert_result, synchronisations
-from .references import resolved, scattered, segment_reduced
-from .updates import (
+from tests.support.arrays import assert_same_bits, laid_out
+from tests.support.guards import Guarded, assert_result, synchronisations
+from tests.support.references import resolved, scattered, segment_reduced
+from tests.support.updates import (
     DISTRIBUTIONS,
     assert_exact,
     drawn,

@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from numpy import s_
 
 import cupyops
-
-from . import strategies
-from .arrays import INTEGERS, assert_same_bits, bfloat16, laid_out
-from .devices import Host
-from .guards import Guarded, put_key, synchronisations
-from .references import positions_of, scattered
-from .updates import (
+from tests.support import strategies
+from tests.support.arrays import INTEGERS, assert_same_bits, bfloat16, laid_out
+from tests.support.devices import Host
+from tests.support.guards import Guarded, put_key, synchronisations
+from tests.support.references import positions_of, scattered
+from tests.support.updates import (
     BITWISE,
     METHODS,
     OPS,

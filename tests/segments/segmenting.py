@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from .updates import assert_exact, exact_values
+from tests.support.updates import assert_exact, exact_values
 
 FORMS = ["offsets", "lengths", "ids"]
 REDUCTIONS = ["sum", "mean", "max", "min", "prod"]

@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from .arrays import assert_same_bits, bfloat16, laid_out
-from .guards import assert_result, dense_result, synchronisations
-from .references import gathered, ids_of, segment_reduced
-from .segmenting import LENGTHS, REDUCTIONS, assert_reduced, malformed_offsets, offsets_of
-from .updates import extreme_indices, small_integers
+from tests.segments.segmenting import (
+    LENGTHS,
+    REDUCTIONS,
+    assert_reduced,
+    malformed_offsets,
+    offsets_of,
+)
+from tests.support.arrays import assert_same_bits, bfloat16, laid_out
+from tests.support.guards import assert_result, dense_result, synchronisations
+from tests.support.references import gathered, ids_of, segment_reduced
+from tests.support.updates import extreme_indices, small_integers
 
 SMALL = offsets_of([0, 3, 1, 0, 20, 2, 0])
 

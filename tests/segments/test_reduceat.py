@@ -5,11 +5,17 @@ import pytest
 from numpy.exceptions import AxisError
 
 import cupyops
-
-from .arrays import INTEGERS, assert_same_bits, bfloat16, laid_out
-from .devices import Host
-from .guards import Guarded, assert_result, dense_result, synchronisations
-from .updates import OPS, assert_exact, dtypes_of, exact_values, extreme_indices, small_integers
+from tests.support.arrays import INTEGERS, assert_same_bits, bfloat16, laid_out
+from tests.support.devices import Host
+from tests.support.guards import Guarded, assert_result, dense_result, synchronisations
+from tests.support.updates import (
+    OPS,
+    assert_exact,
+    dtypes_of,
+    exact_values,
+    extreme_indices,
+    small_integers,
+)
 
 # A long run, an empty one, a step back, single elements, and a last run to the end.
 STARTS = np.array([3, 250, 250, 260, 7, 8, 9, 290])

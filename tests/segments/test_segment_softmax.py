@@ -6,11 +6,10 @@ import pytest
 import scipy.special
 
 import cupyops
-
-from .arrays import FLOATS, assert_same_bits, laid_out
-from .guards import dense_result, synchronisations
-from .references import ids_of
-from .segmenting import FORMS, LENGTHS, malformed_offsets, segments
+from tests.segments.segmenting import FORMS, LENGTHS, malformed_offsets, segments
+from tests.support.arrays import FLOATS, assert_same_bits, laid_out
+from tests.support.guards import dense_result, synchronisations
+from tests.support.references import ids_of
 
 SMALL = [0, 3, 1, 0, 0, 70, 2, 0]
 

@@ -7,13 +7,7 @@ from hypothesis import strategies as st
 from numpy.exceptions import AxisError
 
 import cupyops
-
-from . import strategies
-from .arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, bfloat16, laid_out
-from .devices import Host
-from .guards import assert_result, dense_result, synchronisations
-from .references import segment_reduced
-from .segmenting import (
+from tests.segments.segmenting import (
     FORMS,
     LENGTHS,
     REDUCTIONS,
@@ -23,7 +17,12 @@ from .segmenting import (
     malformed_offsets,
     segments,
 )
-from .updates import extreme_indices, small_integers
+from tests.support import strategies
+from tests.support.arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, bfloat16, laid_out
+from tests.support.devices import Host
+from tests.support.guards import assert_result, dense_result, synchronisations
+from tests.support.references import segment_reduced
+from tests.support.updates import extreme_indices, small_integers
 
 SMALL = [0, 3, 1, 0, 0, 70, 2, 0]
 

@@ -5,7 +5,7 @@ import numpy as np
 import scipy.special
 
 import cupyops
-from cupyops._planning.softmax_regimes import SoftmaxTuning
+from cupyops._planning.softmax.regimes import SoftmaxTuning
 
 _UNSTAGED = {"stage_row_bytes": 0, "stage_slab_bytes": 0, "stage_packed_row_bytes": 0}
 _UNHELD = {**_UNSTAGED, "threads": 128, "chunk_items": 2}

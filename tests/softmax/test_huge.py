@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import cupyops
-
-from .softmaxes import assert_close, logits, reference
+from tests.softmax.softmaxes import assert_close, logits, reference
 
 pytestmark = pytest.mark.xdist_group("huge")
 

@@ -9,14 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._layout import Layout
-from cupyops._planning.softmax import plan_logsumexp, plan_softmax
+from cupyops._core.layout import Layout
+from cupyops._planning.softmax.plans import plan_logsumexp, plan_softmax
 from cupyops._runtime.source import pack
-
-from . import specs
-from .arrays import FLOATS, laid_out
-from .simulator.backend import check_launch
-from .softmaxes import (
+from tests.softmax.softmaxes import (
     REGIMES,
     assert_close,
     check,
@@ -26,6 +22,9 @@ from .softmaxes import (
     reference,
     wide,
 )
+from tests.support import specs
+from tests.support.arrays import FLOATS, laid_out
+from tests.support.simulator.backend import check_launch
 
 every_regime = pytest.mark.parametrize("regime", REGIMES)
 

@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from numpy.exceptions import AxisError
 
 import cupyops
-
-from .arrays import COMPLEX, FLOATS, LAYOUTS, assert_same_bits, bfloat16, laid_out
-from .softmaxes import (
+from tests.softmax.softmaxes import (
     assert_close,
     check,
     check_backward,
@@ -18,6 +16,7 @@ from .softmaxes import (
     reference,
     wide,
 )
+from tests.support.arrays import COMPLEX, FLOATS, LAYOUTS, assert_same_bits, bfloat16, laid_out
 
 inf, nan = np.inf, np.nan
 NAMES = ["softmax", "log_softmax", "logsumexp"]

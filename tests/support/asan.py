@@ -3,8 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from .compilers import require
-from .programs import HIDE_GPUS, python
+from tests.support.compilers import require
+from tests.support.processes import HIDE_GPUS, python
 
 REPORTED = 77  # the exit status after a report
 

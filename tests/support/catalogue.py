@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 
 import cupyops
-from cupyops._planning.move import MoveTuning
-from cupyops._planning.upload import plan_upload
-
-from .arrays import DTYPES
-from .phantom import Call, array
+from cupyops._planning.common.upload import plan_upload
+from cupyops._planning.indexing.move import MoveTuning
+from tests.support.arrays import DTYPES
+from tests.support.phantom import Call, array
 
 b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
     partial(array, dtype) for dtype in DTYPES

@@ -14,9 +14,8 @@ from typing import NamedTuple
 import pytest
 
 from cupyops._runtime.source import COMPILER_OPTIONS, pack, translation_unit
-
-from . import specs
-from .programs import ROOT
+from tests.support import specs
+from tests.support.processes import ROOT
 
 TOOLS = ROOT / ".cache" / "compilers"  # filled by `make compilers`
 BINARIES = ROOT / ".cache" / "machine-code"

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from . import specs
-from .simulator import SimArray, SimBackend
+from tests.support import specs
+from tests.support.simulator import SimArray, SimBackend
 
 
 class Host:

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 import cupyops
-
-from .arrays import assert_same_bits, random_bits
+from tests.support.arrays import assert_same_bits, random_bits
 
 _MARGIN = 16  # elements: a whole number of 16-byte packs in any dtype
 

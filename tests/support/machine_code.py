@@ -6,8 +6,8 @@ A change that should not alter any kernel leaves this output as it was.
 import hashlib
 import re
 
-from .catalogue import CALLS
-from .compilers import GFX942, SM90
+from tests.support.catalogue import CALLS
+from tests.support.compilers import GFX942, SM90
 
 _INSTRUCTION = re.compile(r"^\s+/\*[0-9a-f]{4,}\*/(.*;)|^\t(.*?)\s*//", re.MULTILINE)
 _SYMBOL = re.compile(r"`\(.*?\)|\((?:\$|cupyops_).*\)")
@@ -24,4 +24,6 @@ if __name__ == "__main__":
         for name, call in CALLS.items():
             for number, launch in enumerate(call.on(target.spec).launches):
                 shape = f"grid={launch.grid} block={launch.kernel.block} shared={launch.shared}"
-                print(target.name, digest(target.compile(target.source(launch))), name, number, shape)
+                print(
+                    target.name, digest(target.compile(target.source(launch))), name, number, shape
+                )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cupyops._layout import Layout, byte_span
+from cupyops._core.layout import Layout, byte_span
 from cupyops._runtime import operands
 from cupyops._runtime.backend import Backend
 

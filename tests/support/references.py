@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .arrays import FLOATS
+from tests.support.arrays import FLOATS
 
 NOWHERE = -1  # the position of an index that is filled, dropped or refused
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cupyops._device import DeviceSpec
+from cupyops._core.device import DeviceSpec
 
 KB, MB = 2**10, 2**20
 

@@ -8,8 +8,8 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-from .arrays import DTYPES, INTEGERS, LAYOUTS, laid_out
-from .updates import extreme_indices
+from tests.support.arrays import DTYPES, INTEGERS, LAYOUTS, laid_out
+from tests.support.updates import extreme_indices
 
 dtypes = st.sampled_from(DTYPES)
 layouts = st.sampled_from(LAYOUTS)

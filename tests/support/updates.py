@@ -3,11 +3,10 @@
 import numpy as np
 
 import cupyops
-from cupyops._planning.scatter_problem import ScatterTuning
-
-from .arrays import DTYPES, FLOATS, assert_same_bits, laid_out, random_bits
-from .guards import Guarded, put_key
-from .references import positions_of, scattered
+from cupyops._planning.scatter.problem import ScatterTuning
+from tests.support.arrays import DTYPES, FLOATS, assert_same_bits, laid_out, random_bits
+from tests.support.guards import Guarded, put_key
+from tests.support.references import positions_of, scattered
 
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 OPS = ["add", "subtract", "multiply", "maximum", "minimum", *BITWISE]

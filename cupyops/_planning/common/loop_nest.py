@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._layout import Layout, Loop, coalesce, reach, trips, widest_pack
-from .._options import Bounds
-from .._selection import Selection
-from .plan import Struct, offset_type, shape, source, strides, walk
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import Layout, Loop, coalesce, reach, trips, widest_pack
+from cupyops._core.options import Bounds
+from cupyops._core.selection import Selection
+from cupyops._planning.common.plan import Struct, offset_type, shape, source, strides, walk
 
 # The arrays of a nest, which are also the operands of every indexed plan: the one being indexed,
 # the dense result or values, then the index arrays.

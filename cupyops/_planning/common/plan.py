@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from .._device import DeviceSpec
-from .._dtypes import C_TYPES
-from .._layout import Layout, Loop
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.layout import Layout, Loop
 
 SCRATCH = -1  # the operand number of a plan's own scratch memory
 STATIC_SHARED = 2048  # bytes a block that are set aside for `static_shared` in platform.cuh
@@ -135,7 +135,7 @@ def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
     return "i32" if max(magnitudes) <= spec.max_narrow_offset else "i64"
 
 
-# ---- Arguments for the types in walk.cuh and pack.cuh ----
+# ---- Arguments for the types in offsets.cuh and pack.cuh ----
 
 
 def divisor(itype: str, value: int) -> Struct:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .._device import DeviceSpec
-from .._dtypes import C_TYPES, DType
-from .._layout import CACHE_SIZE, Layout, coalesce, reach, trips
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES, DType
+from cupyops._core.layout import CACHE_SIZE, Layout, coalesce, reach, trips
+from cupyops._planning.common.plan import (
     Kernel,
     Launch,
     Plan,
@@ -47,8 +47,8 @@ def scan(
     chunk = round_up(ceil_div(max(count, 1), most), block * tuning.items)
     chunks = ceil_div(count, chunk)
     sums = scratch.take(8 * chunks)
-    first = Kernel("scan.cu", "sum_chunks", (), block)
-    second = Kernel("scan.cu", "scan_chunks", (tuning.items,), block)
+    first = Kernel("common/scan.cu", "sum_chunks", (), block)
+    second = Kernel("common/scan.cu", "scan_chunks", (tuning.items,), block)
     return [
         *([launch(spec, first, chunks, sums, lengths, count, chunk)] if chunks > 1 else []),
         launch(spec, second, chunks, offsets, sums, lengths, count, chunk),
@@ -64,7 +64,7 @@ def plan_extremes(spec: DeviceSpec, values: Layout) -> Plan:
     count = trips(loops)
     ctype = "u64" if values.dtype.kind == "u" else "i64"
     kernel = Kernel(
-        "extremes.cu", "extremes", (ctype, tuning.items), block_size(spec, tuning.threads)
+        "common/extremes.cu", "extremes", (ctype, tuning.items), block_size(spec, tuning.threads)
     )
     most = spec.multiprocessors * resident_blocks(spec, kernel.block)
     blocks = min(most, ceil_div(count, kernel.block * tuning.items))

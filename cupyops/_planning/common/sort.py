@@ -1,13 +1,15 @@
 """Plans the radix sort of sort.cu, which groups a scatter's updates by slot."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._options import Bounds
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.options import Bounds
+from cupyops._planning.common.plan import (
     Kernel,
     Launch,
+    Plan,
     Pointer,
     Scratch,
     Struct,
@@ -19,7 +21,7 @@ from .plan import (
     round_up,
     shared_budget,
 )
-from .slots import Slots
+from cupyops._planning.common.target_rows import Slots
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def sort(
     storage = round_up(2 * key.nbytes * block * items + radix * per_digit, 2 * key.nbytes)
 
     def kernel(name: str, per_thread: int) -> Kernel:
-        return Kernel("sort.cu", name, (per_thread,), block)
+        return Kernel("common/sort.cu", name, (per_thread,), block)
 
     launches = []
     counted = min(items, tuning.count_items)
@@ -123,3 +125,27 @@ def sort(
         ]
         source, to = to, source
     return launches
+
+
+class Sorted(NamedTuple):
+    """Updates in order of their slots."""
+
+    keyed: Pointer
+    key: KeyType
+    updates: int
+    mode: Bounds = "wrap"  # says which of a scatter plan's marked updates are passed over
+
+    def runs(self, itype: str) -> Struct:
+        skips = (self.mode in ("drop", "strict"), self.mode == "strict")
+        return Struct(f"SortedRuns<{self.key.name}, {itype}>", (self.keyed, self.updates, *skips))
+
+
+def sorted_in_scratch(spec: DeviceSpec, slots: Slots, mode: Bounds) -> tuple[Sorted, Plan, Scratch]:
+    """Also the sort's plan, and the scratch that is still in use when it has run."""
+    updates = slots.updates.positions
+    key = KeyType.of(spec, updates, slots.size)
+    kept = Scratch()
+    keyed = kept.take(2 * key.nbytes * updates)
+    scratch = copy(kept)
+    launches = sort(spec, scratch, slots, mode, key, keyed)
+    return Sorted(keyed, key, updates), Plan(launches, scratch.nbytes), kept

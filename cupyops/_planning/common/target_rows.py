@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from .._layout import Layout, Loop
-from .nest import ARRAY, DENSE, Nest
-from .plan import Pointer
+from cupyops._core.layout import Layout, Loop
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.plan import Pointer
 
 
 class Slots(NamedTuple):

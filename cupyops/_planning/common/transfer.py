@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from .._dtypes import BOOL, C_TYPES, DType, bits_type
-from .._layout import PACK_BYTES, Layout
-from .._operations import Op, Update, Write
-from .nest import DENSE, Nest
-from .plan import Struct, source
+from cupyops._core.dtypes import BOOL, C_TYPES, DType, bits_type
+from cupyops._core.layout import PACK_BYTES, Layout
+from cupyops._core.operations import Op, Update, Write
+from cupyops._planning.common.loop_nest import DENSE, Nest
+from cupyops._planning.common.plan import Struct, source
 
 _ON_BOOLEANS: dict[Write, Op] = {
     "add": "bitwise_or",

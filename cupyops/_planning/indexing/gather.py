@@ -3,13 +3,12 @@
 import math
 from functools import lru_cache
 
-from .._device import DeviceSpec
-from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
-from .._options import Mode
-from .._selection import Selection
-from .move import Move
-from .nest import ARRAY, DENSE, Nest
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
+from cupyops._core.options import Mode
+from cupyops._core.selection import Selection
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Plan,
@@ -23,6 +22,7 @@ from .plan import (
     power_of_two_below,
     shared_budget,
 )
+from cupyops._planning.indexing.move import Move
 
 _SIDES = (Pointer(DENSE), Pointer(ARRAY))
 _SWEPT_BANDS = 16  # as in sweep.cu
@@ -53,7 +53,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
         return None
     paced = packs == 1  # rows share too few bursts to repay the waiting
     parameters = (transfer.ctype, tuning.sweep_items, tuning.sweep_batch[paced])
-    kernel = Kernel("sweep.cu", "gather_swept", parameters, block, min_blocks=1)
+    kernel = Kernel("indexing/sweep.cu", "gather_swept", parameters, block, min_blocks=1)
     bands = (
         low // transfer.nbytes,
         divisor("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
@@ -61,7 +61,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
     scratch = Scratch()
     common, done = (*_SIDES, nest.locator("i32", move.mode), fill), scratch.take(1)
     plain = Kernel(
-        "sweep.cu",
+        "indexing/sweep.cu",
         "gather_unswept",
         (transfer.ctype, tuning.items),
         block_size(spec, tuning.threads),
@@ -109,7 +109,9 @@ def _ragged(move: Move, out: Layout, fill: Struct) -> Plan | None:
     if run < tuning.ragged_run or row.extent < tuning.ragged_row or abs(row.steps[ARRAY]) > 1:
         return None
     parameters = (move.transfer.ctype, run, tuning.ragged_items)
-    kernel = Kernel("move.cu", "gather_ragged", parameters, block_size(spec, tuning.threads))
+    kernel = Kernel(
+        "indexing/move.cu", "gather_ragged", parameters, block_size(spec, tuning.threads)
+    )
     tiles = ceil_div(nest.positions, kernel.block * run * tuning.ragged_items)
     return Plan(
         [

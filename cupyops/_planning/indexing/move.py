@@ -4,18 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._layout import (
-    PACK_BYTES,
-    Layout,
-    Loop,
-    never_revisits,
-    trips,
-)
-from .._options import Mode
-from .._selection import Selection
-from .nest import ARRAY, DENSE, Nest
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, never_revisits, trips
+from cupyops._core.options import Mode
+from cupyops._core.selection import Selection
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Plan,
@@ -31,7 +25,7 @@ from .plan import (
     shared_budget,
     walk,
 )
-from .transfer import Transfer
+from cupyops._planning.common.transfer import Transfer
 
 
 @dataclass(frozen=True)
@@ -138,7 +132,7 @@ class Move(NamedTuple):
         if not may_stage or not (width := self._staged_width()):
             items = items if nest.row else min(items, self._index_items(function == "put"))
             kernel = Kernel(
-                "move.cu", function, (*parameters, items), block_size(spec, tuning.threads)
+                "indexing/move.cu", function, (*parameters, items), block_size(spec, tuning.threads)
             )
             tiles = ceil_div(nest.positions, kernel.block * items)
             locator = nest.locator(itype, self.mode, lives_in_l2(spec, nest.span * nbytes))
@@ -149,7 +143,7 @@ class Move(NamedTuple):
         threads = tuning.stage_threads // resident_blocks(spec, spec.warp_size, shared)
         block = block_size(spec, max(tuning.stage_least_threads, power_of_two_above(threads)))
         items = min(items, power_of_two_above(ceil_div(inner.extent, block)))
-        kernel = Kernel("move.cu", f"{function}_staged", (*parameters, items), block)
+        kernel = Kernel("indexing/move.cu", f"{function}_staged", (*parameters, items), block)
         within_row = nest._replace(loops=[Loop(n, (0, *steps[DENSE:])) for n, steps in nest.loops])
         fields = (trips(rows), walk(itype, rows, ARRAY), width, inner.extent)
         staged = Struct(f"Rows<{itype}, {len(rows)}>", fields)

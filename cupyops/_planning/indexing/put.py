@@ -5,17 +5,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._device import DeviceSpec
-from .._layout import CACHE_SIZE, Layout
-from .._operations import accumulator
-from .._options import Mode
-from .._selection import Selection
-from .binned import plan_binned
-from .move import Move
-from .nest import ARRAY
-from .plan import Plan, Pointer, Struct
-from .scatter_problem import Problem, ScatterTuning
-from .slots import Slots
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import CACHE_SIZE, Layout
+from cupyops._core.operations import accumulator
+from cupyops._core.options import Mode
+from cupyops._core.selection import Selection
+from cupyops._planning.common.loop_nest import ARRAY
+from cupyops._planning.common.plan import Plan, Pointer, Struct
+from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.indexing.move import Move
+from cupyops._planning.scatter.binned import plan_binned
+from cupyops._planning.scatter.problem import Problem, ScatterTuning
 
 
 @dataclass(frozen=True)

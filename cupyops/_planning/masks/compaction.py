@@ -1,17 +1,16 @@
-"""Plans the kernels of mask.cu. Operands: the array, the dense side, the mask, its ranks."""
+"""Plans the kernels of compaction.cu. Operands: the array, the dense side, the mask, its ranks."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES, INT32, DType
-from .._layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, coalesce, reach, trips
-from .._operations import Update
-from .._selection import Selection
-from .move import items_in_flight
-from .nest import ARRAY, DENSE, Nest
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import BOOL, C_TYPES, INT32, DType
+from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, coalesce, reach, trips
+from cupyops._core.operations import Update
+from cupyops._core.selection import Selection
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Plan,
@@ -28,8 +27,9 @@ from .plan import (
     strides,
     walk,
 )
-from .scan import clamped, scan
-from .transfer import Transfer
+from cupyops._planning.common.scan import clamped, scan
+from cupyops._planning.common.transfer import Transfer
+from cupyops._planning.indexing.move import items_in_flight
 
 MASK, RANKS = 2, 3
 
@@ -69,7 +69,7 @@ def plan_ranks(spec: DeviceSpec, mask: Layout) -> Plan:
     tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).tiles_counted
     scratch = Scratch()
     counts = scratch.take(INT32.itemsize * tiles)
-    kernel = Kernel("mask.cu", "count_mask", (together,), _block(spec))
+    kernel = Kernel("masks/compaction.cu", "count_mask", (together,), _block(spec))
     reader = _mask(offset_type(spec, _magnitude(mask)), mask)
     launches = [
         launch(spec, kernel, ceil_div(tiles, together), counts, reader),
@@ -141,7 +141,10 @@ def _plan(
         spec, reach(loops, ARRAY), reach(loops, DENSE), each * mask.size, _magnitude(mask)
     )
     kernel = Kernel(
-        "mask.cu", function, (*parameters, items_in_flight(spec, pack_bytes)), _block(spec)
+        "masks/compaction.cu",
+        function,
+        (*parameters, items_in_flight(spec, pack_bytes)),
+        _block(spec),
     )
     tile = kernel.block * PACK_BYTES
     shares = ceil_div(each * min(tile, mask.size), spec.tuned(MaskTuning).share)

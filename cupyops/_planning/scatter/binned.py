@@ -2,10 +2,9 @@
 
 import math
 
-from .._dtypes import C_TYPES
-from .grouped import SCRATCH_PER_UPDATE
-from .nest import Nest
-from .plan import (
+from cupyops._core.dtypes import C_TYPES
+from cupyops._planning.common.loop_nest import Nest
+from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Plan,
@@ -20,7 +19,8 @@ from .plan import (
     round_up,
     shared_budget,
 )
-from .scatter_problem import Problem
+from cupyops._planning.scatter.problem import Problem
+from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
 
 _CELL_BYTES = 2  # a position in a bin is a u16
 _COUNTER_BYTES = 4
@@ -79,14 +79,14 @@ def plan_binned(
     lanes = min(
         tuning.fill_lanes, power_of_two_above(math.ceil(max(tile * share, _SECTOR_ENTRIES) / _PACK))
     )
-    fill = Kernel("binned.cu", "fill_bins", (bits, lanes), block, each)
+    fill = Kernel("scatter/binned.cu", "fill_bins", (bits, lanes), block, each)
 
     parts = ceil_div(width, fits)
     totals = width // parts * wide.itemsize
     summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))
     threads = block_size(spec, tuning.bin_threads * tuning.bin_blocks // summing)
     add = Kernel(
-        "binned.cu",
+        "scatter/binned.cu",
         "sum_bins",
         (problem.reducer(), tuning.bin_items, parts),
         threads,

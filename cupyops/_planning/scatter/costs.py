@@ -7,11 +7,11 @@ to put the methods in order: where two are close, either will do.
 import math
 from dataclasses import dataclass
 
-from .._device import DeviceSpec
-from .nest import ARRAY, DENSE
-from .plan import ceil_div
-from .scatter_problem import Destination, Problem
-from .sort import sort_passes
+from cupyops._core.device import DeviceSpec
+from cupyops._planning.common.loop_nest import ARRAY, DENSE
+from cupyops._planning.common.plan import ceil_div
+from cupyops._planning.common.sort import sort_passes
+from cupyops._planning.scatter.problem import Destination, Problem
 
 _PS, _NS = 1e-6, 1e-3  # in microseconds
 _SORTED_BYTES = 16  # a key and a position, before and after a pass

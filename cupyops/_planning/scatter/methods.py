@@ -17,17 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES, DType, is_inexact
-from .._layout import CACHE_SIZE, Layout, coalesce, reach
-from .._operations import ARITHMETIC, Op, accumulator
-from .._options import Bounds
-from .._selection import Selection
-from . import scatter_costs as costs
-from .binned import plan_binned
-from .grouped import SCRATCH_PER_UPDATE, plan_grouped
-from .nest import ARRAY, Nest
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import BOOL, C_TYPES, DType, is_inexact
+from cupyops._core.layout import CACHE_SIZE, Layout, coalesce, reach
+from cupyops._core.operations import ARITHMETIC, Op, accumulator
+from cupyops._core.options import Bounds
+from cupyops._core.selection import Selection
+from cupyops._planning.common.loop_nest import ARRAY, Nest
+from cupyops._planning.common.plan import (
     SCRATCH,
     Kernel,
     Launch,
@@ -42,9 +39,12 @@ from .plan import (
     shared_budget,
     walk,
 )
-from .scatter_problem import Destination, Method, Problem
-from .slots import Slots
-from .transfer import reduction
+from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.transfer import reduction
+from cupyops._planning.scatter import costs
+from cupyops._planning.scatter.binned import plan_binned
+from cupyops._planning.scatter.problem import Destination, Method, Problem
+from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_grouped
 
 
 def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
@@ -54,10 +54,12 @@ def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
     block = block_size(spec, tuning.cache_threads if cached else tuning.threads)
     tiles = ceil_div(updates.positions, block * updates.items)
     if not cached:
-        return launch(spec, Kernel("scatter.cu", "scatter_atomic", (), block), tiles, *arguments)
+        return launch(
+            spec, Kernel("scatter/scatter.cu", "scatter_atomic", (), block), tiles, *arguments
+        )
     bits, shared = updates.hot_keys(shared_budget(spec), most=tuning.cache_entries)
     each = min(tuning.cache_blocks, resident_blocks(spec, block, shared))
-    kernel = Kernel("scatter.cu", "scatter_cached", (bits,), block, each)
+    kernel = Kernel("scatter/scatter.cu", "scatter_cached", (bits,), block, each)
     resident = each * spec.multiprocessors
     stretch = min(tuning.cache_stretch, ceil_div(tiles, resident))
     # Where an atomic may retry, as at a 16-bit array's unpaired end, each block's total for a hot
@@ -76,7 +78,7 @@ def _merge(problem: Problem, cell: DType, rows: int) -> Launch:
     loops = coalesce((slots.size, slots.row.extent), (slots.step, slots.row.steps[ARRAY]))
     offsets = walk(offset_type(spec, slots.cells, reach(loops, 0)), loops)
     kernel = Kernel(
-        "partials.cu", "merge_partials", (problem.reducer(), C_TYPES[cell], split), block
+        "scatter/partials.cu", "merge_partials", (problem.reducer(), C_TYPES[cell], split), block
     )
     arguments = (slots.first(problem.target)[0], offsets, Pointer(SCRATCH, 0), slots.cells, rows)
     shared = block * problem.wide.itemsize if many else 0
@@ -125,7 +127,7 @@ def _private(problem: Problem, cell: DType, parts: int, rows: int) -> Plan:
     each = min(tuning.private_blocks, resident_blocks(spec, spec.warp_size, shared))
     block = block_size(spec, tuning.private_threads * tuning.private_blocks // each)
     tiles = ceil_div(nest.positions, block * updates.items)
-    kernel = Kernel("scatter.cu", "scatter_private", (parts, *spares), block, each)
+    kernel = Kernel("scatter/scatter.cu", "scatter_private", (parts, *spares), block, each)
     cells = (Pointer(SCRATCH, 0), slots.cells, copies, slots.origin * slots.row.extent)
     rows = max(1, min(rows, tiles, min(each * spec.multiprocessors, spec.max_grid) // parts))
     first = launch(
@@ -168,7 +170,7 @@ def _widened(problem: Problem, method: Method, inner: _Candidate) -> _Candidate:
             return None
         spec, tuning, cells = problem.spec, problem.tuning, problem.slots.cells
         block = block_size(spec, tuning.threads)
-        kernel = Kernel("partials.cu", "fill_identity", (problem.reducer(),), block)
+        kernel = Kernel("scatter/partials.cu", "fill_identity", (problem.reducer(),), block)
         fill = launch(
             spec, kernel, ceil_div(cells, block * tuning.items), Pointer(SCRATCH, 0), cells
         )

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
-from .._layout import PACK_BYTES, Layout, Loop, byte_span, is_solid
-from .._operations import Write
-from .._options import Bounds
-from .nest import ARRAY, DENSE, Nest
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import BOOL, C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_solid
+from cupyops._core.operations import Write
+from cupyops._core.options import Bounds
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.plan import (
     Argument,
     Pointer,
     Struct,
@@ -21,8 +21,8 @@ from .plan import (
     power_of_two_below,
     source,
 )
-from .slots import Slots
-from .transfer import reduction
+from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.transfer import reduction
 
 Method: TypeAlias = Literal[
     "atomic", "cached", "binned", "private", "widened", "wide_bins", "grouped"

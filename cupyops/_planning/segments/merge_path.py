@@ -1,12 +1,12 @@
-"""Segments that are given by offsets, and how their work is dealt out (segments.cuh)."""
+"""Segments that are given by offsets, and how their work is dealt out (merge_path.cuh)."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from .._device import DeviceSpec
-from .._dtypes import C_TYPES, INT64
-from .._layout import PACK_BYTES, Layout
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES, INT64
+from cupyops._core.layout import PACK_BYTES, Layout
+from cupyops._planning.common.plan import (
     Kernel,
     Launch,
     Pointer,
@@ -18,8 +18,8 @@ from .plan import (
     power_of_two_below,
     resident_blocks,
 )
-from .rows import Columns, Reduction, RowsTuning
-from .scan import clamped, scan
+from cupyops._planning.common.scan import clamped, scan
+from cupyops._planning.segments.rows import Columns, Reduction, RowsTuning
 
 MARKS = 2  # the operand
 
@@ -113,7 +113,7 @@ def reduce_segments(
     scratch: Scratch,
     work: Reduction,
     dealt: Dealt,
-    file: str = "segments.cu",
+    file: str = "segments/segments.cu",
 ) -> list[Launch]:
     kernel = Kernel(
         file, "reduce_segments", (work.reducer, dealt.items), dealt.block, dealt.resident

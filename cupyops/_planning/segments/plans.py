@@ -4,15 +4,13 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT64, DType
-from .._layout import CACHE_SIZE, Layout, Loop, coalesce, trips
-from .._operations import Op, accumulator
-from .._options import Mode
-from .grouped import Sorted
-from .nest import BOUNDS
-from .offsets import MARKS, Marks, Segments, SegmentTuning, reduce_segments
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT64, DType
+from cupyops._core.layout import CACHE_SIZE, Layout, Loop, coalesce, trips
+from cupyops._core.operations import Op, accumulator
+from cupyops._core.options import Mode
+from cupyops._planning.common.loop_nest import BOUNDS
+from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Plan,
@@ -26,10 +24,25 @@ from .plan import (
     offset_type,
     source,
 )
-from .rows import IN, OUT, Columns, Reduction, RowsTuning, output, plain_rows
-from .runs import reduce_runs
-from .sort import KeyType
-from .transfer import reduction
+from cupyops._planning.common.sort import KeyType, Sorted
+from cupyops._planning.common.transfer import reduction
+from cupyops._planning.segments.merge_path import (
+    MARKS,
+    Marks,
+    Segments,
+    SegmentTuning,
+    reduce_segments,
+)
+from cupyops._planning.segments.rows import (
+    IN,
+    OUT,
+    Columns,
+    Reduction,
+    RowsTuning,
+    output,
+    plain_rows,
+)
+from cupyops._planning.segments.runs import reduce_runs
 
 INDICES, WEIGHTS = MARKS + 1, MARKS + 2
 
@@ -120,7 +133,7 @@ def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DT
     itype = offset_type(spec, out.size)
     parameters = (C_TYPES[out.dtype], C_TYPES[totals], mean)
     kernel = Kernel(
-        "segments.cu",
+        "segments/segments.cu",
         "finish_segments",
         parameters,
         block_size(spec, spec.tuned(RowsTuning).threads),
@@ -151,7 +164,7 @@ def plan_segment_softmax(
     width, step = trips(loops), data.steps[0]
     columns = Columns.of(spec, loops, out, data, pair, ([width], [step]), rows)
     itype = offset_type(spec, max(out.size, size * width, rows * abs(step)) + columns.magnitude())
-    file, reducer = "segment_softmax.cu", f"SumOfExponentials<{real}>"
+    file, reducer = "segments/segment_softmax.cu", f"SumOfExponentials<{real}>"
     sums = scratch.take(size * width * pair.itemsize)
     reader = plain_rows(
         itype, [Loop(rows, (0, step))], IN, source(IN, data, spread=columns.spreads)

@@ -1,14 +1,14 @@
-"""What reductions of rows share (rows.cuh, spans.cu): columns, outputs, and the seams of spans."""
+"""What reductions of rows share (rows.cuh, fixup.cu): columns, outputs, and the seams of spans."""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._dtypes import DType
-from .._layout import PACK_BYTES, Layout, Loop, reach, trips
-from .nest import ARRAY, DENSE, Nest
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import DType
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, reach, trips
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.plan import (
     Kernel,
     Launch,
     Pointer,

@@ -2,9 +2,17 @@
 
 from dataclasses import dataclass
 
-from .._device import DeviceSpec
-from .plan import Kernel, Launch, Scratch, Struct, block_size, ceil_div, shared_budget
-from .rows import KEY_BYTES, Reduction, RowsTuning
+from cupyops._core.device import DeviceSpec
+from cupyops._planning.common.plan import (
+    Kernel,
+    Launch,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    shared_budget,
+)
+from cupyops._planning.segments.rows import KEY_BYTES, Reduction, RowsTuning
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ def reduce_runs(
     runs: Struct,
     positions: int,
     budget: int | None = None,
-    file: str = "runs.cu",
+    file: str = "segments/runs.cu",
 ) -> list[Launch]:
     """`budget` bounds the scratch, in bytes."""
     tuning, columns = spec.tuned(RunsTuning), work.columns

@@ -1,13 +1,22 @@
-"""Arrays and reduced axes as lines: the `Lines` of softmax_lines.cuh, and how to cut its packs."""
+"""Arrays and reduced axes as lines: the `Lines` of lines.cuh, and how to cut its packs."""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._dtypes import BOOL, C_TYPES
-from .._layout import PACK_BYTES, Layout, Loop, Shape, coalesce, dense_steps, reach, trips
-from .plan import Pointer, Struct, offset_type, shape, strides
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import BOOL, C_TYPES
+from cupyops._core.layout import (
+    PACK_BYTES,
+    Layout,
+    Loop,
+    Shape,
+    coalesce,
+    dense_steps,
+    reach,
+    trips,
+)
+from cupyops._planning.common.plan import Pointer, Struct, offset_type, shape, strides
 
 # The arrays that the loops walk. The first three are also the first operands of every plan: the
 # input, a second input, and the output of the same shape. The last numbers the lines.

@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._device import DeviceSpec
-from .._dtypes import C_TYPES, DType
-from .._layout import CACHE_SIZE, Layout, Shape, coalesce, reach
-from .._softmax_types import arithmetic_type, log_type, loss_type
-from .plan import Plan, Pointer, Struct, offset_type, source, walk
-from .softmax_lines import OUT, Lines
-from .softmax_regimes import Operation, Planner
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES, DType
+from cupyops._core.layout import CACHE_SIZE, Layout, Shape, coalesce, reach
+from cupyops._core.softmax_types import arithmetic_type, log_type, loss_type
+from cupyops._planning.common.plan import Plan, Pointer, Struct, offset_type, source, walk
+from cupyops._planning.softmax.lines import OUT, Lines
+from cupyops._planning.softmax.regimes import Operation, Planner
 
 _EXTRA = OUT + 1  # the first operand that belongs to the functor
 

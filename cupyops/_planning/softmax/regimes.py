@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._device import DeviceSpec
-from .._layout import PACK_BYTES
-from .plan import (
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import PACK_BYTES
+from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Launch,
@@ -22,7 +22,7 @@ from .plan import (
     round_up,
     shared_budget,
 )
-from .softmax_lines import OUT, Lines, Packing, X
+from cupyops._planning.softmax.lines import OUT, Lines, Packing, X
 
 _SCRATCH_RATIO = 128  # bytes of input for each byte of scratch, at least
 
@@ -75,12 +75,12 @@ class SoftmaxTuning:
 
 
 class Operation(NamedTuple):
-    functor: Struct  # from softmax_ops.cuh
+    functor: Struct  # from functors.cuh
     state_bytes: int  # no less than the size of its State
 
 
 class Tiling(NamedTuple):
-    """A `Team` in softmax_team.cuh, and the block and cluster that it is part of."""
+    """A `Team` in thread_group.cuh, and the block and cluster that it is part of."""
 
     packing: Packing
     teams: int  # in a block
@@ -358,7 +358,12 @@ class Planner:
             min_blocks = min(resident_blocks(self.spec, tiling.block, shared), by_registers)
         parameters = (tiling.team, hold) if hold else (tiling.team,)
         kernel = Kernel(
-            "softmax.cu", f"softmax_{name}", parameters, tiling.block, min_blocks, tiling.cluster
+            "softmax/softmax.cu",
+            f"softmax_{name}",
+            parameters,
+            tiling.block,
+            min_blocks,
+            tiling.cluster,
         )
         lines = self.lines.argument(self.itype, tiling.packing.pack)
         functor = self.operation.functor

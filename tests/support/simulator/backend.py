@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cupyops._planning.plan import STATIC_SHARED
+from cupyops._planning.common.plan import STATIC_SHARED
 from cupyops._runtime import operands
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.source import translation_unit
-
-from . import build
+from tests.support.simulator import build
 
 POISON = 0xCD  # what fresh memory holds
 _GUARD = 0 if build.under_asan() else 64  # bytes after scratch that no kernel may change

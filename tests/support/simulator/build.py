@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).parent
-CACHE = Path(os.environ.get("CUPYOPS_SIM_CACHE", HERE.parents[1] / ".cache" / "simulator"))
+CACHE = Path(os.environ.get("CUPYOPS_SIM_CACHE", HERE.parents[2] / ".cache" / "simulator"))
 
 _FLAGS = ["-std=c++17", "-shared", "-fPIC", "-pipe", "-fno-strict-aliasing", "-fwrapv", f"-I{HERE}"]
 _KERNEL_FLAGS = ["-O0", "-nostdlib", "-fno-exceptions", "-fvisibility=hidden", "-w"]

@@ -1,0 +1,1 @@
+"""Sends CuPy's own calls to our functions."""

@@ -1,0 +1,1 @@
+"""Plans gathers, assignments and copies."""

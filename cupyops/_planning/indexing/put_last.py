@@ -1,0 +1,83 @@
+"""Plans assignments in which the last of duplicate indices wins."""
+
+from functools import lru_cache
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import CACHE_SIZE, Layout, Loop
+from cupyops._core.options import Bounds
+from cupyops._core.selection import Selection
+from cupyops._planning.common.loop_nest import DENSE, INDICES, Nest
+from cupyops._planning.common.plan import (
+    Kernel,
+    Plan,
+    Struct,
+    block_size,
+    ceil_div,
+    divisor,
+    launch,
+    offset_type,
+    walk,
+)
+from cupyops._planning.common.sort import sorted_in_scratch
+from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.transfer import Transfer
+from cupyops._planning.indexing.move import MoveTuning, items_in_flight
+
+
+@lru_cache(CACHE_SIZE)
+def plan_put_last(
+    spec: DeviceSpec,
+    selection: Selection,
+    mode: Bounds,
+    array: Layout,
+    values: Layout,
+    *indices: Layout,
+) -> Plan:
+    """As `plan_put`, but the last of duplicate indices wins."""
+    if 0 in selection.shape:
+        return Plan()
+    nest = Nest.of(selection, array, values, indices)
+    slots = Slots.of(nest)
+    updates, sorting, _ = sorted_in_scratch(spec, slots, mode)
+    first, array = slots.first(array)
+    # One nest with every step of both sides, the slots' own first and the row's last.
+    by_update = [Loop(n, (0, steps[DENSE])) for n, steps in slots.updates.loops]
+    whole = Nest(
+        [
+            Loop(slots.size, (slots.step, 0)),
+            *by_update,
+            Loop(slots.row.extent, slots.row.steps[:INDICES]),
+        ],
+        [],
+        (),
+    )
+    transfer = Transfer.of(whole, array, values)
+    packs = slots.row.extent // transfer.pack
+    (_, (slot_step, _)), *by_update, _ = whole.rescaled(transfer.unit).loops
+    steps = [step * transfer.pack // transfer.unit for step in slots.row.steps[:INDICES]]
+    itype = offset_type(spec, nest.magnitude(), slots.size)
+    count = updates.updates * packs
+    locator = Struct(
+        f"LastOfEachRun<{updates.key.name}, {itype}, {len(by_update)}>",
+        (
+            count,
+            updates.keyed,
+            updates.updates,
+            slots.size,
+            slot_step,
+            walk(itype, by_update, DENSE),
+            divisor(itype, packs),
+            *steps,
+        ),
+    )
+    items = items_in_flight(spec, transfer.nbytes)
+    kernel = Kernel(
+        "indexing/put_last.cu",
+        "put",
+        (*transfer.writer, items),
+        block_size(spec, spec.tuned(MoveTuning).threads),
+    )
+    put = launch(
+        spec, kernel, ceil_div(count, kernel.block * items), first, transfer.source, locator
+    )
+    return Plan([*sorting.launches, put], sorting.scratch)

@@ -1,0 +1,1 @@
+"""Plans reads and writes through a boolean mask."""

@@ -1,0 +1,1 @@
+"""Plans updates that combine values at their indices."""

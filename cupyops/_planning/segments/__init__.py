@@ -1,0 +1,1 @@
+"""Plans reductions of consecutive rows: segments, embedding bags and sorted runs."""

@@ -1,0 +1,1 @@
+"""Plans softmax, its relatives and their gradients."""
