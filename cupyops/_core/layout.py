@@ -126,7 +126,7 @@ def never_aliases(layout: Layout) -> bool:
     return never_revisits(coalesce(layout.shape, layout.steps), 0)
 
 
-def is_solid(layout: Layout) -> bool:
+def is_gapless(layout: Layout) -> bool:
     """Whether every byte between an array's ends belongs to one of its elements."""
     low, high = byte_span(layout)
     return never_aliases(layout) and high - low == layout.size * layout.dtype.itemsize

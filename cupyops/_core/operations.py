@@ -22,7 +22,7 @@ class Update(NamedTuple):
     """An operation, and the type that it is carried out in."""
 
     name: Op
-    wide: DType
+    acc_dtype: DType
 
 
 def require_defined(op: Op, *dtypes: DType) -> None:
@@ -52,15 +52,15 @@ def accumulator(dtype: DType, accumulate: DTypeLike | None = None) -> DType:
         if dtype in HALVES:
             return FLOAT32
         return dtype if dtype.itemsize >= 4 else np.dtype("i4" if dtype.kind == "i" else "u4")
-    wide = np.dtype(accumulate)
+    acc_dtype = np.dtype(accumulate)
     if not is_inexact(dtype):
         raise TypeError(f"accumulate= is for floating-point targets, not dtype {dtype}")
-    if dtype.kind == "c" and wide in (FLOAT32, FLOAT64):
-        wide = np.result_type(wide, np.complex64)
+    if dtype.kind == "c" and acc_dtype in (FLOAT32, FLOAT64):
+        acc_dtype = np.result_type(acc_dtype, np.complex64)
     allowed = (dtype, COMPLEX128) if dtype.kind == "c" else (accumulator(dtype), FLOAT64)
-    if wide not in allowed:
+    if acc_dtype not in allowed:
         raise TypeError(
             f"accumulate must be float32 or float64, and no narrower than the {dtype} target, "
             f"not {np.dtype(accumulate)}"
         )
-    return wide
+    return acc_dtype

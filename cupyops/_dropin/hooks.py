@@ -175,7 +175,7 @@ def views_first(original: Function, hook: Function) -> Function:
     return subscript
 
 
-class Spelling(NamedTuple):
+class Hook(NamedTuple):
     name: str  # in the report
     path: str  # of what is patched
     describe: Callable[..., Call]
@@ -183,25 +183,23 @@ class Spelling(NamedTuple):
     cupy_has_it: bool = True
 
 
-SPELLINGS = (
-    Spelling("getitem", "cupy.ndarray.__getitem__", _getitem, is_subscript=True),
-    Spelling("setitem", "cupy.ndarray.__setitem__", _setitem, is_subscript=True),
-    Spelling("take", "cupy.ndarray.take", _take),
-    Spelling("put", "cupy.ndarray.put", _put_method),
-    Spelling("put", "cupy.put", _put),  # the method cannot tell this one's default from a choice
-    Spelling("take_along_axis", "cupy.take_along_axis", _take_along_axis),
-    Spelling("put_along_axis", "cupy.put_along_axis", _put_along_axis),
-    Spelling("ufunc.at", "cupy.ndarray._scatter_op", _scatter_op),
-    Spelling("ufunc.at", "cupy.multiply.at", _multiply_at, cupy_has_it=False),
-    Spelling("ufunc.reduceat", "cupy.ndarray._add_reduceat", partial(_reduceat, "add")),
+HOOKS = (
+    Hook("getitem", "cupy.ndarray.__getitem__", _getitem, is_subscript=True),
+    Hook("setitem", "cupy.ndarray.__setitem__", _setitem, is_subscript=True),
+    Hook("take", "cupy.ndarray.take", _take),
+    Hook("put", "cupy.ndarray.put", _put_method),
+    Hook("put", "cupy.put", _put),  # the method cannot tell this one's default from a choice
+    Hook("take_along_axis", "cupy.take_along_axis", _take_along_axis),
+    Hook("put_along_axis", "cupy.put_along_axis", _put_along_axis),
+    Hook("ufunc.at", "cupy.ndarray._scatter_op", _scatter_op),
+    Hook("ufunc.at", "cupy.multiply.at", _multiply_at, cupy_has_it=False),
+    Hook("ufunc.reduceat", "cupy.ndarray._add_reduceat", partial(_reduceat, "add")),
     *[
-        Spelling(
-            "ufunc.reduceat", f"cupy.{name}.reduceat", partial(_reduceat, name), cupy_has_it=False
-        )
+        Hook("ufunc.reduceat", f"cupy.{name}.reduceat", partial(_reduceat, name), cupy_has_it=False)
         for name in ("multiply", *[name for name, _ in _SCATTERS.values() if name != "add"])
     ],
-    Spelling("bincount", "cupy.bincount", _bincount),
-    Spelling("softmax", "cupyx.scipy.special.softmax", partial(_softmax, "softmax")),
-    Spelling("log_softmax", "cupyx.scipy.special.log_softmax", partial(_softmax, "log_softmax")),
-    Spelling("logsumexp", "cupyx.scipy.special.logsumexp", _logsumexp),
+    Hook("bincount", "cupy.bincount", _bincount),
+    Hook("softmax", "cupyx.scipy.special.softmax", partial(_softmax, "softmax")),
+    Hook("log_softmax", "cupyx.scipy.special.log_softmax", partial(_softmax, "log_softmax")),
+    Hook("logsumexp", "cupyx.scipy.special.logsumexp", _logsumexp),
 )

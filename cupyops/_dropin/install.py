@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cupyops._dropin.hooks import Spelling
+    from cupyops._dropin.hooks import Hook
     from cupyops._dropin.patching import Function
 
 _lock = threading.RLock()
@@ -111,11 +111,11 @@ def _set_hooks(indexing: bool) -> None:
     except ImportError as error:  # a program that falls back to NumPy should still run
         _skipped["cupy"] = f"it cannot be imported ({type(error).__name__})"
         return
-    from cupyops._dropin.hooks import SPELLINGS
+    from cupyops._dropin.hooks import HOOKS
     from cupyops._dropin.patching import patch
 
     with ExitStack() as undo:
-        for spelling in SPELLINGS:
+        for spelling in HOOKS:
             if indexing or not spelling.is_subscript:
                 try:
                     patch(spelling.path, partial(_hook, spelling), undo)
@@ -124,7 +124,7 @@ def _set_hooks(indexing: bool) -> None:
         _undo.push(undo.pop_all())
 
 
-def _hook(spelling: "Spelling", original: "Function") -> "Function":
+def _hook(spelling: "Hook", original: "Function") -> "Function":
     from cupyops._dropin.hooks import views_first
     from cupyops._dropin.routing import routed
 

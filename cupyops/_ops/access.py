@@ -105,7 +105,7 @@ def write(
     try:
         backend.run(plan_put(backend.spec, selection, mode, *layouts), *operands)
     except ScratchError:  # nothing has been launched
-        backend.run(plan_put(backend.spec, selection, mode, *layouts, frugal=True), *operands)
+        backend.run(plan_put(backend.spec, selection, mode, *layouts, no_scratch=True), *operands)
 
 
 def _for_any_count(key: Key, dense: Layout) -> tuple[Selection, Layout]:

@@ -7,13 +7,13 @@ import numpy as np
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import CACHE_SIZE, Layout, Shape, overlapping_distances
 from cupyops._core.selection import whole
-from cupyops._planning.common.plan import Plan
+from cupyops._planning.common.plan import LaunchPlan
 from cupyops._planning.indexing.put import plan_put
 from cupyops._runtime.backend import Array, Backend
 from cupyops._runtime.operands import Scalar, layout_of, overlaps
 
 
-def _plan_copy(backend: Backend, to: Array, source: Array) -> Plan:
+def _plan_copy(backend: Backend, to: Array, source: Array) -> LaunchPlan:
     return plan_put(backend.spec, whole(to.shape), "wrap", layout_of(to), layout_of(source))
 
 

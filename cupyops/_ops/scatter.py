@@ -17,10 +17,10 @@ from cupyops._ops.access import values_for, write_masked
 from cupyops._ops.copying import filled, unshared
 from cupyops._ops.indices import extremes, integers, require_in_range, without_masks
 from cupyops._ops.keys import parse
-from cupyops._ops.scatter_plan import GroupedPlan, ScatterPlan
+from cupyops._ops.scatter_plan import ScatterPlan, SortedPlan
 from cupyops._planning.scatter.methods import Request, plan_reduction
 from cupyops._planning.scatter.problem import ScatterTuning
-from cupyops._planning.scatter.sorted import plan_regrouped
+from cupyops._planning.scatter.sorted import plan_presorted
 from cupyops._runtime.backend import Array, Backend, ScratchError, recording
 from cupyops._runtime.operands import layout_of, main_array, operand, target_array
 from cupyops._runtime.replay import replayed
@@ -38,24 +38,24 @@ def scatter_selected(
     """Every scatter ends here. With a `plan`, `indices` are the plan's own."""
     require_broadcast(values.shape, selection.shape, "values")
     require_in_range(backend, target, selection, indices, request.mode)
-    wide = request.accumulate or accumulator(target.dtype)
+    acc_dtype = request.accumulate or accumulator(target.dtype)
     if backend is None:
-        host.scatter(request.op, target, selection, indices, values, request.mode, wide)
+        host.scatter(request.op, target, selection, indices, values, request.mode, acc_dtype)
         return
     spec = backend.spec
     operands, layouts = unshared(backend, target, values, *indices)
     # Clipping sends indices elsewhere than the plan did, and a plan's slots must be distinct.
-    if isinstance(plan, GroupedPlan) and request.mode != "clip" and never_aliases(layouts[0]):
-        how = (request.op, wide, request.mode, plan._key)
-        backend.run(plan_regrouped(spec, selection, *how, *layouts[:2]), *operands[:2], plan._keyed)
+    if isinstance(plan, SortedPlan) and request.mode != "clip" and never_aliases(layouts[0]):
+        how = (request.op, acc_dtype, request.mode, plan._key)
+        backend.run(plan_presorted(spec, selection, *how, *layouts[:2]), *operands[:2], plan._keyed)
         return
     try:
         backend.run(plan_reduction(spec, selection, request, *layouts), *operands)
     except ScratchError:  # nothing has been launched
-        frugal = plan_reduction(spec, selection, request._replace(frugal=True), *layouts)
-        if frugal.scratch:
+        no_scratch = plan_reduction(spec, selection, request._replace(no_scratch=True), *layouts)
+        if no_scratch.scratch:
             raise
-        backend.run(frugal, *operands)
+        backend.run(no_scratch, *operands)
 
 
 @replayed
@@ -69,12 +69,12 @@ def scatter(
     accumulate: DTypeLike | None = None,
 ) -> None:
     backend, array = target_array(a, "a")
-    wide = None if accumulate is None else accumulator(array.dtype, accumulate)
+    acc_dtype = None if accumulate is None else accumulator(array.dtype, accumulate)
     # An integer target need not be able to hold a value: -1 counts an unsigned one down.
-    values = values_for(backend, wide or array.dtype, value, "value", is_inexact(array.dtype))
+    values = values_for(backend, acc_dtype or array.dtype, value, "value", is_inexact(array.dtype))
     require_defined(op, array.dtype, values.dtype)
     if op == "multiply" and array.dtype.kind in "iu" and is_inexact(values.dtype):
-        wide = FLOAT64  # it is the product that is truncated, not the factors
+        acc_dtype = FLOAT64  # it is the product that is truncated, not the factors
     mode, deterministic = write_mode(mode), is_deterministic(deterministic)
     if isinstance(key, ScatterPlan):
         if array.shape[:1] != (key.size,):
@@ -84,15 +84,15 @@ def scatter(
         index = operand(backend, key._indices, "the plan")
         selection = on_axis(array.shape, index.shape, 0)
         scatter_selected(
-            backend, array, selection, (index,), values, Request(op, mode, True, wide), key
+            backend, array, selection, (index,), values, Request(op, mode, True, acc_dtype), key
         )
         return
     parsed = parse(backend, array, key)
     if backend is not None and parsed.is_one_mask and never_aliases(layout_of(parsed.view)):
         # No element is reached twice.
-        write_masked(backend, parsed, values, Update(op, wide or accumulator(array.dtype)))
+        write_masked(backend, parsed, values, Update(op, acc_dtype or accumulator(array.dtype)))
     else:
-        request = Request(op, mode, deterministic, wide)
+        request = Request(op, mode, deterministic, acc_dtype)
         scatter_selected(backend, parsed.view, *without_masks(backend, parsed), values, request)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cupyops._ops.copying import initialise
 from cupyops._ops.indices import integers
 from cupyops._planning.common.sort import KeyType
-from cupyops._planning.scatter.sorted import plan_grouping
+from cupyops._planning.scatter.sorted import plan_index_sort
 from cupyops._runtime.backend import Array, Backend
 from cupyops._runtime.operands import layout_of, main_array
 
@@ -36,7 +36,7 @@ class ScatterPlan:
         return plan_scatter, (self._indices, self._size)
 
 
-class GroupedPlan(ScatterPlan):
+class SortedPlan(ScatterPlan):
     """A plan on a device, which also holds the indices' sorted order."""
 
     def __init__(
@@ -48,7 +48,7 @@ class GroupedPlan(ScatterPlan):
         )
         self._key = KeyType.of(backend.spec, indices.size, size)
         self._keyed = allocate((indices.size, 2), np.dtype(f"u{self._key.nbytes}"))
-        plan = plan_grouping(backend.spec, size, self._key, layout_of(self._indices))
+        plan = plan_index_sort(backend.spec, size, self._key, layout_of(self._indices))
         backend.prepare(plan, self._keyed, None, self._indices)
 
 
@@ -73,5 +73,5 @@ def plan_scatter(indices: Any, size: int) -> ScatterPlan:
     if backend is None:
         return ScatterPlan(None, index.copy(), size)
     if size and index.size:
-        return GroupedPlan(backend, index, size)
+        return SortedPlan(backend, index, size)
     return ScatterPlan(backend, index, size)

@@ -16,10 +16,10 @@ from cupyops._host import scatter as host
 from cupyops._ops.copying import filled
 from cupyops._ops.indices import extremes, integers, require_in_range
 from cupyops._ops.scatter import full, non_negative, scatter_selected
-from cupyops._ops.scatter_plan import GroupedPlan, ScatterPlan
+from cupyops._ops.scatter_plan import ScatterPlan, SortedPlan
 from cupyops._planning.common.sort import KeyType
 from cupyops._planning.scatter.methods import Request
-from cupyops._planning.segments.merge_path import Marks
+from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import Bags, plan_finish, plan_segment_softmax, plan_segments
 from cupyops._runtime.backend import Array, Backend
 from cupyops._runtime.operands import layout_of, main_array, operand
@@ -92,9 +92,9 @@ class _Segments(NamedTuple):
         if self.kind == "lengths" and (total := int(values.sum(dtype=INT64))) > self.rows:
             raise ValueError(f"lengths add up to {total}, but the axis has {self.rows}")
 
-    def marks(self) -> Marks:
+    def marks(self) -> SegmentBounds:
         assert self.kind != "ids"
-        return Marks(self.kind, layout_of(self.array))
+        return SegmentBounds(self.kind, layout_of(self.array))
 
     def host_ids(self) -> NDArray[Any]:
         if self.kind == "ids":
@@ -120,8 +120,10 @@ def _reduce_by_ids(
     """Scatter into the identity. Means, and the extremes of empty segments, also need counts."""
 
     def scatter(op: Op, target: Array, values: Array, axis: int) -> Array:
-        wide = FLOAT32 if target.dtype in HALVES else None
-        request = Request(op, "strict", current().deterministic or segments.plan is not None, wide)
+        acc_dtype = FLOAT32 if target.dtype in HALVES else None
+        request = Request(
+            op, "strict", current().deterministic or segments.plan is not None, acc_dtype
+        )
         selection = on_axis(target.shape, segments.array.shape, axis)
         filled(backend, target, identity(op, target.dtype))
         scatter_selected(
@@ -227,13 +229,13 @@ def gather_reduce(
     selection = on_axis(array.shape, index.shape, 0)
     require_in_range(backend, array, selection, (index,), mode)
     if backend is None:
-        wide = accumulator(dtype)
+        acc_dtype = accumulator(dtype)
         rows = host_indexing.gather(
             array, selection, (index,), mode, np.zeros((), array.dtype)
-        ).astype(wide)
+        ).astype(acc_dtype)
         if weights is not None:
-            rows *= weights.astype(wide).reshape(-1, *[1] * (array.ndim - 1))
-        return host.reduce_segments(op, mean, rows, bags.host_ids(), bags.size, 0, dtype, wide)
+            rows *= weights.astype(acc_dtype).reshape(-1, *[1] * (array.ndim - 1))
+        return host.reduce_segments(op, mean, rows, bags.host_ids(), bags.size, 0, dtype, acc_dtype)
     result = backend.empty((bags.size, *array.shape[1:]), dtype)
     picks = Bags(layout_of(index), None if weights is None else layout_of(weights), mode)
     plan = plan_segments(
@@ -277,13 +279,13 @@ def segment_softmax(
     result = full(backend, array.shape, 0, dtype)
     if not array.size or not segments.size:
         return result
-    marks: Marks | KeyType
+    marks: SegmentBounds | KeyType
     if segments.kind != "ids":
         marks, where = segments.marks(), segments.array
     else:
         grouped = segments.plan
-        if not isinstance(grouped, GroupedPlan):
-            grouped = GroupedPlan(backend, segments.array, segments.size, temporary=True)
+        if not isinstance(grouped, SortedPlan):
+            grouped = SortedPlan(backend, segments.array, segments.size, temporary=True)
         marks, where = grouped._key, grouped._keyed
     plan = plan_segment_softmax(
         backend.spec, segments.size, layout_of(result), layout_of(array), marks

@@ -15,7 +15,7 @@ from cupyops._ops.copying import delivered, dense_copy, destination
 from cupyops._ops.indices import cast_indices, extremes
 from cupyops._ops.keys import out_of_bounds
 from cupyops._ops.scatter import scatter
-from cupyops._planning.segments.merge_path import Marks
+from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import plan_segments
 from cupyops._runtime.operands import is_device_array, layout_of, main_array, output_array
 
@@ -120,7 +120,7 @@ class Ufunc:
         if self._op in EXTREMES and not np.can_cast(data.dtype, reduced):
             data = dense_copy(backend, data, reduced)  # which wraps; the kernel's cast would not
         result = destination(backend, out, shape, reduced, data, starts)
-        layouts = (layout_of(result), layout_of(data), Marks("starts", layout_of(starts)))
+        layouts = (layout_of(result), layout_of(data), SegmentBounds("starts", layout_of(starts)))
         backend.run(
             plan_segments(backend.spec, self._op, False, axis, *layouts), result, data, starts
         )

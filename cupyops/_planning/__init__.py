@@ -1,1 +1,1 @@
-"""Pure functions from a problem and a `DeviceSpec` to a `Plan`. Nothing here imports CuPy."""
+"""Pure functions from a problem and a `DeviceSpec` to a `LaunchPlan`. Nothing here imports CuPy."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import CACHE_SIZE, Shape
-from cupyops._planning.common.plan import Plan
+from cupyops._planning.common.plan import LaunchPlan
 from cupyops._runtime.source import Entry, pack
 
 # A backend's array. Code above the runtime may use its `shape`, `strides`, `dtype`, `ndim`, `size`
@@ -28,9 +28,9 @@ Function: TypeAlias = Callable[[int, tuple[Any, ...], int, int], None]
 _KERNEL_CACHE_SIZE = 4096
 
 # While `explain` runs, the list that collects plans.
-recording: ContextVar[list[Plan] | None] = ContextVar("cupyops.recording", default=None)
+recording: ContextVar[list[LaunchPlan] | None] = ContextVar("cupyops.recording", default=None)
 # While replay.py watches a call, the list that collects each plan run, with its operands.
-watching: ContextVar[list[tuple[Plan, Sequence[Array]]] | None] = ContextVar(
+watching: ContextVar[list[tuple[LaunchPlan, Sequence[Array]]] | None] = ContextVar(
     "cupyops.watching", default=None
 )
 
@@ -106,10 +106,10 @@ class Backend(ABC):
             array = self.empty(shape, dtype)
         self._protect(array.data)
         if (plans := recording.get()) is not None:
-            plans.append(Plan(scratch=nbytes))
+            plans.append(LaunchPlan(scratch=nbytes))
         return array
 
-    def run(self, plan: Plan, *operands: Array) -> None:
+    def run(self, plan: LaunchPlan, *operands: Array) -> None:
         """Enqueue the step that writes a call's result. `explain` records it instead."""
         plans = recording.get()
         if plans is None:
@@ -117,14 +117,14 @@ class Backend(ABC):
         else:
             plans.append(plan)
 
-    def prepare(self, plan: Plan, *operands: Array) -> None:
+    def prepare(self, plan: LaunchPlan, *operands: Array) -> None:
         """Enqueue a step that writes only temporaries. Later steps may depend on what it finds,
         so it runs under `explain` too."""
         if (plans := recording.get()) is not None:
             plans.append(plan)
         self._execute(plan, operands)
 
-    def _execute(self, plan: Plan, operands: Sequence[Array]) -> None:
+    def _execute(self, plan: LaunchPlan, operands: Sequence[Array]) -> None:
         if (steps := watching.get()) is not None:
             steps.append((plan, operands))
         # Whatever can fail, compiling and allocating, comes before the first launch.
@@ -157,7 +157,7 @@ def _compile_together(backend: Backend, entries: set[Entry]) -> None:
 
 
 @lru_cache(4 * CACHE_SIZE)
-def _ready(backend: Backend, plan: Plan) -> tuple[_Ready, ...]:
+def _ready(backend: Backend, plan: LaunchPlan) -> tuple[_Ready, ...]:
     packed = [pack(launch) for launch in plan.launches]
     if len(new := {each.entry for each in packed if (backend, each.entry) not in _functions}) > 1:
         _compile_together(backend, new)

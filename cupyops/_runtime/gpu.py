@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import UINT8, DType
 from cupyops._core.layout import Shape
-from cupyops._planning.common.plan import Plan
+from cupyops._planning.common.plan import LaunchPlan
 from cupyops._planning.common.upload import UPLOAD_BYTES, plan_upload
 from cupyops._runtime import borrowed, capture
 from cupyops._runtime.backend import Array, Backend, Function
+from cupyops._runtime.discovery import read_spec
 from cupyops._runtime.operands import Scalar
 from cupyops._runtime.source import COMPILER_OPTIONS, Entry, translation_unit
-
-_PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
-_CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
 
 _NdarrayBase = cupy.ndarray.__mro__[1]
 _HAS_INIT = hasattr(_NdarrayBase, "_init")
@@ -27,44 +25,6 @@ _HAS_INIT = hasattr(_NdarrayBase, "_init")
 basic_getitem = _NdarrayBase.__getitem__
 # CuPy wraps a by-value argument at every launch, unless it comes wrapped.
 _wrap_argument = getattr(cupy.cuda.function, "CNumpyArray", lambda words: words)
-
-
-def read_spec(device: int) -> DeviceSpec:
-    properties = runtime.getDeviceProperties(device)
-    attributes = cupy.cuda.Device(device).attributes
-    warp_size = attributes["WarpSize"]
-    threads = attributes["MaxThreadsPerMultiProcessor"]
-    shared = max(
-        attributes["MaxSharedMemoryPerBlock"], attributes.get("MaxSharedMemoryPerBlockOptin", 0)
-    )
-    if runtime.is_hip:
-        arch, has_clusters = properties["gcnArchName"].decode().partition(":")[0], False
-        max_launch_threads = 2**32 - 1  # the dispatch packet counts threads in 32 bits
-    else:
-        arch = f"sm_{properties['major']}{properties['minor']}"
-        has_clusters = bool(runtime.deviceGetAttribute(_CLUSTER_LAUNCH, device))
-        max_launch_threads = attributes["MaxGridDimX"] * attributes["MaxThreadsPerBlock"]
-    return DeviceSpec(
-        name=properties["name"].decode(),
-        vendor="amd" if runtime.is_hip else "nvidia",
-        arch=arch,
-        warp_size=warp_size,
-        max_threads_per_block=attributes["MaxThreadsPerBlock"],
-        max_threads_per_multiprocessor=threads,
-        max_blocks_per_multiprocessor=(
-            attributes.get("MaxBlocksPerMultiprocessor") or threads // warp_size
-        ),
-        multiprocessors=attributes["MultiProcessorCount"],
-        max_grid=attributes["MaxGridDimX"],
-        max_launch_threads=max_launch_threads,
-        shared_per_block=shared,
-        shared_per_multiprocessor=attributes.get("MaxSharedMemoryPerMultiprocessor") or shared,
-        registers_per_multiprocessor=(
-            attributes.get("MaxRegistersPerMultiprocessor") or attributes["MaxRegistersPerBlock"]
-        ),
-        l2_bytes=attributes["L2CacheSize"],
-        max_cluster=_PORTABLE_CLUSTER if has_clusters else 1,
-    )
 
 
 class GpuBackend(Backend):
@@ -132,7 +92,7 @@ class GpuBackend(Backend):
     def _by_value(self, words: NDArray[np.void]) -> object:
         return _wrap_argument(words)
 
-    def _execute(self, plan: Plan, operands: Sequence[Array]) -> None:
+    def _execute(self, plan: LaunchPlan, operands: Sequence[Array]) -> None:
         if borrowed.parked:
             borrowed.release_finished(self.device)
         if runtime.getDevice() == self.device:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Shape, overlapping_distances
 from cupyops._core.options import current
-from cupyops._planning.common.plan import Plan
+from cupyops._planning.common.plan import LaunchPlan
 from cupyops._runtime.backend import Array, Backend, recording, watching
 from cupyops._runtime.operands import array_types, layout_of
 
@@ -28,7 +28,7 @@ class _Replay(NamedTuple):
     """Arrays are numbered as the call's arguments give them; a new result comes last."""
 
     backend: Backend
-    plan: Plan
+    plan: LaunchPlan
     operands: list[int]
     allocates: tuple[Shape, DType] | None
     returns: int | None
@@ -36,7 +36,7 @@ class _Replay(NamedTuple):
 
     @classmethod
     def of(
-        cls, steps: list[tuple[Plan, Sequence[Array]]], arrays: list[Array], result: Any
+        cls, steps: list[tuple[LaunchPlan, Sequence[Array]]], arrays: list[Array], result: Any
     ) -> "_Replay | None":
         if len(steps) != 1 or steps[0][0].scratch:
             return None
@@ -71,7 +71,7 @@ def _overlap(hazards: list[tuple[int, int, int, int]], addresses: list[int]) -> 
 def forbid_replay() -> None:
     """For a call that does more than run its plan, such as warn."""
     if (steps := watching.get()) is not None:
-        steps.append((Plan(), ()))  # only a call of a single step is replayed
+        steps.append((LaunchPlan(), ()))  # only a call of a single step is replayed
 
 
 def replayed(function: Callable[P, R]) -> Callable[P, R]:
@@ -116,7 +116,7 @@ def replayed(function: Callable[P, R]) -> Callable[P, R]:
                 known.clear()
             known[key] = bool(arrays)
         elif replay and recording.get() is None and not _overlap(_hazards(arrays), addresses):
-            steps: list[tuple[Plan, Sequence[Array]]] = []
+            steps: list[tuple[LaunchPlan, Sequence[Array]]] = []
             token = watching.set(steps)
             try:
                 result = function(*args, **kwargs)

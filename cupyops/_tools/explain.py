@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cupyops._planning.common.plan import Plan
+from cupyops._planning.common.plan import LaunchPlan
 from cupyops._runtime.backend import recording
 from cupyops._runtime.operands import HostPathTaken
 from cupyops._runtime.source import instantiation
@@ -48,7 +48,7 @@ def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanati
     >>> cupyops.explain(cupyops.take, [10, 20], [1])
     host path: NumPy, no kernels
     """
-    plans: list[Plan] = []
+    plans: list[LaunchPlan] = []
     token = recording.set(plans)
     on_host = True
     try:

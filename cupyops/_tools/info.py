@@ -27,7 +27,8 @@ def device_info() -> dict[str, Any]:
             "fits your driver: cuda12, cuda13 or rocm."
         )
         return info
-    from cupyops._runtime import gpu, memory
+    from cupyops._runtime import memory
+    from cupyops._runtime.discovery import read_spec
 
     info.update(cupy=cupy.__version__, allocator=memory.allocator_name())
     try:
@@ -39,7 +40,7 @@ def device_info() -> dict[str, Any]:
             "extras of cupyops bring it; on AMD it is part of ROCm."
         )
     try:
-        spec = gpu.read_spec(cupy.cuda.runtime.getDevice())
+        spec = read_spec(cupy.cuda.runtime.getDevice())
     except RuntimeError as error:
         info["problem"] = (
             f"No usable GPU ({_summary(error)}). Check that nvidia-smi or rocm-smi lists one, and "

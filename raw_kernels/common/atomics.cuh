@@ -12,7 +12,7 @@ namespace cupyops {
 
 // A range of memory that holds nothing but elements of the array. It may be empty.
 template <class T>
-struct Solid {
+struct Gapless {
   const T* begin;
   const T* end;
 };
@@ -175,19 +175,19 @@ DEVICE bool native_add(bfloat16* address, Pack<bfloat16, 2> values) {
 
 // Combines N accumulators into N aligned elements in global memory, each atomically.
 template <class R, class T, class A, int N>
-DEVICE void atomic_update(T* address, Pack<A, N> values, Solid<T> solid) {
+DEVICE void atomic_update(T* address, Pack<A, N> values, Gapless<T> gapless) {
   using Op = typename R::Operation;
   if constexpr (kSame<Op, Add> && kIsComplex<T>) {
     using Part = typename T::Part;
     const auto parts = bit_cast<Pack<Part, 2 * N>>(values);
-    return atomic_update<Reduction<Add, Part, Part>>(&address->real, parts, Solid<Part>{});
+    return atomic_update<Reduction<Add, Part, Part>>(&address->real, parts, Gapless<Part>{});
   } else if constexpr (kSame<Op, Add> && kIsFloat<T>) {
     if constexpr (kIsHalf<T> && N == 1) {
       const bool upper = u64(address) % 4;
-      if (address - upper >= solid.begin && address - upper + 2 <= solid.end) {
+      if (address - upper >= gapless.begin && address - upper + 2 <= gapless.end) {
         const Pack<A, 2> pair = {
             {upper ? R::identity() : values[0], upper ? values[0] : R::identity()}};
-        return atomic_update<R>(address - upper, pair, solid);
+        return atomic_update<R>(address - upper, pair, gapless);
       }
     }
     if (native_add(address, convert_pack<T>(values))) return;
@@ -196,7 +196,7 @@ DEVICE void atomic_update(T* address, Pack<A, N> values, Solid<T> solid) {
 #pragma unroll
     for (int i = 0; i < N; ++i) atomic_combine<Op>(address + i, values[i]);
   } else {
-    constexpr int M = least(N, int(8 / sizeof(T)));  // elements in one compare-and-swap
+    constexpr int M = min(N, int(8 / sizeof(T)));  // elements in one compare-and-swap
     const auto groups = bit_cast<Pack<Pack<A, M>, N / M>>(values);
 #pragma unroll
     for (int i = 0; i < N / M; ++i) {

@@ -88,12 +88,12 @@ DEVICE bool same_bits(T a, T b) {
 }
 
 template <class T>
-DEVICE constexpr T least(T a, T b) {
+DEVICE constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-DEVICE constexpr T greatest(T a, T b) {
+DEVICE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 

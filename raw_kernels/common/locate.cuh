@@ -5,8 +5,8 @@
 // its own term to the array's offset.
 #pragma once
 
-#include "common/pack.cuh"
 #include "common/offsets.cuh"
+#include "common/pack.cuh"
 
 namespace cupyops {
 
@@ -105,7 +105,7 @@ struct Locator {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const I position = first + i * stride;
-      points[i] = shape.unravel(least(position, end - 1));
+      points[i] = shape.unravel(min(position, end - 1));
       places[i] = {array.offset(points[i]), dense.offset(points[i]), position < end};
     }
     lookups.template add<kReuse>(points, places, bounds, meanwhile);

@@ -9,7 +9,7 @@ namespace cupyops {
 
 // Division of a non-negative number by a multiplication and a shift (Granlund and Montgomery).
 template <class I>
-struct Divisor {
+struct FastDivmod {
   using Word = Bits<sizeof(I)>;
   I value;
   Word magic;
@@ -32,7 +32,7 @@ struct Point {
 // position past the end gives a point past the end.
 template <class I, int kRank>
 struct Shape {
-  Divisor<I> extent[kRank];
+  FastDivmod<I> extent[kRank];
 
   DEVICE Point<I, kRank> unravel(I position) const {
     Point<I, kRank> point;
@@ -62,7 +62,7 @@ struct Strides {
 
 // A shape with one array on it: the offset of that array's n-th element in C order.
 template <class I, int kRank>
-struct Walk {
+struct OffsetCalculator {
   Shape<I, kRank> shape;
   Strides<I, kRank> strides;
 

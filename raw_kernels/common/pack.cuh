@@ -147,12 +147,12 @@ struct Memory {
 
 // An array that is broadcast along the packed axis.
 template <class T>
-struct Spread {
+struct Broadcast {
   using Element = T;
   const T* data;
 
   template <class I>
-  DEVICE Spread from(I offset) const {
+  DEVICE Broadcast from(I offset) const {
     return {data + offset};
   }
 

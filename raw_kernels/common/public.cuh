@@ -30,9 +30,9 @@ DEVICE void atomic_apply(T* address, V value, const T* begin = nullptr, const T*
   using E = Native<T>;
   using A = Select<kIsHalf<E>, float, Select<sizeof(E) == 2, i32, E>>;
   using R = Reduction<Op, E, A>;
-  const Solid<E> solid = {reinterpret_cast<const E*>(begin), reinterpret_cast<const E*>(end)};
+  const Gapless<E> gapless = {reinterpret_cast<const E*>(begin), reinterpret_cast<const E*>(end)};
   atomic_update<R>(reinterpret_cast<E*>(address), splat<1>(R::lift(bit_cast<Native<V>>(value))),
-                   solid);
+                   gapless);
 }
 
 template <class T, class V>

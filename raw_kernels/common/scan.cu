@@ -18,7 +18,7 @@ DEVICE i64 block_sum(const Lengths& lengths, i64 first, i64 end) {
 template <class Lengths>
 DEVICE void sum_chunks(i64* sums, Lengths lengths, i64 count, i64 chunk) {
   for (i64 task = blockIdx.x; task * chunk < count; task += gridDim.x) {
-    const i64 sum = block_sum(lengths, task * chunk, least(count, (task + 1) * chunk));
+    const i64 sum = block_sum(lengths, task * chunk, min(count, (task + 1) * chunk));
     if (threadIdx.x == 0) sums[task] = sum;
   }
 }
@@ -29,7 +29,7 @@ DEVICE void scan_chunks(i64* offsets, const i64* sums, Lengths lengths, i64 coun
   if (blockIdx.x == 0 && threadIdx.x == 0) offsets[0] = 0;
   for (i64 task = blockIdx.x; task * chunk < count; task += gridDim.x) {
     i64 carry = block_sum([=](i64 i) { return sums[i]; }, 0, task);
-    const i64 end = least(count, (task + 1) * chunk);
+    const i64 end = min(count, (task + 1) * chunk);
     for (i64 tile = task * chunk; tile < end; tile += kBlock * kItems) {
       const i64 first = tile + threadIdx.x * kItems;
       i64 running[kItems], sum = 0;

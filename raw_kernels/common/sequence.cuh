@@ -14,7 +14,7 @@ struct Clamped {
 
   DEVICE i64 operator()(i64 i) const {
     const T value = data[i * step];
-    return kIsSigned<T> && i64(value) < 0 ? 0 : i64(least(u64(value), u64(limit)));
+    return kIsSigned<T> && i64(value) < 0 ? 0 : i64(min(u64(value), u64(limit)));
   }
 };
 
@@ -26,7 +26,7 @@ struct ReduceatLengths {
   i64 count;
 
   DEVICE i64 operator()(i64 i) const {
-    return greatest((i + 1 < count ? starts(i + 1) : starts.limit + 1) - starts(i), i64(1));
+    return max((i + 1 < count ? starts(i + 1) : starts.limit + 1) - starts(i), i64(1));
   }
 };
 

@@ -19,7 +19,7 @@ struct Pass {
 
   DEVICE int digit(K key) const { return key >> shift & (kRadix - 1); }
   DEVICE bool already_sorted() const { return totals[kRadix] == 0; }
-  DEVICE i64 end_of(i64 chunk) const { return least(size, (chunk + 1) * chunk_size); }
+  DEVICE i64 end_of(i64 chunk) const { return min(size, (chunk + 1) * chunk_size); }
 
   // Calls count(first, end, histogram) on each of this block's tiles, and stores `rows` counts.
   template <int kItems, class Count>
@@ -51,7 +51,7 @@ DEVICE void sort_start(Pass<K, kBits> pass, Exactly<Keyed<K>>* keyed, Locator lo
     first += warp_id() * kWarp * (kItems - 1);
     Place<I> places[kItems], before[1];
     locator.locate(places, I(first), I(kWarp), I(end), [&] {
-      locator.locate(before, I(greatest(first - lane_id() - 1, i64(0))), I(0), I(end), [] {});
+      locator.locate(before, I(max(first - lane_id() - 1, i64(0))), I(0), I(end), [] {});
     });
     K previous = key_of(before[0]);
     bool descends = false;
@@ -75,7 +75,7 @@ DEVICE void sort_count(Pass<K, kBits> pass, const Exactly<Keyed<K>>* keyed) {
   pass.template count_chunks<kItems>(pass.kRadix, [&](i64 first, i64 end, K* histogram) {
     K keys[kItems];
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) keys[i] = keyed[least(first + i * kBlock, end - 1)].key;
+    for (int i = 0; i < kItems; ++i) keys[i] = keyed[min(first + i * kBlock, end - 1)].key;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (first + i * kBlock < end) atomicAdd(histogram + pass.digit(keys[i]), K(1));
@@ -157,7 +157,7 @@ DEVICE void sort_place(Pass<K, kBits> pass, Exactly<Keyed<K>>* to, const Exactly
     smaller = block_prefix_sum(smaller).before;
 
     for (i64 first = chunk * pass.chunk_size; first < pass.end_of(chunk); first += kTile) {
-      const int size = least(i64(kTile), pass.size - first);
+      const int size = min(i64(kTile), pass.size - first);
       Keyed<K> items[kItems];
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {  // the last tile is padded with keys that sort last

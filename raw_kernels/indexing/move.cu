@@ -16,11 +16,11 @@ DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill)
 // positions of a contiguous result with one store. No row is shorter than that, so they come from
 // at most two rows, and only the first and the last need looking up.
 template <class T, int N, int kItems, class Locator>
-DEVICE void gather_ragged(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
+DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
   using I = typename Locator::Offset;
   constexpr int kInner = Locator::kLoops - 1;
   constexpr i64 kTile = kBlock * kItems * N;
-  const Divisor<I> width = locator.shape.extent[kInner];
+  const FastDivmod<I> width = locator.shape.extent[kInner];
   const I step = locator.array.step[kInner], count = locator.count;
   for (i64 tile = blockIdx.x * kTile; tile < count; tile += gridDim.x * kTile) {
     const I first = I(tile) + I(threadIdx.x) * N;
@@ -71,9 +71,9 @@ DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
 template <class I, int kRank>
 struct Rows {
   I count;
-  Walk<I, kRank> start;  // of each row in the array
-  int width;             // elements in a row
-  I positions;           // of the nest that fall in each row
+  OffsetCalculator<I, kRank> start;  // of each row in the array
+  int width;                         // elements in a row
+  I positions;                       // of the nest that fall in each row
 };
 
 // The place in shared memory that is aligned as `row` is.
@@ -86,13 +86,13 @@ DEVICE T* stage_for(const T* row) {
 template <class T>
 DEVICE void copy_row(T* to, const T* from, int count) {
   constexpr int N = kPackBytes / sizeof(T), kItems = 4;
-  const int head = least(count, int(-u64(from) % kPackBytes / sizeof(T)));
+  const int head = min(count, int(-u64(from) % kPackBytes / sizeof(T)));
   const int tail = head + (count - head) / N * N;
   for (int first = head + threadIdx.x * N; first < tail; first += kItems * kBlock * N) {
     Pack<T, N> packs[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i)
-      packs[i] = load<N>(from + least(first + i * kBlock * N, tail - N));
+      packs[i] = load<N>(from + min(first + i * kBlock * N, tail - N));
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (first + i * kBlock * N < tail) store(to + first + i * kBlock * N, packs[i]);

@@ -11,15 +11,15 @@ struct LastOfEachRun {
   I count;
   const Keyed<K>* sorted;
   I updates, slots, slot_step;
-  Walk<I, kRank> values;  // from an update's position to its row
-  Divisor<I> packs;       // in a row
+  OffsetCalculator<I, kRank> values;  // from an update's position to its row
+  FastDivmod<I> packs;                // in a row
   I array_step, dense_step;
 
   template <int N, class Meanwhile>
   DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end, Meanwhile meanwhile) const {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      const I position = least(first + i * stride, end - 1);
+      const I position = min(first + i * stride, end - 1);
       const I update = packs.quotient(position), pack = position - update * packs.value;
       const Keyed<K> item = sorted[update];
       const bool last = update + 1 == updates || sorted[update + 1].key != item.key;

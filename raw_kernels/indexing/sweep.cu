@@ -31,7 +31,7 @@ struct Bands {
 // Whether neighbouring indices jump between bands. Every block looks at the same few, a warp's
 // worth at a time from all over, and so comes to the same answer.
 template <class Locator>
-DEVICE bool jumps_about(const Locator& locator, i32 lowest, Divisor<i32> band_size) {
+DEVICE bool jumps_about(const Locator& locator, i32 lowest, FastDivmod<i32> band_size) {
   Place<i32> sample[1];
   locator.locate(sample, locator.count / kWarps * warp_id() + lane_id(), 0, locator.count, [] {});
   const i32 band = band_size.quotient(sample[0].array - lowest);
@@ -42,7 +42,7 @@ DEVICE bool jumps_about(const Locator& locator, i32 lowest, Divisor<i32> band_si
 // warps of a `paced` block in the same band.
 template <class T, int kItems, int kBatch, class Locator>
 DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill, i32 lowest,
-                         Divisor<i32> band_size, bool paced, bool* done) {
+                         FastDivmod<i32> band_size, bool paced, bool* done) {
   static_assert(kItems <= 32 && kItems % kBatch == 0);
   using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
   constexpr i64 kTile = kBlock * kItems;

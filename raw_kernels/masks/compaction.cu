@@ -3,9 +3,9 @@
 // The mask is cut into tiles. A block lists the true positions of one tile in shared memory, and
 // then serves them as densely as if they had come from an index array. Where a true position's
 // rank is needed, a first pass counts each tile and scan.cu sums the counts.
-#include "indexing/move.cuh"
 #include "common/operations.cuh"
 #include "common/reduce.cuh"
+#include "indexing/move.cuh"
 
 namespace cupyops {
 
@@ -17,7 +17,7 @@ template <bool kPacked, class Source, class I, int kRank>
 struct Mask {
   using Offset = I;
   Source source;
-  Walk<I, kRank> walk;
+  OffsetCalculator<I, kRank> walk;
   I size;
 
   // This thread's elements of a tile, one bit each.
@@ -37,7 +37,7 @@ struct Mask {
     }
 #pragma unroll
     for (int i = 0; i < kFlags; ++i) {
-      const bool set = is_nonzero(source.read(walk(least(first + i, size - 1)))[0]);
+      const bool set = is_nonzero(source.read(walk(min(first + i, size - 1)))[0]);
       bits |= u32(set && first + i < size) << i;
     }
     return bits;
@@ -65,7 +65,7 @@ DEVICE void count_mask(i32* counts, Mask mask) {
     Pack<int, kTiles> found;
 #pragma unroll
     for (int i = 0; i < kTiles; ++i)
-      found[i] = count_bits(mask.flags(least(I(first + i), tiles - 1)));
+      found[i] = count_bits(mask.flags(min(I(first + i), tiles - 1)));
     found = block_reduce(found, [](auto a, auto b) { return combine_packs<Add>(a, b); });
 #pragma unroll
     for (int i = 0; i < kTiles; ++i) {
@@ -77,7 +77,7 @@ DEVICE void count_mask(i32* counts, Mask mask) {
 // The axes before or after those of the mask.
 template <class I, int kRank>
 struct Axes {
-  Divisor<I> size;
+  FastDivmod<I> size;
   Shape<I, kRank> shape;
   Strides<I, kRank> array, dense;
 
@@ -122,7 +122,7 @@ struct TileLocator {
   DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end, Meanwhile meanwhile) const {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      const I position = least(first + i * stride, end - 1);
+      const I position = min(first + i * stride, end - 1);
       const I row = masked.inner.divide(position);
       const I outer = kSame<Outer, NoAxes> ? 0 : row / listed;
       const I entry = row - outer * listed;

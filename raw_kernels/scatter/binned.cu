@@ -54,7 +54,7 @@ struct Stage {
       next[bin] = first_slot(0), written[bin] = 0;
   }
 
-  DEVICE int first_slot(int written) const { return greatest(0, slots - (bins.room - written)); }
+  DEVICE int first_slot(int written) const { return max(0, slots - (bins.room - written)); }
 
   DEVICE bool takes(u32 cell, A value) {
     const u32 bin = cell >> bins.shift;
@@ -74,7 +74,7 @@ struct Stage {
     for (int base = 0; base < bins.count; base += kBlock / kLanes) {
       const int bin = base + threadIdx.x / kLanes;
       const int before = bin < bins.count ? written[bin] : 0, first = first_slot(before);
-      const int size = bin < bins.count ? least(next[bin], slots) - first : 0;
+      const int size = bin < bins.count ? min(next[bin], slots) - first : 0;
       const int sent = last ? size : size / kSectorEntries * kSectorEntries;
       const int from = bin * slots + first;
       const i64 to = bins.start(bin, blockIdx.x) + before;
@@ -104,7 +104,7 @@ DEVICE bool begins_in_order(const Updates& updates) {
   Update<I, typename Updates::A, 1> first[Updates::kEach];
   updates.load(I(blockIdx.x) * kBlock * Updates::kEach + I(threadIdx.x), first);
   const int rising = __syncthreads_count(shuffle_up(first[0].key, 1) <= first[0].key);
-  return least(rising, kBlock - rising) < kBlock / 8;
+  return min(rising, kBlock - rising) < kBlock / 8;
 }
 
 // Sorted or skewed indices are better served by merging and by the hot keys alone. So a block uses

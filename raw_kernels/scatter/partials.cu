@@ -1,7 +1,7 @@
 // Wide stand-ins for a target: starting them, and folding them into the target with one rounding.
+#include "common/offsets.cuh"
 #include "common/operations.cuh"
 #include "common/platform.cuh"
-#include "common/offsets.cuh"
 
 namespace cupyops {
 
@@ -16,7 +16,7 @@ DEVICE void fill_identity(typename R::Accumulator* cells, i64 count) {
 //
 // A cell that nothing reached is not written: it may stand for a gap between the target's elements.
 template <class R, class Partial, int kSplit, class I, int kRank>
-DEVICE void merge_partials(typename R::Element* target, Walk<I, kRank> walk,
+DEVICE void merge_partials(typename R::Element* target, OffsetCalculator<I, kRank> walk,
                            const Partial* partials, i64 cells, int rows) {
   using A = typename R::Accumulator;
   constexpr int kCells = kBlock / kSplit;

@@ -10,7 +10,7 @@ DEVICE void scatter_atomic(Updates updates, Target target) {
 
 // As `scatter_atomic`, but a block sums its hot keys in shared memory and sends each only once.
 template <int kBits, class Updates, class Target>
-DEVICE void scatter_cached(Updates updates, Target target, int stretch) {
+DEVICE void scatter_hot_key(Updates updates, Target target, int stretch) {
   auto& hot = *dynamic_shared<HotKeys<Updates, kBits>>();
   hot.clear();
   __syncthreads();
@@ -30,14 +30,14 @@ DEVICE void scatter_cached(Updates updates, Target target, int stretch) {
 // race for its cell goes to kHotCopies of it instead. Only hot keys lose often, so they claim those
 // first.
 template <int kParts, int kHotBits, int kHotCopies, class Updates>
-DEVICE void scatter_private(Updates updates, typename Updates::A* partials, int all_cells,
-                            int copies, int origin) {
+DEVICE void scatter_privatized(Updates updates, typename Updates::A* partials, int all_cells,
+                               int copies, int origin) {
   using R = typename Updates::Reducer;
   using A = typename Updates::A;
   using Hot = HotKeys<Updates, kHotBits, kHotCopies>;
   constexpr bool kHasHot = kHotCopies > 1;
   const int part = ceil_div(all_cells, kParts), before = blockIdx.x % kParts * part;
-  const int cells = greatest(0, least(part, all_cells - before));
+  const int cells = max(0, min(part, all_cells - before));
   Hot* hot = dynamic_shared<Hot>();
   A* totals = reinterpret_cast<A*>(hot + kHasHot);
   if constexpr (kHasHot) hot->clear();

@@ -11,22 +11,22 @@ template <class W, bool kRagged>
 struct Target {
   using T = typename W::Element;
   T* data;
-  Solid<T> solid;
+  Gapless<T> gapless;
 
   template <class I, class A, int N>
   DEVICE void operator()(I key, Pack<A, N> value) const {
     T* address = data + key;
     if constexpr (kRagged) {
-      if (address < solid.begin || address + N > solid.end) {
+      if (address < gapless.begin || address + N > gapless.end) {
 #pragma unroll
         for (int j = 0; j < N; ++j) {
-          if (address + j < solid.begin || address + j >= solid.end) continue;
-          atomic_update<W>(address + j, splat<1>(value[j]), solid);
+          if (address + j < gapless.begin || address + j >= gapless.end) continue;
+          atomic_update<W>(address + j, splat<1>(value[j]), gapless);
         }
         return;
       }
     }
-    atomic_update<W>(address, value, solid);
+    atomic_update<W>(address, value, gapless);
   }
 };
 

@@ -45,7 +45,7 @@ struct AlignedRows {};
 // it is filled with the identity.
 template <class I>
 struct RaggedRows {
-  Divisor<I> packs;  // the most that a row can touch
+  FastDivmod<I> packs;  // the most that a row can touch
   I width, dense_step;
   int misalignment;  // of the target, in elements
 };

@@ -6,10 +6,10 @@
 
 namespace cupyops {
 
-// What a span leaves for `join_spans`, for each lane of its band: the total up to the end of the
+// What a span leaves for `segment_fixup`, for each lane of its band: the total up to the end of the
 // first run that ends in it, and the total after the end of the last.
 template <class I>
-struct Seams {
+struct BlockCarries {
   void* totals;  // [task][head, tail][lane]
   I* keys;       // of the head's run; negative if no run ends in the span
   I spans;
@@ -55,7 +55,7 @@ DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
 // A block finishes the first run that ends in one span, from the tails of the spans that it
 // crossed.
 template <class R, class Columns, class Runs, class Output, class I>
-DEVICE void join_spans(Columns columns, Runs runs, Output output, Seams<I> seams) {
+DEVICE void segment_fixup(Columns columns, Runs runs, Output output, BlockCarries<I> seams) {
   using Total = Slice<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
   const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
@@ -72,7 +72,7 @@ DEVICE void join_spans(Columns columns, Runs runs, Output output, Seams<I> seams
       for (I other = threadIdx.x; other < span; other += kBlock) {
         if (seams.keys[other * bands + band] >= 0) origin = other;
       }
-      origin = block_reduce(origin, [](I a, I b) { return greatest(a, b); });
+      origin = block_reduce(origin, [](I a, I b) { return max(a, b); });
     }
     Carry<Total> tails = {Total::of(R::identity()), false};
 #pragma unroll 4

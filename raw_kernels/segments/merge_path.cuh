@@ -50,7 +50,7 @@ struct Segments {
       const I stride = ceil_div(high - low, I(kWarp)), ahead = lane_id() * stride;
       const bool passed = ahead > 0 && ahead < high - low && mark(low + ahead) <= point;
       low += count_bits(ballot(passed)) * stride;
-      high = low + least(stride, high - low);
+      high = low + min(stride, high - low);
     }
     return low;
   }
@@ -58,18 +58,18 @@ struct Segments {
   // The whole warp calls visit(piece, crew) for the pieces of one of `stretches`.
   template <class Visit>
   DEVICE void for_each_piece(i64 stretch, i64 stretches, Visit visit) const {
-    const i64 begin = mark(0), size = ceil_div(greatest(mark(count) - begin, i64(1)), stretches);
+    const i64 begin = mark(0), size = ceil_div(max(mark(count) - begin, i64(1)), stretches);
     const i64 from = begin + stretch * size, to = from + size;
-    const I opener = find(from), beyond = I(least(i64(count), opener + size / kToll + 2));
+    const I opener = find(from), beyond = I(min(i64(count), opener + size / kToll + 2));
     I reached = 0;  // keeps long pieces apart, or bad offsets could make for endless work
     for (I base = opener; base < beyond; base += kWarp) {
       // Each lane cuts one segment.
-      const I segment = least(base + lane_id(), beyond - 1);
+      const I segment = min(base + lane_id(), beyond - 1);
       const i64 low = offsets(segment), high = offsets(segment + 1), paid = i64(segment) * kToll;
       const bool exists =
           base + lane_id() < beyond && low + paid < to && high + paid + kToll > from;
-      I stop = I(greatest(low, least(high, to - paid)));
-      I first = I(least(greatest(low, from - paid), i64(stop)));
+      I stop = I(max(low, min(high, to - paid)));
+      I first = I(min(max(low, from - paid), i64(stop)));
       const LaneMask leading = ballot(first == low);
       const LaneMask ending = ballot(exists && high + paid + kToll <= to);
       // The first piece that goes on is the last, even if bad offsets suggest more.
@@ -99,7 +99,7 @@ struct Segments {
         const int lane = lowest_bit(longs);
         Piece<I> piece = piece_of(lane, shuffle(first, lane), shuffle(stop, lane), false);
         if constexpr (kSame<Starts, InPlace>) {
-          piece.first = greatest(piece.first, reached), reached = greatest(reached, piece.stop);
+          piece.first = max(piece.first, reached), reached = max(reached, piece.stop);
         }
         visit(piece, Crew<kWarp / kLanes>{});
       }

@@ -29,7 +29,7 @@ struct Columns {
 
   DEVICE Mine mine(I band) const {
     const I pack = band * kRepeat * kLanes + I(threadIdx.x % kLanes);
-    const auto point = shape.unravel(least(pack, packs - 1));
+    const auto point = shape.unravel(min(pack, packs - 1));
     return {out.offset(point), in.offset(point), packs - pack};
   }
 };
@@ -116,7 +116,7 @@ struct Output {
 template <class Source, class I, int kRank>
 struct PlainRows {
   Source source;
-  Walk<I, kRank> walk;
+  OffsetCalculator<I, kRank> walk;
 
   DEVICE void expect(I) const {}
   DEVICE I find(I row) const { return row; }

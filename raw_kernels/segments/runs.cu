@@ -28,10 +28,10 @@ struct SortedRuns {
   template <int N>
   DEVICE void advance(Step<I> (&steps)[N], I first) const {
     const K skipped = (skip_outside ? kWasOutside<K> : 0) | (skip_negative ? kWasNegative<K> : 0);
-    prefetch(sorted + least(first + kAhead, count - 1));
+    prefetch(sorted + min(first + kAhead, count - 1));
     Keyed<K> items[N + 1];
 #pragma unroll
-    for (int i = 0; i <= N; ++i) items[i] = sorted[least(first + i, count - 1)];
+    for (int i = 0; i <= N; ++i) items[i] = sorted[min(first + i, count - 1)];
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const I row = items[i].order & skipped ? -1 : I(items[i].order & (kWasNegative<K> - 1));
@@ -53,7 +53,7 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
     Step<I> steps[kItems];
     runs.advance(steps, first);
     const Batch<kItems, Columns, Rows, I> batch(
-        rows, mine, [&](int i) { return greatest(steps[i].row, I(0)); }, [](int) { return true; });
+        rows, mine, [&](int i) { return max(steps[i].row, I(0)); }, [](int) { return true; });
     typename Output::template Old<Columns> old[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
@@ -75,7 +75,7 @@ DEVICE Carry<Total> walk_stretch(const Runs& runs, const Rows& rows, const Outpu
 
 // A stretch has at most `longest` positions; a longer span takes several rounds.
 template <class R, int kItems, class Columns, class Runs, class Rows, class Output, class I>
-DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seams, Rows rows,
+DEVICE void reduce_runs(Columns columns, Runs runs, Output output, BlockCarries<I> seams, Rows rows,
                         int longest) {
   using Total = Slice<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
@@ -87,20 +87,20 @@ DEVICE void reduce_runs(Columns columns, Runs runs, Output output, Seams<I> seam
   const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
   const bool keeps_carry = group == kGroups - 1;
   const I bands = columns.bands(), span_size = ceil_div(runs.count, seams.spans);
-  const I stretch = least(I(longest), ceil_div(span_size, I(kGroups * kItems)) * kItems);
+  const I stretch = min(I(longest), ceil_div(span_size, I(kGroups * kItems)) * kItems);
 
   for (i64 task = blockIdx.x; task < i64(seams.spans) * bands; task += gridDim.x) {
     const I span = I(task) / bands;
     const auto mine = columns.mine(I(task) - span * bands);
-    const I span_begin = least(runs.count, span * span_size);
-    const I span_end = span_begin + least(span_size, runs.count - span_begin);
+    const I span_begin = min(runs.count, span * span_size);
+    const I span_end = span_begin + min(span_size, runs.count - span_begin);
     Total* seam = static_cast<Total*>(seams.totals) + 2 * task * kLanes + lane;
     if (keeps_carry) shared.partial[lane] = {Total::of(R::identity()), false};
 
     for (I round = span_begin; round < span_end;
-         round += least(kGroups * stretch, span_end - round)) {
-      const I first = round + least(group * stretch, span_end - round);
-      const I stop = first + least(stretch, span_end - first);
+         round += min(kGroups * stretch, span_end - round)) {
+      const I first = round + min(group * stretch, span_end - round);
+      const I stop = first + min(stretch, span_end - first);
       Total& head = shared.heads[threadIdx.x];
       I key;
       const auto left =

@@ -42,9 +42,9 @@ struct Normaliser {
       Pack<V, kPack> terms[kItems];
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        const I offset = rows.walk(greatest(steps[i].row, I(0))) + in;
+        const I offset = rows.walk(max(steps[i].row, I(0))) + in;
         terms[i] = convert_pack<V>(rows.source.template read<kPack>(offset));
-        const auto sum = load<kPack>(sums + least(steps[i].key, keys - 1) * width + column);
+        const auto sum = load<kPack>(sums + min(steps[i].key, keys - 1) * width + column);
 #pragma unroll
         for (int j = 0; j < kPack; ++j)
           terms[i][j] = sum[j].term(terms[i][j]) * sum[j].normaliser();

@@ -1,6 +1,6 @@
 // Segment reductions, `reduceat` and embedding bags, with no atomics and in a fixed order.
-#include "segments/merge_path.cuh"
 #include "segments/fixup.cu"
+#include "segments/merge_path.cuh"
 
 namespace cupyops {
 
@@ -12,7 +12,7 @@ DEVICE auto reduce_piece(const Rows& rows, const typename Columns::Mine& mine, P
   for (I first = piece.first + lane_id() / Columns::kLanes % kGroups; first < piece.stop;
        first += kItems * kGroups) {
     if constexpr (kGroups * Columns::kLanes == kWarp) rows.expect(first + 2 * kItems * kGroups);
-    const auto row = [&](int i) { return least(first + i * kGroups, piece.stop - 1); };
+    const auto row = [&](int i) { return min(first + i * kGroups, piece.stop - 1); };
     const auto wanted = [&](int i) { return first + i * kGroups < piece.stop; };
     const Batch<kItems, Columns, Rows, I> batch(rows, mine, row, wanted);
 #pragma unroll
@@ -29,8 +29,8 @@ DEVICE auto reduce_piece(const Rows& rows, const typename Columns::Mine& mine, P
 // first may have begun earlier, and its last may go on: those it leaves to the block, and so to
 // `seams`.
 template <class R, int kItems, class Columns, class Segments, class Rows, class Output, class I>
-DEVICE void reduce_segments(Columns columns, Segments segments, Output output, Seams<I> seams,
-                            Rows rows) {
+DEVICE void reduce_segments(Columns columns, Segments segments, Output output,
+                            BlockCarries<I> seams, Rows rows) {
   using Total = Slice<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes;
   struct Ends {
@@ -90,7 +90,7 @@ DEVICE void reduce_segments(Columns columns, Segments segments, Output output, S
 // Both arrays are dense, and each count serves `inner` neighbouring elements.
 template <class T, class Total, bool kDivide, class I>
 DEVICE void finish_segments(T* out, const Total* totals, const i64* counts, i64 size,
-                            Divisor<I> inner, Divisor<I> segments) {
+                            FastDivmod<I> inner, FastDivmod<I> segments) {
   for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < size; i += i64(gridDim.x) * kBlock) {
     const i64 count = counts[segments.remainder(inner.quotient(I(i)))];
     if (count == 0) out[i] = T{};

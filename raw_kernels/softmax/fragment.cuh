@@ -20,7 +20,7 @@ class Share {
   static constexpr int kPack = Team::kPack, kItems = Team::kItems, kWide = Team::kWide;
   static constexpr int kStride = Team::kLanes * Team::kLong;  // between a thread's packs
   // The body of a peeled line starts on a cache line, if there are lanes enough for such a head.
-  static constexpr int kBoundary = least(8 * kPack, Team::kLanes / 2);
+  static constexpr int kBoundary = min(8 * kPack, Team::kLanes / 2);
   static constexpr bool kPrefetches = kHold == kInShared && Lines::template kCopiesAsync<kPack>;
 
   // Up to kCount packs of N elements, kStride apart. Those from `end` on do not exist.
@@ -47,11 +47,11 @@ class Share {
     if constexpr (Team::kPeeled) {
       if constexpr (Lines::kHasOut) head = elements_to_boundary<kBoundary>(line_.out.data);
       else head = elements_to_boundary<kBoundary>(line_.x.data);
-      head = least(head, length);
+      head = min(head, length);
     }
     const I packs = Bits<sizeof(I)>(length - head) / Team::kLong;
     body_.first = head + (part * span + Team::lane()) * Team::kLong;
-    body_.end = head + least(packs, (part + 1) * span) * Team::kLong;
+    body_.end = head + min(packs, (part + 1) * span) * Team::kLong;
     if constexpr (Team::kPeeled) {  // the first part's lanes take an element each of head and tail
       edge_.first = Team::lane() + (Team::lane() < head ? 0 : packs * kPack);
       edge_.end = part == 0 ? length : 0;

@@ -1,8 +1,8 @@
 // Arrays seen as lines: an outer nest of loops picks a line, and an inner nest runs along it.
 #pragma once
 
-#include "softmax/functors.cuh"
 #include "common/offsets.cuh"
+#include "softmax/functors.cuh"
 
 namespace cupyops {
 

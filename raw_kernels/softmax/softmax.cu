@@ -28,7 +28,7 @@ DEVICE void softmax_whole(Op op, Lines lines, typename Lines::Index span, int sl
 template <bool kToShared, class T>
 DEVICE void copy_run(T* to, const T* from, int count) {
   constexpr int kPack = kPackBytes / sizeof(T);
-  const int head = least(elements_to_boundary<kPack>(kToShared ? from : to), count);
+  const int head = min(elements_to_boundary<kPack>(kToShared ? from : to), count);
   const int body = (count - head) & -kPack;
 #pragma unroll 1
   for (int i = head + threadIdx.x * kPack; i < head + body; i += kBlock * kPack) {
@@ -53,7 +53,7 @@ DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {
   for (I first = I(blockIdx.x) * rows; first < lines.count; first += I(gridDim.x) * rows) {
     const Lines global = lines.from(first);
     Lines staged = global;
-    staged.count = least<I>(rows, lines.count - first);
+    staged.count = min<I>(rows, lines.count - first);
     staged.x.data = in_step_with(global.x.data, dynamic_shared<char>());
     if constexpr (Lines::kHasOut) {
       staged.out.data = in_step_with(global.out.data, dynamic_shared<char>() + out_offset);
@@ -80,7 +80,7 @@ DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {
 template <class I>
 struct Parts {
   I count;  // for each tile
-  Divisor<I> tiles;
+  FastDivmod<I> tiles;
 };
 
 // Calls visit(share, line, part) for this block's tasks, of which there is one for each part of

@@ -36,7 +36,7 @@ struct Team {
   // that is wider than a warp needs (kFar + kCluster + 1) * kLines states of shared `memory`.
   template <class State>
   static DEVICE void merge(State (&states)[kWide], void* memory) {
-    constexpr int kNear = least(kLanes, greatest(kWarp / kApart, 1));  // lanes in the same warp
+    constexpr int kNear = min(kLanes, max(kWarp / kApart, 1));  // lanes in the same warp
     constexpr int kFar = kLanes / kNear;
 #pragma unroll
     for (State& state : states) state = state.template merged_in_warp<kNear, kApart>();
@@ -77,7 +77,7 @@ struct Team {
 
  private:
   // Whole warps fold: a thread for each line, or several if lines are few, since the block waits.
-  static constexpr int kFolders = greatest(kLines, kWarp);
+  static constexpr int kFolders = max(kLines, kWarp);
 
   static DEVICE int team() {
     const int group = kApart == kTeams ? 0 : threadIdx.x / (kApart * kLanes);
@@ -90,7 +90,7 @@ struct Team {
   // Merges column `folder % kLines` of states[kCount][kLines].
   template <int kCount, class State>
   static DEVICE State fold(const State* states, u32 folder) {
-    constexpr int kSharing = least(kCount, kFolders / kLines), kStep = kSharing * kLines;
+    constexpr int kSharing = min(kCount, kFolders / kLines), kStep = kSharing * kLines;
     const State mine = tree<kCount / kSharing, kStep>(states + folder % kStep);
     return mine.template merged_in_warp<kSharing, kLines>();
   }

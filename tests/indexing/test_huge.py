@@ -6,8 +6,7 @@ import pytest
 import cupyops
 from tests.support.arrays import bfloat16
 from tests.support.huge import BEYOND_32_BITS as N
-
-from .huge import assert_follows, large_gpu, made, pattern  # noqa: F401
+from tests.support.huge import assert_follows, large_gpu, made, pattern  # noqa: F401
 
 pytestmark = [
     pytest.mark.gpu,

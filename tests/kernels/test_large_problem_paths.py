@@ -94,7 +94,7 @@ def test_hot_cells_of_a_private_copy(kernels, rng):
     indices, values = rng.zipf(1.3, 30_000) % 1500, rng.integers(-9, 9, 30_000).astype(a.dtype)
     with kernels.tuned(ScatterTuning(method="private", private_bytes=0, hot_bytes=1024)):
         target = kernels.put(a)
-        assert "scatter_private<1, 4, 8>" in kernels_of(
+        assert "scatter_privatized<1, 4, 8>" in kernels_of(
             cupyops.scatter_add, target, indices, values
         )
         cupyops.scatter_add(target, indices, values)
@@ -111,7 +111,7 @@ def test_a_private_copy_that_blocks_divide(kernels, rng, size, parts, op):
     indices = np.concatenate([np.arange(size), drawn(rng, "zipf", 20_000, size)])
     with kernels.changed(tunings=(ScatterTuning(method="private"),), **SMALL_SHARED):
         target = kernels.put(np.zeros(size, np.float32))
-        assert f"scatter_private<{parts}," in kernels_of(
+        assert f"scatter_privatized<{parts}," in kernels_of(
             getattr(cupyops, op).at, target, indices, 1
         )
         check_scatter(kernels, op, (size,), indices, np.float32, "reversed")
@@ -231,7 +231,7 @@ def test_odd_rows_are_stored_in_whole_packs(kernels, rng, width, dtype, layout):
     expected = a.take(indices, 1, mode="wrap")
     expected[:, indices >= 50] = 7
     arguments, options = (kernels.put(a), indices, 1), {"mode": "fill", "fill_value": 7}
-    assert "gather_ragged" in kernels_of(cupyops.take, *arguments, **options)
+    assert "gather_unaligned" in kernels_of(cupyops.take, *arguments, **options)
     assert_same_bits(kernels.get(cupyops.take(*arguments, **options)), expected)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import cupyops
 from cupyops._core.layout import PACK_BYTES, byte_span
-from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, divisor
+from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, fast_divmod
 from cupyops._runtime.operands import layout_of
 from cupyops._runtime.source import pack
 from tests.kernels import problems
@@ -47,8 +47,8 @@ def assert_legal(spec, launch):
 
 
 def assert_offsets_fit(launch, operands):
-    narrow = structs(launch, r"(Divisor|Strides)<i32\b")
-    for struct in structs(launch, r"(Divisor|Locator|Lines)<i32\b"):
+    narrow = structs(launch, r"(FastDivmod|Strides)<i32\b")
+    for struct in structs(launch, r"(FastDivmod|Locator|Lines)<i32\b"):
         assert struct.fields[0] <= INT32_MAX  # its extent or count
     for struct in structs(launch, r"Strides<i32\b"):
         assert all(abs(step) <= INT32_MAX for step in struct.fields[0])
@@ -108,7 +108,7 @@ def test_offsets_are_narrow_where_they_can_be():
 def covered(launch, dtype):
     """How many elements the kernel that moves the data goes through."""
     kernel = launch.kernel
-    if kernel.function in ("reduce_runs", "join_spans"):
+    if kernel.function in ("reduce_runs", "segment_fixup"):
         (columns,), (runs,) = structs(launch, "Columns<"), structs(launch, "SortedRuns<")
         return runs.fields[1] * columns.fields[0] * int(columns.ctype.split(", ")[1])
     count = structs(launch, "Locator<|LastOfEachRun<")[0].fields[0]
@@ -207,8 +207,8 @@ def test_scratch_stays_within_its_budget(family, spec, data):
     ("function", "target", "count", "kernel"),
     [
         (cupyops.scatter_add, f32(100, 50), 70, "scatter_atomic"),
-        (cupyops.scatter_add, f32(M, 4), M, "scatter_cached"),
-        (cupyops.scatter_add, f32(500), 9 * M, "scatter_private"),
+        (cupyops.scatter_add, f32(M, 4), M, "scatter_hot_key"),
+        (cupyops.scatter_add, f32(500), 9 * M, "scatter_privatized"),
         (cupyops.scatter_add, f32(30 * M), 50 * M, "fill_bins"),
         (cupyops.scatter_add, f32(70 * K, 500), M, "sort_start"),
         (cupyops.scatter_add, f16(49, 601), 50 * K, "sort_start"),  # contended, with a lone end
@@ -311,11 +311,11 @@ def test_planning_needs_no_cupy():
 @many
 @given(data=st.data())
 def test_magic_numbers_divide_exactly(width, data):
-    """As `Divisor::quotient` in offsets.cuh computes it, in words of `width` bits."""
+    """As `FastDivmod::quotient` in offsets.cuh computes it, in words of `width` bits."""
     most, word = 2 ** (width - 1) - 1, 2**width
     near_powers = st.builds(lambda p, d: 2**p + d, st.integers(1, width - 2), st.integers(-1, 1))
     value = data.draw(st.integers(1, most) | near_powers)
-    _, magic, shift = divisor(f"i{width}", value).fields
+    _, magic, shift = fast_divmod(f"i{width}", value).fields
     assert 0 <= magic < word
     last = most // value * value
     for n in (0, value - 1, value, last - 1, last, most, data.draw(st.integers(0, most))):

@@ -1,10 +1,12 @@
 """Prints a digest of the instructions of every launch in the catalogue, without symbol names.
 
-A change that should not alter any kernel leaves this output as it was.
+A change that should not alter any kernel leaves this output as it was. An argument selects the
+calls whose names match it, as a regular expression.
 """
 
 import hashlib
 import re
+import sys
 
 from tests.support.catalogue import CALLS
 from tests.support.compilers import GFX942, SM90
@@ -22,6 +24,8 @@ def digest(binary):
 if __name__ == "__main__":
     for target in (SM90, GFX942):
         for name, call in CALLS.items():
+            if not re.search("".join(sys.argv[1:]), name):
+                continue
             for number, launch in enumerate(call.on(target.spec).launches):
                 shape = f"grid={launch.grid} block={launch.kernel.block} shared={launch.shared}"
                 print(

@@ -7,7 +7,14 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout, Loop, coalesce, reach, trips, widest_pack
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
-from cupyops._planning.common.plan import Struct, offset_type, shape, source, strides, walk
+from cupyops._planning.common.plan import (
+    Struct,
+    offset_calculator,
+    offset_type,
+    shape,
+    source,
+    strides,
+)
 
 # The arrays of a nest, which are also the operands of every indexed plan: the one being indexed,
 # the dense result or values, then the index arrays.
@@ -17,7 +24,7 @@ ARRAY, DENSE, INDICES = 0, 1, 2
 BOUNDS: dict[Bounds, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2, "strict": 3}
 
 
-class Nest(NamedTuple):
+class LoopNest(NamedTuple):
     loops: list[Loop]
     axes: list[list[Loop]]  # for each index array, the part of the array that it indexes
     indices: Sequence[Layout]
@@ -25,7 +32,7 @@ class Nest(NamedTuple):
     @classmethod
     def of(
         cls, selection: Selection, array: Layout, dense: Layout, indices: Sequence[Layout]
-    ) -> "Nest":
+    ) -> "LoopNest":
         steps, result = array.steps, selection.shape
         pairs = zip(selection.lookups, indices, strict=True)
         loops = coalesce(
@@ -55,7 +62,7 @@ class Nest(NamedTuple):
         """Whether the indices alone say where in the array a row lies."""
         return not any(loop.steps[ARRAY] for loop in self.loops[: -1 if self.row else None])
 
-    def outside_row(self) -> "Nest":
+    def outside_row(self) -> "LoopNest":
         return self._replace(loops=self.loops[:-1] or [Loop(1, (0,) * len(self.loops[0].steps))])
 
     def steps(self, array: int) -> list[int]:
@@ -65,16 +72,16 @@ class Nest(NamedTuple):
             steps += [loop.steps[0] for axis in self.axes for loop in axis]
         return steps
 
-    def mapped(self, array: Callable[[int], int], dense: Callable[[int], int] = int) -> "Nest":
+    def mapped(self, array: Callable[[int], int], dense: Callable[[int], int] = int) -> "LoopNest":
         """With every step of the array and of the dense side put through a function."""
         loops = [
             Loop(extent, (array(steps[ARRAY]), dense(steps[DENSE]), *steps[INDICES:]))
             for extent, steps in self.loops
         ]
         axes = [[Loop(n, (array(steps[0]),)) for n, steps in axis] for axis in self.axes]
-        return Nest(loops, axes, self.indices)
+        return LoopNest(loops, axes, self.indices)
 
-    def rescaled(self, unit: int) -> "Nest":
+    def rescaled(self, unit: int) -> "LoopNest":
         """With both sides counted in runs of `unit` elements, which divides every step."""
         return self if unit == 1 else self.mapped(lambda s: s // unit, lambda s: s // unit)
 
@@ -88,11 +95,11 @@ class Nest(NamedTuple):
         return widest_pack(dense, pack, *outer.steps(DENSE)) if row.steps[DENSE] else pack
 
     @property
-    def spreads(self) -> bool:
+    def broadcasts(self) -> bool:
         """Whether one element of the dense side serves a whole row."""
         return self.row is not None and self.row.steps[DENSE] == 0
 
-    def packed(self, pack: int) -> "Nest":
+    def packed(self, pack: int) -> "LoopNest":
         """With the innermost loop taking `pack` elements at a time."""
         if pack == 1:
             return self
@@ -134,7 +141,7 @@ class Nest(NamedTuple):
         for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
             reader = source(INDICES + i, index)
             steps = strides(itype, self.loops, INDICES + i)
-            offsets = walk(itype, axis)
+            offsets = offset_calculator(itype, axis)
             lookups = Struct(
                 f"Lookup<{reader.ctype}, {steps.ctype}, {offsets.ctype}, {lookups.ctype}>",
                 (reader, steps, trips(axis), offsets, lookups),

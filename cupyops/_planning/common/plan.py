@@ -57,7 +57,7 @@ class Launch(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class LaunchPlan:
     """Launches that run in order over one list of operands and one scratch allocation."""
 
     launches: Sequence[Launch] = ()
@@ -138,16 +138,16 @@ def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
 # ---- Arguments for the types in offsets.cuh and pack.cuh ----
 
 
-def divisor(itype: str, value: int) -> Struct:
+def fast_divmod(itype: str, value: int) -> Struct:
     value = max(value, 1)
     width = int(itype[1:])
     shift = (value - 1).bit_length()
     magic = (((1 << shift) - value) << width) // value + 1
-    return Struct(f"Divisor<{itype}>", (value, magic, shift))
+    return Struct(f"FastDivmod<{itype}>", (value, magic, shift))
 
 
 def shape(itype: str, loops: Sequence[Loop]) -> Struct:
-    extents: list[Argument] = [divisor(itype, loop.extent) for loop in loops]
+    extents: list[Argument] = [fast_divmod(itype, loop.extent) for loop in loops]
     return Struct(f"Shape<{itype}, {len(loops)}>", (extents,))
 
 
@@ -156,14 +156,14 @@ def strides(itype: str, loops: Sequence[Loop], array: int = 0) -> Struct:
     return Struct(f"Strides<{itype}, {len(loops)}>", (steps,))
 
 
-def walk(itype: str, loops: Sequence[Loop], array: int = 0) -> Struct:
+def offset_calculator(itype: str, loops: Sequence[Loop], array: int = 0) -> Struct:
     fields = (shape(itype, loops), strides(itype, loops, array))
-    return Struct(f"Walk<{itype}, {len(loops)}>", fields)
+    return Struct(f"OffsetCalculator<{itype}, {len(loops)}>", fields)
 
 
-def source(operand: int, layout: Layout, ctype: str = "", spread: bool = False) -> Struct:
-    """An input as a `Memory`, `Spread` or `Constant` of `ctype`, by default its own type."""
+def source(operand: int, layout: Layout, ctype: str = "", broadcast: bool = False) -> Struct:
+    """An input as a `Memory`, `Broadcast` or `Constant` of `ctype`, by default its own type."""
     ctype = ctype or C_TYPES[layout.dtype]
     if layout.by_value:
         return Struct(f"Constant<{ctype}>", (Value(operand, ctype),))
-    return Struct(f"{'Spread' if spread else 'Memory'}<{ctype}>", (Pointer(operand),))
+    return Struct(f"{'Broadcast' if broadcast else 'Memory'}<{ctype}>", (Pointer(operand),))

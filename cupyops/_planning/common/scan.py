@@ -9,18 +9,18 @@ from cupyops._core.layout import CACHE_SIZE, Layout, coalesce, reach, trips
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
-    Plan,
+    LaunchPlan,
     Pointer,
     Scratch,
     Struct,
     block_size,
     ceil_div,
     launch,
+    offset_calculator,
     offset_type,
     resident_blocks,
     round_up,
     source,
-    walk,
 )
 
 
@@ -56,7 +56,7 @@ def scan(
 
 
 @lru_cache(CACHE_SIZE)
-def plan_extremes(spec: DeviceSpec, values: Layout) -> Plan:
+def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
     """Operands: the values, and a (least, greatest) pair of 64-bit integers for each block."""
     tuning = spec.tuned(ScanTuning)
     distinct = [n if step else 1 for n, step in zip(values.shape, values.steps, strict=True)]
@@ -68,5 +68,5 @@ def plan_extremes(spec: DeviceSpec, values: Layout) -> Plan:
     )
     most = spec.multiprocessors * resident_blocks(spec, kernel.block)
     blocks = min(most, ceil_div(count, kernel.block * tuning.items))
-    offsets = walk(offset_type(spec, count, reach(loops, 0)), loops)
-    return Plan([launch(spec, kernel, blocks, Pointer(1), source(0, values), offsets, count)])
+    offsets = offset_calculator(offset_type(spec, count, reach(loops, 0)), loops)
+    return LaunchPlan([launch(spec, kernel, blocks, Pointer(1), source(0, values), offsets, count)])

@@ -9,7 +9,7 @@ from cupyops._core.options import Bounds
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
-    Plan,
+    LaunchPlan,
     Pointer,
     Scratch,
     Struct,
@@ -21,7 +21,7 @@ from cupyops._planning.common.plan import (
     round_up,
     shared_budget,
 )
-from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.target_rows import TargetRows
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _digit_bytes(spec: DeviceSpec, key: KeyType) -> int:
     return key.nbytes + 2 * block_size(spec, spec.tuned(SortTuning).threads) // spec.warp_size
 
 
-def sort_passes(spec: DeviceSpec, slots: Slots) -> int:
+def sort_passes(spec: DeviceSpec, slots: TargetRows) -> int:
     key = KeyType.of(spec, slots.updates.positions, slots.size)
     widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, key))
     bits = min(spec.tuned(SortTuning).digit_bits, widest.bit_length() - 1)
@@ -62,7 +62,12 @@ def sort_passes(spec: DeviceSpec, slots: Slots) -> int:
 
 
 def sort(
-    spec: DeviceSpec, scratch: Scratch, slots: Slots, mode: Bounds, key: KeyType, result: Pointer
+    spec: DeviceSpec,
+    scratch: Scratch,
+    slots: TargetRows,
+    mode: Bounds,
+    key: KeyType,
+    result: Pointer,
 ) -> list[Launch]:
     """Write a `Keyed` for every update to `result`, by slot and then by position."""
     tuning = spec.tuned(SortTuning)
@@ -140,7 +145,9 @@ class Sorted(NamedTuple):
         return Struct(f"SortedRuns<{self.key.name}, {itype}>", (self.keyed, self.updates, *skips))
 
 
-def sorted_in_scratch(spec: DeviceSpec, slots: Slots, mode: Bounds) -> tuple[Sorted, Plan, Scratch]:
+def sorted_in_scratch(
+    spec: DeviceSpec, slots: TargetRows, mode: Bounds
+) -> tuple[Sorted, LaunchPlan, Scratch]:
     """Also the sort's plan, and the scratch that is still in use when it has run."""
     updates = slots.updates.positions
     key = KeyType.of(spec, updates, slots.size)
@@ -148,4 +155,4 @@ def sorted_in_scratch(spec: DeviceSpec, slots: Slots, mode: Bounds) -> tuple[Sor
     keyed = kept.take(2 * key.nbytes * updates)
     scratch = copy(kept)
     launches = sort(spec, scratch, slots, mode, key, keyed)
-    return Sorted(keyed, key, updates), Plan(launches, scratch.nbytes), kept
+    return Sorted(keyed, key, updates), LaunchPlan(launches, scratch.nbytes), kept

@@ -4,25 +4,25 @@ import math
 from typing import NamedTuple
 
 from cupyops._core.layout import Layout, Loop
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import Pointer
 
 
-class Slots(NamedTuple):
-    """Slots are evenly spaced rows of the target, numbered in address order.
+class TargetRows(NamedTuple):
+    """Evenly spaced rows of the target, numbered in address order.
 
     They are numbered by address, not by index, so that updates of one element always meet, even in
     a broadcast target. In a strided target some slots are gaps, which no update reaches.
     """
 
-    updates: Nest  # whose array offsets are slot numbers, less `origin`
+    updates: LoopNest  # whose array offsets are slot numbers, less `origin`
     origin: int
     size: int
     step: int  # in elements, from one slot to the next
     row: Loop
 
     @classmethod
-    def of(cls, nest: Nest) -> "Slots":
+    def of(cls, nest: LoopNest) -> "TargetRows":
         if (row := nest.row) is not None:
             slots = cls._with_row(nest.outside_row(), row)
             gap = abs(row.steps[ARRAY])
@@ -32,7 +32,7 @@ class Slots(NamedTuple):
         return cls._with_row(nest, Loop(1, (0,) * len(nest.loops[0].steps)))
 
     @classmethod
-    def _with_row(cls, updates: Nest, row: Loop) -> "Slots":
+    def _with_row(cls, updates: LoopNest, row: Loop) -> "TargetRows":
         step = math.gcd(*updates.steps(ARRAY)) or 1
         updates = updates.mapped(lambda each: each // step)
         return cls(updates, -updates.lowest, updates.span + 1, step, row)
@@ -46,7 +46,7 @@ class Slots(NamedTuple):
         offset = -self.origin * self.step * target.dtype.itemsize
         return Pointer(ARRAY, offset), target.shifted(offset)
 
-    def in_cells(self) -> Nest:
+    def in_cells(self) -> LoopNest:
         """The whole nest, aimed at a dense (slots, row) array; offsets count from slot `origin`."""
         width = self.row.extent
         nest = self.updates.mapped(lambda each: each * width)

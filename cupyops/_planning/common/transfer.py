@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cupyops._core.dtypes import BOOL, C_TYPES, DType, bits_type
 from cupyops._core.layout import PACK_BYTES, Layout
 from cupyops._core.operations import Op, Update, Write
-from cupyops._planning.common.loop_nest import DENSE, Nest
+from cupyops._planning.common.loop_nest import DENSE, LoopNest
 from cupyops._planning.common.plan import Struct, source
 
 _ON_BOOLEANS: dict[Write, Op] = {
@@ -16,14 +16,15 @@ _ON_BOOLEANS: dict[Write, Op] = {
 }
 
 
-def reduction(op: Write, dtype: DType, wide: DType, element: DType | None = None) -> str:
-    """The `Reduction` of operations.cuh that applies `op` to `dtype` in the accumulator `wide`.
+def reduction(op: Write, dtype: DType, acc_dtype: DType, element: DType | None = None) -> str:
+    """The `Reduction` of operations.cuh that applies `op` to `dtype`, computing in `acc_dtype`.
 
-    `element` is the type in memory, if that is only a stand-in for `dtype`.
+    `element` is the type in memory, if that is an accumulation buffer's and not `dtype`.
     """
     if dtype == BOOL:
         op = _ON_BOOLEANS.get(op, op)
-    return f"Reduction<{op.title().replace('_', '')}, {C_TYPES[element or dtype]}, {C_TYPES[wide]}>"
+    functor = op.title().replace("_", "")
+    return f"Reduction<{functor}, {C_TYPES[element or dtype]}, {C_TYPES[acc_dtype]}>"
 
 
 class Transfer(NamedTuple):
@@ -42,19 +43,21 @@ class Transfer(NamedTuple):
         return self.pack == self.unit and self.nbytes < PACK_BYTES
 
     @classmethod
-    def of(cls, nest: Nest, array: Layout, dense: Layout, op: Update | None = None) -> "Transfer":
+    def of(
+        cls, nest: LoopNest, array: Layout, dense: Layout, op: Update | None = None
+    ) -> "Transfer":
         """With an `op`, values are combined into the array instead of replacing its elements."""
-        pack, spread = nest.widest_pack(array, dense), nest.spreads
+        pack, broadcast = nest.widest_pack(array, dense), nest.broadcasts
         if op is None and array.dtype == dense.dtype:  # bits move, whatever they mean
-            unit = 1 if spread else pack
+            unit = 1 if broadcast else pack
             ctype = read_as = bits_type(unit * array.dtype.itemsize)
         else:
             unit, ctype, read_as = 1, C_TYPES[array.dtype], C_TYPES[dense.dtype]
         writer = f"Assign<{ctype}>"
         if op is not None:
-            writer = reduction(op.name, array.dtype, op.wide)
+            writer = reduction(op.name, array.dtype, op.acc_dtype)
         itemsize = (
-            array.dtype.itemsize if spread else max(array.dtype.itemsize, dense.dtype.itemsize)
+            array.dtype.itemsize if broadcast else max(array.dtype.itemsize, dense.dtype.itemsize)
         )
-        values = source(DENSE, dense, read_as, spread)
+        values = source(DENSE, dense, read_as, broadcast)
         return cls(pack, pack * itemsize, unit, ctype, (writer, pack // unit), values)

@@ -7,17 +7,17 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
-    Plan,
+    LaunchPlan,
     Pointer,
     Scratch,
     Struct,
     block_size,
     ceil_div,
-    divisor,
+    fast_divmod,
     launch,
     power_of_two_below,
     shared_budget,
@@ -29,12 +29,12 @@ _SWEPT_BANDS = 16  # as in sweep.cu
 _OFFSET_BYTES = 4  # what a swept element needs at least, as it starts out as its offset
 
 
-def _fills_in_order(nest: Nest) -> bool:
+def _fills_in_order(nest: LoopNest) -> bool:
     """Whether a position of the nest is also its offset in the result."""
     return tuple(nest.steps(DENSE)) == dense_steps(tuple(loop.extent for loop in nest.loops))
 
 
-def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
+def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     spec, nest, transfer, tuning = move.spec, move.nest, move.transfer, move.tuning
     low, high = byte_span(array)
     each = tuning.sweep_items * max(transfer.nbytes, _OFFSET_BYTES)
@@ -56,7 +56,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
     kernel = Kernel("indexing/sweep.cu", "gather_swept", parameters, block, min_blocks=1)
     bands = (
         low // transfer.nbytes,
-        divisor("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
+        fast_divmod("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
     )
     scratch = Scratch()
     common, done = (*_SIDES, nest.locator("i32", move.mode), fill), scratch.take(1)
@@ -80,10 +80,10 @@ def _swept(move: Move, array: Layout, fill: Struct) -> Plan | None:
         ),
         launch(spec, plain, ceil_div(nest.positions, plain.block * tuning.items), *common, done),
     ]
-    return Plan(launches, scratch.nbytes)
+    return LaunchPlan(launches, scratch.nbytes)
 
 
-def _banded(move: Move, fill: Struct) -> Plan | None:
+def _banded(move: Move, fill: Struct) -> LaunchPlan | None:
     """Reads rows a band of columns at a time, if a band then stays in L2 for every index."""
     nest, tuning, nbytes = move.nest, move.tuning, move.transfer.nbytes
     if (row := nest.row) is None or not nest.axes or not nest.is_scattered:
@@ -101,7 +101,7 @@ def _banded(move: Move, fill: Struct) -> Plan | None:
     return move._replace(nest=banded).plan("gather", (move.transfer.ctype,), _SIDES, (fill,))
 
 
-def _ragged(move: Move, out: Layout, fill: Struct) -> Plan | None:
+def _ragged(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
     spec, nest, nbytes, tuning = move.spec, move.nest, move.transfer.nbytes, move.tuning
     if (row := nest.row) is None or not nest.axes or out.address or not _fills_in_order(nest):
         return None
@@ -110,10 +110,10 @@ def _ragged(move: Move, out: Layout, fill: Struct) -> Plan | None:
         return None
     parameters = (move.transfer.ctype, run, tuning.ragged_items)
     kernel = Kernel(
-        "indexing/move.cu", "gather_ragged", parameters, block_size(spec, tuning.threads)
+        "indexing/move.cu", "gather_unaligned", parameters, block_size(spec, tuning.threads)
     )
     tiles = ceil_div(nest.positions, kernel.block * run * tuning.ragged_items)
-    return Plan(
+    return LaunchPlan(
         [
             launch(
                 spec, kernel, tiles, *_SIDES, nest.locator(nest.offset_type(spec), move.mode), fill
@@ -131,10 +131,10 @@ def plan_gather(
     array: Layout,
     out: Layout,
     *indices: Layout,
-) -> Plan:
+) -> LaunchPlan:
     """`out = array[key]`, where `fill` is one element. Operands: array, out, the indices."""
     if 0 in selection.shape:
-        return Plan()
+        return LaunchPlan()
     move = Move.of(spec, selection, mode, array, out, indices)
     pattern = (fill * PACK_BYTES)[:PACK_BYTES]
     words: list[Argument] = [int.from_bytes(pattern[i : i + 8], "little") for i in (0, 8)]

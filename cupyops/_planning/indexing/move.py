@@ -8,22 +8,22 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, never_revisits, trips
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
-    Plan,
+    LaunchPlan,
     Struct,
     block_size,
     ceil_div,
     launch,
     lives_in_l2,
+    offset_calculator,
     power_of_two_above,
     power_of_two_below,
     resident_blocks,
     round_up,
     shared_budget,
-    walk,
 )
 from cupyops._planning.common.transfer import Transfer
 
@@ -70,7 +70,7 @@ class Move(NamedTuple):
 
     spec: DeviceSpec
     mode: Mode
-    nest: Nest
+    nest: LoopNest
     transfer: Transfer
 
     @classmethod
@@ -83,7 +83,7 @@ class Move(NamedTuple):
         dense: Layout,
         indices: Sequence[Layout],
     ) -> "Move":
-        nest = Nest.of(selection, array, dense, indices)
+        nest = LoopNest.of(selection, array, dense, indices)
         transfer = Transfer.of(nest, array, dense)
         return cls(spec, mode, nest.packed(transfer.pack).rescaled(transfer.unit), transfer)
 
@@ -125,7 +125,7 @@ class Move(NamedTuple):
         before: tuple[Argument, ...],
         after: tuple[Argument, ...] = (),
         may_stage: bool = True,
-    ) -> Plan:
+    ) -> LaunchPlan:
         """Launch `function` or its staged form, with the locator between `before` and `after`."""
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
@@ -136,7 +136,7 @@ class Move(NamedTuple):
             )
             tiles = ceil_div(nest.positions, kernel.block * items)
             locator = nest.locator(itype, self.mode, lives_in_l2(spec, nest.span * nbytes))
-            return Plan([launch(spec, kernel, tiles, *before, locator, *after)])
+            return LaunchPlan([launch(spec, kernel, tiles, *before, locator, *after)])
 
         *rows, inner = nest.loops
         shared = round_up(width * nbytes, PACK_BYTES) + PACK_BYTES
@@ -145,7 +145,7 @@ class Move(NamedTuple):
         items = min(items, power_of_two_above(ceil_div(inner.extent, block)))
         kernel = Kernel("indexing/move.cu", f"{function}_staged", (*parameters, items), block)
         within_row = nest._replace(loops=[Loop(n, (0, *steps[DENSE:])) for n, steps in nest.loops])
-        fields = (trips(rows), walk(itype, rows, ARRAY), width, inner.extent)
+        fields = (trips(rows), offset_calculator(itype, rows, ARRAY), width, inner.extent)
         staged = Struct(f"Rows<{itype}, {len(rows)}>", fields)
         arguments = (*before, within_row.locator(itype, self.mode), *after, staged)
-        return Plan([launch(spec, kernel, trips(rows), *arguments, shared=shared)])
+        return LaunchPlan([launch(spec, kernel, trips(rows), *arguments, shared=shared)])

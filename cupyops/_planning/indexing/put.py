@@ -11,8 +11,8 @@ from cupyops._core.operations import accumulator
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
 from cupyops._planning.common.loop_nest import ARRAY
-from cupyops._planning.common.plan import Plan, Pointer, Struct
-from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.plan import LaunchPlan, Pointer, Struct
+from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.indexing.move import Move
 from cupyops._planning.scatter.binned import plan_binned
 from cupyops._planning.scatter.problem import Problem, ScatterTuning
@@ -26,7 +26,7 @@ class PutTuning:
     binned_share: float = 1 / 8  # of the array, that there must be updates for
 
 
-def _binned(move: Move, array: Layout, values: Layout) -> Plan | None:
+def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
     """For rows that are one word, which a store of its own would leave as part of a sector."""
     transfer = move.transfer
     if not move.nest.axes or array.dtype != values.dtype or not transfer.is_one_word:
@@ -38,7 +38,9 @@ def _binned(move: Move, array: Layout, values: Layout) -> Plan | None:
         return None
     word = np.dtype(f"u{transfer.nbytes}")
     sides = (array._replace(dtype=word), values._replace(dtype=word))
-    problem = Problem(spec, "replace", accumulator(word), move.mode, nest, Slots.of(nest), *sides)
+    problem = Problem(
+        spec, "replace", accumulator(word), move.mode, nest, TargetRows.of(nest), *sides
+    )
     target = Struct(f"Overwritten<{transfer.ctype}>", (Pointer(ARRAY),))
     return plan_binned(problem, nest, target, forced)
 
@@ -51,13 +53,13 @@ def plan_put(
     array: Layout,
     values: Layout,
     *indices: Layout,
-    frugal: bool = False,
-) -> Plan:
+    no_scratch: bool = False,
+) -> LaunchPlan:
     """`array[key] = values`, in any order. Operands: array, values, the indices."""
     if 0 in selection.shape:
-        return Plan()
+        return LaunchPlan()
     move = Move.of(spec, selection, mode, array, values, indices)
-    if not frugal and (plan := _binned(move, array, values)):
+    if not no_scratch and (plan := _binned(move, array, values)):
         return plan
     transfer = move.transfer
     sides = (Pointer(ARRAY), transfer.source)

@@ -6,20 +6,20 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import CACHE_SIZE, Layout, Loop
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
-from cupyops._planning.common.loop_nest import DENSE, INDICES, Nest
+from cupyops._planning.common.loop_nest import DENSE, INDICES, LoopNest
 from cupyops._planning.common.plan import (
     Kernel,
-    Plan,
+    LaunchPlan,
     Struct,
     block_size,
     ceil_div,
-    divisor,
+    fast_divmod,
     launch,
+    offset_calculator,
     offset_type,
-    walk,
 )
 from cupyops._planning.common.sort import sorted_in_scratch
-from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import MoveTuning, items_in_flight
 
@@ -32,17 +32,17 @@ def plan_put_last(
     array: Layout,
     values: Layout,
     *indices: Layout,
-) -> Plan:
+) -> LaunchPlan:
     """As `plan_put`, but the last of duplicate indices wins."""
     if 0 in selection.shape:
-        return Plan()
-    nest = Nest.of(selection, array, values, indices)
-    slots = Slots.of(nest)
+        return LaunchPlan()
+    nest = LoopNest.of(selection, array, values, indices)
+    slots = TargetRows.of(nest)
     updates, sorting, _ = sorted_in_scratch(spec, slots, mode)
     first, array = slots.first(array)
     # One nest with every step of both sides, the slots' own first and the row's last.
     by_update = [Loop(n, (0, steps[DENSE])) for n, steps in slots.updates.loops]
-    whole = Nest(
+    whole = LoopNest(
         [
             Loop(slots.size, (slots.step, 0)),
             *by_update,
@@ -65,8 +65,8 @@ def plan_put_last(
             updates.updates,
             slots.size,
             slot_step,
-            walk(itype, by_update, DENSE),
-            divisor(itype, packs),
+            offset_calculator(itype, by_update, DENSE),
+            fast_divmod(itype, packs),
             *steps,
         ),
     )
@@ -80,4 +80,4 @@ def plan_put_last(
     put = launch(
         spec, kernel, ceil_div(count, kernel.block * items), first, transfer.source, locator
     )
-    return Plan([*sorting.launches, put], sorting.scratch)
+    return LaunchPlan([*sorting.launches, put], sorting.scratch)

@@ -9,23 +9,23 @@ from cupyops._core.dtypes import BOOL, C_TYPES, INT32, DType
 from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, coalesce, reach, trips
 from cupyops._core.operations import Update
 from cupyops._core.selection import Selection
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
-    Plan,
+    LaunchPlan,
     Pointer,
     Scratch,
     Struct,
     block_size,
     ceil_div,
-    divisor,
+    fast_divmod,
     launch,
+    offset_calculator,
     offset_type,
     shape,
     source,
     strides,
-    walk,
 )
 from cupyops._planning.common.scan import clamped, scan
 from cupyops._planning.common.transfer import Transfer
@@ -56,7 +56,7 @@ def _mask(itype: str, mask: Layout) -> Struct:
     packed = mask.dtype == BOOL and mask.address == 0 and loops == [Loop(mask.size, (1,))]
     reader = source(MASK, mask, "u8" if mask.dtype == BOOL else "")
     ctype = f"Mask<{str(packed).lower()}, {reader.ctype}, {itype}, {len(loops)}>"
-    return Struct(ctype, (reader, walk(itype, loops), mask.size))
+    return Struct(ctype, (reader, offset_calculator(itype, loops), mask.size))
 
 
 def _magnitude(mask: Layout) -> int:
@@ -64,7 +64,7 @@ def _magnitude(mask: Layout) -> int:
 
 
 @lru_cache(CACHE_SIZE)
-def plan_ranks(spec: DeviceSpec, mask: Layout) -> Plan:
+def plan_ranks(spec: DeviceSpec, mask: Layout) -> LaunchPlan:
     """Count the true elements before each tile; one more entry holds the total."""
     tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).tiles_counted
     scratch = Scratch()
@@ -75,7 +75,7 @@ def plan_ranks(spec: DeviceSpec, mask: Layout) -> Plan:
         launch(spec, kernel, ceil_div(tiles, together), counts, reader),
         *scan(spec, scratch, clamped(counts, INT32, 1, mask.size), tiles, Pointer(RANKS)),
     ]
-    return Plan(launches, scratch.nbytes)
+    return LaunchPlan(launches, scratch.nbytes)
 
 
 class _Sides(NamedTuple):
@@ -102,17 +102,17 @@ class _Sides(NamedTuple):
             coalesce(result[end:], walked[end:], paired[end:]),
         )
 
-    def as_nest(self) -> Nest:
+    def as_nest(self) -> LoopNest:
         """Every step of both sides, with the inner loops innermost."""
         array = [Loop(n, (steps[0], 0)) for n, steps in self.along[ARRAY]]
         dense = [Loop(n, (0, steps[0])) for n, steps in self.along[DENSE]]
-        return Nest([*self.outer, *array, *dense, *self.inner], [], ())
+        return LoopNest([*self.outer, *array, *dense, *self.inner], [], ())
 
     def in_packs(self, transfer: Transfer) -> "_Sides":
         def rescaled(loops: list[Loop]) -> list[Loop]:
             return [Loop(n, tuple(step // transfer.unit for step in steps)) for n, steps in loops]
 
-        inner = Nest(self.inner, [], ()).packed(transfer.pack).loops
+        inner = LoopNest(self.inner, [], ()).packed(transfer.pack).loops
         along = (rescaled(self.along[ARRAY]), rescaled(self.along[DENSE]))
         return _Sides(rescaled(self.outer), along, rescaled(inner))
 
@@ -121,7 +121,7 @@ def _axes(itype: str, loops: list[Loop]) -> Struct:
     if trips(loops) == 1:
         return Struct("NoAxes")
     steps = (strides(itype, loops, ARRAY), strides(itype, loops, DENSE))
-    fields = (divisor(itype, trips(loops)), shape(itype, loops), *steps)
+    fields = (fast_divmod(itype, trips(loops)), shape(itype, loops), *steps)
     return Struct(f"Axes<{itype}, {len(loops)}>", fields)
 
 
@@ -134,7 +134,7 @@ def _plan(
     mask: Layout,
     ranked: bool,
     *arguments: Argument,
-) -> Plan:
+) -> LaunchPlan:
     loops = sides.as_nest().loops
     each = trips(sides.outer) * trips(sides.inner)
     itype = offset_type(
@@ -150,7 +150,7 @@ def _plan(
     shares = ceil_div(each * min(tile, mask.size), spec.tuned(MaskTuning).share)
     parts = (
         _axes(itype, sides.outer),
-        *[walk(itype, side) for side in sides.along],
+        *[offset_calculator(itype, side) for side in sides.along],
         _axes(itype, sides.inner),
     )
     masked = Struct(
@@ -158,7 +158,7 @@ def _plan(
         (*parts, Pointer(RANKS) if ranked else None, shares),
     )
     tasks = tile_count(spec, mask.size) * shares
-    return Plan(
+    return LaunchPlan(
         [launch(spec, kernel, tasks, *arguments, _mask(itype, mask), masked, shared=2 * tile)]
     )
 
@@ -166,10 +166,10 @@ def _plan(
 @lru_cache(CACHE_SIZE)
 def plan_select(
     spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, mask: Layout
-) -> Plan:
+) -> LaunchPlan:
     """`out = array[mask]`. The selection treats the mask as one flat index array."""
     if 0 in selection.shape:
-        return Plan()
+        return LaunchPlan()
     sides = _Sides.of(selection, array, out, cyclic=False)
     transfer = Transfer.of(sides.as_nest(), array, out)
     arguments = (Pointer(DENSE), source(ARRAY, array, transfer.ctype))
@@ -186,7 +186,7 @@ def plan_select(
 
 
 @lru_cache(CACHE_SIZE)
-def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> Plan:
+def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> LaunchPlan:
     """List the flat positions of the true elements on the dense side. There is no array."""
     single, flat = [Loop(1, (0, 0))], [Loop(mask.size, (1,))]
     ctype = C_TYPES[dtype]
@@ -205,14 +205,14 @@ def plan_masked_write(
     array: Layout,
     values: Layout,
     mask: Layout,
-) -> Plan:
+) -> LaunchPlan:
     """`array[mask] = values`, or `op` of the two.
 
     Values go with true positions by rank if `ranked`, else by position. They broadcast to the
     selection, or if `cyclic` are taken flat and repeated.
     """
     if 0 in selection.shape:
-        return Plan()
+        return LaunchPlan()
     sides = _Sides.of(selection, array, values, cyclic)
     transfer = Transfer.of(sides.as_nest(), array, values, op)
     arguments = (Pointer(ARRAY), transfer.source)

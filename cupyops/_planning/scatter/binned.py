@@ -3,11 +3,11 @@
 import math
 
 from cupyops._core.dtypes import C_TYPES
-from cupyops._planning.common.loop_nest import Nest
+from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
-    Plan,
+    LaunchPlan,
     Scratch,
     Struct,
     block_size,
@@ -33,8 +33,8 @@ def _with_slack(mean: float) -> int:
 
 
 def plan_binned(
-    problem: Problem, nest: Nest, target: Struct, forced: bool, reserved: int = 0
-) -> Plan | None:
+    problem: Problem, nest: LoopNest, target: Struct, forced: bool, reserved: int = 0
+) -> LaunchPlan | None:
     """None unless single elements go all over a target that a tile's bins can cover.
 
     `nest` is aimed at `target`. The first `reserved` bytes of scratch are left to the caller.
@@ -99,4 +99,4 @@ def plan_binned(
         ),
         launch(spec, add, bins * parts * shares, target, layout, shares, shared=totals),
     ]
-    return Plan(launches, scratch.nbytes)
+    return LaunchPlan(launches, scratch.nbytes)

@@ -23,28 +23,28 @@ from cupyops._core.layout import CACHE_SIZE, Layout, coalesce, reach
 from cupyops._core.operations import ARITHMETIC, Op, accumulator
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
-from cupyops._planning.common.loop_nest import ARRAY, Nest
+from cupyops._planning.common.loop_nest import ARRAY, LoopNest
 from cupyops._planning.common.plan import (
     SCRATCH,
     Kernel,
     Launch,
-    Plan,
+    LaunchPlan,
     Pointer,
     block_size,
     ceil_div,
     launch,
+    offset_calculator,
     offset_type,
     power_of_two_below,
     resident_blocks,
     shared_budget,
-    walk,
 )
-from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
 from cupyops._planning.scatter import costs
 from cupyops._planning.scatter.binned import plan_binned
 from cupyops._planning.scatter.problem import Destination, Method, Problem
-from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_grouped
+from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_sorted
 
 
 def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
@@ -59,7 +59,7 @@ def _atomics(problem: Problem, to: Destination, cached: bool) -> Launch:
         )
     bits, shared = updates.hot_keys(shared_budget(spec), most=tuning.cache_entries)
     each = min(tuning.cache_blocks, resident_blocks(spec, block, shared))
-    kernel = Kernel("scatter/scatter.cu", "scatter_cached", (bits,), block, each)
+    kernel = Kernel("scatter/scatter.cu", "scatter_hot_key", (bits,), block, each)
     resident = each * spec.multiprocessors
     stretch = min(tuning.cache_stretch, ceil_div(tiles, resident))
     # Where an atomic may retry, as at a 16-bit array's unpaired end, each block's total for a hot
@@ -76,7 +76,7 @@ def _merge(problem: Problem, cell: DType, rows: int) -> Launch:
     block = block_size(spec, tuning.merge_threads if many else tuning.threads)
     split = max(1, block // tuning.merge_cells) if many else 1
     loops = coalesce((slots.size, slots.row.extent), (slots.step, slots.row.steps[ARRAY]))
-    offsets = walk(offset_type(spec, slots.cells, reach(loops, 0)), loops)
+    offsets = offset_calculator(offset_type(spec, slots.cells, reach(loops, 0)), loops)
     kernel = Kernel(
         "scatter/partials.cu", "merge_partials", (problem.reducer(), C_TYPES[cell], split), block
     )
@@ -110,7 +110,7 @@ class _Copies(NamedTuple):
         return cls(cell, parts, rows)
 
 
-def _private(problem: Problem, cell: DType, parts: int, rows: int) -> Plan:
+def _private(problem: Problem, cell: DType, parts: int, rows: int) -> LaunchPlan:
     spec, tuning, slots = problem.spec, problem.tuning, problem.slots
     nest = slots.in_cells()
     nbytes = ceil_div(slots.cells, parts) * cell.itemsize
@@ -127,13 +127,13 @@ def _private(problem: Problem, cell: DType, parts: int, rows: int) -> Plan:
     each = min(tuning.private_blocks, resident_blocks(spec, spec.warp_size, shared))
     block = block_size(spec, tuning.private_threads * tuning.private_blocks // each)
     tiles = ceil_div(nest.positions, block * updates.items)
-    kernel = Kernel("scatter/scatter.cu", "scatter_private", (parts, *spares), block, each)
+    kernel = Kernel("scatter/scatter.cu", "scatter_privatized", (parts, *spares), block, each)
     cells = (Pointer(SCRATCH, 0), slots.cells, copies, slots.origin * slots.row.extent)
     rows = max(1, min(rows, tiles, min(each * spec.multiprocessors, spec.max_grid) // parts))
     first = launch(
         spec, kernel, tiles * parts, updates.struct, *cells, shared=shared, most=rows * parts
     )
-    return Plan([first, _merge(problem, cell, rows)], rows * slots.cells * cell.itemsize)
+    return LaunchPlan([first, _merge(problem, cell, rows)], rows * slots.cells * cell.itemsize)
 
 
 def _stand_in(problem: Problem) -> Destination:
@@ -148,13 +148,13 @@ def _stand_in(problem: Problem) -> Destination:
 class _Candidate(NamedTuple):
     method: Method
     cost: float
-    plan: Callable[[], Plan | None]  # may yet find that it cannot serve
+    plan: Callable[[], LaunchPlan | None]  # may yet find that it cannot serve
 
 
 def _by_atomics(problem: Problem, to: Destination, cached: bool) -> _Candidate:
     cost = costs.atomics(problem, to, cached)
     method: Method = "cached" if cached else "atomic"
-    return _Candidate(method, cost, lambda: Plan([_atomics(problem, to, cached)]))
+    return _Candidate(method, cost, lambda: LaunchPlan([_atomics(problem, to, cached)]))
 
 
 def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0) -> _Candidate:
@@ -165,7 +165,7 @@ def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0)
 def _widened(problem: Problem, method: Method, inner: _Candidate) -> _Candidate:
     """`inner`, which is aimed at the stand-in, between filling that and merging it."""
 
-    def plan() -> Plan | None:
+    def plan() -> LaunchPlan | None:
         if (middle := inner.plan()) is None:
             return None
         spec, tuning, cells = problem.spec, problem.tuning, problem.slots.cells
@@ -175,7 +175,7 @@ def _widened(problem: Problem, method: Method, inner: _Candidate) -> _Candidate:
             spec, kernel, ceil_div(cells, block * tuning.items), Pointer(SCRATCH, 0), cells
         )
         launches = [fill, *middle.launches, _merge(problem, problem.wide, 1)]
-        return Plan(launches, max(middle.scratch, cells * problem.wide.itemsize))
+        return LaunchPlan(launches, max(middle.scratch, cells * problem.wide.itemsize))
 
     return _Candidate(method, inner.cost + costs.widening(problem), plan)
 
@@ -213,7 +213,7 @@ class Request(NamedTuple):
     mode: Bounds
     deterministic: bool = False
     accumulate: DType | None = None
-    frugal: bool = False  # scratch could not be had: use none if any method can do without
+    no_scratch: bool = False  # scratch could not be had: use none if any method can do without
 
 
 @lru_cache(CACHE_SIZE)
@@ -224,21 +224,21 @@ def plan_reduction(
     target: Layout,
     values: Layout,
     *indices: Layout,
-) -> Plan:
+) -> LaunchPlan:
     """`op.at(target, key, values)`. Operands: target, values, the indices."""
     if 0 in selection.shape or not target.size:
-        return Plan()
-    op, mode, deterministic, accumulate, frugal = request
-    nest = Nest.of(selection, target, values, indices)
+        return LaunchPlan()
+    op, mode, deterministic, accumulate, no_scratch = request
+    nest = LoopNest.of(selection, target, values, indices)
     wide = accumulate or accumulator(target.dtype)
-    problem = Problem(spec, op, wide, mode, nest, Slots.of(nest), target, values)
+    problem = Problem(spec, op, wide, mode, nest, TargetRows.of(nest), target, values)
 
     order_matters = op in ARITHMETIC and is_inexact(wide)
     rounds_once = order_matters and accumulate is not None and wide != target.dtype
     extra_budget = target.size * wide.itemsize if rounds_once or deterministic else 0
     direct = problem.target_takes_atomics and not rounds_once
-    forced: Method | None = "atomic" if frugal else problem.tuning.method
-    sort = partial(plan_grouped, spec, op, wide, mode, problem.slots, target, values, extra_budget)
+    forced: Method | None = "atomic" if no_scratch else problem.tuning.method
+    sort = partial(plan_sorted, spec, op, wide, mode, problem.slots, target, values, extra_budget)
     if deterministic and order_matters:
         return sort()
     candidates = [

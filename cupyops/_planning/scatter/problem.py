@@ -6,22 +6,22 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
-from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_solid
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_gapless
 from cupyops._core.operations import Write
 from cupyops._core.options import Bounds
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
     Pointer,
     Struct,
     ceil_div,
-    divisor,
+    fast_divmod,
     lives_in_l2,
     power_of_two_above,
     power_of_two_below,
     source,
 )
-from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
 
 Method: TypeAlias = Literal[
@@ -92,7 +92,7 @@ class Updates(NamedTuple):
 
 
 def is_whole_words(layout: Layout) -> bool:
-    return is_solid(layout) and all(
+    return is_gapless(layout) and all(
         (layout.address + end) % _WORD == 0 for end in byte_span(layout)
     )
 
@@ -100,7 +100,7 @@ def is_whole_words(layout: Layout) -> bool:
 class Destination(NamedTuple):
     """What atomics update: the target, or a wide stand-in for it."""
 
-    nest: Nest
+    nest: LoopNest
     layout: Layout
     pointer: Pointer
     writer: str
@@ -112,9 +112,9 @@ class Destination(NamedTuple):
 
     def struct(self, ragged: bool = False) -> Struct:
         ends: list[Argument] = [None, None]
-        if self.layout.dtype in HALVES and is_solid(self.layout):
+        if self.layout.dtype in HALVES and is_gapless(self.layout):
             ends = [Pointer(ARRAY, end) for end in byte_span(self.layout)]
-        solid = Struct(f"Solid<{C_TYPES[self.layout.dtype]}>", ends)
+        solid = Struct(f"Gapless<{C_TYPES[self.layout.dtype]}>", ends)
         return Struct(f"Target<{self.writer}, {str(ragged).lower()}>", (self.pointer, solid))
 
 
@@ -123,8 +123,8 @@ class Problem(NamedTuple):
     op: Write
     wide: DType
     mode: Bounds
-    nest: Nest
-    slots: Slots
+    nest: LoopNest
+    slots: TargetRows
     target: Layout
     values: Layout
 
@@ -155,7 +155,7 @@ class Problem(NamedTuple):
     def retries(self, layout: Layout) -> bool:
         """Whether an atomic on an array of this layout is a compare-and-swap loop."""
         if layout.dtype in HALVES:
-            return not self.adds or not is_solid(layout)
+            return not self.adds or not is_gapless(layout)
         if layout.dtype.kind == "c":
             return not self.adds
         return self.op == "multiply" or layout.dtype.itemsize < _WORD
@@ -201,7 +201,7 @@ class Problem(NamedTuple):
         most = self._atomic_pack(layout.dtype)
         pack = min(most, nest.widest_pack(layout, self.values))
         # Adding -0.0 leaves a 16-bit neighbour as it was. A float32 atomic would flush a subnormal.
-        if self.adds and layout.dtype in HALVES and is_solid(layout) and (row := nest.row):
+        if self.adds and layout.dtype in HALVES and is_gapless(layout) and (row := nest.row):
             padded = min(most, power_of_two_above(row.extent))
             if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
                 return padded, True
@@ -215,17 +215,22 @@ class Problem(NamedTuple):
         return self.updates(to.nest, items, pack, ragged=ragged), to.struct(ragged)
 
     def updates(
-        self, nest: Nest, items: int, pack: int = 1, wide: DType | None = None, ragged: bool = False
+        self,
+        nest: LoopNest,
+        items: int,
+        pack: int = 1,
+        wide: DType | None = None,
+        ragged: bool = False,
     ) -> Updates:
         row = nest.row or Loop(1, (0, 0))
         packs, itype = row.extent // pack, nest.offset_type(self.spec)
-        rows, values = Struct("AlignedRows"), source(DENSE, self.values, spread=nest.spreads)
+        rows, values = Struct("AlignedRows"), source(DENSE, self.values, broadcast=nest.broadcasts)
         if ragged:
             packs = ceil_div(row.extent + pack - 1, pack)
             nest = nest._replace(loops=[*nest.loops[:-1], Loop(packs * pack, row.steps)])
             itype = nest.offset_type(self.spec)
             misalignment = self.target.address // self.target.dtype.itemsize
-            fields = (divisor(itype, packs), row.extent, row.steps[DENSE], misalignment)
+            fields = (fast_divmod(itype, packs), row.extent, row.steps[DENSE], misalignment)
             rows = Struct(f"RaggedRows<{itype}>", fields)
         streams = lives_in_l2(self.spec, nest.span * self.target.dtype.itemsize)
         streams |= (

@@ -8,11 +8,11 @@ from cupyops._core.layout import CACHE_SIZE, Layout, Loop, coalesce, reach
 from cupyops._core.operations import Op
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, INDICES, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, INDICES, LoopNest
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
-    Plan,
+    LaunchPlan,
     Pointer,
     Scratch,
     ceil_div,
@@ -21,7 +21,7 @@ from cupyops._planning.common.plan import (
     source,
 )
 from cupyops._planning.common.sort import KeyType, Sorted, sort, sorted_in_scratch
-from cupyops._planning.common.target_rows import Slots
+from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
 from cupyops._planning.segments.rows import Columns, Reduction, output, plain_rows
 from cupyops._planning.segments.runs import reduce_runs
@@ -35,7 +35,7 @@ def _merge_runs(
     op: Op,
     wide: DType,
     updates: Sorted,
-    slots: Slots,
+    slots: TargetRows,
     row: list[Loop],
     target: Layout,
     values: Layout,
@@ -48,49 +48,49 @@ def _merge_runs(
     farthest = max(slots.size * abs(slots.step), reach(loops, DENSE))
     itype = offset_type(spec, updates.updates, slots.size, farthest + columns.magnitude())
     reducer = reduction(op, target.dtype, wide)
-    rows = plain_rows(itype, loops, DENSE, source(DENSE, values, spread=columns.spreads))
+    rows = plain_rows(itype, loops, DENSE, source(DENSE, values, broadcast=columns.broadcasts))
     out = output(reducer, "kMerge", itype, first, slots.size, slots.step)
     work = Reduction(reducer, itype, columns, rows, out)
     return reduce_runs(spec, scratch, work, updates.runs(itype), updates.updates, budget)
 
 
-def plan_grouped(
+def plan_sorted(
     spec: DeviceSpec,
     op: Op,
     wide: DType,
     mode: Bounds,
-    slots: Slots,
+    slots: TargetRows,
     target: Layout,
     values: Layout,
     extra_budget: int,
-) -> Plan:
+) -> LaunchPlan:
     """Sort, then let one owner combine each slot's rows. Operands as in any scatter."""
     updates, sorting, scratch = sorted_in_scratch(spec, slots, mode)
     budget = SCRATCH_PER_UPDATE * updates.updates - scratch.nbytes + extra_budget
     launches = _merge_runs(
         spec, scratch, op, wide, updates, slots, [slots.row], target, values, budget
     )
-    return Plan([*sorting.launches, *launches], max(sorting.scratch, scratch.nbytes))
+    return LaunchPlan([*sorting.launches, *launches], max(sorting.scratch, scratch.nbytes))
 
 
 @lru_cache(CACHE_SIZE)
-def plan_grouping(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) -> Plan:
+def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) -> LaunchPlan:
     """Make a scatter plan. Operands: its `Keyed` array, nothing, and the dense indices.
 
     Indices are wrapped, and those that needed it are marked, so the plan serves other modes too.
     """
-    nest = Nest([Loop(indices.size, (0, 0, 1))], [[Loop(size, (1,))]], (indices,))
+    nest = LoopNest([Loop(indices.size, (0, 0, 1))], [[Loop(size, (1,))]], (indices,))
     scratch = Scratch()
-    launches = sort(spec, scratch, Slots.of(nest), "wrap", key, Pointer(ARRAY))
+    launches = sort(spec, scratch, TargetRows.of(nest), "wrap", key, Pointer(ARRAY))
     parameters = (key.name, C_TYPES[indices.dtype])
     kernel = Kernel("common/sort.cu", "mark_strays", parameters, launches[0].kernel.block)
     arguments = (Pointer(ARRAY), indices.size, Pointer(INDICES), size)
     launches.append(launch(spec, kernel, ceil_div(indices.size, kernel.block), *arguments))
-    return Plan(launches, scratch.nbytes)
+    return LaunchPlan(launches, scratch.nbytes)
 
 
 @lru_cache(CACHE_SIZE)
-def plan_regrouped(
+def plan_presorted(
     spec: DeviceSpec,
     selection: Selection,
     op: Op,
@@ -99,19 +99,19 @@ def plan_regrouped(
     key: KeyType,
     target: Layout,
     values: Layout,
-) -> Plan:
+) -> LaunchPlan:
     """Scatter along one axis by a scatter plan. Operands: target, values, the `Keyed` array."""
     if 0 in selection.shape:
-        return Plan()
+        return LaunchPlan()
     ((axis, _, end, _),) = selection.lookups
     shape, paired, steps = selection.shape, values.steps_over(selection.shape), target.steps
-    updates = Nest(coalesce(shape[axis:end], [0] * (end - axis), paired[axis:end]), [], ())
+    updates = LoopNest(coalesce(shape[axis:end], [0] * (end - axis), paired[axis:end]), [], ())
     row = coalesce(
         shape[:axis] + shape[end:], steps[:axis] + steps[axis + 1 :], paired[:axis] + paired[end:]
     )
-    slots = Slots(updates, 0, target.shape[axis], steps[axis], row[-1])
+    slots = TargetRows(updates, 0, target.shape[axis], steps[axis], row[-1])
     grouped = Sorted(Pointer(INDICES), key, updates.positions, mode)
     scratch = Scratch()
     budget = SCRATCH_PER_UPDATE * updates.positions
     launches = _merge_runs(spec, scratch, op, wide, grouped, slots, row, target, values, budget)
-    return Plan(launches, scratch.nbytes)
+    return LaunchPlan(launches, scratch.nbytes)

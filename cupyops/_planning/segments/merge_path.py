@@ -40,7 +40,7 @@ class SegmentTuning:
     normalise_items: int = 4
 
 
-class Marks(NamedTuple):
+class SegmentBounds(NamedTuple):
     """A one-dimensional integer array that says where segments lie."""
 
     kind: Literal["offsets", "lengths", "starts"]  # the last as `reduceat` reads them
@@ -58,7 +58,7 @@ class Dealt(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """Marks as the kernels take them, once `launches` have run."""
+    """Segment bounds as the kernels take them, once `launches` have run."""
 
     size: int
     offsets: Struct
@@ -68,7 +68,7 @@ class Segments(NamedTuple):
     launches: list[Launch]
 
     @classmethod
-    def of(cls, spec: DeviceSpec, scratch: Scratch, marks: Marks, rows: int) -> "Segments":
+    def of(cls, spec: DeviceSpec, scratch: Scratch, marks: SegmentBounds, rows: int) -> "Segments":
         (count,), (step,), dtype = marks.layout.shape, marks.layout.steps, marks.layout.dtype
         given = clamped(Pointer(MARKS), dtype, step, rows - 1 if marks.kind == "starts" else rows)
         starts, most = Struct("InPlace"), rows

@@ -13,13 +13,13 @@ from cupyops._planning.common.loop_nest import BOUNDS
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
-    Plan,
+    LaunchPlan,
     Pointer,
     Scratch,
     Struct,
     block_size,
     ceil_div,
-    divisor,
+    fast_divmod,
     launch,
     offset_type,
     source,
@@ -28,7 +28,7 @@ from cupyops._planning.common.sort import KeyType, Sorted
 from cupyops._planning.common.transfer import reduction
 from cupyops._planning.segments.merge_path import (
     MARKS,
-    Marks,
+    SegmentBounds,
     Segments,
     SegmentTuning,
     reduce_segments,
@@ -97,12 +97,12 @@ def plan_segments(
     axis: int,
     out: Layout,
     data: Layout,
-    marks: Marks,
+    marks: SegmentBounds,
     bags: Bags | None = None,
-) -> Plan:
+) -> LaunchPlan:
     """Reduce each segment along `axis` in the dtype of `out`. Bags add indices and weights."""
     if not out.size:
-        return Plan()
+        return LaunchPlan()
     scratch = Scratch()
     rows = data.shape[axis] if bags is None else bags.indices.size
     segments = Segments.of(spec, scratch, marks, rows)
@@ -114,7 +114,7 @@ def plan_segments(
     itype = offset_type(
         spec, farthest + columns.magnitude(), bags.magnitude() if bags else 0, *counts
     )
-    values = source(IN, data, spread=columns.spreads)
+    values = source(IN, data, broadcast=columns.broadcasts)
     if bags is None:
         reader = plain_rows(itype, [Loop(rows, steps)], IN, values)
     else:
@@ -124,11 +124,11 @@ def plan_segments(
     result = output(reducer, finish, itype, Pointer(OUT), segments.size, steps[OUT], empty)
     work = Reduction(reducer, itype, columns, reader, result)
     launches = reduce_segments(spec, scratch, work, segments.dealt(spec, itype, columns))
-    return Plan([*segments.launches, *launches], scratch.nbytes)
+    return LaunchPlan([*segments.launches, *launches], scratch.nbytes)
 
 
 @lru_cache(CACHE_SIZE)
-def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DType) -> Plan:
+def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DType) -> LaunchPlan:
     """Finish a reduction by ids. Operands: the result, the totals, an int64 count for each id."""
     itype = offset_type(spec, out.size)
     parameters = (C_TYPES[out.dtype], C_TYPES[totals], mean)
@@ -138,24 +138,24 @@ def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DT
         parameters,
         block_size(spec, spec.tuned(RowsTuning).threads),
     )
-    inner = divisor(itype, math.prod(out.shape[axis + 1 :]))
+    inner = fast_divmod(itype, math.prod(out.shape[axis + 1 :]))
     arguments = (
         Pointer(OUT),
         Pointer(IN),
         Pointer(MARKS),
         out.size,
         inner,
-        divisor(itype, out.shape[axis]),
+        fast_divmod(itype, out.shape[axis]),
     )
-    return Plan(
+    return LaunchPlan(
         [launch(spec, kernel, ceil_div(out.size, kernel.block), *arguments)] if out.size else []
     )
 
 
 @lru_cache(CACHE_SIZE)
 def plan_segment_softmax(
-    spec: DeviceSpec, size: int, out: Layout, data: Layout, marks: Marks | KeyType
-) -> Plan:
+    spec: DeviceSpec, size: int, out: Layout, data: Layout, marks: SegmentBounds | KeyType
+) -> LaunchPlan:
     """Softmax within each of `size` segments of axis 0, given by marks or by a scatter plan."""
     scratch, rows = Scratch(), data.shape[0]
     real = "double" if out.dtype == FLOAT64 else "float"
@@ -167,7 +167,7 @@ def plan_segment_softmax(
     file, reducer = "segments/segment_softmax.cu", f"SumOfExponentials<{real}>"
     sums = scratch.take(size * width * pair.itemsize)
     reader = plain_rows(
-        itype, [Loop(rows, (0, step))], IN, source(IN, data, spread=columns.spreads)
+        itype, [Loop(rows, (0, step))], IN, source(IN, data, broadcast=columns.broadcasts)
     )
     work = Reduction(
         reducer, itype, columns, reader, output(reducer, "kStore", itype, sums, size, width)
@@ -178,7 +178,7 @@ def plan_segment_softmax(
     items = spec.tuned(SegmentTuning).normalise_items
     block = block_size(spec, spec.tuned(RowsTuning).threads)
 
-    if isinstance(marks, Marks):
+    if isinstance(marks, SegmentBounds):
         segments = Segments.of(spec, scratch, marks, rows)
         dealt = segments.dealt(spec, itype, columns)
         launches = [*segments.launches, *reduce_segments(spec, scratch, work, dealt, file)]
@@ -193,4 +193,4 @@ def plan_segment_softmax(
             (runs, reader, normaliser),
         )
     last = launch(spec, kernel, spans * columns.bands, columns.struct(itype), *arguments)
-    return Plan([*launches, last], scratch.nbytes)
+    return LaunchPlan([*launches, last], scratch.nbytes)

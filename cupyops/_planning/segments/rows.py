@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, reach, trips
-from cupyops._planning.common.loop_nest import ARRAY, DENSE, Nest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -17,12 +17,12 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     launch,
+    offset_calculator,
     power_of_two_above,
     round_up,
     shape,
     shared_budget,
     strides,
-    walk,
 )
 
 OUT, IN = ARRAY, DENSE  # the two arrays that the loops over columns walk
@@ -50,7 +50,7 @@ class Columns(NamedTuple):
     lanes: int
     pack: int
     repeat: int
-    spreads: bool
+    broadcasts: bool
     itemsize: int  # of the values
     wide: DType  # the accumulator
 
@@ -68,7 +68,7 @@ class Columns(NamedTuple):
         """`row_steps` are the steps that lead from row to row, in the output and in the values."""
         tuning = spec.tuned(RowsTuning)
         row_step = (math.gcd(*row_steps[OUT]), math.gcd(*row_steps[IN]))
-        nest = Nest([Loop(2, row_step), *[Loop(n, steps[:2]) for n, steps in loops]], [], ())
+        nest = LoopNest([Loop(2, row_step), *[Loop(n, steps[:2]) for n, steps in loops]], [], ())
         itemsize = data.dtype.itemsize
         most = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // wide.itemsize))
         pack = min(nest.widest_pack(out, data), most)
@@ -78,7 +78,7 @@ class Columns(NamedTuple):
             repeat = 1
 
         if positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN]):
-            return cls(packed, 1, pack, 1, nest.spreads, itemsize, wide)
+            return cls(packed, 1, pack, 1, nest.broadcasts, itemsize, wide)
         sector = ceil_div(tuning.sector_bytes, pack * itemsize)
         lanes = power_of_two_above(max(min(packs, sector), ceil_div(packs, repeat)))
         columns = cls(
@@ -86,7 +86,7 @@ class Columns(NamedTuple):
             min(lanes, tuning.lanes, spec.warp_size),
             pack,
             repeat,
-            nest.spreads,
+            nest.broadcasts,
             itemsize,
             wide,
         )
@@ -159,7 +159,8 @@ class Columns(NamedTuple):
 def plain_rows(itype: str, loops: list[Loop], array: int, values: Struct) -> Struct:
     """Rows of `values` that lie where the loops take one of their arrays."""
     return Struct(
-        f"PlainRows<{values.ctype}, {itype}, {len(loops)}>", (values, walk(itype, loops, array))
+        f"PlainRows<{values.ctype}, {itype}, {len(loops)}>",
+        (values, offset_calculator(itype, loops, array)),
     )
 
 
@@ -193,11 +194,11 @@ class Reduction(NamedTuple):
         totals, keys = None, None
         if spans > 1:
             totals, keys = scratch.take(tasks * columns.seam_bytes), scratch.take(tasks * KEY_BYTES)
-        seams = Struct(f"Seams<{self.itype}>", (totals, keys, spans))
+        seams = Struct(f"BlockCarries<{self.itype}>", (totals, keys, spans))
         common = (columns.struct(self.itype), runs, self.output, seams)
         launches = [launch(spec, kernel, tasks, *common, self.rows, *more, shared=shared)]
         if spans > 1:
-            join = Kernel(kernel.file, "join_spans", (self.reducer,), kernel.block)
+            join = Kernel(kernel.file, "segment_fixup", (self.reducer,), kernel.block)
             shared = columns.shared(spec, join.block)
             launches.append(launch(spec, join, tasks - columns.bands, *common, shared=shared))
         return launches

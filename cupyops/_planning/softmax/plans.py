@@ -8,7 +8,14 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import CACHE_SIZE, Layout, Shape, coalesce, reach
 from cupyops._core.softmax_types import arithmetic_type, log_type, loss_type
-from cupyops._planning.common.plan import Plan, Pointer, Struct, offset_type, source, walk
+from cupyops._planning.common.plan import (
+    LaunchPlan,
+    Pointer,
+    Struct,
+    offset_calculator,
+    offset_type,
+    source,
+)
 from cupyops._planning.softmax.lines import OUT, Lines
 from cupyops._planning.softmax.regimes import Operation, Planner
 
@@ -17,9 +24,9 @@ _EXTRA = OUT + 1  # the first operand that belongs to the functor
 
 def _plan(
     spec: DeviceSpec, lines: Lines, functor: Struct, state_bytes: int, itype: str = ""
-) -> Plan:
+) -> LaunchPlan:
     if not lines.count:
-        return Plan()
+        return LaunchPlan()
     operation = Operation(functor, state_bytes)
     return Planner(spec, lines, itype or lines.offset_type(spec), operation).plan()
 
@@ -33,7 +40,7 @@ def plan_softmax(
     where: Layout | None,
     out: Layout,
     scale: Layout | None,
-) -> Plan:
+) -> LaunchPlan:
     """Operands: x, where, out, scale."""
     value = arithmetic_type(x.dtype, out.dtype)
     scaling = Struct("Unscaled")
@@ -52,7 +59,7 @@ def plan_logsumexp(
     b: Layout | None,
     total: DType,
     signed: bool,
-) -> Plan:
+) -> LaunchPlan:
     """Over `a` and `b` broadcast to `shape`. Operands: a, b, None, the dense logs and signs."""
     value = arithmetic_type(total)
     types = ", ".join(C_TYPES[each] for each in (value, log_type(total, signed), total))
@@ -66,10 +73,10 @@ def plan_logsumexp(
 @lru_cache(CACHE_SIZE)
 def plan_backward(
     spec: DeviceSpec, log: bool, axes: Shape, y: Layout, dy: Layout, out: Layout
-) -> Plan:
+) -> LaunchPlan:
     """Operands: y, dy, out."""
     if not y.size:
-        return Plan()
+        return LaunchPlan()
     value = arithmetic_type(out.dtype)
     functor = Struct(f"Backward<{C_TYPES[value]}, {int(log)}>")
     return _plan(spec, Lines.of(y.shape, axes, y, dy, out), functor, value.itemsize)
@@ -78,12 +85,12 @@ def plan_backward(
 @lru_cache(CACHE_SIZE)
 def plan_cross_entropy(
     spec: DeviceSpec, logits: Layout, labels: Layout, grad: Layout | None, ignore_index: int | None
-) -> Plan:
+) -> LaunchPlan:
     """Operands: logits, None, grad, the dense losses, labels."""
     lines = Lines.of(logits.shape, (len(labels.shape),), logits, None, grad)
     loops = coalesce(labels.shape, labels.steps)
     itype = max(lines.offset_type(spec), offset_type(spec, reach(loops, 0)))
-    offsets, value = walk(itype, loops), loss_type(logits.dtype)
+    offsets, value = offset_calculator(itype, loops), loss_type(logits.dtype)
     limits = np.iinfo(labels.dtype)
     ignores = ignore_index is not None and limits.min <= ignore_index <= limits.max
     arrays = (Pointer(_EXTRA), Pointer(_EXTRA + 1))

@@ -9,12 +9,12 @@ from cupyops._planning.common.plan import (
     Argument,
     Kernel,
     Launch,
-    Plan,
+    LaunchPlan,
     Scratch,
     Struct,
     block_size,
     ceil_div,
-    divisor,
+    fast_divmod,
     launch,
     power_of_two_above,
     power_of_two_below,
@@ -138,13 +138,13 @@ class Planner:
         self.max_block = power_of_two_below(spec.max_threads_per_block)
         self.max_cluster = min(tuning.cluster, spec.max_cluster)
 
-    def plan(self) -> Plan:
+    def plan(self) -> LaunchPlan:
         plan = self._staged() or self._in_registers()
         return plan or (self._in_shared() if self.writes else None) or self._streamed()
 
     # ---- Regimes ----
 
-    def _staged(self) -> Plan | None:
+    def _staged(self) -> LaunchPlan | None:
         spec, tuning, lines = self.spec, self.tuning, self.lines
         slab, line_bytes = lines.slab, lines.length * self.itemsize
         words = lines.length * ceil_div(self.itemsize, 4)
@@ -169,9 +169,9 @@ class Planner:
         if shared > shared_budget(self.spec):
             return None
         tasks = ceil_div(lines.count, rows)
-        return Plan([self._launch("staged", tiling, tasks, rows, buffer(X), shared=shared)])
+        return LaunchPlan([self._launch("staged", tiling, tasks, rows, buffer(X), shared=shared)])
 
-    def _in_registers(self) -> Plan | None:
+    def _in_registers(self) -> LaunchPlan | None:
         block = self._threads(self.tuning.threads)
         lanes = max(power_of_two_above(ceil_div(self.packs, self.items)), self._fewest_lanes())
         if self.tiled:  # merging costs a state for each line, so a chunk is too little work
@@ -183,7 +183,7 @@ class Planner:
         items = _bucket(ceil_div(self.packs, lanes))
         return self._whole(self._tiling(block // lanes, lanes, items), "kInRegisters")
 
-    def _in_shared(self) -> Plan | None:
+    def _in_shared(self) -> LaunchPlan | None:
         spec, tuning = self.spec, self.tuning
         slot_bytes = self.pack * self.lines.input_bytes
         team_bytes, teams = self.packs * slot_bytes, 1
@@ -216,7 +216,7 @@ class Planner:
         slots = ceil_div(self.packs, tiling.lanes * cluster)
         return self._whole(tiling, "kInShared", slots, slots * block * slot_bytes)
 
-    def _streamed(self) -> Plan:
+    def _streamed(self) -> LaunchPlan:
         spec, tuning, lines = self.spec, self.tuning, self.lines
         block = self._threads(tuning.threads)
         enough = spec.multiprocessors * tuning.stream_blocks
@@ -247,7 +247,7 @@ class Planner:
         whole = self._whole(tiling, "kNowhere") if parts <= 1 else None
         return whole or self._split(tiling, ceil_div(chunks, max(parts, 1)))
 
-    def _split(self, tiling: Tiling, chunks: int) -> Plan:
+    def _split(self, tiling: Tiling, chunks: int) -> LaunchPlan:
         """Sum parts of `chunks` chunks for each thread, merge them, then write."""
         count, warp = self.lines.count, self.spec.warp_size
         tiles = self._tiles(tiling.teams)
@@ -256,7 +256,7 @@ class Planner:
             span = chunks * tiling.items * tiling.lanes
             parts = ceil_div(self.packs, span)
             return parts, (
-                Struct(f"Parts<{self.itype}>", (parts, divisor(self.itype, tiles))),
+                Struct(f"Parts<{self.itype}>", (parts, fast_divmod(self.itype, tiles))),
                 span,
             )
 
@@ -275,16 +275,18 @@ class Planner:
             launches.append(
                 self._launch("write_parts", tiling, tiles * pieces, *cutting, states, shared=0)
             )
-        return Plan(launches, scratch.nbytes)
+        return LaunchPlan(launches, scratch.nbytes)
 
-    def _whole(self, tiling: Tiling, hold: str, slots: int = 0, held: int = 0) -> Plan | None:
+    def _whole(self, tiling: Tiling, hold: str, slots: int = 0, held: int = 0) -> LaunchPlan | None:
         """One launch, if shared memory has room to merge in after `held` bytes."""
         shared = held + self._merge_bytes(tiling)
         if shared > shared_budget(self.spec):
             return None
         span = round_up(ceil_div(self.packs, tiling.cluster), tiling.lanes)
         tasks = self._tiles(tiling.teams) * tiling.cluster
-        return Plan([self._launch("whole", tiling, tasks, span, slots, hold=hold, shared=shared)])
+        return LaunchPlan(
+            [self._launch("whole", tiling, tasks, span, slots, hold=hold, shared=shared)]
+        )
 
     # ---- Their common parts ----
 

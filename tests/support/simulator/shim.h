@@ -33,7 +33,8 @@ inline unsigned long long __ballot(bool vote) {
   return mask;
 }
 inline void sim_require_full(unsigned mask) {
-  if (mask != ~0u || sim_warp_size != 32) sim_fail("a _sync intrinsic's mask is not the whole warp");
+  if (mask != ~0u || sim_warp_size != 32)
+    sim_fail("a _sync intrinsic's mask is not the whole warp");
 }
 inline unsigned __shfl_sync(unsigned mask, unsigned word, int lane) {
   return sim_require_full(mask), __shfl(word, lane);
@@ -58,16 +59,16 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
 }
 
 // Threads switch only at barriers and collectives, so plain code is atomic.
-#define SIM_ATOMIC(name, result)            \
-  template <class T>                        \
-  T name(T* address, T value) {             \
-    static_assert(sizeof(T) >= 4);          \
-    const T old = *address;                 \
-    *address = result;                      \
-    return old;                             \
+#define SIM_ATOMIC(name, result)   \
+  template <class T>               \
+  T name(T* address, T value) {    \
+    static_assert(sizeof(T) >= 4); \
+    const T old = *address;        \
+    *address = result;             \
+    return old;                    \
   }
 SIM_ATOMIC(atomicAdd, old + value)
-SIM_ATOMIC(atomicAnd, old & value)
+SIM_ATOMIC(atomicAnd, old& value)
 SIM_ATOMIC(atomicOr, old | value)
 SIM_ATOMIC(atomicXor, old ^ value)
 SIM_ATOMIC(atomicMax, old < value ? value : old)
@@ -85,9 +86,10 @@ extern "C" {
 #define SIM_MATH(name) \
   double name(double); \
   float name##f(float);
-SIM_MATH(exp) SIM_MATH(exp2) SIM_MATH(expm1) SIM_MATH(log) SIM_MATH(log2) SIM_MATH(log1p)
-SIM_MATH(fabs) SIM_MATH(sin) SIM_MATH(cos) SIM_MATH(sqrt) SIM_MATH(rint)
-double fmax(double, double), fmin(double, double), atan2(double, double), hypot(double, double);
+SIM_MATH(exp)
+SIM_MATH(exp2) SIM_MATH(expm1) SIM_MATH(log) SIM_MATH(log2) SIM_MATH(log1p) SIM_MATH(fabs)
+    SIM_MATH(sin) SIM_MATH(cos) SIM_MATH(sqrt) SIM_MATH(rint) double fmax(double, double),
+    fmin(double, double), atan2(double, double), hypot(double, double);
 float fmaxf(float, float), fminf(float, float), atan2f(float, float), hypotf(float, float);
 double fma(double, double, double);
 float fmaf(float, float, float);
