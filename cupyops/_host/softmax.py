@@ -11,10 +11,12 @@ from cupyops._core.softmax_types import inexact_type, log_type, loss_type
 
 HostArray: TypeAlias = NDArray[Any]
 
-_quietly = np.errstate(all="ignore")  # special values are results here, as they are in a kernel
+_ignore_fp_errors = np.errstate(
+    all="ignore"
+)  # special values are results here, as they are in a kernel
 
 
-def _wide(array: HostArray, *others: DType) -> HostArray:
+def _as_double(array: HostArray, *others: DType) -> HostArray:
     return array.astype(inexact_type(FLOAT64, array.dtype, *others))
 
 
@@ -23,7 +25,7 @@ def _dense(array: HostArray, dtype: DType) -> HostArray:
 
 
 def _shift(x: HostArray, axes: Shape) -> HostArray:
-    """Each line's maximum, held to the finite range as in exp_sum.cuh."""
+    """Each line's maximum, clamped to the finite range as in exp_sum.cuh."""
     limit = np.finfo(FLOAT64).max
     return np.asarray(np.minimum(np.max(x, axes, keepdims=True, initial=-limit), limit))
 
@@ -35,7 +37,7 @@ def _normalised(x: HostArray, axes: Shape, log: bool) -> HostArray:
     return np.asarray(shifted - np.log(total) if log else terms / total + (total - total))
 
 
-@_quietly
+@_ignore_fp_errors
 def softmax(
     log: bool,
     x: HostArray,
@@ -44,7 +46,7 @@ def softmax(
     where: HostArray | None,
     out: HostArray,
 ) -> None:
-    x = _wide(x) if scale is None else _wide(x) * _wide(scale)
+    x = _as_double(x) if scale is None else _as_double(x) * _as_double(scale)
     if where is None:
         out[...] = _normalised(x, axes, log)
     else:
@@ -52,50 +54,50 @@ def softmax(
         out[...] = np.where(where, result, -np.inf if log else 0)
 
 
-@_quietly
+@_ignore_fp_errors
 def logsumexp(
     a: HostArray, b: HostArray | None, axes: Shape, shape: Shape, dtype: DType, signed: bool
 ) -> tuple[HostArray, HostArray]:
-    a, weights = _wide(a, dtype), 1.0 if b is None else _wide(b)
+    a, weights = _as_double(a, dtype), 1.0 if b is None else _as_double(b)
     a = np.where(weights == 0, -np.inf, a)
     shift = _shift(a.real, axes)
     terms = np.exp(a - shift) if b is None else weights * np.exp(a - shift)
-    at_peak = a.real == shift
-    peak = np.sum(np.where(at_peak, terms, 0), axes, keepdims=True)
-    rest = np.sum(np.where(at_peak, 0, terms), axes, keepdims=True)
-    size, sign = np.abs(peak + rest), np.sign(peak + rest)
-    logs = np.log(size)
+    is_max = a.real == shift
+    at_max = np.sum(np.where(is_max, terms, 0), axes, keepdims=True)
+    below_max = np.sum(np.where(is_max, 0, terms), axes, keepdims=True)
+    magnitude, sign = np.abs(at_max + below_max), np.sign(at_max + below_max)
+    logs = np.log(magnitude)
     if dtype.kind != "c":
-        logs = np.where(size < 0.5, logs, np.log1p((sign * peak - 1) + sign * rest))
+        logs = np.where(magnitude < 0.5, logs, np.log1p((sign * at_max - 1) + sign * below_max))
     if not signed:
         logs = logs + 1j * np.angle(sign) if dtype.kind == "c" else np.where(sign < 0, np.nan, logs)
     logs = _dense(shift + logs, log_type(dtype, signed))
     return logs.reshape(shape), _dense(sign, dtype).reshape(shape)
 
 
-@_quietly
+@_ignore_fp_errors
 def backward(log: bool, y: HostArray, dy: HostArray, axes: Shape, dtype: DType) -> HostArray:
-    y, dy = _wide(y), _wide(dy)
+    y, dy = _as_double(y), _as_double(dy)
     if log:
         return _dense(dy - np.exp(y) * np.sum(dy, axes, keepdims=True), dtype)
     return _dense(y * (dy - np.sum(y * dy, axes, keepdims=True)), dtype)
 
 
-@_quietly
+@_ignore_fp_errors
 def cross_entropy(
     logits: HostArray, labels: HostArray, ignore_index: int | None, with_grad: bool
 ) -> tuple[HostArray, HostArray | None]:
-    x, axes, labels = _wide(logits), (labels.ndim,), labels[..., None]
+    x, axes, labels = _as_double(logits), (labels.ndim,), labels[..., None]
     ignored = np.zeros(labels.shape, bool) if ignore_index is None else labels == ignore_index
     chosen = labels == np.arange(x.shape[-1])
     valid = chosen.any(axes, keepdims=True)
 
-    def screened(values: HostArray) -> HostArray:
+    def masked_by_label(values: HostArray) -> HostArray:
         return np.where(ignored, 0, np.where(valid, values, np.nan))
 
     losses = np.sum(-_normalised(x, axes, log=True), axes, keepdims=True, where=chosen)
-    losses = _dense(screened(losses)[..., 0], loss_type(logits.dtype))
+    losses = _dense(masked_by_label(losses)[..., 0], loss_type(logits.dtype))
     if not with_grad:
         return losses, None
-    grad = screened(_normalised(x, axes, log=False) - chosen)
+    grad = masked_by_label(_normalised(x, axes, log=False) - chosen)
     return losses, _dense(grad, inexact_type(logits.dtype))

@@ -1,4 +1,5 @@
-// A sum of exponentials that cannot overflow, in a form that threads can build apart and merge.
+// The state of online softmax (Milakov and Gimelshein): a running maximum, and the sum of
+// exp(x - max). The sum cannot overflow, and states of disjoint sets of values can be merged.
 //
 // V, the type that arithmetic is done in, is float, double or complex128.
 #pragma once
@@ -6,7 +7,7 @@
 #include "common/numeric.cuh"
 #include "common/reduce.cuh"
 
-namespace cupyops {
+namespace cupyops::softmax {
 
 // ---- Arithmetic on V ----
 
@@ -22,17 +23,17 @@ DEVICE float fast_exp(float x) {
 #endif
 }
 
-// Within two ulps. Unlike `exp` it has no branch, so that the terms of a chunk overlap in time.
+// Within two ulps. Unlike `exp` it has no branch, so consecutive calls can be interleaved.
 DEVICE double fast_exp(double x) {
   constexpr double kLog2E = 0x1.71547652b82fep0;
-  constexpr double kLn2 = 0x1.62e42fefa39efp-1, kRestOfLn2 = 0x1.abc9e3b39803fp-56;
-  constexpr double kRounder = 0x1.8p52;     // leaves the nearest integer in the low bits of a sum
-  x = x < -750 ? -750 : x > 750 ? 750 : x;  // which still gives 0 or inf
-  const double rounded = fma(x, kLog2E, kRounder), n = rounded - kRounder;
-  const double rest = fma(n, -kRestOfLn2, fma(n, -kLn2, x));
+  constexpr double kLn2 = 0x1.62e42fefa39efp-1, kLn2Low = 0x1.abc9e3b39803fp-56;
+  constexpr double kRoundingBias = 0x1.8p52;  // leaves the nearest integer in the low bits of a sum
+  x = x < -750 ? -750 : x > 750 ? 750 : x;    // which still gives 0 or inf
+  const double rounded = fma(x, kLog2E, kRoundingBias), n = rounded - kRoundingBias;
+  const double reduced = fma(n, -kLn2Low, fma(n, -kLn2, x));
   double factorial = 479001600, series = 1 / factorial;
 #pragma unroll
-  for (int k = 12; k > 0; --k) series = fma(series, rest, 1 / (factorial /= k));
+  for (int k = 12; k > 0; --k) series = fma(series, reduced, 1 / (factorial /= k));
   // In two steps, since 2^n itself may be out of range.
   const int power = int(bit_cast<u64>(rounded)), half = power >> 1;
   const auto two_to = [](u32 e) { return bit_cast<double>(u64(e + 1023) << 52); };
@@ -41,9 +42,9 @@ DEVICE double fast_exp(double x) {
 
 // Not inlined: its sine and cosine would take seconds to compile at every element of a chunk.
 __device__ __noinline__ complex128 fast_exp(complex128 z) {
-  const double size = exp(z.real);
-  if (size == 0 || z.imag == 0) return {size, 0};
-  return {size * cos(z.imag), size * sin(z.imag)};
+  const double magnitude = exp(z.real);
+  if (magnitude == 0 || z.imag == 0) return {magnitude, 0};
+  return {magnitude * cos(z.imag), magnitude * sin(z.imag)};
 }
 
 DEVICE float logarithm(float x) { return logf(x); }
@@ -72,15 +73,15 @@ DEVICE complex128 operator-(complex128 a, complex128 b) {
 }
 DEVICE bool operator==(complex128 a, complex128 b) { return a.real == b.real && a.imag == b.imag; }
 
-// Passes over a NaN in `b`. Complex numbers are ordered as NumPy orders them.
-DEVICE float larger(float a, float b) { return fmaxf(a, b); }
-DEVICE double larger(double a, double b) { return b > a ? b : a; }
-DEVICE complex128 larger(complex128 a, complex128 b) {
+// Returns `a` if `b` is NaN. Complex numbers are ordered as NumPy orders them.
+DEVICE float max_ignoring_nan(float a, float b) { return fmaxf(a, b); }
+DEVICE double max_ignoring_nan(double a, double b) { return b > a ? b : a; }
+DEVICE complex128 max_ignoring_nan(complex128 a, complex128 b) {
   return b.real > a.real || (b.real == a.real && b.imag > a.imag) ? b : a;
 }
 
 template <class V>
-DEVICE V largest_finite() {
+DEVICE V max_finite() {
   if constexpr (kSame<V, float>) return 3.40282346638528860e38f;
   else return V{1.79769313486231571e308};
 }
@@ -93,73 +94,80 @@ DEVICE V minus_infinity() {
 
 // ---- Sums ----
 
-// Keeps the terms at the maximum apart from the rest, which adding them to would round away.
+// A sum with the terms at the maximum kept separate, so that much smaller terms are not lost to
+// rounding when added to them.
 template <class V>
-struct Parted {
-  V peak, rest;
+struct SplitSum {
+  V at_max, below_max;
 };
 
 template <class V>
-DEVICE Parted<V> operator+(Parted<V> a, Parted<V> b) {
-  return {a.peak + b.peak, a.rest + b.rest};
+DEVICE SplitSum<V> operator+(SplitSum<V> a, SplitSum<V> b) {
+  return {a.at_max + b.at_max, a.below_max + b.below_max};
 }
 
-// A sum of exp(x - from) as a sum of exp(x - to).
+// Converts a sum of exp(x - from) to a sum of exp(x - to).
 template <class V>
-DEVICE V rebased(V sum, V from, V to) {
+DEVICE V rescaled(V sum, V from, V to) {
   return sum * fast_exp(from - to);
 }
 
 template <class V>
-DEVICE Parted<V> rebased(Parted<V> sum, V from, V to) {
-  return from == to ? sum : Parted<V>{V{}, rebased(sum.peak + sum.rest, from, to)};
+DEVICE SplitSum<V> rescaled(SplitSum<V> sum, V from, V to) {
+  return from == to ? sum : SplitSum<V>{V{}, rescaled(sum.at_max + sum.below_max, from, to)};
 }
 
 // The sum of exp(x - max) over some values x.
 //
-// `max` is held to the finite range, so no difference is ever inf - inf and special values need no
-// branch: the sum is 0 if every x is -inf, inf if one is inf, and NaN if one is NaN.
+// `max` is clamped to the finite range, so no difference is ever inf - inf and special values need
+// no branch: the sum is 0 if every x is -inf, inf if one is inf, and NaN if one is NaN.
 template <class V, class Sum = V>
 struct ExpSum {
   V max;
   Sum sum;
 
-  static DEVICE ExpSum empty() { return {V{} - largest_finite<V>(), Sum{}}; }
+  static DEVICE ExpSum empty() { return {V{} - max_finite<V>(), Sum{}}; }
 
-  // The maximum that values up to `top` call for.
-  DEVICE V max_with(V top) const {
-    const V most = larger(max, top), limit = largest_finite<V>();
-    return larger(limit, most) == limit ? most : limit;
+  // The larger of `max` and `new_max`, clamped to the finite range.
+  DEVICE V clamped_max(V new_max) const {
+    const V unclamped = max_ignoring_nan(max, new_max), limit = max_finite<V>();
+    return max_ignoring_nan(limit, unclamped) == limit ? unclamped : limit;
   }
 
-  // Makes room for values up to `top`. The caller then adds their `term`s to `sum`.
-  DEVICE void raise(V top) {
-    const V to = max_with(top);
-    *this = {to, rebased(sum, max, to)};
+  // Raises `max` to at least `new_max` and rescales `sum`. The caller then adds the new terms.
+  DEVICE void update_max(V new_max) {
+    const V to = clamped_max(new_max);
+    *this = {to, rescaled(sum, max, to)};
   }
 
-  // As `raise`, but cheaper, while the sum is empty.
-  DEVICE void start(V top) { max = max_with(top); }
+  // `update_max` for an empty state, which has no sum to rescale.
+  DEVICE void start(V new_max) { max = clamped_max(new_max); }
 
   DEVICE V term(V x) const { return fast_exp(x - max); }
 
   DEVICE ExpSum merged(ExpSum other) const {
-    const bool mine = larger(max, other.max) == max;
-    const ExpSum high = mine ? *this : other, low = mine ? other : *this;
-    return {high.max, high.sum + rebased(low.sum, low.max, high.max)};
+    const bool is_higher = max_ignoring_nan(max, other.max) == max;
+    const ExpSum high = is_higher ? *this : other, low = is_higher ? other : *this;
+    return {high.max, high.sum + rescaled(low.sum, low.max, high.max)};
   }
 
-  // Merged over kLanes lanes that are kApart apart, with one exponential in all.
-  template <int kLanes = kWarp, int kApart = 1>
+  // All-reduce over kLanes lanes, kLaneStride apart. Reducing the maximum first takes one
+  // exponential.
+  template <int kLanes = kWarp, int kLaneStride = 1>
   DEVICE ExpSum merged_in_warp() const {
     if (kLanes == 1) return *this;
-    const V to = warp_reduce<kLanes, kApart>(max, [](V a, V b) { return larger(a, b); });
+    const V to =
+        warp_reduce<kLanes, kLaneStride>(max, [](V a, V b) { return max_ignoring_nan(a, b); });
     const auto add = [](Sum a, Sum b) { return a + b; };
-    return {to, warp_reduce<kLanes, kApart>(rebased(sum, max, to), add)};
+    return {to, warp_reduce<kLanes, kLaneStride>(rescaled(sum, max, to), add)};
   }
 
-  // What turns a `term` into a probability. As in SciPy, one inf makes them all NaN.
+  // 1 / sum, or NaN if the sum is inf: as in SciPy, one inf makes every probability NaN.
   DEVICE V normaliser() const { return reciprocal(sum) + (sum - sum); }
 };
 
-}  // namespace cupyops
+}  // namespace cupyops::softmax
+
+namespace cupyops {
+using softmax::ExpSum;  // shared with the segment kernels
+}

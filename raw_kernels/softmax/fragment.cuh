@@ -1,29 +1,37 @@
-// One thread's share of a line, and the two passes over it: summing, then writing results.
+// The elements of a line that one thread owns, and the two passes over them: reduce, then write.
 #pragma once
 
 #include "softmax/lines.cuh"
 #include "softmax/thread_group.cuh"
 
-namespace cupyops {
+namespace cupyops::softmax {
 
-// Where a share waits between the passes. In registers it must be a single chunk; held nowhere, it
-// is read again.
-enum Hold { kInRegisters, kInShared, kNowhere };
+// Where a fragment is kept between the two passes.
+enum class Storage {
+  kRegisters,  // the fragment must be a single chunk
+  kShared,
+  kGlobal,  // the second pass reads the input again
+};
 
-template <class Team, Hold kHold, class Op, class Lines>
-class Share {
+// Lane i of a group owns packs i, i + kLanes, ... of its block's part of the line: a striped
+// arrangement. It processes them a chunk of kItems packs at a time, with all of a chunk's loads
+// issued before their first use.
+template <class Group, Storage kStorage, class Op, class Lines>
+class Fragment {
   using I = typename Lines::Index;
   using X = typename Lines::XElement;
   using Y = typename Lines::YElement;
   using V = typename Op::Value;
   using State = typename Op::State;
-  static constexpr int kPack = Team::kPack, kItems = Team::kItems, kWide = Team::kWide;
-  static constexpr int kStride = Team::kLanes * Team::kLong;  // between a thread's packs
-  // The body of a peeled line starts on a cache line, if there are lanes enough for such a head.
-  static constexpr int kBoundary = min(8 * kPack, Team::kLanes / 2);
-  static constexpr bool kPrefetches = kHold == kInShared && Lines::template kCopiesAsync<kPack>;
+  static constexpr int kPack = Group::kPack, kItems = Group::kItems, kPackLines = Group::kPackLines;
+  static constexpr int kStride = Group::kLanes * Group::kPackLength;  // between a thread's packs
+  // A peeled line is a head, a body of aligned packs and a tail. Each lane takes at most one
+  // element of the head or tail; within that limit, the body is aligned to a cache line.
+  static constexpr int kBodyAlignment = min(8 * kPack, Group::kLanes / 2);
+  static constexpr bool kCopiesAsync =
+      kStorage == Storage::kShared && Lines::template kCopiesAsync<kPack>;
 
-  // Up to kCount packs of N elements, kStride apart. Those from `end` on do not exist.
+  // Up to kCount packs of N elements, kStride apart. Positions from `end` on are out of range.
   template <int kCount, int N>
   struct Chunk {
     I first, end;
@@ -36,74 +44,78 @@ class Share {
   using Body = Chunk<kItems, kPack>;
 
  public:
-  State states[kWide];
+  State states[kPackLines];
 
-  // This thread's packs among the `span` that make up one `part` of `line`. A share that is held
-  // in shared memory takes `slots` packs of each input from the start of it.
-  DEVICE Share(const Op& op, const Lines& lines, I line, I part, I span, int slots = 0)
-      : op_(op), line_(lines.from(line)), exists_(line < lines.count), slots_(slots) {
-    const I length = exists_ ? lines.length : 0;
+  // The block owns part number `part` of `line`, which is `part_packs` packs long. With
+  // Storage::kShared, each thread has `slots` packs of each input at the start of dynamic shared
+  // memory.
+  DEVICE Fragment(const Op& op, const Lines& lines, I line, I part, I part_packs, int slots = 0)
+      : op_(op), line_(lines.from(line)), in_range_(line < lines.count), slots_(slots) {
+    const I length = in_range_ ? lines.length : 0;
     I head = 0;
-    if constexpr (Team::kPeeled) {
-      if constexpr (Lines::kHasOut) head = elements_to_boundary<kBoundary>(line_.out.data);
-      else head = elements_to_boundary<kBoundary>(line_.x.data);
+    if constexpr (Group::kPeeled) {
+      if constexpr (Lines::kHasOut) head = elements_to_boundary<kBodyAlignment>(line_.out.data);
+      else head = elements_to_boundary<kBodyAlignment>(line_.x.data);
       head = min(head, length);
     }
-    const I packs = Bits<sizeof(I)>(length - head) / Team::kLong;
-    body_.first = head + (part * span + Team::lane()) * Team::kLong;
-    body_.end = head + min(packs, (part + 1) * span) * Team::kLong;
-    if constexpr (Team::kPeeled) {  // the first part's lanes take an element each of head and tail
-      edge_.first = Team::lane() + (Team::lane() < head ? 0 : packs * kPack);
+    const I packs = Bits<sizeof(I)>(length - head) / Group::kPackLength;
+    body_.first = head + (part * part_packs + Group::lane()) * Group::kPackLength;
+    body_.end = head + min(packs, (part + 1) * part_packs) * Group::kPackLength;
+    if constexpr (Group::kPeeled) {  // the head and the tail belong to part 0
+      edge_.first = Group::lane() + (Group::lane() < head ? 0 : packs * kPack);
       edge_.end = part == 0 ? length : 0;
       read(edge_);
     }
   }
 
-  // The first free byte of shared memory.
-  DEVICE void* spare_memory() const { return y_slots() + (Lines::kHasY ? slots_ * kBlock : 0); }
+  // The first byte of dynamic shared memory after the slots.
+  DEVICE void* free_shared_memory() const {
+    return y_slots() + (Lines::kHasY ? slots_ * kBlock : 0);
+  }
 
-  DEVICE void sum() {
+  // The first pass: reduces this thread's elements into `states`.
+  DEVICE void reduce() {
 #pragma unroll
     for (State& state : states) state = State::empty();
-    if constexpr (kHold == kInRegisters) {
+    if constexpr (kStorage == Storage::kRegisters) {
       read(body_);
-      add<true>(body_);
+      accumulate<true>(body_);
     } else {
-      if constexpr (kPrefetches) prefetch();
+      if constexpr (kCopiesAsync) copy_to_shared_async();
       for_each_chunk([&](Body& chunk, int slot) {
-        if constexpr (kPrefetches) recall(chunk, slot);
+        if constexpr (kCopiesAsync) load_shared(chunk, slot);
         else read(chunk);
-        if constexpr (kHold == kInShared && !kPrefetches) keep(chunk, slot);
-        add<false>(chunk);
+        if constexpr (kStorage == Storage::kShared && !kCopiesAsync) store_shared(chunk, slot);
+        accumulate<false>(chunk);
       });
     }
-    if constexpr (Team::kPeeled) add<false>(edge_);
+    if constexpr (Group::kPeeled) accumulate<false>(edge_);
   }
 
-  // Once `states` are those of whole lines. One block of those that share a line makes this call.
-  DEVICE void report() const {
-    if (!exists_ || Team::lane() != 0) return;
+  // Requires `states` merged over whole lines. Only one of a line's blocks may call it.
+  DEVICE void write_reduced() const {
+    if (!in_range_ || Group::lane() != 0) return;
 #pragma unroll
-    for (int i = 0; i < kWide; ++i) op_.report(states[i], line_.neighbour(i));
+    for (int i = 0; i < kPackLines; ++i) op_.write_reduced(states[i], line_.neighbour(i));
   }
 
-  // Likewise, but every block does.
+  // The second pass. Requires `states` merged over whole lines.
   DEVICE void write() const {
     if constexpr (Lines::kHasOut) {
-      if (!exists_) return;
-      decltype(op_.summary(states[0], I())) summaries[kWide];
+      if (!in_range_) return;
+      decltype(op_.finalize(states[0], I())) stats[kPackLines];
 #pragma unroll
-      for (int i = 0; i < kWide; ++i) {
-        summaries[i] = op_.summary(states[i], line_.neighbour(i).number.first);
+      for (int i = 0; i < kPackLines; ++i) {
+        stats[i] = op_.finalize(states[i], line_.neighbour(i).index.value);
       }
-      if constexpr (Team::kPeeled) write(edge_, summaries);
-      if constexpr (kHold == kInRegisters) {
-        write(body_, summaries);
+      if constexpr (Group::kPeeled) write(edge_, stats);
+      if constexpr (kStorage == Storage::kRegisters) {
+        write(body_, stats);
       } else {
         for_each_chunk([&](Body& chunk, int slot) {
-          if constexpr (kHold == kInShared) recall(chunk, slot);
+          if constexpr (kStorage == Storage::kShared) load_shared(chunk, slot);
           else read(chunk);
-          write(chunk, summaries);
+          write(chunk, stats);
         });
       }
     }
@@ -112,10 +124,10 @@ class Share {
  private:
   const Op& op_;
   const Lines line_;
-  const bool exists_;
+  const bool in_range_;
   const int slots_;
   Body body_;
-  Chunk<1, 1> edge_;
+  Chunk<1, 1> edge_;  // this thread's element of the head or tail
 
   template <class Visit>
   DEVICE void for_each_chunk(Visit visit) const {
@@ -147,54 +159,56 @@ class Share {
     });
   }
 
-  // A chunk is summed apart and then added, which keeps chains of roundings short.
+  // One step of online softmax. Summing the chunk on its own first limits the rounding error.
   template <bool kFirst, int kCount, int N>
-  DEVICE void add(const Chunk<kCount, N>& chunk) {
-    Pack<V, kWide> tops = splat<kWide>(minus_infinity<V>());
+  DEVICE void accumulate(const Chunk<kCount, N>& chunk) {
+    Pack<V, kPackLines> maxima = splat<kPackLines>(minus_infinity<V>());
     for_each_item(chunk, [&](int item) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        const V level = op_.level(convert<V>(chunk.x[item][i]), chunk.y[item][i]);
-        tops[i % kWide] = larger(tops[i % kWide], level);
+        const V logit = op_.logit(convert<V>(chunk.x[item][i]), chunk.y[item][i]);
+        maxima[i % kPackLines] = max_ignoring_nan(maxima[i % kPackLines], logit);
       }
     });
 #pragma unroll
-    for (int i = 0; i < kWide; ++i) kFirst ? states[i].start(tops[i]) : states[i].raise(tops[i]);
-    decltype(State::sum) sums[kWide] = {};
+    for (int i = 0; i < kPackLines; ++i)
+      kFirst ? states[i].start(maxima[i]) : states[i].update_max(maxima[i]);
+    decltype(State::sum) sums[kPackLines] = {};
     for_each_item(chunk, [&](int item) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         const V x = convert<V>(chunk.x[item][i]);
-        sums[i % kWide] = sums[i % kWide] + op_.term(states[i % kWide], x, chunk.y[item][i]);
+        sums[i % kPackLines] =
+            sums[i % kPackLines] + op_.term(states[i % kPackLines], x, chunk.y[item][i]);
       }
     });
 #pragma unroll
-    for (int i = 0; i < kWide; ++i) states[i].sum = kFirst ? sums[i] : states[i].sum + sums[i];
+    for (int i = 0; i < kPackLines; ++i) states[i].sum = kFirst ? sums[i] : states[i].sum + sums[i];
   }
 
-  template <int kCount, int N, class Summary>
-  DEVICE void write(const Chunk<kCount, N>& chunk, const Summary* summaries) const {
+  template <int kCount, int N, class LineStats>
+  DEVICE void write(const Chunk<kCount, N>& chunk, const LineStats* stats) const {
     for_each_item(chunk, [&](int item) {
       Pack<V, N> results;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        results[i] = op_.result(summaries[i % kWide], convert<V>(chunk.x[item][i]),
-                                chunk.y[item][i], chunk.at(item) + i / kWide);
+        results[i] = op_.result(stats[i % kPackLines], convert<V>(chunk.x[item][i]),
+                                chunk.y[item][i], chunk.at(item) + i / kPackLines);
       }
       line_.out.write(line_.inner.unravel(chunk.at(item)),
                       convert_pack<typename Lines::OutElement>(results));
     });
   }
 
-  // ---- Holding a share in shared memory. No thread reads another's slots, so no barriers. ----
+  // ---- Shared memory. A thread reads only its own slots, so no barrier is needed. ----
 
   DEVICE Pack<X, kPack>* x_slots() const { return dynamic_shared<Pack<X, kPack>>(); }
   DEVICE Pack<Y, kPack>* y_slots() const {
     return reinterpret_cast<Pack<Y, kPack>*>(x_slots() + slots_ * kBlock);
   }
 
-  // Has the whole share in flight at once.
-  DEVICE void prefetch() const {
+  // Issues the copies of the whole fragment before waiting for any.
+  DEVICE void copy_to_shared_async() const {
     for_each_chunk([&](const Body& chunk, int slot) {
       for_each_item(chunk, [&](int item) {
         const auto at = line_.inner.unravel(chunk.at(item));
@@ -206,14 +220,14 @@ class Share {
     wait_for_copies();
   }
 
-  DEVICE void keep(const Body& chunk, int slot) const {
+  DEVICE void store_shared(const Body& chunk, int slot) const {
     for_each_item(chunk, [&](int item) {
       store(x_slots()[slot + item * kBlock].item, chunk.x[item]);
       if constexpr (Lines::kHasY) store(y_slots()[slot + item * kBlock].item, chunk.y[item]);
     });
   }
 
-  DEVICE void recall(Body& chunk, int slot) const {
+  DEVICE void load_shared(Body& chunk, int slot) const {
     for_each_item(chunk, [&](int item) {
       chunk.x[item] = load<kPack>(x_slots()[slot + item * kBlock].item);
       if constexpr (Lines::kHasY) chunk.y[item] = load<kPack>(y_slots()[slot + item * kBlock].item);
@@ -221,4 +235,4 @@ class Share {
   }
 };
 
-}  // namespace cupyops
+}  // namespace cupyops::softmax

@@ -1,20 +1,24 @@
-// The softmax family as functors. Each sees a line one element at a time: x, with the element of a
-// second input beside it.
+// The operations of the softmax family, as functors. Each is given one element at a time: x, and
+// the corresponding element y of an optional second input (a mask, weights or a gradient).
 //
-//   State                       what is summed over a line; an ExpSum, or like one
-//   level(x, y)                 the value whose maximum the State must make room for
-//   term(state, x, y)           an element's part of the sum
-//   report(state, line)         stores what the operation returns for each line
-//   summary(state, number)      if it returns an array as large as x: what `result` needs ...
-//   result(summary, x, y, at)   ... to give the element at position `at` of the line
+//   Value                       the type that arithmetic is done in
+//   State                       the reduction state of a line: ExpSum, or a type with its interface
+//   logit(x, y)                 the value that the running maximum is taken over
+//   term(state, x, y)           the element's contribution to the sum
+//   write_reduced(state, line)  stores the results that have one value for each line, if any
+//
+// Operations with an output of the same shape as x also have:
+//
+//   finalize(state, index)      the constants of line `index` that `result` needs
+//   result(stats, x, y, at)     the output element at position `at` of the line
 #pragma once
 
 #include "common/pack.cuh"
 #include "softmax/exp_sum.cuh"
 
-namespace cupyops {
+namespace cupyops::softmax {
 
-struct Nothing {};  // the element of an array that was not given
+struct NoElement {};  // the element of an array that was not given
 
 // ---- softmax and log_softmax ----
 
@@ -48,35 +52,35 @@ template <class V, bool kLog, class Scale>
 struct Softmax {
   using Value = V;
   using State = ExpSum<V>;
-  struct Summary {
+  struct LineStats {
     V max, normaliser;
   };
 
   Scale scale;
 
-  static DEVICE bool included(Nothing) { return true; }
+  static DEVICE bool included(NoElement) { return true; }
   static DEVICE bool included(u8 mask) { return mask; }
 
   template <class Mask>
-  DEVICE V level(V x, Mask mask) const {
+  DEVICE V logit(V x, Mask mask) const {
     return included(mask) ? scale(x) : minus_infinity<V>();
   }
 
   template <class Mask>
   DEVICE V term(const State& state, V x, Mask mask) const {
-    return state.term(level(x, mask));
+    return state.term(logit(x, mask));
   }
 
   template <class Line>
-  DEVICE void report(const State&, const Line&) const {}
+  DEVICE void write_reduced(const State&, const Line&) const {}
 
   template <class I>
-  DEVICE Summary summary(const State& state, I) const {
+  DEVICE LineStats finalize(const State& state, I) const {
     return {state.max, kLog ? logarithm(state.sum) : state.normaliser()};
   }
 
   template <class Mask, class I>
-  DEVICE V result(const Summary& line, V x, Mask mask, I) const {
+  DEVICE V result(const LineStats& line, V x, Mask mask, I) const {
     const V shifted = scale(x) - line.max;
     if constexpr (kLog) return included(mask) ? shifted - line.normaliser : minus_infinity<V>();
     else return included(mask) ? fast_exp(shifted) * line.normaliser : V{};
@@ -86,8 +90,8 @@ struct Softmax {
 // ---- logsumexp ----
 
 template <class V>
-struct Signed {
-  V log, sign;  // of the magnitude, and the rest
+struct SignedLog {
+  V log, sign;  // log(abs(sum)) and sum / abs(sum)
 };
 
 template <class V>
@@ -96,60 +100,60 @@ DEVICE V sign_of(V x) {
 }
 
 template <bool kWeighted, class V>
-DEVICE Signed<V> signed_log(ExpSum<V> state) {
+DEVICE SignedLog<V> signed_log(ExpSum<V> state) {
   const V sign = sign_of(state.sum);
   return {state.max + logarithm(sign * state.sum), sign};
 }
 
 template <bool kWeighted, class V>
-DEVICE Signed<V> signed_log(ExpSum<V, Parted<V>> state) {
-  const auto [peak, rest] = state.sum;
-  const V sum = peak + rest, sign = sign_of(sum);
+DEVICE SignedLog<V> signed_log(ExpSum<V, SplitSum<V>> state) {
+  const auto [at_max, below_max] = state.sum;
+  const V sum = at_max + below_max, sign = sign_of(sum);
   if (kWeighted && sign * sum < V(0.5)) return signed_log<true>(ExpSum<V>{state.max, sum});
-  const V excess = (sign * peak - 1) + sign * rest;
+  const V excess = (sign * at_max - 1) + sign * below_max;
   if constexpr (kSame<V, float>) return {state.max + log1pf(excess), sign};
   else return {state.max + log1p(excess), sign};
 }
 
 template <bool kWeighted>
-DEVICE Signed<complex128> signed_log(ExpSum<complex128> state) {
+DEVICE SignedLog<complex128> signed_log(ExpSum<complex128> state) {
   const complex128 sum = state.sum * fast_exp(complex128{0, state.max.imag});
-  const double size = hypot(sum.real, sum.imag), unit = size == 0 ? 1 : size;
-  return {{state.max.real + log(size), 0}, {sum.real / unit, sum.imag / unit}};
+  const double magnitude = hypot(sum.real, sum.imag), divisor = magnitude == 0 ? 1 : magnitude;
+  return {{state.max.real + log(magnitude), 0}, {sum.real / divisor, sum.imag / divisor}};
 }
 
 template <class V, class Result, class Sign, bool kWeighted>
 struct LogSumExp {
   using Value = V;
-  // A 16-bit result hardly shows what parting saves, and leaves the fewest instructions for it.
-  static constexpr bool kParted = !kIsHalf<Result> && !kIsComplex<V>;
-  using State = ExpSum<V, Select<kParted, Parted<V>, V>>;
+  // Not for 16-bit results: they gain little accuracy, and their kernels are instruction-bound.
+  static constexpr bool kSplit = !kIsHalf<Result> && !kIsComplex<V>;
+  using State = ExpSum<V, Select<kSplit, SplitSum<V>, V>>;
 
   Result* logs;
   Sign* signs;  // or null
 
   template <class Weight>
-  DEVICE V level(V x, Weight weight) const {
+  DEVICE V logit(V x, Weight weight) const {
     if constexpr (kWeighted) return is_nonzero(weight) ? x : minus_infinity<V>();
     else return x;
   }
 
   template <class Weight>
   DEVICE auto term(const State& state, V x, Weight weight) const {
-    x = level(x, weight);
+    x = logit(x, weight);
     V term = state.term(x);
     if constexpr (kWeighted) term = term * convert<V>(weight);
-    if constexpr (kParted) return x == state.max ? Parted<V>{term, 0} : Parted<V>{0, term};
+    if constexpr (kSplit) return x == state.max ? SplitSum<V>{term, 0} : SplitSum<V>{0, term};
     else return term;
   }
 
   template <class Line>
-  DEVICE void report(const State& state, const Line& line) const {
-    Signed<V> sum = signed_log<kWeighted>(state);
-    if (signs) signs[line.number.first] = convert<Sign>(sum.sign);
+  DEVICE void write_reduced(const State& state, const Line& line) const {
+    SignedLog<V> sum = signed_log<kWeighted>(state);
+    if (signs) signs[line.index.value] = convert<Sign>(sum.sign);
     else if constexpr (kIsComplex<V>) sum.log.imag = atan2(sum.sign.imag, sum.sign.real);
     else if (kWeighted && sum.sign < 0) sum.log = quiet_nan<V>();
-    logs[line.number.first] = convert<Result>(sum.log);
+    logs[line.index.value] = convert<Result>(sum.log);
   }
 };
 
@@ -157,27 +161,27 @@ struct LogSumExp {
 
 // A plain sum with ExpSum's interface.
 template <class V>
-struct Total {
+struct PlainSum {
   V sum;
 
-  static DEVICE Total empty() { return {0}; }
-  DEVICE void raise(V) {}
+  static DEVICE PlainSum empty() { return {0}; }
+  DEVICE void update_max(V) {}
   DEVICE void start(V) {}
-  DEVICE Total merged(Total other) const { return {sum + other.sum}; }
+  DEVICE PlainSum merged(PlainSum other) const { return {sum + other.sum}; }
 
-  template <int kLanes, int kApart>
-  DEVICE Total merged_in_warp() const {
-    return {warp_reduce<kLanes, kApart>(sum, [](V a, V b) { return a + b; })};
+  template <int kLanes, int kLaneStride>
+  DEVICE PlainSum merged_in_warp() const {
+    return {warp_reduce<kLanes, kLaneStride>(sum, [](V a, V b) { return a + b; })};
   }
 };
 
 template <class V, bool kLog>
 struct Backward {
   using Value = V;
-  using State = Total<V>;
+  using State = PlainSum<V>;
 
   template <class G>
-  DEVICE V level(V, G) const {
+  DEVICE V logit(V, G) const {
     return 0;
   }
 
@@ -187,10 +191,10 @@ struct Backward {
   }
 
   template <class Line>
-  DEVICE void report(const State&, const Line&) const {}
+  DEVICE void write_reduced(const State&, const Line&) const {}
 
   template <class I>
-  DEVICE V summary(const State& state, I) const {
+  DEVICE V finalize(const State& state, I) const {
     return state.sum;
   }
 
@@ -206,7 +210,7 @@ template <class V, class Label, class Labels, class I>
 struct CrossEntropy {
   using Value = V;
   using State = ExpSum<V>;
-  struct Summary {
+  struct LineStats {
     V max, normaliser;
     I label;
   };
@@ -214,40 +218,40 @@ struct CrossEntropy {
 
   V* losses;
   const Label* labels;
-  Labels offset_of;  // a line's label, from the line's number
+  Labels offset_of;  // maps a line's index to the offset of its label
   I classes;
   bool ignores;
   Label ignore_index;
 
-  DEVICE I label_of(I number) const {
-    const Label label = labels[offset_of(number)];
+  DEVICE I label_of(I index) const {
+    const Label label = labels[offset_of(index)];
     if (ignores && label == ignore_index) return kIgnored;
     return u64(label) < u64(classes) ? I(label) : kInvalid;
   }
 
-  DEVICE V level(V x, Nothing) const { return x; }
-  DEVICE V term(const State& state, V x, Nothing) const { return state.term(x); }
+  DEVICE V logit(V x, NoElement) const { return x; }
+  DEVICE V term(const State& state, V x, NoElement) const { return state.term(x); }
 
   template <class Line>
-  DEVICE void report(const State& state, const Line& line) const {
-    const I label = label_of(line.number.first);
+  DEVICE void write_reduced(const State& state, const Line& line) const {
+    const I label = label_of(line.index.value);
     V loss = label == kIgnored ? 0 : quiet_nan<V>();
     if (label >= 0) {
-      const V logit = convert<V>(line.x.data[label * line.x.inner.step[0]]);
-      loss = (state.max - logit) + logarithm(state.sum);
+      const V target = convert<V>(line.x.data[label * line.x.inner.step[0]]);
+      loss = (state.max - target) + logarithm(state.sum);
     }
-    losses[line.number.first] = loss;
+    losses[line.index.value] = loss;
   }
 
-  DEVICE Summary summary(const State& state, I number) const {
-    const I label = label_of(number);
+  DEVICE LineStats finalize(const State& state, I index) const {
+    const I label = label_of(index);
     return {state.max, label == kInvalid ? quiet_nan<V>() : state.normaliser(), label};
   }
 
-  DEVICE V result(const Summary& line, V x, Nothing, I at) const {
+  DEVICE V result(const LineStats& line, V x, NoElement, I at) const {
     const V probability = fast_exp(x - line.max) * line.normaliser;
     return line.label == kIgnored ? 0 : at == line.label ? probability - 1 : probability;
   }
 };
 
-}  // namespace cupyops
+}  // namespace cupyops::softmax

@@ -1,12 +1,13 @@
-// Arrays seen as lines: an outer nest of loops picks a line, and an inner nest runs along it.
+// Addressing. A line is a set of elements that are reduced together, such as a row for axis=-1. An
+// outer loop nest selects a line, and an inner loop nest runs along it.
 #pragma once
 
 #include "common/offsets.cuh"
 #include "softmax/functors.cuh"
 
-namespace cupyops {
+namespace cupyops::softmax {
 
-// Starts a copy from global to shared memory that takes no registers on the way.
+// Starts a copy from global to shared memory that bypasses registers (cp.async).
 template <class T, int N>
 DEVICE void copy_async(Pack<T, N>* to, const T* from) {
 #if CUPYOPS_PTX >= 80
@@ -31,15 +32,16 @@ DEVICE void wait_for_copies() {
 }
 
 // How the elements of a pack lie in one array. Only aligned packs move in one instruction.
-enum Access { kAligned, kAdjacent, kStrided };
+enum class Access { kAligned, kUnaligned, kStrided };
 
-// Packs run along a line, or if kColumns across neighbouring lines.
+// One input or output. Packs run along a line, or if kColumns across neighbouring lines. I is the
+// offset type, and kOuter and kInner are the ranks of the two loop nests.
 template <class T, Access kAccess, bool kColumns, class I, int kOuter, int kInner>
 struct Operand {
   using Element = T;
-  static constexpr bool kGiven = true;
+  static constexpr bool kPresent = true;
   template <int N>
-  static constexpr bool kCopiesAsync = kAccess == kAligned && N * sizeof(T) >= 4;
+  static constexpr bool kCopiesAsync = kAccess == Access::kAligned && N * sizeof(T) >= 4;
 
   T* data;
   Strides<I, kOuter> outer;
@@ -51,18 +53,18 @@ struct Operand {
 
   DEVICE T* address(const Point<I, kInner>& at) const {
     Strides<I, kInner> known = inner;  // a constant step folds into the instruction
-    if constexpr (!kColumns && kAccess != kStrided) known.step[kInner - 1] = 1;
+    if constexpr (!kColumns && kAccess != Access::kStrided) known.step[kInner - 1] = 1;
     return data + known.offset(at);
   }
 
   DEVICE I step() const {
-    if constexpr (kAccess != kStrided) return 1;
+    if constexpr (kAccess != Access::kStrided) return 1;
     else return kColumns ? outer.step[kOuter - 1] : inner.step[kInner - 1];
   }
 
   template <int N>
   DEVICE Pack<T, N> read(const Point<I, kInner>& at) const {
-    if constexpr (kAccess == kAligned) {
+    if constexpr (kAccess == Access::kAligned) {
       return load<N>(address(at));
     } else {
       Pack<T, N> pack;
@@ -74,46 +76,48 @@ struct Operand {
 
   template <int N>
   DEVICE void write(const Point<I, kInner>& at, Pack<T, N> pack) const {
-    static_assert(kAccess == kAligned || N == 1, "packs are cut to suit the output");
+    static_assert(kAccess == Access::kAligned || N == 1, "the planner aligns packs to the output");
     store(address(at), pack);
   }
 };
 
-struct Absent {
-  using Element = Nothing;
-  static constexpr bool kGiven = false;
+// In place of a second input or an output that the operation does not have.
+struct NoOperand {
+  using Element = NoElement;
+  static constexpr bool kPresent = false;
   template <int>
   static constexpr bool kCopiesAsync = true;
 
   template <class Line>
-  DEVICE Absent from(const Line&) const {
+  DEVICE NoOperand from(const Line&) const {
     return {};
   }
 
   template <int N, class At>
-  DEVICE Pack<Nothing, N> read(const At&) const {
+  DEVICE Pack<NoElement, N> read(const At&) const {
     return {};
   }
 };
 
-// The places of lines in a dense result that has one element for each.
+// A line's index in a dense result that has one element for each line.
 template <class I, int kOuter>
-struct Numbering {
-  I first;
+struct LineIndex {
+  I value;
   Strides<I, kOuter> outer;
 
-  DEVICE Numbering from(const Point<I, kOuter>& line) const {
-    return {first + outer.offset(line), outer};
+  DEVICE LineIndex from(const Point<I, kOuter>& line) const {
+    return {value + outer.offset(line), outer};
   }
 };
 
+// `count` lines of `length` elements in the input X, the second input Y and the output Out.
 template <class I, int kOuter, int kInner, class X, class Y, class Out>
 struct Lines {
   using Index = I;
   using XElement = typename X::Element;
   using YElement = typename Y::Element;
   using OutElement = typename Out::Element;
-  static constexpr bool kHasY = Y::kGiven, kHasOut = Out::kGiven;
+  static constexpr bool kHasY = Y::kPresent, kHasOut = Out::kPresent;
   template <int N>
   static constexpr bool kCopiesAsync = X::template kCopiesAsync<N> && Y::template kCopiesAsync<N>;
 
@@ -123,17 +127,17 @@ struct Lines {
   X x;
   Y y;
   Out out;
-  Numbering<I, kOuter> number;
+  LineIndex<I, kOuter> index;
 
-  // With every array moved on to the start of a line.
+  // A copy with every pointer advanced to the start of `line`.
   DEVICE Lines from(const Point<I, kOuter>& line) const {
     return {count,        length,       outer,          inner,
-            x.from(line), y.from(line), out.from(line), number.from(line)};
+            x.from(line), y.from(line), out.from(line), index.from(line)};
   }
 
   DEVICE Lines from(I line) const { return from(outer.unravel(line)); }
 
-  // Moved on within a pack of lines, which never leaves the innermost loop.
+  // Advanced by `distance` lines within one pack, so only the innermost outer loop changes.
   DEVICE Lines neighbour(int distance) const {
     Point<I, kOuter> line = {};
     line.at[kOuter - 1] = distance;
@@ -141,10 +145,10 @@ struct Lines {
   }
 };
 
-// The elements from `data` up to the next multiple of kElements in memory.
+// How many elements lie between `data` and the next address that is aligned to kElements.
 template <int kElements, class T>
 DEVICE int elements_to_boundary(const T* data) {
   return (0 - u32(reinterpret_cast<u64>(data)) / u32(sizeof(T))) % kElements;
 }
 
-}  // namespace cupyops
+}  // namespace cupyops::softmax

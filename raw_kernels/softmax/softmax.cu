@@ -1,32 +1,20 @@
-// The softmax family: sum each line of an array, then report the sum or scale the line by it.
+// The kernels of the softmax family. All use online softmax: one pass reduces each line to its
+// maximum and its sum of exponentials, and a second writes the elementwise output, if there is one.
 //
-// The operation is a functor from functors.cuh. A tile is the lines that one block's teams take
-// at a time, and a part is `span` packs of each of them.
+// A tile is the lines that one block works on at a time. A part is the range of those lines,
+// `part_packs` packs long, that the block owns. Template parameters common to the kernels:
+//
+//   Group   a ThreadGroup: how many threads reduce a line, and how they load it
+//   Op      the operation, a functor from functors.cuh
+//   Lines   the arrays and their loop nests, from lines.cuh
+//   I       the type of offsets and counts, i32 or i64
 #include "softmax/fragment.cuh"
 
-namespace cupyops {
+namespace cupyops::softmax {
 
-// A cluster, most often of one block, owns a tile from start to finish, with a part to each block.
-template <class Team, Hold kHold, class Op, class Lines, class I = typename Lines::Index>
-DEVICE void softmax_whole(Op op, Lines lines, typename Lines::Index span, int slots) {
-  const I part = blockIdx.x % kCluster;
-  const I tiles = ceil_div<I>(lines.count, Team::kLines);
-  for (I tile = blockIdx.x / kCluster; tile < tiles; tile += gridDim.x / kCluster) {
-    Team::prepare();
-    const I line = tile * Team::kLines + Team::first_line();
-    Share<Team, kHold, Op, Lines> share(op, lines, line, part, span, slots);
-    share.sum();
-    Team::merge(share.states, share.spare_memory());
-    share.write();
-    if (part == 0) share.report();
-  }
-}
-
-// ---- Short rows, or small slabs of columns, that lie end to end ----
-
-// Has the block copy a run of elements between places that are equally far from a pack boundary.
+// The block copies `count` elements. `to` and `from` must be equal modulo kPackBytes.
 template <bool kToShared, class T>
-DEVICE void copy_run(T* to, const T* from, int count) {
+DEVICE void block_copy(T* to, const T* from, int count) {
   constexpr int kPack = kPackBytes / sizeof(T);
   const int head = min(elements_to_boundary<kPack>(kToShared ? from : to), count);
   const int body = (count - head) & -kPack;
@@ -40,42 +28,11 @@ DEVICE void copy_run(T* to, const T* from, int count) {
   if constexpr (kToShared) wait_for_copies();
 }
 
-// The first place in an aligned `buffer` that is as far from a pack boundary as `data` is.
+// The first address in an aligned `buffer` that equals `data` modulo kPackBytes.
 template <class T>
-DEVICE T* in_step_with(const T* data, char* buffer) {
+DEVICE T* aligned_like(const T* data, char* buffer) {
   return reinterpret_cast<T*>(buffer + reinterpret_cast<u64>(data) % kPackBytes);
 }
-
-// A block moves `rows` lines to shared memory and back as one run, so that global memory sees whole
-// packs whatever the width. Teams of a warp or less work on them there.
-template <class Team, class Op, class Lines, class I = typename Lines::Index>
-DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {
-  for (I first = I(blockIdx.x) * rows; first < lines.count; first += I(gridDim.x) * rows) {
-    const Lines global = lines.from(first);
-    Lines staged = global;
-    staged.count = min<I>(rows, lines.count - first);
-    staged.x.data = in_step_with(global.x.data, dynamic_shared<char>());
-    if constexpr (Lines::kHasOut) {
-      staged.out.data = in_step_with(global.out.data, dynamic_shared<char>() + out_offset);
-    }
-    const int elements = staged.count * lines.length;
-    copy_run<true>(staged.x.data, global.x.data, elements);
-    __syncthreads();
-#pragma unroll 1
-    for (int row = 0; row < staged.count; row += Team::kLines) {
-      Share<Team, kInRegisters, Op, Lines> share(op, staged, row + Team::first_line(), 0,
-                                                 lines.length);
-      share.sum();
-      Team::merge(share.states, nullptr);
-      share.write();
-      share.report();
-    }
-    __syncthreads();
-    if constexpr (Lines::kHasOut) copy_run<false>(global.out.data, staged.out.data, elements);
-  }
-}
-
-// ---- Lines that are split among blocks which cannot meet: three launches ----
 
 template <class I>
 struct Parts {
@@ -83,64 +40,131 @@ struct Parts {
   FastDivmod<I> tiles;
 };
 
-// Calls visit(share, line, part) for this block's tasks, of which there is one for each part of
-// each tile. Neighbouring tiles run at the same time, since they may share pages and sectors.
-template <class Team, bool kBackwards, class Op, class Lines, class I, class Visit>
-DEVICE void for_each_part(const Op& op, const Lines& lines, Parts<I> parts, I span, Visit visit) {
+// Calls visit(fragment, line, part) for each (tile, part) that this block owns. Consecutive blocks
+// take consecutive tiles, which may have pages and sectors in common.
+template <class Group, bool kBackwards, class Op, class Lines, class I, class Visit>
+DEVICE void for_each_part(const Op& op, const Lines& lines, Parts<I> parts, I part_packs,
+                          Visit visit) {
   const I tasks = parts.tiles.value * parts.count;
   for (I i = blockIdx.x; i < tasks; i += gridDim.x) {
     const I task = kBackwards ? tasks - 1 - i : i;
-    const I line = parts.tiles.remainder(task) * Team::kLines + Team::first_line();
+    const I line = parts.tiles.remainder(task) * Group::kTileLines + Group::first_line();
     const I part = parts.tiles.quotient(task);
-    Share<Team, kNowhere, Op, Lines> share(op, lines, line, part, span);
-    visit(share, line, part);
+    Fragment<Group, Storage::kGlobal, Op, Lines> fragment(op, lines, line, part, part_packs);
+    visit(fragment, line, part);
   }
 }
 
-// A block sums one part of a tile, into states[part][line].
-template <class Team, class Op, class Lines, class I>
-DEVICE void softmax_sum_parts(Op op, Lines lines, Parts<I> parts, typename Lines::Index span,
-                              typename Op::State* states) {
-  for_each_part<Team, false>(op, lines, parts, span, [&](auto& share, I line, I part) {
-    share.sum();
-    Team::merge(share.states, dynamic_shared<char>());
-    if (line >= lines.count || Team::lane() != 0) return;
-#pragma unroll
-    for (int i = 0; i < Team::kWide; ++i) states[part * lines.count + line + i] = share.states[i];
-  });
+}  // namespace cupyops::softmax
+
+namespace cupyops {
+
+// Online softmax of whole lines in one launch. A cluster (often a single block) owns a tile, a
+// block one part of it, a group that part of one line, and a thread a fragment. A warp holds
+// several groups or a piece of one. kStorage says where fragments are kept between the two passes.
+template <class Group, softmax::Storage kStorage, class Op, class Lines,
+          class I = typename Lines::Index>
+DEVICE void softmax_whole(Op op, Lines lines, typename Lines::Index part_packs, int slots) {
+  const I part = blockIdx.x % kCluster;
+  const I tiles = ceil_div<I>(lines.count, Group::kTileLines);
+  for (I tile = blockIdx.x / kCluster; tile < tiles; tile += gridDim.x / kCluster) {
+    Group::prepare_merge();
+    const I line = tile * Group::kTileLines + Group::first_line();
+    softmax::Fragment<Group, kStorage, Op, Lines> fragment(op, lines, line, part, part_packs,
+                                                           slots);
+    fragment.reduce();
+    Group::merge(fragment.states, fragment.free_shared_memory());
+    fragment.write();
+    if (part == 0) fragment.write_reduced();
+  }
 }
 
-// A team merges the states of one line into the first of them, and reports it.
-template <class Team, class Op, class Lines, class I = typename Lines::Index>
+// ---- Short rows, or small slabs of columns, that are contiguous in memory ----
+
+// Softmax staged through shared memory. A block owns `rows` consecutive lines and copies them in
+// and out as one contiguous range, so global accesses are whole packs whatever the line's length.
+// A group, at most a warp, owns one line at a time, and a thread keeps its fragment in registers.
+// The output's buffer starts `out_offset` bytes into shared memory.
+template <class Group, class Op, class Lines, class I = typename Lines::Index>
+DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {
+  for (I first = I(blockIdx.x) * rows; first < lines.count; first += I(gridDim.x) * rows) {
+    const Lines global = lines.from(first);
+    Lines staged = global;
+    staged.count = min<I>(rows, lines.count - first);
+    staged.x.data = softmax::aligned_like(global.x.data, dynamic_shared<char>());
+    if constexpr (Lines::kHasOut) {
+      staged.out.data = softmax::aligned_like(global.out.data, dynamic_shared<char>() + out_offset);
+    }
+    const int elements = staged.count * lines.length;
+    softmax::block_copy<true>(staged.x.data, global.x.data, elements);
+    __syncthreads();
+#pragma unroll 1
+    for (int row = 0; row < staged.count; row += Group::kTileLines) {
+      softmax::Fragment<Group, softmax::Storage::kRegisters, Op, Lines> fragment(
+          op, staged, row + Group::first_line(), 0, lines.length);
+      fragment.reduce();
+      Group::merge(fragment.states, nullptr);
+      fragment.write();
+      fragment.write_reduced();
+    }
+    __syncthreads();
+    if constexpr (Lines::kHasOut)
+      softmax::block_copy<false>(global.out.data, staged.out.data, elements);
+  }
+}
+
+// ---- Lines split over more blocks than a cluster has: three launches ----
+
+// Split softmax, launch 1. A block owns one part of a tile, a group that part of one line, and a
+// thread a fragment. The group's state goes to states[part][line].
+template <class Group, class Op, class Lines, class I>
+DEVICE void softmax_sum_parts(Op op, Lines lines, softmax::Parts<I> parts,
+                              typename Lines::Index part_packs, typename Op::State* states) {
+  softmax::for_each_part<Group, false>(
+      op, lines, parts, part_packs, [&](auto& fragment, I line, I part) {
+        fragment.reduce();
+        Group::merge(fragment.states, dynamic_shared<char>());
+        if (line >= lines.count || Group::lane() != 0) return;
+#pragma unroll
+        for (int i = 0; i < Group::kPackLines; ++i)
+          states[part * lines.count + line + i] = fragment.states[i];
+      });
+}
+
+// Launch 2. A group (a warp or a block) owns a line, and a thread every kLanes-th of its states.
+// They are merged into states[0][line], and the line's reduced results are written.
+template <class Group, class Op, class Lines, class I = typename Lines::Index>
 DEVICE void softmax_merge_parts(Op op, Lines lines, typename Lines::Index parts,
                                 typename Op::State* states) {
   using State = typename Op::State;
-  const I tiles = ceil_div<I>(lines.count, Team::kLines);
+  const I tiles = ceil_div<I>(lines.count, Group::kTileLines);
   for (I tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-    const I line = tile * Team::kLines + Team::first_line();
+    const I line = tile * Group::kTileLines + Group::first_line();
     const I end = line < lines.count ? parts : 0;
     State total[1] = {State::empty()};
 #pragma unroll 4
-    for (I part = Team::lane(); part < end; part += Team::kLanes) {
+    for (I part = Group::lane(); part < end; part += Group::kLanes) {
       total[0] = total[0].merged(states[part * lines.count + line]);
     }
-    Team::merge(total, dynamic_shared<char>());
-    if (line < lines.count && Team::lane() == 0) {
+    Group::merge(total, dynamic_shared<char>());
+    if (line < lines.count && Group::lane() == 0) {
       states[line] = total[0];
-      op.report(total[0], lines.from(line));
+      op.write_reduced(total[0], lines.from(line));
     }
   }
 }
 
-// A block writes one part of a tile. The last come first, since they may still be in L2.
-template <class Team, class Op, class Lines, class I>
-DEVICE void softmax_write_parts(Op op, Lines lines, Parts<I> parts, typename Lines::Index span,
+// Launch 3 writes the output, with ownership as in launch 1. It takes the parts in reverse order,
+// since those that were read last may still be in L2.
+template <class Group, class Op, class Lines, class I>
+DEVICE void softmax_write_parts(Op op, Lines lines, softmax::Parts<I> parts,
+                                typename Lines::Index part_packs,
                                 const typename Op::State* states) {
-  for_each_part<Team, true>(op, lines, parts, span, [&](auto& share, I line, I) {
+  softmax::for_each_part<Group, true>(op, lines, parts, part_packs, [&](auto& fragment, I line, I) {
     if (line >= lines.count) return;
 #pragma unroll
-    for (int i = 0; i < Team::kWide; ++i) share.states[i] = states[line + i];
-    share.write();
+    for (int i = 0; i < Group::kPackLines; ++i) fragment.states[i] = states[line + i];
+    fragment.write();
   });
 }
 

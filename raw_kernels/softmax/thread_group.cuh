@@ -1,107 +1,129 @@
-// How a block's threads divide into teams, and how a team merges what its threads have summed.
+// How a block's threads divide into groups, and the all-reduce of states within a group.
 #pragma once
 
 #include "common/cluster.cuh"
 #include "common/pack.cuh"
 
-namespace cupyops {
+namespace cupyops::softmax {
 
-// A team of kLanes threads in each block of the cluster shares a line. Each thread takes kItems
-// packs of kPack elements at a time: along the line, or if kColumns across kPack lines.
+// The threads of a block that reduce one line together, or with kColumns one pack of lines. In a
+// cluster, the groups at the same position in each block share the line.
 //
-// A team's threads are kApart apart, with those of the next teams between them. So a warp covers a
-// patch of kApart teams by kWarp / kApart lanes, which the planner shapes to suit the memory.
-template <bool kColumns, int kLanes_, int kPack_, int kItems_, bool kPeeled_, int kApart>
-struct Team {
+//   kColumns      a pack is one element of each of kPack neighbouring lines, not kPack of one line
+//   kLanes        threads in the group: a power of two, up to the whole block
+//   kPack         elements in one vector access
+//   kItems        packs that a thread loads at a time
+//   kPeeled       lines may start or end between pack boundaries
+//   kLaneStride   the difference in threadIdx.x between consecutive lanes. That many groups are
+//                 interleaved, which the planner chooses so that a warp's accesses coalesce
+//   kStateBytes   the bytes of shared memory or scratch that the planner allows for a state
+//   kMergeStates  the states that it reserves shared memory for, for `merge`
+template <bool kColumns, int kLanes_, int kPack_, int kItems_, bool kPeeled_, int kLaneStride,
+          int kStateBytes, int kMergeStates>
+struct ThreadGroup {
   static constexpr int kLanes = kLanes_, kPack = kPack_, kItems = kItems_;
   static constexpr bool kPeeled = kPeeled_;
 
-  static constexpr int kTeams = kBlock / kLanes;
-  static constexpr int kWide = kColumns ? kPack : 1;  // lines in a pack
-  static constexpr int kLong = kColumns ? 1 : kPack;  // positions in a pack
-  static constexpr int kLines = kTeams * kWide;       // in a block
+  static constexpr int kGroups = kBlock / kLanes;
+  static constexpr int kPackLines = kColumns ? kPack : 1;   // lines that a pack covers
+  static constexpr int kPackLength = kColumns ? 1 : kPack;  // positions that it covers in each
+  static constexpr int kTileLines = kGroups * kPackLines;   // lines that the block covers
 
   static DEVICE int lane() {
-    return kApart == kTeams ? threadIdx.x / kApart : threadIdx.x / kApart % kLanes;
+    return kLaneStride == kGroups ? threadIdx.x / kLaneStride : threadIdx.x / kLaneStride % kLanes;
   }
-  static DEVICE int first_line() { return team() * kWide; }
+  static DEVICE int first_line() { return group() * kPackLines; }
 
-  // Comes before each `merge`, the earlier the better: it tells the cluster that this block is
-  // running and has done with the last one.
-  static DEVICE void prepare() {
+  // Must precede each `merge`, as early as possible. It signals to the cluster that this block has
+  // started and has finished the previous `merge`, so its shared memory may be written.
+  static DEVICE void prepare_merge() {
     if constexpr (kCluster > 1) cluster_arrive_relaxed();
   }
 
-  // Gives every thread the state of its whole line. The whole cluster must make the call. A team
-  // that is wider than a warp needs (kFar + kCluster + 1) * kLines states of shared `memory`.
+  // Gives every thread the state of its whole line: shuffles within a warp, shared `memory` across
+  // warps, and distributed shared memory across blocks. Every thread of the cluster must call it.
   template <class State>
-  static DEVICE void merge(State (&states)[kWide], void* memory) {
-    constexpr int kNear = min(kLanes, max(kWarp / kApart, 1));  // lanes in the same warp
-    constexpr int kFar = kLanes / kNear;
+  static DEVICE void merge(State (&states)[kPackLines], void* memory) {
+    static_assert(sizeof(State) <= kStateBytes, "the planner's state size is too small");
+    constexpr int kWarpLanes = min(kLanes, max(kWarp / kLaneStride, 1));  // in the same warp
+    constexpr int kGroupWarps = kLanes / kWarpLanes;
 #pragma unroll
-    for (State& state : states) state = state.template merged_in_warp<kNear, kApart>();
+    for (State& state : states) state = state.template merged_in_warp<kWarpLanes, kLaneStride>();
 
-    if constexpr (kFar > 1 || kCluster > 1) {
-      State* const of_warps = static_cast<State*>(memory);
-      State* const of_blocks = of_warps + kFar * kLines;
-      State* const totals = of_blocks + kCluster * kLines;
-      if (lane() % kNear == 0) {
+    if constexpr (kGroupWarps > 1 || kCluster > 1) {
+      static_assert((kGroupWarps + kCluster + 1) * kTileLines == kMergeStates,
+                    "the planner reserves a different amount of shared memory");
+      State* const per_warp = static_cast<State*>(memory);
+      State* const per_block = per_warp + kGroupWarps * kTileLines;
+      State* const totals = per_block + kCluster * kTileLines;
+      if (lane() % kWarpLanes == 0) {
 #pragma unroll
-        for (int i = 0; i < kWide; ++i) of_warps[lane() / kNear * kLines + slot(i)] = states[i];
+        for (int i = 0; i < kPackLines; ++i) {
+          per_warp[lane() / kWarpLanes * kTileLines + slot(i)] = states[i];
+        }
       }
       __syncthreads();
       if constexpr (kCluster > 1) {
         cluster_wait();
-        for (int first = shuffle(warp_id(), 0) * kWarp; first < kFolders; first += kBlock) {
+        // The shuffle tells the compiler that the loop is uniform across the warp.
+        for (int first = shuffle(warp_id(), 0) * kWarp; first < kReducers; first += kBlock) {
           const int i = first + lane_id();
-          const State mine = fold<kFar>(of_warps, i);
-          for (int rank = i / kLines; rank < kCluster; rank += kFolders / kLines) {
-            *cluster_peer(of_blocks + cluster_rank() * kLines + i % kLines, rank) = mine;
+          const State partial = reduce_partials<kGroupWarps>(per_warp, i);
+          for (int rank = i / kTileLines; rank < kCluster; rank += kReducers / kTileLines) {
+            *cluster_peer(per_block + cluster_rank() * kTileLines + i % kTileLines, rank) = partial;
           }
         }
         sync_warp();
-        if (warp_id() * kWarp < kFolders) cluster_arrive();  // only these warps have written
+        if (warp_id() * kWarp < kReducers) cluster_arrive();  // only these warps have written
         else cluster_arrive_relaxed();
         cluster_wait();
       }
-      for (int first = shuffle(warp_id(), 0) * kWarp; first < kFolders; first += kBlock) {
+      for (int first = shuffle(warp_id(), 0) * kWarp; first < kReducers; first += kBlock) {
         const int i = first + lane_id();
-        const State total = kCluster > 1 ? fold<kCluster>(of_blocks, i) : fold<kFar>(of_warps, i);
-        if (i < kLines) totals[i] = total;
+        const State total = kCluster > 1 ? reduce_partials<kCluster>(per_block, i)
+                                         : reduce_partials<kGroupWarps>(per_warp, i);
+        if (i < kTileLines) totals[i] = total;
       }
       __syncthreads();
 #pragma unroll
-      for (int i = 0; i < kWide; ++i) states[i] = totals[slot(i)];
+      for (int i = 0; i < kPackLines; ++i) states[i] = totals[slot(i)];
     }
   }
 
  private:
-  // Whole warps fold: a thread for each line, or several if lines are few, since the block waits.
-  static constexpr int kFolders = max(kLines, kWarp);
+  // The threads that reduce the partial states in shared memory: one for each line, or a whole warp
+  // if the tile has fewer lines than that.
+  static constexpr int kReducers = max(kTileLines, kWarp);
 
-  static DEVICE int team() {
-    const int group = kApart == kTeams ? 0 : threadIdx.x / (kApart * kLanes);
-    return group * kApart + threadIdx.x % kApart;
+  static DEVICE int group() {
+    const int outer = kLaneStride == kGroups ? 0 : threadIdx.x / (kLaneStride * kLanes);
+    return outer * kLaneStride + threadIdx.x % kLaneStride;
   }
 
-  // Where the i-th line of this thread's pack is kept: neighbouring teams use neighbouring banks.
-  static DEVICE int slot(int i) { return i * kTeams + team(); }
+  // The column in shared memory for line i of this thread's pack. Neighbouring groups use
+  // neighbouring banks.
+  static DEVICE int slot(int i) { return i * kGroups + group(); }
 
-  // Merges column `folder % kLines` of states[kCount][kLines].
+  // Merges column `thread % kTileLines` of states[kCount][kTileLines].
   template <int kCount, class State>
-  static DEVICE State fold(const State* states, u32 folder) {
-    constexpr int kSharing = min(kCount, kFolders / kLines), kStep = kSharing * kLines;
-    const State mine = tree<kCount / kSharing, kStep>(states + folder % kStep);
-    return mine.template merged_in_warp<kSharing, kLines>();
+  static DEVICE State reduce_partials(const State* states, u32 thread) {
+    constexpr int kLineThreads = min(kCount, kReducers / kTileLines);
+    constexpr int kStep = kLineThreads * kTileLines;
+    const State partial = reduce_pairwise<kCount / kLineThreads, kStep>(states + thread % kStep);
+    return partial.template merged_in_warp<kLineThreads, kTileLines>();
   }
 
-  // Keeps the chain of dependent exponentials short.
+  // Pairwise, so that only log2(kCount) exponentials depend on each other.
   template <int kCount, int kStep, class State>
-  static DEVICE State tree(const State* first) {
+  static DEVICE State reduce_pairwise(const State* first) {
     constexpr int kHalf = kCount / 2;
-    if constexpr (kCount == 1) return *first;
-    else return tree<kHalf, kStep>(first).merged(tree<kHalf, kStep>(first + kHalf * kStep));
+    if constexpr (kCount == 1) {
+      return *first;
+    } else {
+      return reduce_pairwise<kHalf, kStep>(first).merged(
+          reduce_pairwise<kHalf, kStep>(first + kHalf * kStep));
+    }
   }
 };
 
-}  // namespace cupyops
+}  // namespace cupyops::softmax

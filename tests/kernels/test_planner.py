@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import cupyops
 from cupyops._core.layout import PACK_BYTES, byte_span
 from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, fast_divmod
+from cupyops._planning.softmax.launches import Storage
 from cupyops._runtime.operands import layout_of
 from cupyops._runtime.source import pack
 from tests.kernels import problems
@@ -154,25 +155,25 @@ def test_a_masks_tiles_cover_it(spec, problem):
 
 @many
 @given(devices, problems.softmaxes())
-def test_teams_cover_every_line_and_hold_all_of_it(spec, problem):
+def test_groups_cover_every_line_and_hold_all_of_it(spec, problem):
     length = problem.shape[problem.axis]
     for launch in problem.call.on(spec).launches:
         kernel = launch.kernel
-        assert structs(launch, "Lines<")[0].fields[:2] == (problem.size // length, length)
-        team = re.match(r"Team<(\w+), (\d+), (\d+), (\d+), (\w+)", kernel.parameters[0])
-        lanes, packed, items = map(int, team.group(2, 3, 4))
-        lines, along = (packed, 1) if team[1] == "true" else (1, packed)
+        assert structs(launch, "softmax::Lines<")[0].fields[:2] == (problem.size // length, length)
+        group = re.search(r"Group<(\w+), (\d+), (\d+), (\d+), (\w+)", kernel.parameters[0])
+        lanes, packed, items = map(int, group.group(2, 3, 4))
+        lines, along = (packed, 1) if group[1] == "true" else (1, packed)
         lines *= kernel.block // lanes
-        body = length - (along - 1 if team[5] == "true" else 0)  # without a peeled head and tail
+        body = length - (along - 1 if group[5] == "true" else 0)  # without a peeled head and tail
         if kernel.function == "softmax_staged":
             lines = launch.arguments[2]
-        if kernel.function == "softmax_staged" or "kInRegisters" in kernel.parameters:
+        if kernel.function == "softmax_staged" or Storage.REGISTERS.value in kernel.parameters:
             assert kernel.cluster * lanes * items * along >= body
-        if "kInShared" in kernel.parameters:
+        if Storage.SHARED.value in kernel.parameters:
             assert kernel.cluster * launch.shared >= lines * body * problem.dtype.itemsize
         if kernel.function in ("softmax_sum_parts", "softmax_write_parts"):
-            pieces, span = launch.arguments[2].fields[0], launch.arguments[3]
-            assert pieces * span * along >= body
+            pieces, part_packs = launch.arguments[2].fields[0], launch.arguments[3]
+            assert pieces * part_packs * along >= body
         assert launch.tasks // kernel.cluster * lines >= problem.size // length
 
 

@@ -5,27 +5,32 @@ import numpy as np
 import scipy.special
 
 import cupyops
-from cupyops._planning.softmax.regimes import SoftmaxTuning
+from cupyops._planning.softmax.tuning import SoftmaxTuning
 
 _UNSTAGED = {"stage_row_bytes": 0, "stage_slab_bytes": 0, "stage_packed_row_bytes": 0}
-_UNHELD = {**_UNSTAGED, "threads": 128, "chunk_items": 2}
-_STREAMED = {**_UNHELD, "max_slice_bytes": 0}
+_NOT_IN_REGISTERS = {**_UNSTAGED, "threads": 128, "chunk_items": 2}
+_STREAMED = {**_NOT_IN_REGISTERS, "max_slice_bytes": 0}
 
 # For each regime: a tuning, a shape and an axis that reach it, and part of its kernel's name.
 REGIMES = {
     "staged": (SoftmaxTuning(stage_bytes=64), (300, 10), 1, "staged"),
-    "staged teams": (SoftmaxTuning(stage_bytes=64), (70, 61), 1, "staged"),
+    "staged groups": (SoftmaxTuning(stage_bytes=64), (70, 61), 1, "staged"),
     "staged slabs": (SoftmaxTuning(stage_bytes=64), (401, 29, 3), 1, "staged"),
-    "part of a warp": (SoftmaxTuning(**_UNSTAGED), (70, 48), 1, "kInRegisters"),
-    "block, peeled": (SoftmaxTuning(), (5, 1031), 1, "kInRegisters"),
-    "shared": (SoftmaxTuning(**_UNHELD), (5, 2411), 1, "kInShared"),
-    "shared cluster": (SoftmaxTuning(**_UNHELD, slice_bytes=1024), (5, 2411), 1, "kInShared"),
-    "read twice": (SoftmaxTuning(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kNowhere"),
+    "part of a warp": (SoftmaxTuning(**_UNSTAGED), (70, 48), 1, "kRegisters"),
+    "block, peeled": (SoftmaxTuning(), (5, 1031), 1, "kRegisters"),
+    "shared": (SoftmaxTuning(**_NOT_IN_REGISTERS), (5, 2411), 1, "kShared"),
+    "shared cluster": (
+        SoftmaxTuning(**_NOT_IN_REGISTERS, slice_bytes=1024),
+        (5, 2411),
+        1,
+        "kShared",
+    ),
+    "read twice": (SoftmaxTuning(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kGlobal"),
     "split": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (2, 9001), 1, "merge_parts"),
-    "short columns": (SoftmaxTuning(), (3, 3, 200), 1, "kInRegisters"),
-    "columns": (SoftmaxTuning(column_threads=64), (3, 21, 72), 1, "kInShared"),
-    "column cluster": (SoftmaxTuning(slice_bytes=2048), (70, 40), 0, "kInShared"),
-    "odd columns": (SoftmaxTuning(**_UNSTAGED), (2, 60, 37), 1, "kInShared"),
+    "short columns": (SoftmaxTuning(), (3, 3, 200), 1, "kRegisters"),
+    "columns": (SoftmaxTuning(column_threads=64), (3, 21, 72), 1, "kShared"),
+    "column cluster": (SoftmaxTuning(slice_bytes=2048), (70, 40), 0, "kShared"),
+    "odd columns": (SoftmaxTuning(**_UNSTAGED), (2, 60, 37), 1, "kShared"),
     "split columns": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
 }
 

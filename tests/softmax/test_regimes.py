@@ -1,4 +1,4 @@
-"""Every way of sharing out lines gives the same answers, and the planner's choices are sound."""
+"""Every regime gives the same answers, and the planner's choices are sound."""
 
 import math
 from itertools import pairwise

@@ -16,8 +16,9 @@ from cupyops._planning.common.plan import (
     offset_type,
     source,
 )
+from cupyops._planning.softmax.launches import Operation
 from cupyops._planning.softmax.lines import OUT, Lines
-from cupyops._planning.softmax.regimes import Operation, Planner
+from cupyops._planning.softmax.regimes import Planner
 
 _EXTRA = OUT + 1  # the first operand that belongs to the functor
 
@@ -43,10 +44,10 @@ def plan_softmax(
 ) -> LaunchPlan:
     """Operands: x, where, out, scale."""
     value = arithmetic_type(x.dtype, out.dtype)
-    scaling = Struct("Unscaled")
+    scaling = Struct("softmax::Unscaled")
     if scale is not None:
-        scaling = Struct(f"Scaled<{C_TYPES[value]}>", (source(_EXTRA, scale),))
-    functor = Struct(f"Softmax<{C_TYPES[value]}, {int(log)}, {scaling.ctype}>", (scaling,))
+        scaling = Struct(f"softmax::Scaled<{C_TYPES[value]}>", (source(_EXTRA, scale),))
+    functor = Struct(f"softmax::Softmax<{C_TYPES[value]}, {int(log)}, {scaling.ctype}>", (scaling,))
     return _plan(spec, Lines.of(x.shape, axes, x, where, out), functor, 2 * value.itemsize)
 
 
@@ -64,7 +65,7 @@ def plan_logsumexp(
     value = arithmetic_type(total)
     types = ", ".join(C_TYPES[each] for each in (value, log_type(total, signed), total))
     functor = Struct(
-        f"LogSumExp<{types}, {int(b is not None)}>",
+        f"softmax::LogSumExp<{types}, {int(b is not None)}>",
         (Pointer(_EXTRA), Pointer(_EXTRA + 1) if signed else None),
     )
     return _plan(spec, Lines.of(shape, axes, a, b, None), functor, 3 * value.itemsize)
@@ -78,7 +79,7 @@ def plan_backward(
     if not y.size:
         return LaunchPlan()
     value = arithmetic_type(out.dtype)
-    functor = Struct(f"Backward<{C_TYPES[value]}, {int(log)}>")
+    functor = Struct(f"softmax::Backward<{C_TYPES[value]}, {int(log)}>")
     return _plan(spec, Lines.of(y.shape, axes, y, dy, out), functor, value.itemsize)
 
 
@@ -94,8 +95,9 @@ def plan_cross_entropy(
     limits = np.iinfo(labels.dtype)
     ignores = ignore_index is not None and limits.min <= ignore_index <= limits.max
     arrays = (Pointer(_EXTRA), Pointer(_EXTRA + 1))
+    types = ", ".join([C_TYPES[value], C_TYPES[labels.dtype], offsets.ctype, itype])
     functor = Struct(
-        f"CrossEntropy<{C_TYPES[value]}, {C_TYPES[labels.dtype]}, {offsets.ctype}, {itype}>",
+        f"softmax::CrossEntropy<{types}>",
         (*arrays, offsets, lines.length, ignores, ignore_index or 0),
     )
     return _plan(spec, lines, functor, 2 * value.itemsize, itype)
