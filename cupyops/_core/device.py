@@ -29,7 +29,7 @@ class DeviceSpec:
     l2_bytes: int
     max_cluster: int = 1  # blocks that can read each other's shared memory
     max_narrow_offset: int = 2**31 - 2**24  # leaves room for a last tile that overhangs
-    tunings: tuple[object, ...] = ()  # stand in for the planner's defaults of the same class
+    tunings: tuple[object, ...] = ()  # replace the planner's defaults of the same class
 
     @property
     def max_warps_per_block(self) -> int:

@@ -60,23 +60,23 @@ DEVICE void atomic_change(T* address, Change change) {
 }
 
 // A float's maximum or minimum by integer atomics, which never retry: positive floats are ordered
-// as signed integers are, and negative ones the other way round. A NaN is written as the bits that
-// nothing replaces. One that was there before has any bits, but then every thread sees it and
-// leaves.
-template <bool kLarger, class T>
+// as signed integers are, and negative ones in reverse. A new NaN is written as the bit pattern
+// that wins every later comparison. A NaN already in the array may have any bits, so every thread
+// checks for it first and returns.
+template <bool kIsMax, class T>
 DEVICE void atomic_extreme(T* address, T value) {
   using Word = Bits<sizeof(T)>;
   using Signed = Select<sizeof(T) == 4, i32, i64>;
   const T old = bit_cast<T>(Word(*reinterpret_cast<volatile Word*>(address)));
-  if (is_nan(old) || !(is_nan(value) || (kLarger ? precedes(old, value) : precedes(value, old))))
+  if (is_nan(old) || !(is_nan(value) || (kIsMax ? precedes(old, value) : precedes(value, old))))
     return;
-  const Word bits = is_nan(value) ? ~Word(0) >> int(kLarger) : bit_cast<Word>(value);
+  const Word bits = is_nan(value) ? ~Word(0) >> int(kIsMax) : bit_cast<Word>(value);
   if (Signed(bits) >= 0) {
     Signed* word = reinterpret_cast<Signed*>(address);
-    kLarger ? atomicMax(word, Signed(bits)) : atomicMin(word, Signed(bits));
+    kIsMax ? atomicMax(word, Signed(bits)) : atomicMin(word, Signed(bits));
   } else {
     Word* word = reinterpret_cast<Word*>(address);
-    kLarger ? atomicMin(word, bits) : atomicMax(word, bits);
+    kIsMax ? atomicMin(word, bits) : atomicMax(word, bits);
   }
 }
 

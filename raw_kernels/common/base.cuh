@@ -51,7 +51,7 @@ using Select = typename Selector<kFirst, A, B>::Type;
 
 // T, in a parameter that takes no part in deducing it.
 template <class T>
-using Exactly = Select<true, T, T>;
+using NonDeduced = Select<true, T, T>;
 
 // An opaque, naturally aligned value of 1, 2, 4, 8 or 16 bytes.
 template <int kBytes>

@@ -1,20 +1,24 @@
-// The least and the greatest of an integer array, for range checks and for sizing a result.
+// The minimum and the maximum of an integer array, for range checks and for sizing a result.
 #include "common/offsets.cuh"
 #include "common/operations.cuh"
 #include "common/reduce.cuh"
 
 namespace cupyops {
 
-// Each block writes its own pair; the host, which is waiting anyway, combines them.
+// A block-wide min-max reduction in a grid-stride loop. A thread owns kItems values of each tile,
+// kBlock apart. A block writes one (min, max) pair, and the host combines the pairs.
+//
+//   T       i64 or u64: the type that values are compared in
+//   kItems  values in flight in a thread
 template <class T, int kItems, class Source, class I, int kRank>
-DEVICE void extremes(T* pairs, Source values, OffsetCalculator<I, kRank> walk, i64 count) {
+DEVICE void extremes(T* pairs, Source values, OffsetCalculator<I, kRank> offset_of, i64 count) {
   T low = Minimum::identity<T>(), high = Maximum::identity<T>();
   constexpr i64 kTile = kBlock * kItems;
   for (i64 first = blockIdx.x * kTile + threadIdx.x; first < count; first += gridDim.x * kTile) {
     T items[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      items[i] = values.read(walk(min(I(first) + i * kBlock, I(count - 1))))[0];
+      items[i] = values.read(offset_of(min(I(first) + i * kBlock, I(count - 1))))[0];
     }
 #pragma unroll
     for (int i = 0; i < kItems; ++i) low = min(low, items[i]), high = max(high, items[i]);

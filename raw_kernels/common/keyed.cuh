@@ -1,4 +1,4 @@
-// An update as the sort sees it.
+// The key-value pair that the radix sort moves for each update of a scatter.
 #pragma once
 
 #include "common/base.cuh"
@@ -7,11 +7,11 @@ namespace cupyops {
 
 template <class K>
 struct alignas(2 * sizeof(K)) Keyed {
-  K key;    // the slot that the update goes to; the number of slots if it goes nowhere
-  K order;  // its position among the updates. A scatter plan marks the top two bits.
+  K key;    // the update's target row; the number of target rows if the update is dropped
+  K order;  // its position among the updates. A scatter plan keeps flags in the top two bits.
 };
 
-// How a planned update's index related to its axis. Some modes pass over such updates.
+// Flags for an index that was outside [-size, size), or in [-size, 0). Some modes skip those.
 template <class K>
 constexpr K kWasOutside = K(2) << (8 * sizeof(K) - 2);
 template <class K>

@@ -14,18 +14,18 @@ namespace cupyops {
 // those too.
 enum Bounds { kWrap, kClip, kSkip, kStrict };
 
-constexpr i64 kNowhere = -1;
+constexpr i64 kNoPosition = -1;
 
 // Kept out of line: the 64-bit remainder is long, and valid indices never come here.
 __device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size, int bounds) {
   const u64 distance = negative ? ~index : index;  // from whichever end it counts from
   if (bounds == kClip) return negative ? 0 : size - 1;
-  if (bounds == kStrict || (bounds == kSkip && distance >= u64(size))) return kNowhere;
+  if (bounds == kStrict || (bounds == kSkip && distance >= u64(size))) return kNoPosition;
   const i64 wrapped = distance < u64(size) ? distance : distance % u64(size);
   return negative ? size - 1 - wrapped : wrapped;
 }
 
-// A position in [0, size), or kNowhere.
+// A position in [0, size), or kNoPosition.
 template <class Index>
 DEVICE i64 resolve(Index index, i64 size, int bounds) {
   if (u64(index) < u64(size)) return i64(index);
@@ -40,9 +40,9 @@ struct Place {
 };
 
 struct NoLookup {
-  template <Reuse, class Points, class Places, class Meanwhile>
-  DEVICE void add(const Points&, Places&, int, Meanwhile meanwhile) const {
-    meanwhile();
+  template <Reuse, class Points, class Places, class WhileLoading>
+  DEVICE void add(const Points&, Places&, int, WhileLoading while_loading) const {
+    while_loading();
   }
 };
 
@@ -55,15 +55,15 @@ struct Lookup {
   Axis axis;    // from a position on that axis to an offset in the array
   Next next;
 
-  template <Reuse kReuse, class I, int kRank, int N, class Meanwhile>
+  template <Reuse kReuse, class I, int kRank, int N, class WhileLoading>
   DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N], int bounds,
-                  Meanwhile meanwhile) const {
+                  WhileLoading while_loading) const {
     // Every load of every index array is in flight before the first is looked at.
     typename Source::Element raw[N];
 #pragma unroll
     for (int i = 0; i < N; ++i)
       raw[i] = indices.template read<1, kReuse>(steps.offset(points[i]))[0];
-    next.template add<kReuse>(points, places, bounds, meanwhile);
+    next.template add<kReuse>(points, places, bounds, while_loading);
     bool inside = true;
 #pragma unroll
     for (int i = 0; i < N; ++i) inside &= u64(raw[i]) < u64(size);
@@ -81,9 +81,13 @@ struct Lookup {
   }
 };
 
-// A locator maps positions to places. compaction.cu and put_last.cu have others like this one.
+// A locator maps positions of a loop nest to offsets on both sides. compaction.cu and put_last.cu
+// define others with the same `locate`.
 //
-// kReuse_ is kOnce where the array fits the L2 and indices streaming past would push it out.
+//   I        the offset type
+//   kRank    loops in the nest
+//   kReuse_  kOnce where the array fits the L2, so that streamed indices do not evict it
+//   Lookups  a linked list of `Lookup`, one for each index array, that ends in `NoLookup`
 template <class I, int kRank, Reuse kReuse_, class Lookups>
 struct Locator {
   using Offset = I;
@@ -97,10 +101,11 @@ struct Locator {
   int bounds;
 
   // The places of N positions, `stride` apart. Those from `end` on are invalid, but their dense
-  // offsets are safe to read. `meanwhile` is called once the dense offsets are known, to issue
+  // offsets are safe to read. `while_loading` is called once the dense offsets are known, to issue
   // loads that need not wait for the indices.
-  template <int N, class Meanwhile>
-  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end, Meanwhile meanwhile) const {
+  template <int N, class WhileLoading>
+  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end,
+                     WhileLoading while_loading) const {
     Point<I, kRank> points[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {
@@ -108,7 +113,7 @@ struct Locator {
       points[i] = shape.unravel(min(position, end - 1));
       places[i] = {array.offset(points[i]), dense.offset(points[i]), position < end};
     }
-    lookups.template add<kReuse>(points, places, bounds, meanwhile);
+    lookups.template add<kReuse>(points, places, bounds, while_loading);
   }
 };
 

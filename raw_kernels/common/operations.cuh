@@ -76,31 +76,32 @@ DEVICE bool precedes(T a, T b) {
 }
 
 // The larger or the smaller; NaN beats everything.
-template <bool kLarger>
+template <bool kIsMax>
 struct Extreme {
   template <class T>
   static DEVICE T identity() {
     if constexpr (kIsComplex<T>) {
       return {identity<typename T::Part>(), identity<typename T::Part>()};
     } else if constexpr (kIsFloat<T>) {
-      return kLarger ? negated(infinity<T>()) : infinity<T>();
+      return kIsMax ? negated(infinity<T>()) : infinity<T>();
     } else {
       const T lowest = T(Wrapping<T>(kIsSigned<T>) << (8 * sizeof(T) - 1));
-      return kLarger ? lowest : T(~lowest);
+      return kIsMax ? lowest : T(~lowest);
     }
   }
 
-  // Whether no integer of type T would give way to this value, which T may be unable to hold.
+  // Whether `value` is at or beyond the identity of the integer type T, so that it can never be the
+  // result. T may be unable to hold it.
   template <class T, class V>
-  static DEVICE bool always_loses(V value) {
+  static DEVICE bool never_wins(V value) {
     const T end = identity<T>();
     if constexpr (!kIsInteger<V>) {
       const double real = convert<double>(value);
-      return kLarger ? real <= double(end) : real >= double(end);
+      return kIsMax ? real <= double(end) : real >= double(end);
     } else if (kIsSigned<V> && i64(value) < 0) {
-      return kLarger && i64(value) < i64(end);
+      return kIsMax && i64(value) < i64(end);
     } else {
-      return !kLarger && u64(value) > u64(end);
+      return !kIsMax && u64(value) > u64(end);
     }
   }
 
@@ -108,13 +109,13 @@ struct Extreme {
   static DEVICE T combine(T a, T b) {
 #if CUPYOPS_PTX >= 80
     if constexpr (kSame<T, float>) {
-      if constexpr (kLarger) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      if constexpr (kIsMax) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
       else asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
       return a;
     }
 #endif
     if (is_nan(a)) return a;
-    return is_nan(b) || (kLarger ? precedes(a, b) : precedes(b, a)) ? b : a;
+    return is_nan(b) || (kIsMax ? precedes(a, b) : precedes(b, a)) ? b : a;
   }
 };
 
@@ -173,19 +174,19 @@ struct Reduction {
   static DEVICE A identity() { return Op::template identity<A>(); }
   static DEVICE A combine(A a, A b) { return Op::combine(a, b); }
 
-  // A value on its way in. For an integer accumulator it is cut to the element type first.
-  // A value that `leads` a difference is the one that the others are taken from.
+  // Converts an input value to the accumulator type. For an integer accumulator it is truncated to
+  // the element type first. In a difference every value is negated but the one that `is_first`.
   template <class V>
-  static DEVICE A lift(V value, bool leads = false) {
+  static DEVICE A lift(V value, bool is_first = false) {
     if constexpr ((kSame<Op, Maximum> || kSame<Op, Minimum>) && kIsInteger<T> && !kSame<V, T>) {
-      if (Op::template always_loses<T>(value)) return identity();  // cut, it might win
+      if (Op::template never_wins<T>(value)) return identity();  // truncated, it might win
     }
-    const A wide = convert<A>(convert<Select<kIsInteger<A>, T, A>>(value));
-    if constexpr (kSame<Op, Subtract>) return leads ? wide : negated(wide);
-    else return wide;
+    const A lifted = convert<A>(convert<Select<kIsInteger<A>, T, A>>(value));
+    if constexpr (kSame<Op, Subtract>) return is_first ? lifted : negated(lifted);
+    else return lifted;
   }
 
-  // The only rounding that a total goes through on its way into an element.
+  // Combines totals into elements, with one rounding for each.
   template <int N>
   static DEVICE Pack<T, N> merge(Pack<T, N> old, Pack<A, N> total) {
 #pragma unroll

@@ -2,7 +2,7 @@
 //
 // The kernels include no system header: hiprtc ships none, and NVRTC starts faster without them.
 // The dispatcher defines CUPYOPS_WARP (lanes in a warp) and CUPYOPS_AMD (0 or 1). Inline PTX sits
-// behind CUPYOPS_PTX and always has a portable twin.
+// behind CUPYOPS_PTX and always has a portable fallback.
 #pragma once
 
 #include "common/base.cuh"
@@ -80,11 +80,14 @@ DEVICE LaneMask lanes_below() { return (LaneMask(1) << lane_id()) - 1; }
 
 // ---- Shared memory. A host build supplies its own, one copy for each block. ----
 
+constexpr int kStaticSharedBytes = 2048;  // what the planner sets aside in each block
+
 #ifndef CUPYOPS_HOST_BUILD
-// One uninitialised T for each block and each type T. Together these stay within the planner's
-// STATIC_SHARED bytes; anything larger is dynamic.
+// One uninitialised T for each block and each type T. Together these stay within
+// kStaticSharedBytes; anything larger is dynamic.
 template <class T>
 DEVICE T& static_shared() {
+  static_assert(sizeof(T) <= kStaticSharedBytes, "use dynamic_shared");
   __shared__ T storage;
   return storage;
 }

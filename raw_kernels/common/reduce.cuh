@@ -6,12 +6,12 @@
 
 namespace cupyops {
 
-// Combines each group of kLanes lanes that are kApart lanes apart; all of them get its result.
-template <int kLanes = kWarp, int kApart = 1, class T, class Combine>
+// Combines each group of kLanes lanes that are kStride lanes apart; all of them get its result.
+template <int kLanes = kWarp, int kStride = 1, class T, class Combine>
 DEVICE T warp_reduce(T value, Combine combine) {
 #pragma unroll
   for (int step = kLanes / 2; step > 0; step /= 2) {
-    value = combine(value, shuffle_xor(value, step * kApart));
+    value = combine(value, shuffle_xor(value, step * kStride));
   }
   return value;
 }
@@ -39,7 +39,7 @@ DEVICE T block_reduce(T value, Combine combine) {
 
 template <class T>
 struct Prefix {
-  T before;  // the sum over earlier threads
+  T before;  // the exclusive sum: over earlier threads
   T total;
 };
 

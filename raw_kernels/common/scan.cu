@@ -1,7 +1,7 @@
-// Lengths to offsets: offsets[i] is the sum of the first i lengths, for i from 0 to count.
+// A reduce-then-scan prefix sum: offsets[i] is the sum of the first i lengths, for i from 0 to
+// count.
 //
-// The lengths are cut into chunks, one for each block. With more than one chunk, a first pass
-// sums each of them.
+// A block owns a chunk of consecutive lengths. `Lengths` is a functor of sequence.cuh.
 #include "common/reduce.cuh"
 #include "common/sequence.cuh"
 
@@ -15,6 +15,7 @@ DEVICE i64 block_sum(const Lengths& lengths, i64 first, i64 end) {
   return block_reduce(sum, [](i64 a, i64 b) { return a + b; });
 }
 
+// The reduce pass, needed only with several chunks. A block sums one; its threads stride over it.
 template <class Lengths>
 DEVICE void sum_chunks(i64* sums, Lengths lengths, i64 count, i64 chunk) {
   for (i64 task = blockIdx.x; task * chunk < count; task += gridDim.x) {
@@ -23,7 +24,8 @@ DEVICE void sum_chunks(i64* sums, Lengths lengths, i64 count, i64 chunk) {
   }
 }
 
-// A thread owns kItems neighbouring lengths at a time.
+// The scan pass. A block adds up the sums of earlier chunks, then scans its own a tile at a time. A
+// thread owns kItems consecutive lengths of each tile.
 template <int kItems, class Lengths>
 DEVICE void scan_chunks(i64* offsets, const i64* sums, Lengths lengths, i64 count, i64 chunk) {
   if (blockIdx.x == 0 && threadIdx.x == 0) offsets[0] = 0;

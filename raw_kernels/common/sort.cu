@@ -1,8 +1,13 @@
-// Groups updates by destination with a stable radix sort, least significant digit first.
+// A stable least-significant-digit radix sort of a scatter's updates by target row.
 //
-// The updates are cut into chunks, one for each block. A pass counts each chunk's digits, sums the
-// counts across chunks, and places every update. The first pass also notices keys that are in order
-// already, and then the others do nothing.
+// A block owns a chunk of consecutive updates. Each pass is three kernels: an upsweep counts each
+// chunk's digits, a scan sums the counts across chunks, and a downsweep moves every update. The
+// first upsweep also detects keys that are sorted already, and then the later kernels return early.
+//
+//   K             the key type, u32 or u64
+//   kBits         bits in a digit
+//   kItems        keys or counts that a thread owns at a time
+//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
 #include "common/keyed.cuh"
 #include "common/locate.cuh"
 #include "common/reduce.cuh"
@@ -10,7 +15,7 @@
 namespace cupyops {
 
 template <class K, int kBits>
-struct Pass {
+struct RadixPass {
   static constexpr int kRadix = 1 << kBits;
   K* counts;  // [digit][chunk]; one more row counts the keys that are less than their predecessor
   K* totals;  // of each of those rows
@@ -22,8 +27,9 @@ struct Pass {
   DEVICE i64 end_of(i64 chunk) const { return min(size, (chunk + 1) * chunk_size); }
 
   // Calls count(first, end, histogram) on each of this block's tiles, and stores `rows` counts.
-  template <int kItems, class Count>
+  template <int kItems, int kSharedBytes, class Count>
   DEVICE void count_chunks(int rows, Count count) const {
+    static_assert((kRadix + 1) * sizeof(K) == kSharedBytes);
     K* histogram = dynamic_shared<K>();
     for (i64 chunk = blockIdx.x; chunk < chunks; chunk += gridDim.x) {
       for (int row = threadIdx.x; row < rows; row += kBlock) histogram[row] = 0;
@@ -38,54 +44,61 @@ struct Pass {
   }
 };
 
-// The first count, which also turns indices into keys: the locator's offsets, from `origin`.
-template <int kItems, class K, int kBits, class Locator>
-DEVICE void sort_start(Pass<K, kBits> pass, Exactly<Keyed<K>>* keyed, Locator locator, i64 origin,
-                       i64 slots) {
+// The first upsweep, which also turns indices into keys: the locator's offsets plus `origin`. A
+// block histograms its chunk in shared memory. A warp owns kWarp * kItems consecutive updates of
+// each tile, and a thread kItems of those, kWarp apart.
+template <int kItems, int kSharedBytes, class K, int kBits, class Locator>
+DEVICE void sort_start(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* keyed, Locator locator,
+                       i64 origin, i64 target_rows) {
   using I = typename Locator::Offset;
   const auto key_of = [&](const Place<I>& place) {
-    return K(place.valid ? place.array + origin : slots);
+    return K(place.valid ? place.array + origin : target_rows);
   };
-  pass.template count_chunks<kItems>(pass.kRadix + 1, [&](i64 first, i64 end, K* histogram) {
-    // A warp takes neighbouring updates, so only its very first needs a predecessor looked up.
-    first += warp_id() * kWarp * (kItems - 1);
-    Place<I> places[kItems], before[1];
-    locator.locate(places, I(first), I(kWarp), I(end), [&] {
-      locator.locate(before, I(max(first - lane_id() - 1, i64(0))), I(0), I(end), [] {});
-    });
-    K previous = key_of(before[0]);
-    bool descends = false;
+  pass.template count_chunks<kItems, kSharedBytes>(
+      pass.kRadix + 1, [&](i64 first, i64 end, K* histogram) {
+        // A warp takes neighbouring updates, so only its very first needs a predecessor looked up.
+        first += warp_id() * kWarp * (kItems - 1);
+        Place<I> places[kItems], before[1];
+        locator.locate(places, I(first), I(kWarp), I(end), [&] {
+          locator.locate(before, I(max(first - lane_id() - 1, i64(0))), I(0), I(end), [] {});
+        });
+        K previous = key_of(before[0]);
+        bool descends = false;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const i64 position = first + i * kWarp;
-      const K key = key_of(places[i]), rotated = shuffle(key, lane_id() - 1);
-      descends |= position < end && key < (lane_id() ? rotated : previous);
-      previous = rotated;
-      if (position >= end) continue;
-      keyed[position] = {key, K(position)};
-      atomicAdd(histogram + pass.digit(key), K(1));
-    }
-    if (ballot(descends) && lane_id() == 0) atomicAdd(histogram + pass.kRadix, K(1));
-  });
+        for (int i = 0; i < kItems; ++i) {
+          const i64 position = first + i * kWarp;
+          const K key = key_of(places[i]), rotated = shuffle(key, lane_id() - 1);
+          descends |= position < end && key < (lane_id() ? rotated : previous);
+          previous = rotated;
+          if (position >= end) continue;
+          keyed[position] = {key, K(position)};
+          atomicAdd(histogram + pass.digit(key), K(1));
+        }
+        if (ballot(descends) && lane_id() == 0) atomicAdd(histogram + pass.kRadix, K(1));
+      });
 }
 
-template <int kItems, class K, int kBits>
-DEVICE void sort_count(Pass<K, kBits> pass, const Exactly<Keyed<K>>* keyed) {
+// The upsweep of later passes. A block histograms its chunk in shared memory. A thread owns kItems
+// keys of each tile, kBlock apart.
+template <int kItems, int kSharedBytes, class K, int kBits>
+DEVICE void sort_count(RadixPass<K, kBits> pass, const NonDeduced<Keyed<K>>* keyed) {
   if (pass.already_sorted()) return;
-  pass.template count_chunks<kItems>(pass.kRadix, [&](i64 first, i64 end, K* histogram) {
-    K keys[kItems];
+  pass.template count_chunks<kItems, kSharedBytes>(
+      pass.kRadix, [&](i64 first, i64 end, K* histogram) {
+        K keys[kItems];
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) keys[i] = keyed[min(first + i * kBlock, end - 1)].key;
+        for (int i = 0; i < kItems; ++i) keys[i] = keyed[min(first + i * kBlock, end - 1)].key;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      if (first + i * kBlock < end) atomicAdd(histogram + pass.digit(keys[i]), K(1));
-    }
-  });
+        for (int i = 0; i < kItems; ++i) {
+          if (first + i * kBlock < end) atomicAdd(histogram + pass.digit(keys[i]), K(1));
+        }
+      });
 }
 
-// A warp replaces one row of counts by their exclusive prefix sums.
+// The scan. A warp owns one digit's row of counts and replaces it by its exclusive prefix sums. A
+// thread owns kItems consecutive counts at a time.
 template <int kItems, class K, int kBits>
-DEVICE void sort_sum(Pass<K, kBits> pass, int rows) {
+DEVICE void sort_sum(RadixPass<K, kBits> pass, int rows) {
   if (rows == pass.kRadix && pass.already_sorted()) return;
   for (int row = blockIdx.x * kWarps + warp_id(); row < rows; row += gridDim.x * kWarps) {
     K* counts = pass.counts + row * pass.chunks;
@@ -110,7 +123,7 @@ DEVICE void sort_sum(Pass<K, kBits> pass, int rows) {
 
 // The lanes that hold the same digit as this one.
 template <int kBits>
-DEVICE LaneMask lanes_with(int digit) {
+DEVICE LaneMask match_digit(int digit) {
   LaneMask peers = ~LaneMask(0);
 #pragma unroll
   for (int bit = 0; bit < kBits; ++bit) {
@@ -121,22 +134,24 @@ DEVICE LaneMask lanes_with(int digit) {
   return peers;
 }
 
-// A block sorts one tile at a time in shared memory, so that it writes each digit's updates side by
-// side. A warp ranks a contiguous part of the tile, and a thread keeps the books of kDigits digits.
-template <int kItems, class K, int kBits>
-DEVICE void sort_place(Pass<K, kBits> pass, Exactly<Keyed<K>>* to, const Exactly<Keyed<K>>* from,
-                       bool must_move) {
+// The downsweep. A block sorts its chunk one tile at a time in shared memory, so that it writes
+// each digit's updates contiguously. A warp ranks kWarp * kItems consecutive updates by matching
+// digits with ballots. A thread owns kItems of them, and the running offsets of kDigits digits.
+template <int kItems, int kSharedBytes, class K, int kBits>
+DEVICE void sort_place(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* to,
+                       const NonDeduced<Keyed<K>>* from, bool copy_if_sorted) {
   constexpr int kRadix = 1 << kBits, kTile = kBlock * kItems, kDigits = ceil_div(kRadix, kBlock);
   static_assert(kTile <= 1 << 16, "positions in a tile are 16-bit");
   struct Storage {
     Keyed<K> tile[kTile];
-    K destination[kRadix];  // of the tile's first position, were it to hold this digit
-    u16 seen[kWarps][kRadix];
+    K destination[kRadix];  // plus a position in the sorted tile, gives the global position
+    u16 warp_counts[kWarps][kRadix];
   };
+  static_assert(sizeof(Storage) == kSharedBytes);
   Storage& shared = *dynamic_shared<Storage>();
 
   if (pass.already_sorted()) {
-    if (!must_move) return;
+    if (!copy_if_sorted) return;
     for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < pass.size;
          i += i64(gridDim.x) * kBlock) {
       to[i] = from[i];
@@ -145,12 +160,12 @@ DEVICE void sort_place(Pass<K, kBits> pass, Exactly<Keyed<K>>* to, const Exactly
   }
 
   const int first_digit = threadIdx.x * kDigits;
-  const bool keeps_books = first_digit < kRadix;
-  u16* seen = shared.seen[warp_id()];
+  const bool owns_digits = first_digit < kRadix;
+  u16* warp_counts = shared.warp_counts[warp_id()];
   for (i64 chunk = blockIdx.x; chunk < pass.chunks; chunk += gridDim.x) {
     K next[kDigits], smaller = 0;  // where each digit's next update goes
 #pragma unroll
-    for (int d = 0; d < kDigits && keeps_books; ++d) {
+    for (int d = 0; d < kDigits && owns_digits; ++d) {
       next[d] = smaller + pass.counts[(first_digit + d) * pass.chunks + chunk];
       smaller += pass.totals[first_digit + d];
     }
@@ -164,33 +179,34 @@ DEVICE void sort_place(Pass<K, kBits> pass, Exactly<Keyed<K>>* to, const Exactly
         const int position = (warp_id() * kItems + i) * kWarp + lane_id();
         items[i] = position < size ? from[first + position] : Keyed<K>{K(-1), 0};
       }
-      for (int digit = lane_id(); digit < kRadix; digit += kWarp) seen[digit] = 0;
+      for (int digit = lane_id(); digit < kRadix; digit += kWarp) warp_counts[digit] = 0;
       sync_warp();
 
       int ranks[kItems];
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         const int digit = pass.digit(items[i].key);
-        const LaneMask peers = lanes_with<kBits>(digit);
-        ranks[i] = seen[digit] + count_bits(peers & lanes_below());
+        const LaneMask peers = match_digit<kBits>(digit);
+        ranks[i] = warp_counts[digit] + count_bits(peers & lanes_below());
         sync_warp();
-        if (peers >> lane_id() == 1) seen[digit] = ranks[i] + 1;
+        if (peers >> lane_id() == 1) warp_counts[digit] = ranks[i] + 1;
         sync_warp();
       }
       __syncthreads();
 
       int start = 0;
-      for (int d = 0; d < kDigits && keeps_books; ++d) {
-        for (int warp = 0; warp < kWarps; ++warp) start += shared.seen[warp][first_digit + d];
+      for (int d = 0; d < kDigits && owns_digits; ++d) {
+        for (int warp = 0; warp < kWarps; ++warp)
+          start += shared.warp_counts[warp][first_digit + d];
       }
       start = block_prefix_sum(start).before;
 #pragma unroll
-      for (int d = 0; d < kDigits && keeps_books; ++d) {
+      for (int d = 0; d < kDigits && owns_digits; ++d) {
         const K destination = smaller + next[d] - start;
         shared.destination[first_digit + d] = destination;
         for (int warp = 0; warp < kWarps; ++warp) {
-          const int count = shared.seen[warp][first_digit + d];
-          shared.seen[warp][first_digit + d] = start;
+          const int count = shared.warp_counts[warp][first_digit + d];
+          shared.warp_counts[warp][first_digit + d] = start;
           start += count;
         }
         next[d] = destination + start - smaller;
@@ -199,7 +215,7 @@ DEVICE void sort_place(Pass<K, kBits> pass, Exactly<Keyed<K>>* to, const Exactly
 
 #pragma unroll
       for (int i = 0; i < kItems; ++i)
-        shared.tile[seen[pass.digit(items[i].key)] + ranks[i]] = items[i];
+        shared.tile[warp_counts[pass.digit(items[i].key)] + ranks[i]] = items[i];
       __syncthreads();
 #pragma unroll 4
       for (int position = threadIdx.x; position < size; position += kBlock) {
@@ -210,13 +226,14 @@ DEVICE void sort_place(Pass<K, kBits> pass, Exactly<Keyed<K>>* to, const Exactly
   }
 }
 
-// Marks the updates of a scatter plan whose indices were not simply in [0, size).
+// Sets kWasOutside or kWasNegative on the updates of a scatter plan whose indices were not in [0,
+// size). A thread owns one update at a time.
 template <class K, class Index>
-DEVICE void mark_strays(Keyed<K>* keyed, i64 count, const Index* indices, i64 size) {
+DEVICE void flag_out_of_range(Keyed<K>* keyed, i64 count, const Index* indices, i64 size) {
   for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
     const Index index = indices[keyed[i].order];
-    if (resolve(index, size, kSkip) == kNowhere) keyed[i].order |= kWasOutside<K>;
-    else if (resolve(index, size, kStrict) == kNowhere) keyed[i].order |= kWasNegative<K>;
+    if (resolve(index, size, kSkip) == kNoPosition) keyed[i].order |= kWasOutside<K>;
+    else if (resolve(index, size, kStrict) == kNoPosition) keyed[i].order |= kWasNegative<K>;
   }
 }
 

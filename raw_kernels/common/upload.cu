@@ -4,7 +4,8 @@
 
 namespace cupyops {
 
-// One block writes the first `count` bytes of `piece`.
+// Copies the first `count` bytes of `piece`, which has N words. The threads of one block stride
+// over them.
 template <int N>
 DEVICE void upload(u8* to, const Words<N>& piece, int count) {
   for (int i = threadIdx.x; i < count; i += kBlock) to[i] = u8(piece.word[i / 8] >> i % 8 * 8);

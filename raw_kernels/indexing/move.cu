@@ -1,20 +1,30 @@
 // Gathers, plain scatters and copies: data moves, and nothing is combined.
 //
-// A position is one pack of N elements. The planner makes T an opaque word as wide as alignment
+// A position is one pack of elements. The planner makes T an opaque word as wide as alignment
 // allows whenever no cast is needed, so the same code serves every dtype and keeps NaN payloads.
+//
+//   T        the word that a gather moves at each position
+//   R        a put's writer: `Assign` or a `Reduction`
+//   N        elements in one store
+//   kItems   loads or stores in flight in a thread
+//   Source   how a put's values are read (pack.cuh)
+//   Locator  maps positions to offsets (locate.cuh)
 #include "common/atomics.cuh"
 #include "indexing/move.cuh"
 
 namespace cupyops {
 
+// A direct gather. A block owns a tile of kBlock * kItems consecutive positions, and a thread
+// kItems of them, kBlock apart. Positions whose index is skipped get `fill`.
 template <class T, int kItems, class Locator>
 DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
   gather_tiles<kItems>(dense, array, locator, fill_word<T>(fill));
 }
 
-// `gather` for rows whose width or alignment keeps packs narrow. A thread fills N neighbouring
-// positions of a contiguous result with one store. No row is shorter than that, so they come from
-// at most two rows, and only the first and the last need looking up.
+// A gather with vectorised stores, for rows whose width or alignment keeps loads narrow. A block
+// owns a tile of kBlock * kItems * N positions, and a thread kItems runs of N consecutive ones,
+// each written by one store. No row is shorter than N, so a run comes from at most two rows, and
+// only its first and last positions need looking up.
 template <class T, int N, int kItems, class Locator>
 DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
   using I = typename Locator::Offset;
@@ -33,9 +43,11 @@ DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64
       const I in_first_row = width.value - width.remainder(first + i * kBlock * N);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        const bool early = j < in_first_row;
-        const I offset = (early ? heads[i].array : tails[i].array - (N - 1) * step) + j * step;
-        runs[i][j] = (early ? heads[i].valid : tails[i].valid) ? array[offset] : fill_word<T>(fill);
+        const bool from_first_row = j < in_first_row;
+        const I offset =
+            (from_first_row ? heads[i].array : tails[i].array - (N - 1) * step) + j * step;
+        runs[i][j] =
+            (from_first_row ? heads[i].valid : tails[i].valid) ? array[offset] : fill_word<T>(fill);
       }
     }
 #pragma unroll
@@ -53,7 +65,8 @@ DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64
   }
 }
 
-// As `gather`, the other way. With no index arrays it is a strided copy, cast or fill.
+// A direct scatter, with work divided as in `gather`. With no index arrays it is a strided copy,
+// cast or fill.
 template <class R, int N, int kItems, class Source, class Locator>
 DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
   using I = typename Locator::Offset;
@@ -63,7 +76,7 @@ DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
   }
 }
 
-// ---- Staged forms, for indices that jump about inside one contiguous row of the array. ----
+// ---- Staged forms, for random indices within one contiguous row of the array. ----
 //
 // A block owns a row and keeps it in shared memory, so global memory sees only whole, ordered
 // accesses. The locator's array offsets count from the start of the row.
@@ -102,6 +115,8 @@ DEVICE void copy_row(T* to, const T* from, int count) {
   if (tail + threadIdx.x < count) to[tail + threadIdx.x] = from[tail + threadIdx.x];
 }
 
+// A gather from shared memory. A block loads one row, then gathers that row's positions a tile at a
+// time. A thread owns kItems positions of each tile.
 template <class T, int kItems, class Locator, class I, int kRank>
 DEVICE void gather_staged(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
                           Rows<I, kRank> rows) {
@@ -118,7 +133,7 @@ DEVICE void gather_staged(T* dense, const T* array, Locator locator, Pack<u64, 2
   }
 }
 
-// `Assign` for a staged row. Duplicate indices meet there, and only atomics make that no data race.
+// `Assign` for a staged row. Duplicate indices would be a data race there without atomics.
 template <class T>
 struct Exchange {
   using Element = T;
@@ -132,6 +147,8 @@ struct Exchange {
   }
 };
 
+// A scatter into shared memory. A block loads one row, assigns that row's positions a tile at a
+// time, and stores the row back. A thread owns kItems positions of each tile.
 template <class R, int N, int kItems, class Source, class Locator, class I, int kRank>
 DEVICE void put_staged(typename R::Element* array, Source dense, Locator locator,
                        Rows<I, kRank> rows) {

@@ -1,4 +1,4 @@
-// One thread's share of a read or a write through any locator: kItems positions, a block apart,
+// One thread's fragment of a gather or a put through any locator: kItems positions, kBlock apart,
 // with all their loads in flight together.
 #pragma once
 
@@ -30,7 +30,7 @@ DEVICE void gather_some(T* dense, const Source& array, const Locator& locator, T
   }
 }
 
-// All of it. A block owns a tile of kBlock * kItems consecutive positions.
+// A whole gather, in a grid-stride loop. A block owns a tile of kBlock * kItems positions.
 template <int kItems, class T, class Locator>
 DEVICE void gather_tiles(T* dense, const T* array, const Locator& locator, T fill) {
   using I = typename Locator::Offset;

@@ -1,74 +1,87 @@
-// A gather of single elements from all over an array of a few times the L2's size.
+// A cache-blocked gather of single elements from all over an array of a few times the L2's size.
 //
-// Taken in the order given, each element would cost a whole burst from memory. Instead the GPU
-// fills its shared memory with offsets, and then sweeps the array in bands that fit the L2,
-// replacing offsets by elements. Blocks keep in step unaided: whichever leads takes the misses.
+// In the order given, each element would cost a whole DRAM burst. Instead every block fills its
+// shared memory with offsets, and then sweeps the array in windows that fit the L2, replacing
+// offsets by elements. Blocks stay in the same window with no grid barrier, because the one that is
+// ahead takes the cache misses and slows down.
 #include "indexing/move.cuh"
 
 namespace cupyops {
 
-constexpr int kBandBits = 4;
-
-// The band of each of a thread's items, a word for each bit of the band's number.
-struct Bands {
-  u32 plane[kBandBits] = {};
+// The window of each of a thread's items, as bit planes: a word for each bit of the window's
+// number.
+template <int kWindowBits>
+struct ItemWindows {
+  u32 plane[kWindowBits] = {};
   u32 valid = 0;
 
-  DEVICE void set(int item, u32 band) {
+  DEVICE void set(int item, u32 window) {
     valid |= 1u << item;
 #pragma unroll
-    for (int bit = 0; bit < kBandBits; ++bit) plane[bit] |= (band >> bit & 1) << item;
+    for (int bit = 0; bit < kWindowBits; ++bit) plane[bit] |= (window >> bit & 1) << item;
   }
 
-  DEVICE u32 items_in(u32 band) const {
+  DEVICE u32 items_in(u32 window) const {
     u32 items = valid;
 #pragma unroll
-    for (int bit = 0; bit < kBandBits; ++bit) items &= band >> bit & 1 ? plane[bit] : ~plane[bit];
+    for (int bit = 0; bit < kWindowBits; ++bit)
+      items &= window >> bit & 1 ? plane[bit] : ~plane[bit];
     return items;
   }
 };
 
-// Whether neighbouring indices jump between bands. Every block looks at the same few, a warp's
-// worth at a time from all over, and so comes to the same answer.
+// Whether neighbouring indices fall in different windows. Every block samples the same positions,
+// kWarp consecutive ones for each warp, and so gets the same answer.
 template <class Locator>
-DEVICE bool jumps_about(const Locator& locator, i32 lowest, FastDivmod<i32> band_size) {
+DEVICE bool indices_are_random(const Locator& locator, i32 min_offset,
+                               FastDivmod<i32> window_size) {
   Place<i32> sample[1];
   locator.locate(sample, locator.count / kWarps * warp_id() + lane_id(), 0, locator.count, [] {});
-  const i32 band = band_size.quotient(sample[0].array - lowest);
-  return __syncthreads_count(band != shuffle_xor(band, kWarp / 2)) >= kBlock / 4;
+  const i32 window = window_size.quotient(sample[0].array - min_offset);
+  return __syncthreads_count(window != shuffle_xor(window, kWarp / 2)) >= kBlock / 4;
 }
 
-// The result is contiguous. A thread owns one column of shared memory; barriers only keep the
-// warps of a `paced` block in the same band.
-template <class T, int kItems, int kBatch, class Locator>
-DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill, i32 lowest,
-                         FastDivmod<i32> band_size, bool paced, bool* done) {
+// A block owns a tile of kBlock * kItems positions of a contiguous result, a warp kWarp * kItems
+// consecutive ones, and a thread kItems of those, in its own column of shared memory. Barriers only
+// keep the warps of a block `in_lockstep` in the same window. If the indices are not random, the
+// kernel clears `done` and returns.
+//
+//   T             the word at each position
+//   kBatch        loads in flight in a thread
+//   kWindowBits   the array is divided into 2^kWindowBits windows
+//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
+template <class T, int kItems, int kBatch, int kWindowBits, int kSharedBytes, class Locator>
+DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
+                         i32 min_offset, FastDivmod<i32> window_size, bool in_lockstep,
+                         bool* done) {
   static_assert(kItems <= 32 && kItems % kBatch == 0);
   using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
   constexpr i64 kTile = kBlock * kItems;
+  static_assert(kTile * sizeof(Word) == kSharedBytes);
   Word* mine = dynamic_shared<Word>() + threadIdx.x;
 
-  const bool sweeps = jumps_about(locator, lowest, band_size);
+  const bool sweeps = indices_are_random(locator, min_offset, window_size);
   if (blockIdx.x == 0 && threadIdx.x == 0) *done = sweeps;
   if (!sweeps) return;
 
-  u32 flip = 0;  // each sweep starts where the last one left the cache
+  u32 flip = 0;  // sweeps alternate in direction, so each starts in the window that is cached
   for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
     const i32 first = i32(tile) + warp_id() * kWarp * kItems + lane_id();
-    Bands bands;
+    ItemWindows<kWindowBits> windows;
 #pragma unroll 1
     for (int batch = 0; batch < kItems; batch += kBatch) {
       Place<i32> places[kBatch];
       locator.locate(places, first + batch * kWarp, kWarp, locator.count, [] {});
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
-        if (places[i].valid) bands.set(batch + i, band_size.quotient(places[i].array - lowest));
+        if (places[i].valid)
+          windows.set(batch + i, window_size.quotient(places[i].array - min_offset));
         mine[(batch + i) * kBlock] = places[i].valid ? Word(places[i].array) : fill_word<T>(fill);
       }
     }
 
-    for (u32 step = 0; step < 1 << kBandBits; ++step) {
-      for (u32 pending = bands.items_in(step ^ flip); pending;) {
+    for (u32 step = 0; step < 1 << kWindowBits; ++step) {
+      for (u32 pending = windows.items_in(step ^ flip); pending;) {
         int items[kBatch];
         T found[kBatch];
 #pragma unroll
@@ -81,9 +94,9 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
           if (items[i] >= 0) mine[items[i]] = found[i];
         }
       }
-      if (paced) __syncthreads();
+      if (in_lockstep) __syncthreads();
     }
-    flip ^= (1 << kBandBits) - 1;
+    flip ^= (1 << kWindowBits) - 1;
 
 #pragma unroll 8
     for (int i = 0; i < kItems; ++i) {
@@ -93,7 +106,8 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
   }
 }
 
-// Indices that come in order are faster taken as they are, by a kernel with a full grid.
+// `gather` of move.cu, unless `gather_swept` has `done` the work. Ordered indices are faster this
+// way, with a full grid.
 template <class T, int kItems, class Locator>
 DEVICE void gather_unswept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
                            const bool* done) {

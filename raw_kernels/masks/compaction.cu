@@ -1,8 +1,14 @@
-// Reads and writes through a boolean mask, with no index array and no full-size prefix sum.
+// Stream compaction: reads and writes through a boolean mask, with no index array and no full-size
+// prefix sum.
 //
-// The mask is cut into tiles. A block lists the true positions of one tile in shared memory, and
-// then serves them as densely as if they had come from an index array. Where a true position's
-// rank is needed, a first pass counts each tile and scan.cu sums the counts.
+// A block owns a tile of the mask, and a thread kFlags consecutive elements of it. The block lists
+// the tile's true positions in shared memory, and then gathers or puts through that list as through
+// an index array. Where a true position's rank is needed, a first pass counts each tile and scan.cu
+// sums the counts.
+//
+//   kItems        packs in flight in a thread while data moves
+//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
+//   Mask, Masked  the structs of those names below
 #include "common/operations.cuh"
 #include "common/reduce.cuh"
 #include "indexing/move.cuh"
@@ -17,7 +23,7 @@ template <bool kPacked, class Source, class I, int kRank>
 struct Mask {
   using Offset = I;
   Source source;
-  OffsetCalculator<I, kRank> walk;
+  OffsetCalculator<I, kRank> offset_of;
   I size;
 
   // This thread's elements of a tile, one bit each.
@@ -37,7 +43,7 @@ struct Mask {
     }
 #pragma unroll
     for (int i = 0; i < kFlags; ++i) {
-      const bool set = is_nonzero(source.read(walk(min(first + i, size - 1)))[0]);
+      const bool set = is_nonzero(source.read(offset_of(min(first + i, size - 1)))[0]);
       bits |= u32(set && first + i < size) << i;
     }
     return bits;
@@ -56,7 +62,7 @@ struct Mask {
   }
 };
 
-// A block counts kTiles tiles at a time.
+// A block-wide population count of each tile. A block owns kTiles tiles at a time.
 template <int kTiles, class Mask>
 DEVICE void count_mask(i32* counts, Mask mask) {
   using I = typename Mask::Offset;
@@ -101,14 +107,14 @@ struct NoAxes {
 };
 
 // How both sides lie around the mask.
-template <class I, class Outer, class ArrayWalk, class DenseWalk, class Inner>
+template <class I, class Outer, class ArrayOffsets, class DenseOffsets, class Inner>
 struct Masked {
   Outer outer;
-  ArrayWalk array;  // by position in the mask
-  DenseWalk dense;  // by rank among the true positions, or by position if there are no `ranks`
+  ArrayOffsets array;  // by position in the mask
+  DenseOffsets dense;  // by rank among the true positions, or by position if there are no `ranks`
   Inner inner;
   const i64* ranks;  // of the first true position of each tile
-  I shares;          // blocks that divide one tile's work among them
+  I splits;          // blocks that divide one tile's work among them
 };
 
 // The locator for one tile: a nest of outer axes, listed positions and inner axes.
@@ -118,8 +124,9 @@ struct TileLocator {
   const u16* list;
   I listed, start, rank;
 
-  template <int N, class Meanwhile>
-  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end, Meanwhile meanwhile) const {
+  template <int N, class WhileLoading>
+  DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end,
+                     WhileLoading while_loading) const {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const I position = min(first + i * stride, end - 1);
@@ -132,24 +139,25 @@ struct TileLocator {
       masked.outer.add(outer, places[i]);
       masked.inner.add(position - row * masked.inner.count(), places[i]);
     }
-    meanwhile();
+    while_loading();
   }
 };
 
-// Calls serve(locator, first, end) for this block's share of every tile that it is given.
-template <int kItems, class Mask, class I, class... Parts, class Serve>
-DEVICE void for_each_share(const Mask& mask, const Masked<I, Parts...>& masked, Serve serve) {
+// Calls move(locator, first, end) for each batch of kBlock * kItems positions that this block owns.
+template <int kItems, int kSharedBytes, class Mask, class I, class... Parts, class Move>
+DEVICE void for_each_batch(const Mask& mask, const Masked<I, Parts...>& masked, Move move) {
+  static_assert(kMaskTile * sizeof(u16) == kSharedBytes);
   u16* list = dynamic_shared<u16>();
-  const i64 tasks = i64(ceil_div(mask.size, I(kMaskTile))) * masked.shares;
+  const i64 tasks = i64(ceil_div(mask.size, I(kMaskTile))) * masked.splits;
   for (i64 task = blockIdx.x; task < tasks; task += gridDim.x) {
-    const I tile = I(task) / masked.shares, share = I(task) - tile * masked.shares;
+    const I tile = I(task) / masked.splits, split = I(task) - tile * masked.splits;
     const I rank = masked.ranks ? I(masked.ranks[tile]) : 0;
     const I listed = mask.list_tile(tile, list);
     const TileLocator<I, Parts...> locator = {masked, list, listed, tile * kMaskTile, rank};
     const I end = masked.outer.count() * listed * masked.inner.count();
     constexpr i64 kStep = kBlock * kItems;
-    for (i64 first = share * kStep; first < end; first += masked.shares * kStep) {
-      serve(locator, I(first), end);
+    for (i64 first = split * kStep; first < end; first += masked.splits * kStep) {
+      move(locator, I(first), end);
     }
   }
 }
@@ -163,20 +171,22 @@ struct Offsets {
   }
 };
 
-// dense = array[mask]
-template <class T, int kItems, class Source, class Mask, class Masked>
+// dense = array[mask], in words of type T.
+template <class T, int kItems, int kSharedBytes, class Source, class Mask, class Masked>
 DEVICE void mask_select(T* dense, Source array, Mask mask, Masked masked) {
-  for_each_share<kItems>(mask, masked, [&](const auto& locator, auto first, auto end) {
-    gather_some<kItems>(dense, array, locator, T{}, first, end);
-  });
+  for_each_batch<kItems, kSharedBytes>(
+      mask, masked, [&](const auto& locator, auto first, auto end) {
+        gather_some<kItems>(dense, array, locator, T{}, first, end);
+      });
 }
 
-// array[mask] = dense, or whatever else the writer R does.
-template <class R, int N, int kItems, class Source, class Mask, class Masked>
+// array[mask] = dense, or whatever else the writer R does, in packs of N elements.
+template <class R, int N, int kItems, int kSharedBytes, class Source, class Mask, class Masked>
 DEVICE void mask_write(typename R::Element* array, Source dense, Mask mask, Masked masked) {
-  for_each_share<kItems>(mask, masked, [&](const auto& locator, auto first, auto end) {
-    put_some<R, N, kItems>(array, dense, locator, first, end);
-  });
+  for_each_batch<kItems, kSharedBytes>(mask, masked,
+                                       [&](const auto& locator, auto first, auto end) {
+                                         put_some<R, N, kItems>(array, dense, locator, first, end);
+                                       });
 }
 
 }  // namespace cupyops

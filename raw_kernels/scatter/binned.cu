@@ -1,67 +1,76 @@
-// Scatters single elements into a target that is too large for shared memory, by way of bins that
-// are not.
+// Propagation blocking: scatters single elements into a target that is too large for shared memory,
+// through bins that each cover an address range that fits.
 //
 // A global atomic costs more than writing an update out and reading it back in order. So a first
-// kernel files the updates by address range, and a second sums each range in shared memory. Bins
-// have room for an even share and a little more. What does not fit goes straight to the target, so
-// no distribution of indices can overfill a bin or unbalance the second kernel.
+// kernel partitions the updates by address range, and a second sums each range in shared memory. A
+// bin's capacity is a little above its load under uniform indices. What does not fit goes straight
+// to the target, so no distribution of indices can overfill a bin or unbalance the second kernel.
 //
 // An assignment goes the same way, as the operation `Replace`: it then writes whole sectors.
 #include "scatter/sinks.cuh"
 
 namespace cupyops {
 
-constexpr int kBinPack = 4;         // entries that a lane moves at a time
-constexpr int kSectorEntries = 16;  // whose cells fill a sector; it divides `room` and `slots`
-
-// Each block of the first kernel has its own `room` entries in every bin.
-template <class A>
+// The bins in global memory. Each block of `fill_bins` has its own `capacity` entries in every bin.
+//
+//   A                the accumulator type
+//   kPack_           entries that a lane moves at a time
+//   kSectorEntries_  entries whose cells fill a memory sector; it divides both capacities
+//   kEntryBytes      what the planner allots an entry
+template <class A, int kPack_, int kSectorEntries_, int kEntryBytes>
 struct Bins {
-  u16* cells;  // [bin][block][room], counted from the start of the bin
+  using Value = A;
+  static constexpr int kPack = kPack_, kSectorEntries = kSectorEntries_;
+  static_assert(sizeof(u16) + sizeof(A) == kEntryBytes && kSectorEntries % kPack == 0);
+  u16* cells;  // [bin][block][capacity]: offsets from the start of the bin
   A* values;   // likewise
-  int* sizes;  // [bin][block], unless ...
-  int* used;   // ... [block] says that it passed the bins by
-  int count, blocks, room;
-  int shift;   // a bin covers 2^shift elements of the target ...
-  i64 origin;  // ... counted from this far before its first
+  int* sizes;  // [bin][block]; valid only if the block `used` the bins
+  int* used;   // [block]
+  int count, blocks, capacity;
+  int shift;   // a bin covers 2^shift elements of the target
+  i64 origin;  // bin 0 starts this many elements before the target's first
 
-  DEVICE i64 start(int bin, int block) const { return (i64(bin) * blocks + block) * room; }
+  DEVICE i64 start(int bin, int block) const { return (i64(bin) * blocks + block) * capacity; }
   DEVICE int size(int bin, int block) const {
     return used[block] ? sizes[bin * blocks + block] : 0;
   }
 };
 
-// A block's updates on their way to the bins: `slots` for each bin, in shared memory.
+// A block's write-combining buffers in shared memory, of `stage_capacity` entries for each bin.
 //
-// A bin that is nearly full starts at a late slot, so that it runs out of both at once.
-template <class A>
+// If a bin has less capacity left than that, its buffer starts at a later slot, so that one check
+// finds either of them full.
+template <class Bins>
 struct Stage {
-  Bins<A> bins;
-  int slots;
+  using A = typename Bins::Value;
+  Bins bins;
+  int stage_capacity;
   A* values;
   u16* cells;
-  int* next;  // free slot, or beyond
+  int* next;  // each buffer's next free slot; past its end once it is full
   int* written;
 
-  DEVICE Stage(Bins<A> bins, int slots, void* memory)
+  DEVICE Stage(Bins bins, int stage_capacity, void* memory)
       : bins(bins),
-        slots(slots),
+        stage_capacity(stage_capacity),
         values(static_cast<A*>(memory)),
-        cells(reinterpret_cast<u16*>(values + bins.count * slots)),
-        next(reinterpret_cast<int*>(cells + bins.count * slots)),
+        cells(reinterpret_cast<u16*>(values + bins.count * stage_capacity)),
+        next(reinterpret_cast<int*>(cells + bins.count * stage_capacity)),
         written(next + bins.count) {
     for (int bin = threadIdx.x; bin < bins.count; bin += kBlock)
       next[bin] = first_slot(0), written[bin] = 0;
   }
 
-  DEVICE int first_slot(int written) const { return max(0, slots - (bins.room - written)); }
+  DEVICE int first_slot(int written) const {
+    return max(0, stage_capacity - (bins.capacity - written));
+  }
 
-  DEVICE bool takes(u32 cell, A value) {
+  DEVICE bool try_push(u32 cell, A value) {
     const u32 bin = cell >> bins.shift;
     const int slot = atomicAdd(next + bin, 1);
-    if (slot >= slots) return false;
-    values[bin * slots + slot] = value;
-    cells[bin * slots + slot] = cell - (bin << bins.shift);
+    if (slot >= stage_capacity) return false;
+    values[bin * stage_capacity + slot] = value;
+    cells[bin * stage_capacity + slot] = cell - (bin << bins.shift);
     return true;
   }
 
@@ -69,14 +78,14 @@ struct Stage {
   // `last` time. Barriers must come before and after.
   template <int kLanes>
   DEVICE void flush(bool last) {
-    constexpr int N = kBinPack;
+    constexpr int N = Bins::kPack;
     const int mine = threadIdx.x % kLanes * N;
     for (int base = 0; base < bins.count; base += kBlock / kLanes) {
       const int bin = base + threadIdx.x / kLanes;
       const int before = bin < bins.count ? written[bin] : 0, first = first_slot(before);
-      const int size = bin < bins.count ? min(next[bin], slots) - first : 0;
-      const int sent = last ? size : size / kSectorEntries * kSectorEntries;
-      const int from = bin * slots + first;
+      const int size = bin < bins.count ? min(next[bin], stage_capacity) - first : 0;
+      const int sent = last ? size : size / Bins::kSectorEntries * Bins::kSectorEntries;
+      const int from = bin * stage_capacity + first;
       const i64 to = bins.start(bin, blockIdx.x) + before;
 #pragma unroll 1
       for (int i = mine; i < sent; i += kLanes * N) {
@@ -89,8 +98,8 @@ struct Stage {
       sync_warp();
       const int restart = first_slot(before + sent);
       if (keeps) {
-        store(values + bin * slots + restart + mine, kept_values);
-        store(cells + bin * slots + restart + mine, kept_cells);
+        store(values + bin * stage_capacity + restart + mine, kept_values);
+        store(cells + bin * stage_capacity + restart + mine, kept_cells);
       }
       if (sent > 0 && mine == 0) written[bin] = before + sent, next[bin] = restart + size - sent;
     }
@@ -101,24 +110,32 @@ struct Stage {
 template <class Updates>
 DEVICE bool begins_in_order(const Updates& updates) {
   using I = typename Updates::I;
-  Update<I, typename Updates::A, 1> first[Updates::kEach];
-  updates.load(I(blockIdx.x) * kBlock * Updates::kEach + I(threadIdx.x), first);
+  Update<I, typename Updates::A, 1> first[Updates::kItemsPerThread];
+  updates.load(I(blockIdx.x) * kBlock * Updates::kItemsPerThread + I(threadIdx.x), first);
   const int rising = __syncthreads_count(shuffle_up(first[0].key, 1) <= first[0].key);
   return min(rising, kBlock - rising) < kBlock / 8;
 }
 
-// Sorted or skewed indices are better served by merging and by the hot keys alone. So a block uses
-// no bins if its keys begin in order, and stops once it finds that they take few of its updates.
-template <int kHotBits, int kLanes, class Updates, class Target, class A>
-DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
+// The partitioning pass. A block owns tiles of updates (see `Updates`) and its own part of every
+// bin; a thread pushes its updates to the block's buffers. Sorted or skewed indices do better with
+// warp aggregation and hot keys alone, so a block uses no bins if its keys begin in order, and
+// stops using them once they take few of its updates.
+//
+//   kHotBits   the table of hot keys has 2^kHotBits entries
+//   kHotBytes  the shared memory that the planner gives that table
+//   kLanes     lanes of a warp that write out one buffer
+template <int kHotBits, int kHotBytes, int kLanes, class Updates, class Target, class Bins>
+DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capacity) {
   using I = typename Updates::I;
+  using A = typename Bins::Value;
   constexpr bool kAssigns = kSame<typename Updates::Reducer::Operation, Replace>;
   auto& hot = *dynamic_shared<HotKeys<Updates, kHotBits>>();
-  Stage<A> stage(bins, slots, &hot + 1);
+  static_assert(sizeof(hot) == kHotBytes);
+  Stage<Bins> stage(bins, stage_capacity, &hot + 1);
   hot.clear();
   const bool used = !begins_in_order(updates);
   if (threadIdx.x == 0) bins.used[blockIdx.x] = used;
-  if (kAssigns && !used) return updates.send_each(target);
+  if (kAssigns && !used) return updates.send_unmerged(target);
 
   bool binning = used, warm = false;  // the first tile mostly fills the table of hot keys
   int taken = 0;
@@ -126,20 +143,20 @@ DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
     if constexpr (kAssigns) {
       if (value[0] == Replace::identity<A>()) return target(key, value);
     }
-    if (hot.absorbs(key, value)) return;
-    if (binning && stage.takes(key + I(bins.origin), value[0])) ++taken;
+    if (hot.try_accumulate(key, value)) return;
+    if (binning && stage.try_push(key + I(bins.origin), value[0])) ++taken;
     else target(key, value);
   };
   updates.send({}, collect, [&] {
     if (!binning) return;
-    binning = __syncthreads_count(!warm || taken == Updates::kEach) >= kBlock / 8;
+    binning = __syncthreads_count(!warm || taken == Updates::kItemsPerThread) >= kBlock / 8;
     warm = true, taken = 0;
     stage.template flush<kLanes>(false);
     __syncthreads();
   });
 
   __syncthreads();
-  hot.drain(target);
+  hot.flush(target);
   if (!used) return;
   stage.template flush<kLanes>(true);
   __syncthreads();
@@ -148,26 +165,31 @@ DEVICE void fill_bins(Updates updates, Target target, Bins<A> bins, int slots) {
   }
 }
 
-// A bin is summed by kParts times `shares` blocks: each takes a part of its cells, as many as fit,
-// and a share of its entries. A warp reads what one block of `fill_bins` wrote.
-template <class R, int kItems, int kParts, class Target, class A>
-DEVICE void sum_bins(Target target, Bins<A> bins, int shares) {
-  constexpr int N = kBinPack;
+// The accumulation pass. A block owns one of kParts parts of a bin's cells, in shared memory, and
+// one of `splits` subsets of its entries. A warp reads what one block of `fill_bins` wrote.
+//
+//   R       the `Reduction`
+//   kItems  packs of entries in flight in a thread
+//   kParts  blocks that divide a bin's cells if they don't fit one
+template <class R, int kItems, int kParts, class Target, class Bins>
+DEVICE void sum_bins(Target target, Bins bins, int splits) {
+  constexpr int N = Bins::kPack;
+  using A = typename Bins::Value;
   A* totals = dynamic_shared<A>();
   bool used = false;
   for (int block = threadIdx.x; block < bins.blocks; block += kBlock) used |= bins.used[block];
   if (!__syncthreads_count(used)) return;
 
-  for (int task = blockIdx.x; task < bins.count * shares * kParts; task += gridDim.x) {
+  for (int task = blockIdx.x; task < bins.count * splits * kParts; task += gridDim.x) {
     const int width = (1 << bins.shift) / kParts, before = task % kParts * width;
-    const int bin = task / kParts / shares, share = task / kParts % shares;
+    const int bin = task / kParts / splits, split = task / kParts % splits;
     bool filled = false;
-    for (int block = share + threadIdx.x * shares; block < bins.blocks; block += kBlock * shares)
+    for (int block = split + threadIdx.x * splits; block < bins.blocks; block += kBlock * splits)
       filled |= bins.size(bin, block) > 0;
     for (int cell = threadIdx.x; cell < width; cell += kBlock) totals[cell] = R::identity();
     if (!__syncthreads_count(filled)) continue;
 
-    for (int block = share + warp_id() * shares; block < bins.blocks; block += kWarps * shares) {
+    for (int block = split + warp_id() * splits; block < bins.blocks; block += kWarps * splits) {
       const int size = bins.size(bin, block);
       const i64 start = bins.start(bin, block);
       for (int first = lane_id() * N; first < size; first += kItems * kWarp * N) {

@@ -1,10 +1,12 @@
-// Wide stand-ins for a target: starting them, and folding them into the target with one rounding.
+// Accumulation buffers, which hold a target's totals in the accumulator type of the `Reduction` R:
+// initialising them, and merging them into the target with one rounding.
 #include "common/offsets.cuh"
 #include "common/operations.cuh"
 #include "common/platform.cuh"
 
 namespace cupyops {
 
+// A fill in a grid-stride loop. A thread owns one cell at a time.
 template <class R>
 DEVICE void fill_identity(typename R::Accumulator* cells, i64 count) {
   for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
@@ -12,11 +14,14 @@ DEVICE void fill_identity(typename R::Accumulator* cells, i64 count) {
   }
 }
 
-// `partials` has `rows` rows of `cells`. kSplit threads share each cell's column.
+// A column reduction of `rows` buffers of `cells` each. A block owns kBlock / kSplit consecutive
+// cells, and a thread every kSplit-th row of one cell. A cell that no update reached is not
+// written: it may correspond to a gap between the target's elements.
 //
-// A cell that nothing reached is not written: it may stand for a gap between the target's elements.
+//   Partial  the type of a buffer's cells
+//   kSplit   threads that divide one cell's rows
 template <class R, class Partial, int kSplit, class I, int kRank>
-DEVICE void merge_partials(typename R::Element* target, OffsetCalculator<I, kRank> walk,
+DEVICE void merge_partials(typename R::Element* target, OffsetCalculator<I, kRank> offset_of,
                            const Partial* partials, i64 cells, int rows) {
   using A = typename R::Accumulator;
   constexpr int kCells = kBlock / kSplit;
@@ -28,16 +33,16 @@ DEVICE void merge_partials(typename R::Element* target, OffsetCalculator<I, kRan
       total = R::combine(total, convert<A>(partials[row * cells + cell]));
     }
     if constexpr (kSplit > 1) {
-      A* shares = dynamic_shared<A>();
-      shares[threadIdx.x] = total;
+      A* split_totals = dynamic_shared<A>();
+      split_totals[threadIdx.x] = total;
       __syncthreads();
       for (int i = kCells; i < kBlock && threadIdx.x < kCells; i += kCells) {
-        total = R::combine(total, shares[threadIdx.x + i]);
+        total = R::combine(total, split_totals[threadIdx.x + i]);
       }
       __syncthreads();
     }
     if (threadIdx.x < kCells && !same_bits(total, R::identity())) {
-      auto* element = target + walk(I(cell));
+      auto* element = target + offset_of(I(cell));
       store(element, R::merge(load<1>(element), splat<1>(total)));
     }
   }

@@ -1,41 +1,53 @@
 // Scatters by atomics, in global memory or in a block's private copy of the target.
+//
+// In each kernel a block owns tiles of updates and a thread a few packs of each tile, and a warp
+// merges equal neighbours first: see `Updates` in updates.cuh. `Target` is in sinks.cuh.
 #include "scatter/sinks.cuh"
 
 namespace cupyops {
 
+// Warp-aggregated global atomics.
 template <class Updates, class Target>
 DEVICE void scatter_atomic(Updates updates, Target target) {
   updates.send({}, target, [] {});
 }
 
 // As `scatter_atomic`, but a block sums its hot keys in shared memory and sends each only once.
-template <int kBits, class Updates, class Target>
-DEVICE void scatter_hot_key(Updates updates, Target target, int stretch) {
+//
+//   kBits      the table of hot keys has 2^kBits entries
+//   kHotBytes  the shared memory that the planner gives that table
+template <int kBits, int kHotBytes, class Updates, class Target>
+DEVICE void scatter_hot_key(Updates updates, Target target, int tiles_per_range) {
   auto& hot = *dynamic_shared<HotKeys<Updates, kBits>>();
+  static_assert(sizeof(hot) == kHotBytes);
   hot.clear();
   __syncthreads();
   const auto sink = [&](auto key, auto value) {
-    if (!hot.absorbs(key, value)) target(key, value);
+    if (!hot.try_accumulate(key, value)) target(key, value);
   };
-  updates.send({1, stretch}, sink, [] {});
+  updates.send({1, tiles_per_range}, sink, [] {});
   __syncthreads();
-  hot.drain(target);
+  hot.flush(target);
 }
 
-// Each block sums into `copies` interleaved copies of its cells, which lanes take in turn, and
-// writes their total to a row of `partials`. Keys count cells from `origin`.
+// A privatized histogram. A block sums into `copies` interleaved copies of the target's cells in
+// shared memory, chosen by lane, and writes their total to a row of `partials`. Keys count cells
+// from `origin`.
 //
-// If the cells don't fit one block, kParts blocks divide them and read the same updates, all but
-// the first from the L2. Where there is no room for copies of every cell, an update that loses a
-// race for its cell goes to kHotCopies of it instead. Only hot keys lose often, so they claim those
-// first.
-template <int kParts, int kHotBits, int kHotCopies, class Updates>
+//   kParts      blocks that divide the cells if they don't fit one. They read the same updates, all
+//               but the first from the L2.
+//   kHotCopies  if above 1, an update whose compare-and-swap fails goes to a `HotKeys` table with
+//               this many replicas. Hot keys fail most often, so they claim its entries first.
+//   kHotBits    that table has 2^kHotBits entries
+//   kHotBytes   the shared memory that the planner gives that table
+template <int kParts, int kHotBits, int kHotCopies, int kHotBytes, class Updates>
 DEVICE void scatter_privatized(Updates updates, typename Updates::A* partials, int all_cells,
                                int copies, int origin) {
   using R = typename Updates::Reducer;
   using A = typename Updates::A;
   using Hot = HotKeys<Updates, kHotBits, kHotCopies>;
   constexpr bool kHasHot = kHotCopies > 1;
+  static_assert(kHasHot * sizeof(Hot) == kHotBytes);
   const int part = ceil_div(all_cells, kParts), before = blockIdx.x % kParts * part;
   const int cells = max(0, min(part, all_cells - before));
   Hot* hot = dynamic_shared<Hot>();
@@ -50,14 +62,15 @@ DEVICE void scatter_privatized(Updates updates, typename Updates::A* partials, i
     if (kParts > 1 && u32(at) >= u32(cells)) return;
     A* cell = mine + at * copies;
     if constexpr (kHasHot) {
-      if (try_combine<typename R::Operation>(cell, value[0]) || hot->absorbs(at, value)) return;
+      if (try_combine<typename R::Operation>(cell, value[0]) || hot->try_accumulate(at, value))
+        return;
     }
     atomic_combine<typename R::Operation>(cell, value[0]);
   };
   updates.send({kParts}, sink, [] {});
   __syncthreads();
   if constexpr (kHasHot) {
-    hot->drain([&](auto at, Pack<A, 1> total) {
+    hot->flush([&](auto at, Pack<A, 1> total) {
       mine[at * copies] = R::combine(mine[at * copies], total[0]);
     });
     __syncthreads();

@@ -6,8 +6,8 @@
 
 namespace cupyops {
 
-// Global memory, updated by the reducer W. With kRagged, a pack may stick out of the array.
-template <class W, bool kRagged>
+// Global memory, updated by the reducer W. With kUnaligned, a pack may overhang the array.
+template <class W, bool kUnaligned>
 struct Target {
   using T = typename W::Element;
   T* data;
@@ -16,7 +16,7 @@ struct Target {
   template <class I, class A, int N>
   DEVICE void operator()(I key, Pack<A, N> value) const {
     T* address = data + key;
-    if constexpr (kRagged) {
+    if constexpr (kUnaligned) {
       if (address < gapless.begin || address + N > gapless.end) {
 #pragma unroll
         for (int j = 0; j < N; ++j) {
@@ -32,7 +32,7 @@ struct Target {
 
 // Global memory, assigned to.
 template <class T>
-struct Overwritten {
+struct AssignedTarget {
   T* data;
 
   template <class I, class A>
@@ -41,12 +41,12 @@ struct Overwritten {
   }
 };
 
-// Totals in shared memory for the keys that a block meets first, in kCopies copies that lanes take
-// in turn.
+// A direct-mapped table in shared memory of the totals of 2^kBits keys. Each total has kCopies
+// replicas, chosen by lane.
 //
 // The first key to reach an entry keeps it. A common key is likely to be first, so no key that is
-// left out gets much more than one in 2^kBits of all updates. The update that claims an entry is
-// not itself kept, so keys that never repeat reach the target as they came, rows side by side.
+// left out gets much more than one in 2^kBits of all updates. The update that claims an entry still
+// goes to the target, so keys that never repeat reach it in their original, coalesced order.
 template <class Updates, int kBits, int kCopies = 1>
 struct HotKeys {
   using R = typename Updates::Reducer;
@@ -65,16 +65,17 @@ struct HotKeys {
     for (int i = threadIdx.x; i < kEntries; i += kBlock) tags[i] = kFree;
   }
 
-  // Only the high bits are hashed, so the packs of a row stay together, and are drained so. Two hot
-  // keys that collided in every block would hold up global atomics, so there blocks hash
-  // differently. With copies, a collision holds up its own block, and so had better happen in none.
+  // Only the high bits are hashed, so the packs of a row get consecutive entries and are flushed
+  // together. Without replicas each block hashes differently, so that two hot keys do not collide
+  // in every block and fall back to global atomics. With replicas all hash alike: there a collision
+  // slows its own block, and one slow block delays the whole kernel.
   static DEVICE int entry_of(u32 pack) {
     const u32 factor = 0x9e3779b1u * (kCopies > 1 ? 1 : 2 * blockIdx.x + 1);
     return (pack + ((pack >> kBits) * factor >> (32 - kBits))) % kEntries;
   }
 
   // Takes the update if its key already has an entry.
-  DEVICE bool absorbs(I key, Pack<A, N> value) {
+  DEVICE bool try_accumulate(I key, Pack<A, N> value) {
     const int entry = entry_of(u32(key) / N);
     Tag tag = const_cast<volatile Tag*>(tags)[entry];
     if (tag == kFree) tag = atomicCAS(tags + entry, kFree, Tag(key));
@@ -88,7 +89,7 @@ struct HotKeys {
 
   // Calls sink(key, total) once for each key that has a total. A barrier must come first.
   template <class Sink>
-  DEVICE void drain(Sink sink) const {
+  DEVICE void flush(Sink sink) const {
     for (int entry = threadIdx.x; entry < kEntries; entry += kBlock) {
       if (tags[entry] == kFree) continue;
       Pack<A, N> total = splat<N>(R::identity());

@@ -1,7 +1,7 @@
-// Reads a scatter's updates and hands them on as (offset, pack of accumulators).
+// Reads a scatter's updates and passes them to a sink as (offset, pack of accumulators).
 //
-// Updates of one address take turns wherever they land, so equal neighbours are first merged in
-// registers: along a thread's own items, then across the lanes of a warp.
+// Atomics on one address serialise, in global and in shared memory, so neighbours with equal keys
+// are first merged in registers: along a thread's own items, then across the lanes of a warp.
 #pragma once
 
 #include "common/locate.cuh"
@@ -19,8 +19,9 @@ struct Update {
   Pack<A, N> value;
 };
 
-// Sums each run of equal keys into its last lane. Lanes `spacing` apart hold the same column of
-// neighbouring rows. A warp with few such neighbours does not bother.
+// Warp aggregation: a segmented scan sums each run of equal keys into its last lane. Lanes
+// `spacing` apart hold the same column of neighbouring rows. A warp with few equal neighbours skips
+// it.
 template <class R, class I, class A, int N>
 DEVICE void merge_across_lanes(Update<I, A, N>& update, int spacing) {
   const LaneMask me = LaneMask(1) << lane_id();
@@ -41,39 +42,45 @@ DEVICE void merge_across_lanes(Update<I, A, N>& update, int spacing) {
 // Rows that are whole, aligned packs.
 struct AlignedRows {};
 
-// Rows that are not. A position is an aligned pack of the *target*; where it sticks out of the row,
-// it is filled with the identity.
+// Rows that are not. A position is an aligned pack of the *target*; its elements outside the row
+// are filled with the identity.
 template <class I>
-struct RaggedRows {
+struct UnalignedRows {
   FastDivmod<I> packs;  // the most that a row can touch
   I width, dense_step;
   int misalignment;  // of the target, in elements
 };
 
 // The tiles that a block reads. With `readers` above one, that many blocks read the same tiles.
-struct Turns {
+struct TileSchedule {
   int readers = 1;
-  int stretch = 1;  // neighbouring tiles to a turn
+  int tiles_per_range = 1;  // consecutive tiles that a block reads before it strides on
 
   template <class Visit>
-  DEVICE void over(i64 count, i64 tile, Visit visit) const {
-    const i64 turn = tile * stretch, round = gridDim.x / readers * turn;
-    for (i64 start = blockIdx.x / readers * turn; start < count; start += round) {
+  DEVICE void for_each_tile(i64 count, i64 tile, Visit visit) const {
+    const i64 range = tile * tiles_per_range, grid_stride = gridDim.x / readers * range;
+    for (i64 start = blockIdx.x / readers * range; start < count; start += grid_stride) {
 #pragma unroll 1
-      for (int i = 0; i < stretch && start + i * tile < count; ++i) visit(start + i * tile);
+      for (int i = 0; i < tiles_per_range && start + i * tile < count; ++i) visit(start + i * tile);
     }
   }
 };
 
-// A thread owns kItems packs of N values, a block apart.
+// A block reads tiles of kBlock * kItems packs. A thread owns kItems of them, kBlock apart.
+//
+//   R        the `Reduction`
+//   N        values in a pack
+//   Source   how values are read (pack.cuh)
+//   Locator  maps positions to offsets (locate.cuh)
+//   Rows     `AlignedRows` or `UnalignedRows`
 template <class R, int N, int kItems, class Source, class Locator, class Rows>
 struct Updates {
   using Reducer = R;
   using A = typename R::Accumulator;
   using I = typename Locator::Offset;
   using Value = Pack<A, N>;
-  static constexpr int kPack = N, kEach = kItems;
-  static constexpr bool kRagged = !kSame<Rows, AlignedRows>;
+  static constexpr int kPack = N, kItemsPerThread = kItems;
+  static constexpr bool kUnaligned = !kSame<Rows, AlignedRows>;
 
   Source values;
   Locator locator;
@@ -83,7 +90,7 @@ struct Updates {
   DEVICE void load(I first, Update<I, A, N> (&updates)[kItems]) const {
     using V = typename Source::Element;
     Place<I> places[kItems];
-    if constexpr (kRagged) {
+    if constexpr (kUnaligned) {
       locator.locate(places, first, I(kBlock), locator.count, [] {});
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
@@ -114,19 +121,19 @@ struct Updates {
     for (int i = 0; i < kItems; ++i) updates[i].key = places[i].valid ? places[i].array : kNoKey<I>;
   }
 
-  // Calls visit(updates) with this thread's share of each of the block's tiles.
+  // Calls visit(updates) with this thread's fragment of each of the block's tiles.
   template <class Visit>
-  DEVICE void by_tile(Turns turns, Visit visit) const {
-    turns.over(locator.count, kBlock * kItems, [&](i64 first) {
+  DEVICE void by_tile(TileSchedule schedule, Visit visit) const {
+    schedule.for_each_tile(locator.count, kBlock * kItems, [&](i64 first) {
       Update<I, A, N> updates[kItems];
       load(I(first) + I(threadIdx.x), updates);
       visit(updates);
     });
   }
 
-  // Calls sink(key, value) for this block's updates, unmerged: plain stores do not take turns.
+  // Calls sink(key, value) for this block's updates, unmerged: plain stores do not serialise.
   template <class Sink>
-  DEVICE void send_each(Sink sink) const {
+  DEVICE void send_unmerged(Sink sink) const {
     by_tile({}, [&](const auto& updates) {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
@@ -137,8 +144,8 @@ struct Updates {
 
   // Likewise, but merged. All the block's threads call `after_tile` together.
   template <class Sink, class AfterTile>
-  DEVICE void send(Turns turns, Sink sink, AfterTile after_tile) const {
-    by_tile(turns, [&](auto& updates) {
+  DEVICE void send(TileSchedule schedule, Sink sink, AfterTile after_tile) const {
+    by_tile(schedule, [&](auto& updates) {
 #pragma unroll
       for (int i = 1; i < kItems; ++i) {
         if (updates[i - 1].key != updates[i].key) continue;

@@ -1,34 +1,38 @@
+// The carry-out fix-up of a load-balanced segmented reduction.
+//
 // Reductions of rows divide their work evenly, not by run, so one long run costs what many short
-// ones do. A block owns a span of the work and a band of columns. This file puts together the runs
-// that cross from one group of lanes to the next, or from one span to the next.
+// ones do. A block's task is one *block range* of the work in one column tile. This file completes
+// the runs that cross from one lane group to the next, or from one block range to the next.
 #include "common/reduce.cuh"
 #include "segments/rows.cuh"
 
 namespace cupyops {
 
-// What a span leaves for `segment_fixup`, for each lane of its band: the total up to the end of the
-// first run that ends in it, and the total after the end of the last.
-template <class I>
+// What each task leaves for `segment_fixup`, for each lane of its column tile. The head is the
+// total up to the end of the first run that ends in the block range, and the tail is the total
+// after the end of the last. kTaskBytes is what the planner allots a task in `totals`.
+template <class I, int kTaskBytes>
 struct BlockCarries {
   void* totals;  // [task][head, tail][lane]
-  I* keys;       // of the head's run; negative if no run ends in the span
-  I spans;
+  I* keys;       // of the head's run; negative if no run ends in the block range
+  I block_ranges;
 };
 
 // The total since the last run ended, and whether one has.
 template <class Total>
 struct Carry {
   Total total;
-  bool closed;
+  bool has_run_end;
 
   template <class R>
   DEVICE Carry then(const Carry& later) const {
-    return later.closed ? later : Carry{total.template then<R>(later.total), closed};
+    return later.has_run_end ? later : Carry{total.template then<R>(later.total), has_run_end};
   }
 };
 
-// The carry into each group, given what each group leaves. `partial` has a row of lanes for each
-// warp, and one before them that holds the block's own carry from round to round.
+// A block-wide exclusive segmented scan: returns the carry into each lane group, given the carry
+// out of each. `partial` has a row of kLanes for each warp, and one before them that holds the
+// block's running carry between calls.
 template <class R, int kLanes, class Total>
 DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
   const int lane = lane_id();
@@ -52,38 +56,48 @@ DEVICE Carry<Total> scan_groups(Carry<Total> mine, Carry<Total>* partial) {
   return before;
 }
 
-// A block finishes the first run that ends in one span, from the tails of the spans that it
-// crossed.
-template <class R, class Columns, class Runs, class Output, class I>
-DEVICE void segment_fixup(Columns columns, Runs runs, Output output, BlockCarries<I> seams) {
-  using Total = Slice<typename R::Accumulator, Columns>;
-  constexpr int kLanes = Columns::kLanes, kGroups = Columns::kGroups;
+// The fix-up pass. A block owns the first run that ends in one block range, in one column tile, and
+// adds to its head the tails of the earlier block ranges that the run crosses. Lane groups stride
+// over those tails.
+//
+//   R             the `Reduction`
+//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
+//   Runs          `SortedRuns` or `Segments`, which give a run's length
+template <class R, int kSharedBytes, class Columns, class Runs, class Output, class I,
+          int kTaskBytes>
+DEVICE void segment_fixup(Columns columns, Runs runs, Output output,
+                          BlockCarries<I, kTaskBytes> carries) {
+  using Total = RowFragment<typename R::Accumulator, Columns>;
+  constexpr int kLanes = Columns::kLanes, kLaneGroups = Columns::kLaneGroups;
   const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
-  const I bands = columns.bands();
-  const Total* totals = static_cast<const Total*>(seams.totals) + lane;
+  const I column_tiles = columns.column_tiles();
+  const Total* totals = static_cast<const Total*>(carries.totals) + lane;
+  static_assert((kWarps + 1) * kLanes * sizeof(Carry<Total>) <= kSharedBytes);
   auto* partial = dynamic_shared<Carry<Total>>();
 
-  for (i64 task = i64(bands) + blockIdx.x; task < i64(seams.spans) * bands; task += gridDim.x) {
-    const I key = seams.keys[task], span = I(task) / bands, band = I(task) - span * bands;
+  for (i64 task = i64(column_tiles) + blockIdx.x; task < i64(carries.block_ranges) * column_tiles;
+       task += gridDim.x) {
+    const I key = carries.keys[task], block_range = I(task) / column_tiles,
+            column_tile = I(task) - block_range * column_tiles;
     if (key < 0) continue;
-    I origin = span - 1;  // the span in which the run began
-    if (seams.keys[task - bands] < 0) {
-      origin = 0;
-      for (I other = threadIdx.x; other < span; other += kBlock) {
-        if (seams.keys[other * bands + band] >= 0) origin = other;
+    I first_range = block_range - 1;  // the block range in which the run began
+    if (carries.keys[task - column_tiles] < 0) {
+      first_range = 0;
+      for (I other = threadIdx.x; other < block_range; other += kBlock) {
+        if (carries.keys[other * column_tiles + column_tile] >= 0) first_range = other;
       }
-      origin = block_reduce(origin, [](I a, I b) { return max(a, b); });
+      first_range = block_reduce(first_range, [](I a, I b) { return max(a, b); });
     }
     Carry<Total> tails = {Total::of(R::identity()), false};
 #pragma unroll 4
-    for (I other = origin + group; other < span; other += kGroups) {
-      tails.total =
-          tails.total.template then<R>(totals[(2 * i64(other * bands + band) + 1) * kLanes]);
+    for (I other = first_range + group; other < block_range; other += kLaneGroups) {
+      tails.total = tails.total.template then<R>(
+          totals[(2 * i64(other * column_tiles + column_tile) + 1) * kLanes]);
     }
-    if (group == kGroups - 1) partial[lane] = {totals[2 * task * kLanes], false};
+    if (group == kLaneGroups - 1) partial[lane] = {totals[2 * task * kLanes], false};
     scan_groups<R, kLanes>(tails, partial);
-    if (group == kGroups - 1) {
-      const auto mine = columns.mine(band);
+    if (group == kLaneGroups - 1) {
+      const auto mine = columns.mine(column_tile);
       output.emit(key, partial[lane].total, output.template fetch<Columns>(key, mine), mine,
                   runs.length(key));
     }

@@ -1,5 +1,5 @@
-// What reductions of rows share: how lanes lie across a row, where the rows' values come from, and
-// where a total goes.
+// What reductions of rows have in common: how lanes map to columns, where the rows' values come
+// from, and where a total goes.
 #pragma once
 
 #include "common/locate.cuh"
@@ -8,27 +8,34 @@
 
 namespace cupyops {
 
-// The columns of a row, in packs of kPack elements. If they are contiguous, a lane may own kRepeat
-// packs, kLanes apart, to make up for packs that alignment keeps narrow.
+// The columns of a row, divided into column tiles. A *lane group* covers one column tile of a row.
+//
+//   kLanes_   lanes in a lane group: a power of two, at most kWarp
+//   kPack_    elements in a pack
+//   kRepeat_  packs that a lane owns, kLanes apart. Above 1 only for contiguous columns, to make up
+//             for packs that alignment keeps narrow.
+//   I         the offset type
+//   kRank     loops over the columns
 template <int kLanes_, int kPack_, int kRepeat_, class I, int kRank>
 struct Columns {
   static constexpr int kLanes = kLanes_, kPack = kPack_, kRepeat = kRepeat_;
-  static constexpr int kGroups = kBlock / kLanes;
-  static constexpr int kApart = kLanes * kPack;  // elements from one of a lane's packs to the next
+  static constexpr int kLaneGroups = kBlock / kLanes;
+  static constexpr int kPackStride =
+      kLanes * kPack;  // elements from one of a lane's packs to the next
   I packs;
   Shape<I, kRank> shape;
   Strides<I, kRank> out, in;
 
-  struct Mine {
-    I out, in;  // of the first pack
-    I beyond;   // packs from that one to the end of the row
-    DEVICE bool has(int r) const { return r * kLanes < beyond; }
+  struct LaneColumns {
+    I out, in;    // of the first pack
+    I remaining;  // packs from that one to the end of the row
+    DEVICE bool has(int r) const { return r * kLanes < remaining; }
   };
 
-  DEVICE I bands() const { return ceil_div(packs, I(kLanes * kRepeat)); }
+  DEVICE I column_tiles() const { return ceil_div(packs, I(kLanes * kRepeat)); }
 
-  DEVICE Mine mine(I band) const {
-    const I pack = band * kRepeat * kLanes + I(threadIdx.x % kLanes);
+  DEVICE LaneColumns mine(I column_tile) const {
+    const I pack = column_tile * kRepeat * kLanes + I(threadIdx.x % kLanes);
     const auto point = shape.unravel(min(pack, packs - 1));
     return {out.offset(point), in.offset(point), packs - pack};
   }
@@ -36,27 +43,28 @@ struct Columns {
 
 // What one lane holds of a row or of a total.
 template <class T, class Columns>
-struct Slice {
+struct RowFragment {
   Pack<T, Columns::kPack> pack[Columns::kRepeat];
 
-  static DEVICE Slice of(T value) {
-    Slice slice;
+  static DEVICE RowFragment of(T value) {
+    RowFragment fragment;
 #pragma unroll
-    for (int r = 0; r < Columns::kRepeat; ++r) slice.pack[r] = splat<Columns::kPack>(value);
-    return slice;
+    for (int r = 0; r < Columns::kRepeat; ++r) fragment.pack[r] = splat<Columns::kPack>(value);
+    return fragment;
   }
 
   template <class R>
-  DEVICE Slice then(const Slice& later) const {
-    Slice slice;
+  DEVICE RowFragment then(const RowFragment& later) const {
+    RowFragment fragment;
 #pragma unroll
     for (int r = 0; r < Columns::kRepeat; ++r)
-      slice.pack[r] = combine_packs<R>(pack[r], later.pack[r]);
-    return slice;
+      fragment.pack[r] = combine_packs<R>(pack[r], later.pack[r]);
+    return fragment;
   }
 };
 
-// What becomes of a run's total. Under the last two, a run of no rows gives `empty` instead.
+// How a total is written: combined with the output's old value, stored, or as a segment's total or
+// mean. Under the last two, a segment with no rows gives `empty` instead.
 enum Finish { kMerge, kStore, kTotal, kMean };
 
 template <class R, Finish kFinish, class I>
@@ -67,21 +75,22 @@ struct Output {
   I keys, step;  // a key past the last belongs to updates that were dropped
   int empty;
 
-  // The elements that a total is merged into, which can be read early to hide the wait.
+  // The output's old values under kMerge. They are loaded early to hide the latency.
   template <class Columns>
   struct Old {
     Packed<T, kFinish == kMerge ? Columns::kPack : 1> pack[Columns::kRepeat];
   };
 
   template <class Columns>
-  DEVICE Old<Columns> fetch(I key, const typename Columns::Mine& mine, bool wanted = true) const {
+  DEVICE Old<Columns> fetch(I key, const typename Columns::LaneColumns& mine,
+                            bool wanted = true) const {
     Old<Columns> old = {};
     if constexpr (kFinish == kMerge) {
       const Memory<T> row = {data + (key * step + mine.out)};
 #pragma unroll
       for (int r = 0; r < Columns::kRepeat; ++r) {
         if (wanted && key < keys && mine.has(r)) {
-          old.pack[r] = row.template packed<Columns::kPack>(r * Columns::kApart);
+          old.pack[r] = row.template packed<Columns::kPack>(r * Columns::kPackStride);
         }
       }
     }
@@ -89,12 +98,12 @@ struct Output {
   }
 
   template <class Columns>
-  DEVICE void emit(I key, Slice<A, Columns> total, const Old<Columns>& old,
-                   const typename Columns::Mine& mine, i64 length) const {
+  DEVICE void emit(I key, RowFragment<A, Columns> total, const Old<Columns>& old,
+                   const typename Columns::LaneColumns& mine, i64 length) const {
 #pragma unroll
     for (int r = 0; r < Columns::kRepeat; ++r) {
       if (key >= keys || !mine.has(r)) continue;
-      T* to = data + (key * step + mine.out) + r * Columns::kApart;
+      T* to = data + (key * step + mine.out) + r * Columns::kPackStride;
       if constexpr (kFinish >= kTotal) {
         if (length <= 0) {
           store(to, splat<Columns::kPack>(convert<T>(empty)));
@@ -116,20 +125,20 @@ struct Output {
 template <class Source, class I, int kRank>
 struct PlainRows {
   Source source;
-  OffsetCalculator<I, kRank> walk;
+  OffsetCalculator<I, kRank> offset_of;
 
-  DEVICE void expect(I) const {}
+  DEVICE void prefetch_index(I) const {}
   DEVICE I find(I row) const { return row; }
-  DEVICE bool offset(I row, I& found) const { return found = walk(row), true; }
+  DEVICE bool offset(I row, I& found) const { return found = offset_of(row), true; }
   template <class R, class V>
   DEVICE auto lift(I, V value, bool first) const {
     return R::lift(value, first);
   }
 };
 
-// Rows of a table, picked by indices and scaled by weights. A skipped index gives zeros.
+// Rows of a table, gathered by indices and scaled by weights. A skipped index gives zeros.
 template <class Source, class I, class Indices, class Weights, bool kWeighted>
-struct PickedRows {
+struct GatheredRows {
   Source source;
   I size, step;  // of the table's first axis
   Indices indices;
@@ -138,29 +147,29 @@ struct PickedRows {
   I weight_step;
   int bounds;
 
-  struct Pick {
+  struct IndexAndWeight {
     typename Indices::Element index;
     typename Weights::Element weight;
   };
-  DEVICE void expect(I row) const {
+  DEVICE void prefetch_index(I row) const {
     if (row < count) prefetch(indices.data + row * index_step);
   }
-  DEVICE Pick find(I row) const {
+  DEVICE IndexAndWeight find(I row) const {
     return {indices.read(row * index_step)[0], weights.read(row * weight_step)[0]};
   }
-  DEVICE bool offset(const Pick& pick, I& found) const {
-    const I position = I(resolve(pick.index, size, bounds));
+  DEVICE bool offset(const IndexAndWeight& entry, I& found) const {
+    const I position = I(resolve(entry.index, size, bounds));
     return found = position * step, position >= 0;
   }
   template <class R, class V>
-  DEVICE auto lift(const Pick& pick, V value, bool) const {
+  DEVICE auto lift(const IndexAndWeight& entry, V value, bool) const {
     if constexpr (kWeighted)
-      return Multiply::combine(R::lift(value), convert<typename R::Accumulator>(pick.weight));
+      return Multiply::combine(R::lift(value), convert<typename R::Accumulator>(entry.weight));
     else return R::lift(value);
   }
 };
 
-// A lane's part of kItems rows, with all their loads in flight together.
+// A lane's fragments of kItems rows, with all their loads in flight together.
 template <int kItems, class Columns, class Rows, class I>
 struct Batch {
   using V = typename decltype(Rows::source)::Element;
@@ -170,7 +179,8 @@ struct Batch {
 
   // row(i) must be a valid row even where it is not wanted(i).
   template <class Row, class Wanted>
-  DEVICE Batch(const Rows& rows, const typename Columns::Mine& mine, Row row, Wanted wanted) {
+  DEVICE Batch(const Rows& rows, const typename Columns::LaneColumns& mine, Row row,
+               Wanted wanted) {
 #pragma unroll
     for (int i = 0; i < kItems; ++i) found[i] = rows.find(row(i));
 #pragma unroll
@@ -181,18 +191,18 @@ struct Batch {
 #pragma unroll
       for (int r = 0; r < kRepeat; ++r) {
         if (exists && mine.has(r))
-          values[i][r] = source.template packed<kPack>(r * Columns::kApart);
+          values[i][r] = source.template packed<kPack>(r * Columns::kPackStride);
       }
     }
   }
 
   template <class R, class Total>
-  DEVICE void add_to(Total& total, const Rows& rows, int i, bool leads = false) const {
+  DEVICE void add_to(Total& total, const Rows& rows, int i, bool is_first = false) const {
 #pragma unroll
     for (int e = 0; e < kRepeat * kPack; ++e) {
       const V value = unpack<V>(values[i][e / kPack])[e % kPack];
       auto& sum = total.pack[e / kPack][e % kPack];
-      sum = R::combine(sum, rows.template lift<R>(found[i], value, leads));
+      sum = R::combine(sum, rows.template lift<R>(found[i], value, is_first));
     }
   }
 };

@@ -4,90 +4,103 @@
 
 namespace cupyops {
 
-// Every group of a crew of kGroups gets the total of its piece.
-template <class R, int kItems, int kGroups, class Columns, class Rows, class I>
-DEVICE auto reduce_piece(const Rows& rows, const typename Columns::Mine& mine, Piece<I> piece) {
-  using Total = Slice<typename R::Accumulator, Columns>;
+// A thread group of kLaneGroups lane groups reduces one piece. Each lane group gets the total.
+template <class R, int kItems, int kLaneGroups, class Columns, class Rows, class I>
+DEVICE auto reduce_piece(const Rows& rows, const typename Columns::LaneColumns& mine,
+                         Piece<I> piece) {
+  using Total = RowFragment<typename R::Accumulator, Columns>;
   Total total = Total::of(R::identity());
-  for (I first = piece.first + lane_id() / Columns::kLanes % kGroups; first < piece.stop;
-       first += kItems * kGroups) {
-    if constexpr (kGroups * Columns::kLanes == kWarp) rows.expect(first + 2 * kItems * kGroups);
-    const auto row = [&](int i) { return min(first + i * kGroups, piece.stop - 1); };
-    const auto wanted = [&](int i) { return first + i * kGroups < piece.stop; };
+  for (I first = piece.first + lane_id() / Columns::kLanes % kLaneGroups; first < piece.stop;
+       first += kItems * kLaneGroups) {
+    if constexpr (kLaneGroups * Columns::kLanes == kWarp)
+      rows.prefetch_index(first + 2 * kItems * kLaneGroups);
+    const auto row = [&](int i) { return min(first + i * kLaneGroups, piece.stop - 1); };
+    const auto wanted = [&](int i) { return first + i * kLaneGroups < piece.stop; };
     const Batch<kItems, Columns, Rows, I> batch(rows, mine, row, wanted);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (wanted(i))
-        batch.template add_to<R>(total, rows, i, i == 0 && piece.leads && first == piece.first);
+        batch.template add_to<R>(total, rows, i, i == 0 && piece.is_first && first == piece.first);
     }
   }
-  return warp_reduce<kGroups, Columns::kLanes>(
+  return warp_reduce<kLaneGroups, Columns::kLanes>(
       total, [](const Total& a, const Total& b) { return a.template then<R>(b); });
 }
 
-// Each warp owns a stretch of its block's span, and emits the segments that end in it. But its
-// first may have begun earlier, and its last may go on: those it leaves to the block, and so to
-// `seams`.
-template <class R, int kItems, class Columns, class Segments, class Rows, class Output, class I>
+// A merge-path segmented reduction. A block owns one block range of the path in one column tile, a
+// warp an equal part of that, and a thread its columns of the rows. A warp emits the segments that
+// lie wholly in its range. The block completes those that cross warps, and `segment_fixup` those
+// that cross block ranges.
+//
+//   R             the `Reduction`
+//   kItems        rows in flight in a lane group
+//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
+//   Segments      see merge_path.cuh; Columns, Rows and Output are in rows.cuh
+template <class R, int kItems, int kSharedBytes, class Columns, class Segments, class Rows,
+          class Output, class I, int kTaskBytes>
 DEVICE void reduce_segments(Columns columns, Segments segments, Output output,
-                            BlockCarries<I> seams, Rows rows) {
-  using Total = Slice<typename R::Accumulator, Columns>;
+                            BlockCarries<I, kTaskBytes> carries, Rows rows) {
+  using Total = RowFragment<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes;
-  struct Ends {
+  struct WarpCarry {
     Total head[kLanes], tail[kLanes];
-    I key;  // of the head; negative if no segment ends in the stretch
+    I key;  // of the head; negative if no segment ends in the warp's range
   };
-  Ends* ends = dynamic_shared<Ends>();
+  static_assert(kWarps * sizeof(WarpCarry) <= kSharedBytes);
+  static_assert(2 * kLanes * sizeof(Total) == kTaskBytes);
+  WarpCarry* warp_carries = dynamic_shared<WarpCarry>();
   const int lane = threadIdx.x % kLanes;
-  const I bands = columns.bands();
+  const I column_tiles = columns.column_tiles();
 
-  for (i64 task = blockIdx.x; task < i64(seams.spans) * bands; task += gridDim.x) {
-    const I span = I(task) / bands;
-    const auto mine = columns.mine(I(task) - span * bands);
-    Ends& ours = ends[warp_id()];
+  for (i64 task = blockIdx.x; task < i64(carries.block_ranges) * column_tiles; task += gridDim.x) {
+    const I block_range = I(task) / column_tiles;
+    const auto mine = columns.mine(I(task) - block_range * column_tiles);
+    WarpCarry& ours = warp_carries[warp_id()];
     if (lane_id() < kLanes) ours.tail[lane] = Total::of(R::identity());
     if (lane_id() == 0) ours.key = -1;
     sync_warp();
 
-    const auto reduce = [&](Piece<I> piece, auto crew) {
-      constexpr int kGroups = decltype(crew)::kGroups;
-      const Total total = reduce_piece<R, kItems, kGroups, Columns>(rows, mine, piece);
-      if (piece.idle || lane_id() / kLanes % kGroups) return;
-      if (!piece.ends) {
+    const auto reduce = [&](Piece<I> piece, auto thread_group) {
+      constexpr int kLaneGroups = decltype(thread_group)::kLaneGroups;
+      const Total total = reduce_piece<R, kItems, kLaneGroups, Columns>(rows, mine, piece);
+      if (piece.idle || lane_id() / kLanes % kLaneGroups) return;
+      if (!piece.is_last) {
         ours.tail[lane] = total;
-      } else if (piece.opens) {
+      } else if (piece.starts_range) {
         ours.head[lane] = total;
         if (lane == 0) ours.key = piece.segment;
       } else {
         output.emit(piece.segment, total, {}, mine, piece.stop - piece.first);
       }
     };
-    segments.for_each_piece(i64(span) * kWarps + warp_id(), i64(seams.spans) * kWarps, reduce);
+    segments.for_each_piece(i64(block_range) * kWarps + warp_id(),
+                            i64(carries.block_ranges) * kWarps, reduce);
     __syncthreads();
 
     if (threadIdx.x < kLanes) {
-      Total* seam = static_cast<Total*>(seams.totals) + 2 * task * kLanes + lane;
+      Total* block_carry = static_cast<Total*>(carries.totals) + 2 * task * kLanes + lane;
       Total carry = Total::of(R::identity());
       I first_key = -1;
       for (int warp = 0; warp < kWarps; ++warp) {
-        if (const I key = ends[warp].key; key >= 0) {
-          carry = carry.template then<R>(ends[warp].head[lane]);
-          if (first_key < 0 && span > 0) seam[0] = carry;
+        if (const I key = warp_carries[warp].key; key >= 0) {
+          carry = carry.template then<R>(warp_carries[warp].head[lane]);
+          if (first_key < 0 && block_range > 0) block_carry[0] = carry;
           else output.emit(key, carry, {}, mine, segments.length(key));
           first_key = first_key < 0 ? key : first_key;
           carry = Total::of(R::identity());
         }
-        carry = carry.template then<R>(ends[warp].tail[lane]);
+        carry = carry.template then<R>(warp_carries[warp].tail[lane]);
       }
-      if (seams.spans > 1) seam[kLanes] = carry;
-      if (seams.spans > 1 && lane == 0) seams.keys[task] = first_key;
+      if (carries.block_ranges > 1) block_carry[kLanes] = carry;
+      if (carries.block_ranges > 1 && lane == 0) carries.keys[task] = first_key;
     }
     __syncthreads();
   }
 }
 
-// After a scatter by segment ids: zeroes the segments that got nothing, and divides for a mean.
-// Both arrays are dense, and each count serves `inner` neighbouring elements.
+// An elementwise pass after a scatter by segment ids: zeroes empty segments and, if kDivide, writes
+// totals over counts as T. A thread owns one element at a time. Both arrays are dense, and each
+// count serves `inner` consecutive elements.
 template <class T, class Total, bool kDivide, class I>
 DEVICE void finish_segments(T* out, const Total* totals, const i64* counts, i64 size,
                             FastDivmod<I> inner, FastDivmod<I> segments) {

@@ -19,7 +19,9 @@ class Problem(NamedTuple):
     dtype: np.dtype
     axis: int = 0
     indices: int = 0
-    wide_copy: int = 0  # the bytes of the copy that `accumulate` or `deterministic` may ask for
+    buffer_bytes: int = (
+        0  # of the accumulation buffer that `accumulate` or `deterministic` may ask for
+    )
 
     @property
     def size(self):
@@ -113,16 +115,16 @@ def masks(draw):
 def segments(draw):
     (rows, width), dtype = draw(extents(2)), draw(st.sampled_from(FLOATS))
     count = min(draw(extents(1))[0], 2**MOST_BITS // width)
-    data, marks = draw(arrays(dtype, rows, width)), draw(index_arrays(count))
+    data, bounds = draw(arrays(dtype, rows, width)), draw(index_arrays(count))
     ids, reduce = draw(index_arrays(rows)), draw(st.sampled_from(["sum", "mean", "max"]))
     calls = [
-        Call(cupyops.segment_reduce, data, offsets=marks, reduce=reduce),
-        Call(cupyops.segment_reduce, data, lengths=marks, reduce=reduce),
+        Call(cupyops.segment_reduce, data, offsets=bounds, reduce=reduce),
+        Call(cupyops.segment_reduce, data, lengths=bounds, reduce=reduce),
         Call(cupyops.segment_reduce, data, ids=ids, num_segments=count, reduce=reduce),
-        Call(cupyops.segment_softmax, data, lengths=marks),
+        Call(cupyops.segment_softmax, data, lengths=bounds),
         Call(cupyops.segment_softmax, data, ids=ids, num_segments=count),
-        Call(cupyops.gather_reduce, data, ids, marks, reduce=reduce),
-        Call(cupyops.add.reduceat, data, marks),
+        Call(cupyops.gather_reduce, data, ids, bounds, reduce=reduce),
+        Call(cupyops.add.reduceat, data, bounds),
         Call(cupyops.bincount, ids, length=count),
     ]
     return Problem(draw(st.sampled_from(calls)), (rows, width), dtype)

@@ -12,7 +12,10 @@ import pytest
 
 import cupyops
 from cupyops._core.dtypes import C_TYPES
-from cupyops._runtime.source import kernel_folder, pack
+from cupyops._core.layout import PACK_BYTES
+from cupyops._planning.common.loop_nest import BOUNDS
+from cupyops._planning.common.plan import STATIC_SHARED
+from cupyops._runtime.source import inlined, kernel_folder, pack
 from tests.support.catalogue import CALLS
 from tests.support.compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
 
@@ -112,6 +115,48 @@ def test_an_error_names_its_file_and_line(target):
     wrong = target.source(launch).rpartition('#line 1 "indexing/move.cuh"')
     with pytest.raises(CompileError, match=rf"move\.cuh[(:]{line}\b"):
         target.compile("".join([*wrong[:2], wrong[2].replace(right, "using I = Unknown;")]))
+
+
+def translation_unit_of(target, *files):
+    """The files under the macros that the dispatcher defines, with no entry point."""
+    (launch,) = launches("take rows", target.spec)
+    macros = re.findall(r"#define CUPYOPS_.*\n", target.source(launch).partition("#line")[0])
+    return "".join(macros) + inlined(*files)
+
+
+@pytest.mark.parametrize("target", [SM90.param(), AMD[0].param()])
+def test_all_kernels_compile_in_one_translation_unit(target):
+    files = sorted(name for name in SOURCES if name.endswith(".cu"))
+    source = translation_unit_of(target, *files) + 'extern "C" __global__ void nothing() {}\n'
+    assert not target.compile(source).warnings
+
+
+@pytest.mark.nvrtc
+def test_python_and_cpp_agree_on_the_constants_that_both_state():
+    """Other sizes reach the kernels as template arguments, which they check by `static_assert`."""
+    modes = {"wrap": "kWrap", "clip": "kClip", "strict": "kStrict"}
+    constants = [
+        ("kPackBytes", PACK_BYTES),
+        ("kStaticSharedBytes", STATIC_SHARED),
+        *[(modes.get(mode, "kSkip"), value) for mode, value in BOUNDS.items()],
+    ]
+    source = translation_unit_of(SM90, "indexing/move.cu")
+    source += "".join(f"static_assert(cupyops::{name} == {value});\n" for name, value in constants)
+    assert not SM90.compile(source).warnings
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize(
+    "function", ["sort_start", "sort_place", "reduce_runs", "reduce_segments", "mask_select"]
+)
+def test_too_little_shared_memory_does_not_compile(function):
+    every = (launch for name in CALLS for launch in launches(name, SM90.spec))
+    launch = next(each for each in every if each.kernel.function == function)
+    *others, shared = launch.kernel.parameters
+    assert shared == launch.shared
+    halved = launch.kernel._replace(parameters=(*others, shared // 2))
+    with pytest.raises(CompileError, match="static assertion failed"):
+        SM90.compile(SM90.source(launch._replace(kernel=halved)))
 
 
 # ---- kernel_header() ----

@@ -51,10 +51,10 @@ def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order):
         assert_same_bits(kernels.get(cupyops.take(*arguments, mode="fill", fill_value=7)), filled)
 
 
-@pytest.mark.parametrize("method", ["atomic", "cached"])
+@pytest.mark.parametrize("method", ["atomic", "hot_key"])
 @pytest.mark.parametrize(("width", "dtype"), [(3, np.float16), (7, bfloat16), (18, np.float16)])
 @pytest.mark.parametrize("offset", [0, 1, 6])
-def test_ragged_rows_leave_their_neighbours_alone(kernels, rng, method, width, dtype, offset):
+def test_unaligned_rows_leave_their_neighbours_alone(kernels, rng, method, width, dtype, offset):
     memory = np.full(offset + 41 * width + 9, -0.0, dtype)
     memory[:offset] = memory[-9:] = np.array(0x7FFE, np.uint16).view(dtype)  # a NaN's payload
     indices = np.sort(2 * rng.integers(0, 21, 700))  # the first row, the last, and every other
@@ -66,11 +66,11 @@ def test_ragged_rows_leave_their_neighbours_alone(kernels, rng, method, width, d
         assert_same_bits(kernels.get(whole), memory)
 
 
-@pytest.mark.parametrize("spread", [9000, 300, 1], ids=["even", "one bin", "one cell"])
+@pytest.mark.parametrize("reached", [9000, 300, 1], ids=["even", "one bin", "one cell"])
 @pytest.mark.parametrize("layout", ["dense", "reversed", "stepped"])
-def test_bins_overflow_into_the_target(kernels, rng, spread, layout):
+def test_bins_overflow_into_the_target(kernels, rng, reached, layout):
     a = laid_out(np.zeros(9000, np.float32), layout)
-    indices, values = rng.integers(0, spread, 40_000), rng.integers(-9, 9, 40_000).astype(a.dtype)
+    indices, values = rng.integers(0, reached, 40_000), rng.integers(-9, 9, 40_000).astype(a.dtype)
     tuning = ScatterTuning(method="binned", fill_hot_bytes=128, bins=16, fill_threads=64)
     with kernels.changed(tunings=(tuning,), multiprocessors=2):
         target = kernels.put(a)
@@ -81,7 +81,7 @@ def test_bins_overflow_into_the_target(kernels, rng, spread, layout):
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["rising", "falling"])
-def test_some_blocks_pass_the_bins_by(kernels, rng, step):
+def test_some_blocks_bypass_the_bins(kernels, rng, step):
     indices = rng.integers(0, 9000, 40_000)
     indices[:512] = np.sort(indices[:512])[::step]  # the first block's first tile, and no other's
     tuning = ScatterTuning(method="binned", fill_hot_bytes=128, bins=16, fill_threads=64)
@@ -92,9 +92,9 @@ def test_some_blocks_pass_the_bins_by(kernels, rng, step):
 def test_hot_cells_of_a_private_copy(kernels, rng):
     a = laid_out(np.zeros(1500, np.float32), "reversed")
     indices, values = rng.zipf(1.3, 30_000) % 1500, rng.integers(-9, 9, 30_000).astype(a.dtype)
-    with kernels.tuned(ScatterTuning(method="private", private_bytes=0, hot_bytes=1024)):
+    with kernels.tuned(ScatterTuning(method="privatized", privatized_bytes=0, hot_bytes=1024)):
         target = kernels.put(a)
-        assert "scatter_privatized<1, 4, 8>" in kernels_of(
+        assert "scatter_privatized<1, 4, 8," in kernels_of(
             cupyops.scatter_add, target, indices, values
         )
         cupyops.scatter_add(target, indices, values)
@@ -109,7 +109,7 @@ SMALL_SHARED = {"shared_per_block": 2**14, "shared_per_multiprocessor": 2**15}
 @pytest.mark.parametrize("op", ["add", "maximum"])
 def test_a_private_copy_that_blocks_divide(kernels, rng, size, parts, op):
     indices = np.concatenate([np.arange(size), drawn(rng, "zipf", 20_000, size)])
-    with kernels.changed(tunings=(ScatterTuning(method="private"),), **SMALL_SHARED):
+    with kernels.changed(tunings=(ScatterTuning(method="privatized"),), **SMALL_SHARED):
         target = kernels.put(np.zeros(size, np.float32))
         assert f"scatter_privatized<{parts}," in kernels_of(
             getattr(cupyops, op).at, target, indices, 1
@@ -118,7 +118,7 @@ def test_a_private_copy_that_blocks_divide(kernels, rng, size, parts, op):
 
 
 def test_bins_that_blocks_divide(kernels, rng):
-    tuning = ScatterTuning(method="binned", most_bins=4, fill_hot_bytes=128, fill_threads=64)
+    tuning = ScatterTuning(method="binned", max_bins=4, fill_hot_bytes=128, fill_threads=64)
     indices = rng.integers(0, 30_001, 40_000)
     with kernels.changed(tunings=(tuning,), multiprocessors=2, **SMALL_SHARED):
         target = kernels.put(np.zeros(30_001, np.float32))
@@ -194,7 +194,7 @@ def test_an_assignment_needs_no_scratch(sim, rng):
 
 def test_a_tight_budget_makes_blocks_larger(kernels, rng):
     indices = rng.integers(0, 40, 500)
-    with kernels.changed(tunings=(ScatterTuning(method="grouped"),), multiprocessors=2):
+    with kernels.changed(tunings=(ScatterTuning(method="sorted"),), multiprocessors=2):
         a, values = (kernels.put(np.zeros((n, 256), np.float32)) for n in (40, 500))
         launches = cupyops.explain(cupyops.scatter_add, a, indices, values).launches
         (reduction,) = (each for each in launches if each.kernel.startswith("reduce_runs"))
@@ -216,7 +216,7 @@ def test_bincount_is_right_whatever_its_sample_missed(kernels, rng, unsampled, m
 
 
 @pytest.mark.parametrize("layout", ["dense", "fortran"])
-def test_wide_rows_are_taken_a_band_at_a_time(kernels, rng, layout):
+def test_wide_rows_are_taken_a_column_tile_at_a_time(kernels, rng, layout):
     a = laid_out(random_bits(rng, (40, 768), np.float32), layout)
     indices = rng.integers(-40, 40, (7, 9))
     with kernels.changed(l2_bytes=2**17):

@@ -115,7 +115,7 @@ def covered(launch, dtype):
     count = structs(launch, "Locator<|LastOfEachRun<")[0].fields[0]
     for updates in structs(launch, "Updates<"):
         pack = int(re.search(r">, (\d+), ", updates.ctype)[1])
-        for rows in structs(launch, "RaggedRows<"):
+        for rows in structs(launch, "UnalignedRows<"):
             packs, width = rows.fields[0].fields[0], rows.fields[1]
             assert packs * pack >= width + pack - 1  # wherever in a pack the row starts
             return count // packs * width
@@ -140,7 +140,7 @@ def test_every_element_is_moved_once(family, spec, data):
     ]
     assert [covered(each, problem.dtype) for each in movers] == [problem.size]
     for launch in launches:
-        for sort in structs(launch, "Pass<"):
+        for sort in structs(launch, "RadixPass<"):
             size, chunk_size, chunks = sort.fields[2:5]
             assert (chunks - 1) * chunk_size < size <= chunks * chunk_size
 
@@ -149,8 +149,8 @@ def test_every_element_is_moved_once(family, spec, data):
 @given(devices, problems.masks())
 def test_a_masks_tiles_cover_it(spec, problem):
     launch = problem.call.on(spec).launches[-1]
-    shares = structs(launch, "Masked<")[0].fields[-1]
-    assert launch.tasks // shares * launch.kernel.block * PACK_BYTES >= problem.shape[0]
+    splits = structs(launch, "Masked<")[0].fields[-1]
+    assert launch.tasks // splits * launch.kernel.block * PACK_BYTES >= problem.shape[0]
 
 
 @many
@@ -183,7 +183,7 @@ BUDGETS = {
     "gathers": lambda problem: problem.nbytes / 100,
     "softmaxes": lambda problem: problem.nbytes / 100,
     "masks": lambda problem: problem.nbytes / 50,
-    "scatters": lambda problem: 24 * problem.indices + problem.wide_copy,
+    "scatters": lambda problem: 24 * problem.indices + problem.buffer_bytes,
 }
 SLACK = 64 * K  # for the counters and alignment that even a tiny call needs
 
@@ -194,7 +194,7 @@ SLACK = 64 * K  # for the counters and alignment that even a tiny call needs
 def test_scratch_stays_within_its_budget(family, spec, data):
     problem = data.draw(problems.FAMILIES[family])
     backend, budget = problem.call.on(spec), BUDGETS[family](problem)
-    if any(structs(launch, "Pass<u64") for launch in backend.launches):
+    if any(structs(launch, "RadixPass<u64") for launch in backend.launches):
         # The one exception: sorting 2^30 indices, or 2^31 rows, takes keys twice as wide.
         assert max(2 * problem.indices, problem.call.args[0].size) > spec.max_narrow_offset
         budget += 12 * problem.indices
@@ -232,7 +232,7 @@ def test_a_scatter_takes_the_fastest_method(function, target, count, kernel):
         (cupyops.maximum.at, "fill_bins"),  # most updates of a busy element write nothing
     ],
 )
-def test_narrow_integers_are_widened_where_skew_would_make_them_retry(function, first, dtype):
+def test_narrow_integers_are_buffered_where_skew_would_make_them_retry(function, first, dtype):
     plan = Call(function, array(dtype, 4 * M), i64(50 * M), array(dtype, 50 * M)).on(specs.H100)
     launched = [each.kernel.function for each in plan.launches]
     assert launched[0] == first

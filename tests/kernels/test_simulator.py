@@ -84,7 +84,7 @@ def pair_at_the_last_element():
     check_last_element(Simulator(specs.SIM32))
     print("the real kernel is clean", flush=True)
     check_last_element(
-        mutated(specs.SIM32, "scatter/scatter.cu", " && address - upper + 2 <= solid.end", "")
+        mutated(specs.SIM32, "scatter/scatter.cu", " && address - upper + 2 <= gapless.end", "")
     )
 
 

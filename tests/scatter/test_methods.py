@@ -23,12 +23,12 @@ from tests.support.updates import (
 ELEMENTS, ROWS = (302,), (37, 16)  # whole 32-bit words of 16-bit elements, as AMD's atomics need
 FIRST_KERNELS = {
     "atomic": ["scatter_atomic"],
-    "cached": ["scatter_hot_key"],
+    "hot_key": ["scatter_hot_key"],
     "binned": ["fill_bins"],
-    "private": ["scatter_privatized"],
-    "widened": ["fill_identity", "scatter_hot_key"],
-    "wide_bins": ["fill_identity", "fill_bins"],
-    "grouped": ["sort_start"],
+    "privatized": ["scatter_privatized"],
+    "buffered_hot_key": ["fill_identity", "scatter_hot_key"],
+    "buffered_binned": ["fill_identity", "fill_bins"],
+    "sorted": ["sort_start"],
 }
 
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 import cupyops
-from cupyops._planning.scatter.problem import ScatterTuning
+from cupyops._planning.scatter.problem import Method, ScatterTuning
 from tests.support.arrays import DTYPES, FLOATS, assert_same_bits, laid_out, random_bits
 from tests.support.guards import Guarded, put_key
 from tests.support.references import positions_of, scattered
 
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 OPS = ["add", "subtract", "multiply", "maximum", "minimum", *BITWISE]
-METHODS = ["atomic", "cached", "binned", "private", "widened", "wide_bins", "grouped"]
+METHODS = [method.value for method in Method]
 DISTRIBUTIONS = ["uniform", "sorted", "zipf", "equal"]
 
 

@@ -1,6 +1,7 @@
 """A `Selection` laid over real arrays: strided loops, and the `Locator` that walks them."""
 
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -22,6 +23,13 @@ ARRAY, DENSE, INDICES = 0, 1, 2
 
 # `Bounds` in locate.cuh. Under "raise" the indices have been checked by the time a kernel runs.
 BOUNDS: dict[Bounds, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2, "strict": 3}
+
+
+class Reuse(StrEnum):
+    """The cache hints of pack.cuh."""
+
+    KEEP = "kKeep"
+    ONCE = "kOnce"
 
 
 class LoopNest(NamedTuple):
@@ -118,8 +126,8 @@ class LoopNest(NamedTuple):
         return reach(self.loops, ARRAY) + self.indexed_span
 
     @property
-    def lowest(self) -> int:
-        """The least of the array's offsets: below zero if any step is."""
+    def min_offset(self) -> int:
+        """The minimum of the array's offsets: below zero if any step is."""
         loops = [*self.loops, *[loop for axis in self.axes for loop in axis]]
         return sum(min(0, (loop.extent - 1) * loop.steps[ARRAY]) for loop in loops)
 
@@ -136,7 +144,7 @@ class LoopNest(NamedTuple):
         return offset_type(spec, self.magnitude())
 
     def locator(self, itype: str, mode: Bounds, streams: bool = False) -> Struct:
-        """`streams` asks that the indices and values leave the cache to the array."""
+        """`streams` loads indices and values as evict-first, to keep the array in the cache."""
         lookups = Struct("NoLookup")
         for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
             reader = source(INDICES + i, index)
@@ -147,7 +155,7 @@ class LoopNest(NamedTuple):
                 (reader, steps, trips(axis), offsets, lookups),
             )
         once = streams and not any(0 in loop.steps[INDICES:] for loop in self.loops)
-        reuse = "kOnce" if once else "kKeep"
+        reuse = Reuse.ONCE if once else Reuse.KEEP
         return Struct(
             f"Locator<{itype}, {len(self.loops)}, {reuse}, {lookups.ctype}>",
             (

@@ -43,8 +43,8 @@ def scan(
     """Write the `count + 1` int64 offsets that start at 0 and are `lengths` apart."""
     tuning = spec.tuned(ScanTuning)
     block = block_size(spec, tuning.threads)
-    most = spec.multiprocessors * resident_blocks(spec, block)
-    chunk = round_up(ceil_div(max(count, 1), most), block * tuning.items)
+    max_blocks = spec.multiprocessors * resident_blocks(spec, block)
+    chunk = round_up(ceil_div(max(count, 1), max_blocks), block * tuning.items)
     chunks = ceil_div(count, chunk)
     sums = scratch.take(8 * chunks)
     first = Kernel("common/scan.cu", "sum_chunks", (), block)
@@ -57,7 +57,7 @@ def scan(
 
 @lru_cache(CACHE_SIZE)
 def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
-    """Operands: the values, and a (least, greatest) pair of 64-bit integers for each block."""
+    """Operands: the values, and a (min, max) pair of 64-bit integers for each block."""
     tuning = spec.tuned(ScanTuning)
     distinct = [n if step else 1 for n, step in zip(values.shape, values.steps, strict=True)]
     loops = coalesce(distinct, values.steps)
@@ -66,7 +66,7 @@ def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
     kernel = Kernel(
         "common/extremes.cu", "extremes", (ctype, tuning.items), block_size(spec, tuning.threads)
     )
-    most = spec.multiprocessors * resident_blocks(spec, kernel.block)
-    blocks = min(most, ceil_div(count, kernel.block * tuning.items))
+    max_blocks = spec.multiprocessors * resident_blocks(spec, kernel.block)
+    blocks = min(max_blocks, ceil_div(count, kernel.block * tuning.items))
     offsets = offset_calculator(offset_type(spec, count, reach(loops, 0)), loops)
     return LaunchPlan([launch(spec, kernel, blocks, Pointer(1), source(0, values), offsets, count)])

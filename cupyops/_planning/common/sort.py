@@ -1,4 +1,4 @@
-"""Plans the radix sort of sort.cu, which groups a scatter's updates by slot."""
+"""Plans the radix sort of sort.cu, which sorts a scatter's updates by target row."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -29,8 +29,8 @@ class SortTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    most_items: int = 16  # a thread's share of a tile
-    least_items: int = 4  # when larger tiles would leave multiprocessors idle
+    max_items: int = 16  # a thread's fragment of a tile
+    min_items: int = 4  # when larger tiles would leave multiprocessors idle
     count_items: int = 8
     sum_items: int = 8
     digit_bits: int = 9
@@ -44,8 +44,8 @@ class KeyType(NamedTuple):
     nbytes: int
 
     @classmethod
-    def of(cls, spec: DeviceSpec, updates: int, slots: int) -> "KeyType":
-        narrow = offset_type(spec, 2 * updates, slots) == "i32"  # an order has 30 bits
+    def of(cls, spec: DeviceSpec, updates: int, target_rows: int) -> "KeyType":
+        narrow = offset_type(spec, 2 * updates, target_rows) == "i32"  # an order has 30 bits
         return cls("u32", 4) if narrow else cls("u64", 8)
 
 
@@ -54,36 +54,37 @@ def _digit_bytes(spec: DeviceSpec, key: KeyType) -> int:
     return key.nbytes + 2 * block_size(spec, spec.tuned(SortTuning).threads) // spec.warp_size
 
 
-def sort_passes(spec: DeviceSpec, slots: TargetRows) -> int:
-    key = KeyType.of(spec, slots.updates.positions, slots.size)
+def sort_passes(spec: DeviceSpec, target_rows: TargetRows) -> int:
+    key = KeyType.of(spec, target_rows.updates.positions, target_rows.size)
     widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, key))
     bits = min(spec.tuned(SortTuning).digit_bits, widest.bit_length() - 1)
-    return ceil_div(slots.size.bit_length(), bits)  # the key `slots.size` is for dropped updates
+    # The key `target_rows.size` is for dropped updates.
+    return ceil_div(target_rows.size.bit_length(), bits)
 
 
 def sort(
     spec: DeviceSpec,
     scratch: Scratch,
-    slots: TargetRows,
+    target_rows: TargetRows,
     mode: Bounds,
     key: KeyType,
     result: Pointer,
 ) -> list[Launch]:
-    """Write a `Keyed` for every update to `result`, by slot and then by position."""
+    """Write a `Keyed` for every update to `result`, by target row and then by position."""
     tuning = spec.tuned(SortTuning)
-    size = slots.updates.positions
+    size = target_rows.updates.positions
     block = block_size(spec, tuning.threads)
     warps = block // spec.warp_size
 
-    per_digit, passes = _digit_bytes(spec, key), sort_passes(spec, slots)
-    bits = ceil_div(slots.size.bit_length(), passes)
+    per_digit, passes = _digit_bytes(spec, key), sort_passes(spec, target_rows)
+    bits = ceil_div(target_rows.size.bit_length(), passes)
     radix = 1 << bits
 
-    wanted = min(tuning.most_items, max(tuning.least_items, size // (block * spec.multiprocessors)))
+    wanted = min(tuning.max_items, max(tuning.min_items, size // (block * spec.multiprocessors)))
     fits = (shared_budget(spec) - radix * per_digit) // (2 * key.nbytes * block)
     items = power_of_two_below(min(wanted, fits))
-    most_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
-    chunk_size = round_up(ceil_div(size, most_chunks), block * items)
+    max_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
+    chunk_size = round_up(ceil_div(size, max_chunks), block * items)
     chunks = ceil_div(size, chunk_size)
 
     spare = scratch.take(2 * key.nbytes * size)
@@ -92,39 +93,53 @@ def sort(
     histogram = key.nbytes * (radix + 1)
     storage = round_up(2 * key.nbytes * block * items + radix * per_digit, 2 * key.nbytes)
 
-    def kernel(name: str, per_thread: int) -> Kernel:
-        return Kernel("common/sort.cu", name, (per_thread,), block)
+    def kernel(name: str, *parameters: int) -> Kernel:
+        return Kernel("common/sort.cu", name, parameters, block)
 
     launches = []
     counted = min(items, tuning.count_items)
     source, to = (spare, result) if passes % 2 else (result, spare)
     for number in range(passes):
         state = Struct(
-            f"Pass<{key.name}, {bits}>", (counts, totals, size, chunk_size, chunks, number * bits)
+            f"RadixPass<{key.name}, {bits}>",
+            (counts, totals, size, chunk_size, chunks, number * bits),
         )
         rows = radix if number else radix + 1
         if number:
             count = launch(
-                spec, kernel("sort_count", counted), chunks, state, source, shared=histogram
+                spec,
+                kernel("sort_count", counted, histogram),
+                chunks,
+                state,
+                source,
+                shared=histogram,
             )
         else:
-            itype = offset_type(spec, slots.updates.magnitude(), slots.size)
-            keys = (slots.updates.locator(itype, mode), slots.origin, slots.size)
+            itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
+            keys = (target_rows.updates.locator(itype, mode), target_rows.origin, target_rows.size)
             count = launch(
-                spec, kernel("sort_start", counted), chunks, state, source, *keys, shared=histogram
+                spec,
+                kernel("sort_start", counted, histogram),
+                chunks,
+                state,
+                source,
+                *keys,
+                shared=histogram,
             )
-        must_move = number == 0 and passes % 2  # keys that came sorted have to reach `result` too
+        copy_if_sorted = (
+            number == 0 and passes % 2
+        )  # keys that came sorted have to reach `result` too
         launches += [
             count,
             launch(spec, kernel("sort_sum", tuning.sum_items), ceil_div(rows, warps), state, rows),
             launch(
                 spec,
-                kernel("sort_place", items),
+                kernel("sort_place", items, storage),
                 chunks,
                 state,
                 to,
                 source,
-                must_move,
+                copy_if_sorted,
                 shared=storage,
             ),
         ]
@@ -133,12 +148,12 @@ def sort(
 
 
 class Sorted(NamedTuple):
-    """Updates in order of their slots."""
+    """Updates in order of their target rows."""
 
     keyed: Pointer
     key: KeyType
     updates: int
-    mode: Bounds = "wrap"  # says which of a scatter plan's marked updates are passed over
+    mode: Bounds = "wrap"  # says which of a scatter plan's flagged updates are skipped
 
     def runs(self, itype: str) -> Struct:
         skips = (self.mode in ("drop", "strict"), self.mode == "strict")
@@ -146,13 +161,13 @@ class Sorted(NamedTuple):
 
 
 def sorted_in_scratch(
-    spec: DeviceSpec, slots: TargetRows, mode: Bounds
+    spec: DeviceSpec, target_rows: TargetRows, mode: Bounds
 ) -> tuple[Sorted, LaunchPlan, Scratch]:
     """Also the sort's plan, and the scratch that is still in use when it has run."""
-    updates = slots.updates.positions
-    key = KeyType.of(spec, updates, slots.size)
+    updates = target_rows.updates.positions
+    key = KeyType.of(spec, updates, target_rows.size)
     kept = Scratch()
     keyed = kept.take(2 * key.nbytes * updates)
     scratch = copy(kept)
-    launches = sort(spec, scratch, slots, mode, key, keyed)
+    launches = sort(spec, scratch, target_rows, mode, key, keyed)
     return Sorted(keyed, key, updates), LaunchPlan(launches, scratch.nbytes), kept

@@ -22,11 +22,10 @@ from cupyops._planning.common.plan import (
     power_of_two_below,
     shared_budget,
 )
-from cupyops._planning.indexing.move import Move
+from cupyops._planning.indexing.move import Direction, Move
 
 _SIDES = (Pointer(DENSE), Pointer(ARRAY))
-_SWEPT_BANDS = 16  # as in sweep.cu
-_OFFSET_BYTES = 4  # what a swept element needs at least, as it starts out as its offset
+_OFFSET_BYTES = 4  # the minimum shared memory for an element, which first holds its offset
 
 
 def _fills_in_order(nest: LoopNest) -> bool:
@@ -37,26 +36,32 @@ def _fills_in_order(nest: LoopNest) -> bool:
 def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     spec, nest, transfer, tuning = move.spec, move.nest, move.transfer, move.tuning
     low, high = byte_span(array)
-    each = tuning.sweep_items * max(transfer.nbytes, _OFFSET_BYTES)
-    block = block_size(spec, min(tuning.sweep_threads, tuning.sweep_bytes // each))
+    thread_bytes = tuning.sweep_items * max(transfer.nbytes, _OFFSET_BYTES)
+    block = block_size(spec, min(tuning.sweep_threads, tuning.sweep_bytes // thread_bytes))
     tiles = ceil_div(nest.positions, block * tuning.sweep_items)
     packs = nest.row.extent if nest.row else 1
     if not (
         tiles >= spec.multiprocessors
         and tuning.sweep_l2_sizes[0] <= (high - low) / spec.l2_bytes <= tuning.sweep_l2_sizes[1]
-        and packs * each <= tuning.sweep_items * tuning.sweep_row_bytes
-        and block * each <= shared_budget(spec)
+        and packs * thread_bytes <= tuning.sweep_items * tuning.sweep_row_bytes
+        and block * thread_bytes <= shared_budget(spec)
         and nest.offset_type(spec) == "i32"
         and nest.is_scattered
         and _fills_in_order(nest)
     ):
         return None
-    paced = packs == 1  # rows share too few bursts to repay the waiting
-    parameters = (transfer.ctype, tuning.sweep_items, tuning.sweep_batch[paced])
+    in_lockstep = packs == 1  # with whole rows, the barriers cost more than the cache hits save
+    parameters = (
+        transfer.ctype,
+        tuning.sweep_items,
+        tuning.sweep_batch[in_lockstep],
+        tuning.sweep_window_bits,
+        block * thread_bytes,
+    )
     kernel = Kernel("indexing/sweep.cu", "gather_swept", parameters, block, min_blocks=1)
-    bands = (
+    windows = (
         low // transfer.nbytes,
-        fast_divmod("i32", ceil_div(high - low, _SWEPT_BANDS * transfer.nbytes)),
+        fast_divmod("i32", ceil_div(high - low, transfer.nbytes << tuning.sweep_window_bits)),
     )
     scratch = Scratch()
     common, done = (*_SIDES, nest.locator("i32", move.mode), fill), scratch.take(1)
@@ -72,10 +77,10 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
             kernel,
             tiles,
             *common,
-            *bands,
-            paced,
+            *windows,
+            in_lockstep,
             done,
-            shared=block * each,
+            shared=block * thread_bytes,
             most=spec.multiprocessors,
         ),
         launch(spec, plain, ceil_div(nest.positions, plain.block * tuning.items), *common, done),
@@ -83,36 +88,42 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     return LaunchPlan(launches, scratch.nbytes)
 
 
-def _banded(move: Move, fill: Struct) -> LaunchPlan | None:
-    """Reads rows a band of columns at a time, if a band then stays in L2 for every index."""
+def _column_tiled(move: Move, fill: Struct) -> LaunchPlan | None:
+    """Reads rows one column tile at a time, if a tile of every row read then stays in the L2."""
     nest, tuning, nbytes = move.nest, move.tuning, move.transfer.nbytes
     if (row := nest.row) is None or not nest.axes or not nest.is_scattered:
         return None
-    if row.steps[ARRAY] == 1 and nbytes * tuning.ragged_run <= PACK_BYTES:
+    if row.steps[ARRAY] == 1 and nbytes * tuning.unaligned_run <= PACK_BYTES:
         return None  # narrow stores would cost more than the cache saves
     taken, rows = nest.positions // row.extent, math.prod(map(trips, nest.axes))
-    fits = int(move.spec.l2_bytes * tuning.band_l2_share) // max(min(taken, rows), 1) // nbytes
-    band = math.gcd(power_of_two_below(fits), row.extent)
-    narrowest = tuning.band_bytes if row.steps[ARRAY] == 1 else tuning.strided_band_bytes
-    if row.extent <= fits or band * nbytes < narrowest or rows > taken * tuning.band_rows:
+    fits = (
+        int(move.spec.l2_bytes * tuning.column_tile_l2_fraction)
+        // max(min(taken, rows), 1)
+        // nbytes
+    )
+    tile = math.gcd(power_of_two_below(fits), row.extent)
+    narrowest = (
+        tuning.column_tile_bytes if row.steps[ARRAY] == 1 else tuning.strided_column_tile_bytes
+    )
+    if row.extent <= fits or tile * nbytes < narrowest or rows > taken * tuning.column_tile_rows:
         return None
-    bands = Loop(row.extent // band, tuple(step * band for step in row.steps))
-    banded = nest._replace(loops=[bands, *nest.loops[:-1], Loop(band, row.steps)])
-    return move._replace(nest=banded).plan("gather", (move.transfer.ctype,), _SIDES, (fill,))
+    tiles = Loop(row.extent // tile, tuple(step * tile for step in row.steps))
+    tiled = nest._replace(loops=[tiles, *nest.loops[:-1], Loop(tile, row.steps)])
+    return move._replace(nest=tiled).plan(Direction.GATHER, (move.transfer.ctype,), _SIDES, (fill,))
 
 
-def _ragged(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
+def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
     spec, nest, nbytes, tuning = move.spec, move.nest, move.transfer.nbytes, move.tuning
     if (row := nest.row) is None or not nest.axes or out.address or not _fills_in_order(nest):
         return None
     run = min(PACK_BYTES // nbytes, power_of_two_below(row.extent))
-    if run < tuning.ragged_run or row.extent < tuning.ragged_row or abs(row.steps[ARRAY]) > 1:
+    if run < tuning.unaligned_run or row.extent < tuning.unaligned_row or abs(row.steps[ARRAY]) > 1:
         return None
-    parameters = (move.transfer.ctype, run, tuning.ragged_items)
+    parameters = (move.transfer.ctype, run, tuning.unaligned_items)
     kernel = Kernel(
         "indexing/move.cu", "gather_unaligned", parameters, block_size(spec, tuning.threads)
     )
-    tiles = ceil_div(nest.positions, kernel.block * run * tuning.ragged_items)
+    tiles = ceil_div(nest.positions, kernel.block * run * tuning.unaligned_items)
     return LaunchPlan(
         [
             launch(
@@ -141,7 +152,7 @@ def plan_gather(
     filler = Struct("Pack<u64, 2>", (words,))
     return (
         _swept(move, array, filler)
-        or _banded(move, filler)
-        or _ragged(move, out, filler)
-        or move.plan("gather", (move.transfer.ctype,), _SIDES, (filler,))
+        or _column_tiled(move, filler)
+        or _unaligned(move, out, filler)
+        or move.plan(Direction.GATHER, (move.transfer.ctype,), _SIDES, (filler,))
     )

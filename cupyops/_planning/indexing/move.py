@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -36,25 +37,26 @@ class MoveTuning:
     items: int = 8  # positions that a thread keeps in flight ...
     bytes_in_flight: int = 32  # ... unless they would hold more than this ...
     index_items: int = 4  # ... or each has an index of its own
-    far_waves: int = 8  # of threads, if single elements miss the L1; fewer items make that many
+    far_waves: int = 8  # if single elements miss the L1, items shrink to give this many waves
 
     stage_min_bytes: int = 4096  # shorter rows do as well from L1
     stage_bytes_per_index: int = 16  # with fewer indices, most of a staged row goes unused
-    stage_least_threads: int = 256
+    stage_min_threads: int = 256
     stage_threads: int = 1024  # to aim for on each multiprocessor
 
-    ragged_run: int = 4  # narrow packs that one store must join to be worth it
-    ragged_row: int = 7  # narrow packs that a row must have, likewise
-    ragged_items: int = 2
+    unaligned_run: int = 4  # narrow packs that one store must join to be worth it
+    unaligned_row: int = 7  # narrow packs that a row must have, likewise
+    unaligned_items: int = 2
 
-    band_bytes: int = 512  # the narrowest band of columns that reads and writes at full speed
-    strided_band_bytes: int = 32  # or that writes whole sectors, if reads never do
-    band_l2_share: float = 1 / 3
-    band_rows: int = 4  # of the array for each index; with more, few are read twice
+    column_tile_bytes: int = 512  # the narrowest that reads and writes at full speed
+    strided_column_tile_bytes: int = 32  # the narrowest that writes whole sectors
+    column_tile_l2_fraction: float = 1 / 3
+    column_tile_rows: int = 4  # of the array for each index; with more, few are read twice
 
     sweep_threads: int = 1024
     sweep_bytes: int = 2**17  # of offsets in a block; misses in flight need the rest, as L1
-    sweep_items: int = 32  # for a thread, which keeps a set of them in one word
+    sweep_window_bits: int = 4  # a sweep divides the array into 2**bits windows
+    sweep_items: int = 32  # for a thread; at most the bits of the word that tracks them
     sweep_batch: tuple[int, int] = (8, 4)  # loads in flight, for rows and for single elements
     sweep_l2_sizes: tuple[float, float] = (1.5, 10)  # between which an array is worth sweeping
     sweep_row_bytes: int = 12  # of shared memory for a row; beyond that a sweep holds too few
@@ -63,6 +65,13 @@ class MoveTuning:
 def items_in_flight(spec: DeviceSpec, pack_bytes: int) -> int:
     tuning = spec.tuned(MoveTuning)
     return max(1, min(tuning.items, tuning.bytes_in_flight // pack_bytes))
+
+
+class Direction(StrEnum):
+    """Which way data moves, as the name of its kernel in move.cu."""
+
+    GATHER = "gather"
+    PUT = "put"
 
 
 class Move(NamedTuple):
@@ -109,30 +118,33 @@ class Move(NamedTuple):
         return width if worthwhile else 0
 
     def _index_items(self, writes: bool) -> int:
-        """Loads that miss the L1 are slow, so a last, part-filled wave had best be short."""
+        """Items a thread. Loads that miss the L1 are slow, so a partial last wave is kept short."""
         spec, tuning = self.spec, self.tuning
         if self.nest.indexed_span * self.transfer.nbytes <= spec.shared_per_multiprocessor:
             return tuning.index_items
         if writes and not self.nest.is_scattered:
-            return 1  # with fewer of the array's rows under way, the L2 joins more of the writes
+            return 1  # with fewer of the array's rows in flight, the L2 merges more writes
         threads = tuning.far_waves * spec.multiprocessors * spec.max_threads_per_multiprocessor
         return min(tuning.index_items, power_of_two_below(self.nest.positions // threads))
 
     def plan(
         self,
-        function: str,
+        direction: Direction,
         parameters: tuple[str | int, ...],
         before: tuple[Argument, ...],
         after: tuple[Argument, ...] = (),
         may_stage: bool = True,
     ) -> LaunchPlan:
-        """Launch `function` or its staged form, with the locator between `before` and `after`."""
+        """Launch the direct or the staged kernel, with the locator between `before` and `after`."""
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
         if not may_stage or not (width := self._staged_width()):
-            items = items if nest.row else min(items, self._index_items(function == "put"))
+            items = items if nest.row else min(items, self._index_items(direction is Direction.PUT))
             kernel = Kernel(
-                "indexing/move.cu", function, (*parameters, items), block_size(spec, tuning.threads)
+                "indexing/move.cu",
+                direction.value,
+                (*parameters, items),
+                block_size(spec, tuning.threads),
             )
             tiles = ceil_div(nest.positions, kernel.block * items)
             locator = nest.locator(itype, self.mode, lives_in_l2(spec, nest.span * nbytes))
@@ -141,9 +153,9 @@ class Move(NamedTuple):
         *rows, inner = nest.loops
         shared = round_up(width * nbytes, PACK_BYTES) + PACK_BYTES
         threads = tuning.stage_threads // resident_blocks(spec, spec.warp_size, shared)
-        block = block_size(spec, max(tuning.stage_least_threads, power_of_two_above(threads)))
+        block = block_size(spec, max(tuning.stage_min_threads, power_of_two_above(threads)))
         items = min(items, power_of_two_above(ceil_div(inner.extent, block)))
-        kernel = Kernel("indexing/move.cu", f"{function}_staged", (*parameters, items), block)
+        kernel = Kernel("indexing/move.cu", f"{direction}_staged", (*parameters, items), block)
         within_row = nest._replace(loops=[Loop(n, (0, *steps[DENSE:])) for n, steps in nest.loops])
         fields = (trips(rows), offset_calculator(itype, rows, ARRAY), width, inner.extent)
         staged = Struct(f"Rows<{itype}, {len(rows)}>", fields)

@@ -13,35 +13,35 @@ from cupyops._core.selection import Selection
 from cupyops._planning.common.loop_nest import ARRAY
 from cupyops._planning.common.plan import LaunchPlan, Pointer, Struct
 from cupyops._planning.common.target_rows import TargetRows
-from cupyops._planning.indexing.move import Move
+from cupyops._planning.indexing.move import Direction, Move
 from cupyops._planning.scatter.binned import plan_binned
-from cupyops._planning.scatter.problem import Problem, ScatterTuning
+from cupyops._planning.scatter.problem import Method, Problem, ScatterTuning
 
 
 @dataclass(frozen=True)
 class PutTuning:
-    """Chosen on an H100 80GB HBM3. Bins cost sorted indices some time, and must gain much more."""
+    """Chosen on an H100 80GB HBM3. Bins slow sorted indices, so must gain much on others."""
 
     binned_updates: tuple[int, int] = (2**22, 2**21)  # into an array that the L2 holds, or not
-    binned_share: float = 1 / 8  # of the array, that there must be updates for
+    binned_fraction: float = 1 / 8  # of the array, that there must be updates for
 
 
 def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
-    """For rows that are one word, which a store of its own would leave as part of a sector."""
+    """For rows of one word, where direct stores would each write only part of a sector."""
     transfer = move.transfer
     if not move.nest.axes or array.dtype != values.dtype or not transfer.is_one_word:
         return None
     spec, nest = move.spec, move.nest
-    tuning, forced = spec.tuned(PutTuning), spec.tuned(ScatterTuning).method == "binned"
-    least = tuning.binned_updates[nest.span * transfer.nbytes > spec.l2_bytes // 2]
-    if nest.positions < max(least, tuning.binned_share * nest.span) and not forced:
+    tuning, forced = spec.tuned(PutTuning), spec.tuned(ScatterTuning).method == Method.BINNED
+    min_updates = tuning.binned_updates[nest.span * transfer.nbytes > spec.l2_bytes // 2]
+    if nest.positions < max(min_updates, tuning.binned_fraction * nest.span) and not forced:
         return None
     word = np.dtype(f"u{transfer.nbytes}")
     sides = (array._replace(dtype=word), values._replace(dtype=word))
     problem = Problem(
         spec, "replace", accumulator(word), move.mode, nest, TargetRows.of(nest), *sides
     )
-    target = Struct(f"Overwritten<{transfer.ctype}>", (Pointer(ARRAY),))
+    target = Struct(f"AssignedTarget<{transfer.ctype}>", (Pointer(ARRAY),))
     return plan_binned(problem, nest, target, forced)
 
 
@@ -63,4 +63,4 @@ def plan_put(
         return plan
     transfer = move.transfer
     sides = (Pointer(ARRAY), transfer.source)
-    return move.plan("put", transfer.writer, sides, may_stage=transfer.is_one_word)
+    return move.plan(Direction.PUT, transfer.writer, sides, may_stage=transfer.is_one_word)

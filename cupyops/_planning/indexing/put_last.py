@@ -37,25 +37,25 @@ def plan_put_last(
     if 0 in selection.shape:
         return LaunchPlan()
     nest = LoopNest.of(selection, array, values, indices)
-    slots = TargetRows.of(nest)
-    updates, sorting, _ = sorted_in_scratch(spec, slots, mode)
-    first, array = slots.first(array)
-    # One nest with every step of both sides, the slots' own first and the row's last.
-    by_update = [Loop(n, (0, steps[DENSE])) for n, steps in slots.updates.loops]
+    target_rows = TargetRows.of(nest)
+    updates, sorting, _ = sorted_in_scratch(spec, target_rows, mode)
+    first, array = target_rows.first(array)
+    # One nest with every step of both sides, from row to row first and along a row last.
+    by_update = [Loop(n, (0, steps[DENSE])) for n, steps in target_rows.updates.loops]
     whole = LoopNest(
         [
-            Loop(slots.size, (slots.step, 0)),
+            Loop(target_rows.size, (target_rows.step, 0)),
             *by_update,
-            Loop(slots.row.extent, slots.row.steps[:INDICES]),
+            Loop(target_rows.row.extent, target_rows.row.steps[:INDICES]),
         ],
         [],
         (),
     )
     transfer = Transfer.of(whole, array, values)
-    packs = slots.row.extent // transfer.pack
-    (_, (slot_step, _)), *by_update, _ = whole.rescaled(transfer.unit).loops
-    steps = [step * transfer.pack // transfer.unit for step in slots.row.steps[:INDICES]]
-    itype = offset_type(spec, nest.magnitude(), slots.size)
+    packs = target_rows.row.extent // transfer.pack
+    (_, (row_step, _)), *by_update, _ = whole.rescaled(transfer.unit).loops
+    steps = [step * transfer.pack // transfer.unit for step in target_rows.row.steps[:INDICES]]
+    itype = offset_type(spec, nest.magnitude(), target_rows.size)
     count = updates.updates * packs
     locator = Struct(
         f"LastOfEachRun<{updates.key.name}, {itype}, {len(by_update)}>",
@@ -63,8 +63,8 @@ def plan_put_last(
             count,
             updates.keyed,
             updates.updates,
-            slots.size,
-            slot_step,
+            target_rows.size,
+            row_step,
             offset_calculator(itype, by_update, DENSE),
             fast_divmod(itype, packs),
             *steps,

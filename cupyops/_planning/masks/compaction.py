@@ -32,6 +32,7 @@ from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import items_in_flight
 
 MASK, RANKS = 2, 3
+_LISTED_BYTES = 2  # for a true position in a tile's list
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class MaskTuning:
 
     threads: int = 256
     tiles_counted: int = 4  # by one block, with their loads in flight together
-    share: int = 16384  # the most packs that one block moves for a tile
+    packs_per_block: int = 16384  # the most packs that one block moves for a tile
 
 
 def _block(spec: DeviceSpec) -> int:
@@ -140,14 +141,15 @@ def _plan(
     itype = offset_type(
         spec, reach(loops, ARRAY), reach(loops, DENSE), each * mask.size, _magnitude(mask)
     )
+    tile = _block(spec) * PACK_BYTES
+    shared = tile * _LISTED_BYTES
     kernel = Kernel(
         "masks/compaction.cu",
         function,
-        (*parameters, items_in_flight(spec, pack_bytes)),
+        (*parameters, items_in_flight(spec, pack_bytes), shared),
         _block(spec),
     )
-    tile = kernel.block * PACK_BYTES
-    shares = ceil_div(each * min(tile, mask.size), spec.tuned(MaskTuning).share)
+    splits = ceil_div(each * min(tile, mask.size), spec.tuned(MaskTuning).packs_per_block)
     parts = (
         _axes(itype, sides.outer),
         *[offset_calculator(itype, side) for side in sides.along],
@@ -155,11 +157,11 @@ def _plan(
     )
     masked = Struct(
         f"Masked<{itype}, {', '.join(part.ctype for part in parts)}>",
-        (*parts, Pointer(RANKS) if ranked else None, shares),
+        (*parts, Pointer(RANKS) if ranked else None, splits),
     )
-    tasks = tile_count(spec, mask.size) * shares
+    tasks = tile_count(spec, mask.size) * splits
     return LaunchPlan(
-        [launch(spec, kernel, tasks, *arguments, _mask(itype, mask), masked, shared=2 * tile)]
+        [launch(spec, kernel, tasks, *arguments, _mask(itype, mask), masked, shared=shared)]
     )
 
 

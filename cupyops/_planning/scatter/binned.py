@@ -24,8 +24,9 @@ from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
 
 _CELL_BYTES = 2  # a position in a bin is a u16
 _COUNTER_BYTES = 4
-_PACK, _SECTOR_ENTRIES = 4, 16  # as in binned.cu
-_DEVIATIONS = 3  # of room above a bin's mean load, which evenly spread indices seldom pass
+_PACK = 4  # entries that a lane moves at a time
+_SECTOR_ENTRIES = 16  # entries whose cells fill a memory sector
+_DEVIATIONS = 3  # of spare capacity above a bin's mean load, which uniform indices seldom pass
 
 
 def _with_slack(mean: float) -> int:
@@ -35,54 +36,55 @@ def _with_slack(mean: float) -> int:
 def plan_binned(
     problem: Problem, nest: LoopNest, target: Struct, forced: bool, reserved: int = 0
 ) -> LaunchPlan | None:
-    """None unless single elements go all over a target that a tile's bins can cover.
+    """None unless single elements are scattered over a target that the bins can cover.
 
-    `nest` is aimed at `target`. The first `reserved` bytes of scratch are left to the caller.
+    `nest` gives offsets in `target`. The first `reserved` bytes of scratch are left to the caller.
     """
-    spec, tuning, wide = problem.spec, problem.tuning, problem.wide
+    spec, tuning, acc_dtype = problem.spec, problem.tuning, problem.acc_dtype
     span, count = nest.span + 1, nest.positions
     if not forced and (nest.row or not nest.is_scattered):
         return None
-    updates = problem.updates(nest, tuning.fill_bytes // wide.itemsize)
+    updates = problem.updates(nest, tuning.fill_bytes // acc_dtype.itemsize)
     block = block_size(spec, tuning.fill_threads)
-    tile, entry = block * updates.items, wide.itemsize + _CELL_BYTES
+    tile, entry = block * updates.items, acc_dtype.itemsize + _CELL_BYTES
     bits, hot = updates.hot_keys(min(tuning.fill_hot_bytes, shared_budget(spec) // 4))
-    fits = power_of_two_below(shared_budget(spec) // wide.itemsize)
+    fits = power_of_two_below(shared_budget(spec) // acc_dtype.itemsize)
     widest = min(fits * tuning.bin_parts, 1 << 8 * _CELL_BYTES)
     width = min(power_of_two_above(ceil_div(span, tuning.bins)), fits, widest)
     while True:  # fewer, wider bins need less slack
-        bins, share = ceil_div(span, width), min(1.0, width / span)
-        slots = round_up(
-            min(_with_slack(tile * share), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
+        bins, fraction = ceil_div(span, width), min(1.0, width / span)
+        stage_capacity = round_up(
+            min(_with_slack(tile * fraction), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
         )
-        shared = hot + bins * (slots * entry + 2 * _COUNTER_BYTES)
-        if bins <= tuning.most_bins and shared <= shared_budget(spec):
+        shared = hot + bins * (stage_capacity * entry + 2 * _COUNTER_BYTES)
+        if bins <= tuning.max_bins and shared <= shared_budget(spec):
             break
         if (width := 2 * width) > widest:
             return None
     each = min(tuning.fill_blocks, resident_blocks(spec, block, shared))
     tiles = ceil_div(count, tile)
     blocks = min(tiles, each * spec.multiprocessors, spec.max_grid)
-    room = round_up(_with_slack(ceil_div(tiles, blocks) * tile * share), _SECTOR_ENTRIES)
+    capacity = round_up(_with_slack(ceil_div(tiles, blocks) * tile * fraction), _SECTOR_ENTRIES)
 
     scratch = Scratch(reserved)
     arrays = [
         scratch.take(bins * blocks * size)
-        for size in (room * _CELL_BYTES, room * wide.itemsize, _COUNTER_BYTES)
+        for size in (capacity * _CELL_BYTES, capacity * acc_dtype.itemsize, _COUNTER_BYTES)
     ]
     arrays.append(scratch.take(blocks * _COUNTER_BYTES))
-    if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or room >= 2**30:
+    if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or capacity >= 2**30:
         return None
     shift = width.bit_length() - 1
-    fields: tuple[Argument, ...] = (*arrays, bins, blocks, room, shift, -nest.lowest)
-    layout = Struct(f"Bins<{C_TYPES[wide]}>", fields)
+    fields: tuple[Argument, ...] = (*arrays, bins, blocks, capacity, shift, -nest.min_offset)
+    layout = Struct(f"Bins<{C_TYPES[acc_dtype]}, {_PACK}, {_SECTOR_ENTRIES}, {entry}>", fields)
     lanes = min(
-        tuning.fill_lanes, power_of_two_above(math.ceil(max(tile * share, _SECTOR_ENTRIES) / _PACK))
+        tuning.fill_lanes,
+        power_of_two_above(math.ceil(max(tile * fraction, _SECTOR_ENTRIES) / _PACK)),
     )
-    fill = Kernel("scatter/binned.cu", "fill_bins", (bits, lanes), block, each)
+    fill = Kernel("scatter/binned.cu", "fill_bins", (bits, hot, lanes), block, each)
 
     parts = ceil_div(width, fits)
-    totals = width // parts * wide.itemsize
+    totals = width // parts * acc_dtype.itemsize
     summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))
     threads = block_size(spec, tuning.bin_threads * tuning.bin_blocks // summing)
     add = Kernel(
@@ -92,11 +94,19 @@ def plan_binned(
         threads,
         summing,
     )
-    shares = max(1, summing * spec.multiprocessors // (bins * parts))
+    splits = max(1, summing * spec.multiprocessors // (bins * parts))
     launches = [
         launch(
-            spec, fill, tiles, updates.struct, target, layout, slots, shared=shared, most=blocks
+            spec,
+            fill,
+            tiles,
+            updates.struct,
+            target,
+            layout,
+            stage_capacity,
+            shared=shared,
+            most=blocks,
         ),
-        launch(spec, add, bins * parts * shares, target, layout, shares, shared=totals),
+        launch(spec, add, bins * parts * splits, target, layout, splits, shared=totals),
     ]
     return LaunchPlan(launches, scratch.nbytes)

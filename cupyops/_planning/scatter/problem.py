@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from enum import StrEnum
+from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
@@ -24,11 +25,19 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
 
-Method: TypeAlias = Literal[
-    "atomic", "cached", "binned", "private", "widened", "wide_bins", "grouped"
-]
-
 _WORD = 4  # bytes in the narrowest true atomic
+
+
+class Method(StrEnum):
+    """The ways to scatter. methods.py says what each does, and when it wins."""
+
+    ATOMIC = "atomic"
+    HOT_KEY = "hot_key"
+    BINNED = "binned"
+    PRIVATIZED = "privatized"
+    BUFFERED_HOT_KEY = "buffered_hot_key"
+    BUFFERED_BINNED = "buffered_binned"
+    SORTED = "sorted"
 
 
 @dataclass(frozen=True)
@@ -42,14 +51,14 @@ class ScatterTuning:
     word_items: int = 2  # to global atomics, if rows go a word at a time; otherwise one will do
     streamed_l2_sizes: int = 4  # smaller input is read so as not to evict anything
 
-    cache_threads: int = 512
-    cache_stretch: int = 4  # neighbouring tiles that share one table
-    cache_entries: int = 1024
-    cache_blocks: int = 4
+    hot_key_threads: int = 512
+    hot_key_tiles: int = 4  # neighbouring tiles that share one table
+    hot_key_entries: int = 1024
+    hot_key_blocks: int = 4
 
     bin_parts: int = 4  # blocks that may divide a bin's cells
     bins: int = 64  # to aim for ...
-    most_bins: int = 1024  # ... and beyond which a tile brings too little for each
+    max_bins: int = 1024  # ... and beyond which a tile brings too little for each
     fill_threads: int = 512
     fill_blocks: int = 2
     fill_bytes: int = 32  # of values in flight in a thread
@@ -59,10 +68,10 @@ class ScatterTuning:
     bin_blocks: int = 3
     bin_items: int = 2
 
-    private_threads: int = 512
-    private_blocks: int = 2
-    private_bytes: int = 2**15  # a small target is copied until it fills this much
-    private_parts: int = 3  # blocks that may divide one copy
+    privatized_threads: int = 512
+    privatized_blocks: int = 2
+    privatized_bytes: int = 2**15  # a small target is copied until it fills this much
+    privatized_parts: int = 3  # blocks that may divide one copy
     enough_copies: int = 4  # with fewer, hot cells get extra ones
     hot_copies: int = 8
     hot_bytes: int = 18 * 2**10
@@ -70,9 +79,13 @@ class ScatterTuning:
     merge_cells: int = 32  # in a block of `merge_partials`, when it sums many rows
     merge_threads: int = 1024
 
-    guess_bytes: int = 2**27  # from here on, reading `bincount`'s input costs more than a wait
+    guess_bytes: int = 2**27  # from here on, reading `bincount`'s input costs more than a sync
     guess_sample: int = 2**12
     guess_bins: int = 2**15
+
+    def __post_init__(self) -> None:
+        if self.method is not None:  # a benchmark gives its name, from JSON
+            object.__setattr__(self, "method", Method(self.method))
 
 
 class Updates(NamedTuple):
@@ -84,10 +97,15 @@ class Updates(NamedTuple):
     cell_bytes: int  # in a pack of accumulators
     key_bytes: int
 
-    def hot_keys(self, room: int, copies: int = 1, most: int | None = None) -> tuple[int, int]:
+    def hot_keys(
+        self, max_bytes: int, copies: int = 1, max_entries: int | None = None
+    ) -> tuple[int, int]:
         """The bits and the size of the largest `HotKeys` that fits."""
         entry = copies * self.cell_bytes + self.key_bytes
-        entries = max(power_of_two_below(min(room // entry, most or room)), PACK_BYTES // _WORD)
+        entries = max(
+            power_of_two_below(min(max_bytes // entry, max_entries or max_bytes)),
+            PACK_BYTES // _WORD,
+        )
         return entries.bit_length() - 1, entries * entry
 
 
@@ -98,7 +116,7 @@ def is_whole_words(layout: Layout) -> bool:
 
 
 class Destination(NamedTuple):
-    """What atomics update: the target, or a wide stand-in for it."""
+    """What atomics update: the target, or an accumulation buffer."""
 
     nest: LoopNest
     layout: Layout
@@ -106,25 +124,25 @@ class Destination(NamedTuple):
     writer: str
 
     @property
-    def has_lone_end(self) -> bool:
+    def has_unpaired_end(self) -> bool:
         """Whether a 16-bit element has no neighbour to pair with, so that its atomic may retry."""
         return self.layout.dtype in HALVES and not is_whole_words(self.layout)
 
-    def struct(self, ragged: bool = False) -> Struct:
+    def struct(self, unaligned: bool = False) -> Struct:
         ends: list[Argument] = [None, None]
         if self.layout.dtype in HALVES and is_gapless(self.layout):
             ends = [Pointer(ARRAY, end) for end in byte_span(self.layout)]
-        solid = Struct(f"Gapless<{C_TYPES[self.layout.dtype]}>", ends)
-        return Struct(f"Target<{self.writer}, {str(ragged).lower()}>", (self.pointer, solid))
+        gapless = Struct(f"Gapless<{C_TYPES[self.layout.dtype]}>", ends)
+        return Struct(f"Target<{self.writer}, {str(unaligned).lower()}>", (self.pointer, gapless))
 
 
 class Problem(NamedTuple):
     spec: DeviceSpec
     op: Write
-    wide: DType
+    acc_dtype: DType
     mode: Bounds
     nest: LoopNest
-    slots: TargetRows
+    target_rows: TargetRows
     target: Layout
     values: Layout
 
@@ -132,8 +150,8 @@ class Problem(NamedTuple):
     def tuning(self) -> ScatterTuning:
         return self.spec.tuned(ScatterTuning)
 
-    def reducer(self, wide: DType | None = None) -> str:
-        return reduction(self.op, self.target.dtype, wide or self.wide)
+    def reducer(self, acc_dtype: DType | None = None) -> str:
+        return reduction(self.op, self.target.dtype, acc_dtype or self.acc_dtype)
 
     @property
     def adds(self) -> bool:
@@ -142,7 +160,7 @@ class Problem(NamedTuple):
     @property
     def accumulator_takes_atomics(self) -> bool:
         """No compare-and-swap is 16 bytes wide, but a sum can go part by part."""
-        return self.wide != COMPLEX128 or self.adds
+        return self.acc_dtype != COMPLEX128 or self.adds
 
     @property
     def target_takes_atomics(self) -> bool:
@@ -165,23 +183,23 @@ class Problem(NamedTuple):
         return self.op == "multiply" or (self.adds and (cell.itemsize == 8 or cell == FLOAT32))
 
     @property
-    def rivals(self) -> int:
+    def max_collisions(self) -> int:
         """The most updates that could meet at one address."""
         return math.prod(loop.extent for loop in self.nest.loops if not loop.steps[ARRAY])
 
     @property
-    def settles(self) -> bool:
-        """Whether most updates of a busy element change nothing, and so need no atomic."""
+    def is_idempotent(self) -> bool:
+        """Whether repeating an update changes nothing, so that most need no atomic under skew."""
         if self.target.dtype == BOOL:
             return self.op != "bitwise_xor"
         return self.op in ("maximum", "minimum", "bitwise_and", "bitwise_or")
 
     @property
     def contends_for_words(self) -> bool:
-        """Whether updates of busy elements keep retrying, though a wider type's would not."""
+        """Whether updates of hot elements keep retrying, though a wider type's would not."""
         dtype = self.target.dtype
         narrow = dtype.kind in "biu" and dtype.itemsize < _WORD
-        return narrow and not self.settles and self.op != "multiply"
+        return narrow and not self.is_idempotent and self.op != "multiply"
 
     @property
     def direct(self) -> Destination:
@@ -196,42 +214,42 @@ class Problem(NamedTuple):
         return 4 if dtype.itemsize < _WORD else 1  # by compare-and-swap
 
     def atomic_packing(self, to: Destination) -> tuple[int, bool]:
-        """The widest pack that the destination's atomics take, and whether rows are then ragged."""
+        """The widest pack that the destination's atomics take, and whether rows are unaligned."""
         nest, layout = to.nest, to.layout
-        most = self._atomic_pack(layout.dtype)
-        pack = min(most, nest.widest_pack(layout, self.values))
+        max_pack = self._atomic_pack(layout.dtype)
+        pack = min(max_pack, nest.widest_pack(layout, self.values))
         # Adding -0.0 leaves a 16-bit neighbour as it was. A float32 atomic would flush a subnormal.
         if self.adds and layout.dtype in HALVES and is_gapless(layout) and (row := nest.row):
-            padded = min(most, power_of_two_above(row.extent))
+            padded = min(max_pack, power_of_two_above(row.extent))
             if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
                 return padded, True
         return pack, False
 
     def atomic_updates(self, to: Destination) -> tuple[Updates, Struct]:
         """The updates as the destination's atomics take them, and its `Target`."""
-        pack, ragged = self.atomic_packing(to)
-        by_words = to.nest.row and not ragged and pack * to.layout.dtype.itemsize <= _WORD
+        pack, unaligned = self.atomic_packing(to)
+        by_words = to.nest.row and not unaligned and pack * to.layout.dtype.itemsize <= _WORD
         items = self.tuning.word_items if by_words else 1
-        return self.updates(to.nest, items, pack, ragged=ragged), to.struct(ragged)
+        return self.updates(to.nest, items, pack, unaligned=unaligned), to.struct(unaligned)
 
     def updates(
         self,
         nest: LoopNest,
         items: int,
         pack: int = 1,
-        wide: DType | None = None,
-        ragged: bool = False,
+        acc_dtype: DType | None = None,
+        unaligned: bool = False,
     ) -> Updates:
         row = nest.row or Loop(1, (0, 0))
         packs, itype = row.extent // pack, nest.offset_type(self.spec)
         rows, values = Struct("AlignedRows"), source(DENSE, self.values, broadcast=nest.broadcasts)
-        if ragged:
+        if unaligned:
             packs = ceil_div(row.extent + pack - 1, pack)
             nest = nest._replace(loops=[*nest.loops[:-1], Loop(packs * pack, row.steps)])
             itype = nest.offset_type(self.spec)
             misalignment = self.target.address // self.target.dtype.itemsize
             fields = (fast_divmod(itype, packs), row.extent, row.steps[DENSE], misalignment)
-            rows = Struct(f"RaggedRows<{itype}>", fields)
+            rows = Struct(f"UnalignedRows<{itype}>", fields)
         streams = lives_in_l2(self.spec, nest.span * self.target.dtype.itemsize)
         streams |= (
             nest.positions * self.values.dtype.itemsize
@@ -242,8 +260,8 @@ class Problem(NamedTuple):
         locator = nest.locator(itype, self.mode, streams)
         parts = f"{values.ctype}, {locator.ctype}, {rows.ctype}"
         struct = Struct(
-            f"Updates<{self.reducer(wide)}, {pack}, {items}, {parts}>",
+            f"Updates<{self.reducer(acc_dtype)}, {pack}, {items}, {parts}>",
             (values, locator, rows, min(packs, self.spec.warp_size)),
         )
-        cell_bytes = pack * (wide or self.wide).itemsize
+        cell_bytes = pack * (acc_dtype or self.acc_dtype).itemsize
         return Updates(struct, nest.positions, items, cell_bytes, int(itype[1:]) // 8)

@@ -1,4 +1,4 @@
-"""Plans writes that first group their updates by destination, now or in a scatter plan."""
+"""Plans writes that first sort their updates by destination, now or in a scatter plan."""
 
 from functools import lru_cache
 
@@ -23,52 +23,63 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.sort import KeyType, Sorted, sort, sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
-from cupyops._planning.segments.rows import Columns, Reduction, output, plain_rows
+from cupyops._planning.segments.rows import Columns, Finish, Output, RowReduction, plain_rows
 from cupyops._planning.segments.runs import reduce_runs
 
-SCRATCH_PER_UPDATE = 24  # bytes; what a scatter may use without being asked for a wide sum
+SCRATCH_PER_UPDATE = (
+    24  # bytes; what a scatter may use without being asked for an accumulation buffer
+)
 
 
 def _merge_runs(
     spec: DeviceSpec,
     scratch: Scratch,
     op: Op,
-    wide: DType,
+    acc_dtype: DType,
     updates: Sorted,
-    slots: TargetRows,
+    target_rows: TargetRows,
     row: list[Loop],
     target: Layout,
     values: Layout,
     budget: int,
 ) -> list[Launch]:
-    first, target = slots.first(target)
-    loops = slots.updates.loops
-    row_steps = ([slots.step], slots.updates.steps(DENSE))
-    columns = Columns.of(spec, row, target, values, wide, row_steps, updates.updates)
-    farthest = max(slots.size * abs(slots.step), reach(loops, DENSE))
-    itype = offset_type(spec, updates.updates, slots.size, farthest + columns.magnitude())
-    reducer = reduction(op, target.dtype, wide)
+    first, target = target_rows.first(target)
+    loops = target_rows.updates.loops
+    row_steps = ([target_rows.step], target_rows.updates.steps(DENSE))
+    columns = Columns.of(spec, row, target, values, acc_dtype, row_steps, updates.updates)
+    farthest = max(target_rows.size * abs(target_rows.step), reach(loops, DENSE))
+    itype = offset_type(spec, updates.updates, target_rows.size, farthest + columns.magnitude())
+    reducer = reduction(op, target.dtype, acc_dtype)
     rows = plain_rows(itype, loops, DENSE, source(DENSE, values, broadcast=columns.broadcasts))
-    out = output(reducer, "kMerge", itype, first, slots.size, slots.step)
-    work = Reduction(reducer, itype, columns, rows, out)
+    out = Output(Finish.MERGE, first, target_rows.size, target_rows.step)
+    work = RowReduction(reducer, itype, columns, rows, out)
     return reduce_runs(spec, scratch, work, updates.runs(itype), updates.updates, budget)
 
 
 def plan_sorted(
     spec: DeviceSpec,
     op: Op,
-    wide: DType,
+    acc_dtype: DType,
     mode: Bounds,
-    slots: TargetRows,
+    target_rows: TargetRows,
     target: Layout,
     values: Layout,
     extra_budget: int,
 ) -> LaunchPlan:
-    """Sort, then let one owner combine each slot's rows. Operands as in any scatter."""
-    updates, sorting, scratch = sorted_in_scratch(spec, slots, mode)
+    """Sort, then let one owner combine each target row's updates. Operands as in any scatter."""
+    updates, sorting, scratch = sorted_in_scratch(spec, target_rows, mode)
     budget = SCRATCH_PER_UPDATE * updates.updates - scratch.nbytes + extra_budget
     launches = _merge_runs(
-        spec, scratch, op, wide, updates, slots, [slots.row], target, values, budget
+        spec,
+        scratch,
+        op,
+        acc_dtype,
+        updates,
+        target_rows,
+        [target_rows.row],
+        target,
+        values,
+        budget,
     )
     return LaunchPlan([*sorting.launches, *launches], max(sorting.scratch, scratch.nbytes))
 
@@ -77,13 +88,13 @@ def plan_sorted(
 def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) -> LaunchPlan:
     """Make a scatter plan. Operands: its `Keyed` array, nothing, and the dense indices.
 
-    Indices are wrapped, and those that needed it are marked, so the plan serves other modes too.
+    Indices are wrapped, and those that needed it are flagged, so the plan serves other modes too.
     """
     nest = LoopNest([Loop(indices.size, (0, 0, 1))], [[Loop(size, (1,))]], (indices,))
     scratch = Scratch()
     launches = sort(spec, scratch, TargetRows.of(nest), "wrap", key, Pointer(ARRAY))
     parameters = (key.name, C_TYPES[indices.dtype])
-    kernel = Kernel("common/sort.cu", "mark_strays", parameters, launches[0].kernel.block)
+    kernel = Kernel("common/sort.cu", "flag_out_of_range", parameters, launches[0].kernel.block)
     arguments = (Pointer(ARRAY), indices.size, Pointer(INDICES), size)
     launches.append(launch(spec, kernel, ceil_div(indices.size, kernel.block), *arguments))
     return LaunchPlan(launches, scratch.nbytes)
@@ -94,7 +105,7 @@ def plan_presorted(
     spec: DeviceSpec,
     selection: Selection,
     op: Op,
-    wide: DType,
+    acc_dtype: DType,
     mode: Bounds,
     key: KeyType,
     target: Layout,
@@ -109,9 +120,11 @@ def plan_presorted(
     row = coalesce(
         shape[:axis] + shape[end:], steps[:axis] + steps[axis + 1 :], paired[:axis] + paired[end:]
     )
-    slots = TargetRows(updates, 0, target.shape[axis], steps[axis], row[-1])
-    grouped = Sorted(Pointer(INDICES), key, updates.positions, mode)
+    target_rows = TargetRows(updates, 0, target.shape[axis], steps[axis], row[-1])
+    presorted = Sorted(Pointer(INDICES), key, updates.positions, mode)
     scratch = Scratch()
     budget = SCRATCH_PER_UPDATE * updates.positions
-    launches = _merge_runs(spec, scratch, op, wide, grouped, slots, row, target, values, budget)
+    launches = _merge_runs(
+        spec, scratch, op, acc_dtype, presorted, target_rows, row, target, values, budget
+    )
     return LaunchPlan(launches, scratch.nbytes)

@@ -1,4 +1,4 @@
-"""Plans reductions over segments. Operands: the result, the data, then what marks the segments."""
+"""Plans reductions over segments. Operands: the result, the data, then the segments' bounds."""
 
 import math
 from functools import lru_cache
@@ -27,7 +27,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.sort import KeyType, Sorted
 from cupyops._planning.common.transfer import reduction
 from cupyops._planning.segments.merge_path import (
-    MARKS,
+    SEGMENT_BOUNDS,
     SegmentBounds,
     Segments,
     SegmentTuning,
@@ -37,14 +37,15 @@ from cupyops._planning.segments.rows import (
     IN,
     OUT,
     Columns,
-    Reduction,
+    Finish,
+    Output,
+    RowReduction,
     RowsTuning,
-    output,
     plain_rows,
 )
 from cupyops._planning.segments.runs import reduce_runs
 
-INDICES, WEIGHTS = MARKS + 1, MARKS + 2
+INDICES, WEIGHTS = SEGMENT_BOUNDS + 1, SEGMENT_BOUNDS + 2
 
 
 def _across(axis: int, out: Layout, data: Layout) -> list[Loop]:
@@ -83,7 +84,7 @@ class Bags(NamedTuple):
             weight_step,
             BOUNDS[self.mode],
         )
-        return Struct(f"PickedRows<{', '.join(types)}>", fields)
+        return Struct(f"GatheredRows<{', '.join(types)}>", fields)
 
     def magnitude(self) -> int:
         return max(each.size * abs(each.steps[0]) for each in (self.indices, self.weights) if each)
@@ -97,7 +98,7 @@ def plan_segments(
     axis: int,
     out: Layout,
     data: Layout,
-    marks: SegmentBounds,
+    bounds: SegmentBounds,
     bags: Bags | None = None,
 ) -> LaunchPlan:
     """Reduce each segment along `axis` in the dtype of `out`. Bags add indices and weights."""
@@ -105,12 +106,12 @@ def plan_segments(
         return LaunchPlan()
     scratch = Scratch()
     rows = data.shape[axis] if bags is None else bags.indices.size
-    segments = Segments.of(spec, scratch, marks, rows)
-    loops, wide = _across(axis, out, data), accumulator(out.dtype)
+    segments = Segments.of(spec, scratch, bounds, rows)
+    loops, acc_dtype = _across(axis, out, data), accumulator(out.dtype)
     steps = (out.steps[axis], data.steps[axis])
-    columns = Columns.of(spec, loops, out, data, wide, ([steps[OUT]], [steps[IN]]), rows)
+    columns = Columns.of(spec, loops, out, data, acc_dtype, ([steps[OUT]], [steps[IN]]), rows)
     farthest = max(out.shape[axis] * abs(steps[OUT]), data.shape[axis] * abs(steps[IN]))
-    counts = (segments.size, segments.most_positions, data.shape[axis])
+    counts = (segments.size, segments.max_positions, data.shape[axis])
     itype = offset_type(
         spec, farthest + columns.magnitude(), bags.magnitude() if bags else 0, *counts
     )
@@ -119,11 +120,11 @@ def plan_segments(
         reader = plain_rows(itype, [Loop(rows, steps)], IN, values)
     else:
         reader = bags.rows(itype, values, data.shape[axis], steps[IN])
-    reducer, finish = reduction(op, out.dtype, wide), "kMean" if mean else "kTotal"
+    reducer, finish = reduction(op, out.dtype, acc_dtype), Finish.MEAN if mean else Finish.TOTAL
     empty = int(op == "multiply")
-    result = output(reducer, finish, itype, Pointer(OUT), segments.size, steps[OUT], empty)
-    work = Reduction(reducer, itype, columns, reader, result)
-    launches = reduce_segments(spec, scratch, work, segments.dealt(spec, itype, columns))
+    result = Output(finish, Pointer(OUT), segments.size, steps[OUT], empty)
+    work = RowReduction(reducer, itype, columns, reader, result)
+    launches = reduce_segments(spec, scratch, work, segments.partition(spec, itype, columns))
     return LaunchPlan([*segments.launches, *launches], scratch.nbytes)
 
 
@@ -142,7 +143,7 @@ def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DT
     arguments = (
         Pointer(OUT),
         Pointer(IN),
-        Pointer(MARKS),
+        Pointer(SEGMENT_BOUNDS),
         out.size,
         inner,
         fast_divmod(itype, out.shape[axis]),
@@ -154,9 +155,9 @@ def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DT
 
 @lru_cache(CACHE_SIZE)
 def plan_segment_softmax(
-    spec: DeviceSpec, size: int, out: Layout, data: Layout, marks: SegmentBounds | KeyType
+    spec: DeviceSpec, size: int, out: Layout, data: Layout, bounds: SegmentBounds | KeyType
 ) -> LaunchPlan:
-    """Softmax within each of `size` segments of axis 0, given by marks or by a scatter plan."""
+    """Softmax within each of `size` segments of axis 0, given by bounds or by a scatter plan."""
     scratch, rows = Scratch(), data.shape[0]
     real = "double" if out.dtype == FLOAT64 else "float"
     pair = COMPLEX128 if out.dtype == FLOAT64 else COMPLEX64  # the size of an ExpSum
@@ -169,28 +170,31 @@ def plan_segment_softmax(
     reader = plain_rows(
         itype, [Loop(rows, (0, step))], IN, source(IN, data, broadcast=columns.broadcasts)
     )
-    work = Reduction(
-        reducer, itype, columns, reader, output(reducer, "kStore", itype, sums, size, width)
-    )
+    work = RowReduction(reducer, itype, columns, reader, Output(Finish.STORE, sums, size, width))
     normaliser = Struct(
         f"Normaliser<{C_TYPES[out.dtype]}, {real}, {itype}>", (Pointer(OUT), sums, size, width)
     )
     items = spec.tuned(SegmentTuning).normalise_items
     block = block_size(spec, spec.tuned(RowsTuning).threads)
 
-    if isinstance(marks, SegmentBounds):
-        segments = Segments.of(spec, scratch, marks, rows)
-        dealt = segments.dealt(spec, itype, columns)
-        launches = [*segments.launches, *reduce_segments(spec, scratch, work, dealt, file)]
-        kernel, spans = Kernel(file, "normalise_segments", (items,), block), dealt.spans
-        arguments: tuple[Argument, ...] = (dealt.struct, reader, normaliser, spans)
+    if isinstance(bounds, SegmentBounds):
+        segments = Segments.of(spec, scratch, bounds, rows)
+        partition = segments.partition(spec, itype, columns)
+        launches = [*segments.launches, *reduce_segments(spec, scratch, work, partition, file)]
+        kernel, block_ranges = (
+            Kernel(file, "normalise_segments", (items,), block),
+            partition.block_ranges,
+        )
+        arguments: tuple[Argument, ...] = (partition.struct, reader, normaliser, block_ranges)
     else:
-        runs = Sorted(Pointer(MARKS), marks, rows, "strict").runs(itype)
+        runs = Sorted(Pointer(SEGMENT_BOUNDS), bounds, rows, "strict").runs(itype)
         launches = reduce_runs(spec, scratch, work, runs, rows, file=file)
         kernel = Kernel(file, "normalise_runs", (items,), block)
-        spans, arguments = (
+        block_ranges, arguments = (
             ceil_div(rows, block // columns.lanes * items),
             (runs, reader, normaliser),
         )
-    last = launch(spec, kernel, spans * columns.bands, columns.struct(itype), *arguments)
+    last = launch(
+        spec, kernel, block_ranges * columns.column_tiles, columns.struct(itype), *arguments
+    )
     return LaunchPlan([*launches, last], scratch.nbytes)

@@ -1,7 +1,8 @@
-"""What reductions of rows share (rows.cuh, fixup.cu): columns, outputs, and the seams of spans."""
+"""What reductions of rows have in common (rows.cuh, fixup.cu): columns, outputs and carries."""
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -35,8 +36,8 @@ class RowsTuning:
 
     threads: int = 128
     lanes: int = 32  # the most across one row
-    least_band_bytes: int = 128  # narrower bands waste memory bandwidth
-    idle_lanes: float = 1.4  # the factor in lanes that a wider band may cost
+    min_column_tile_bytes: int = 128  # narrower tiles waste memory bandwidth
+    idle_lanes: float = 1.4  # the factor in lanes that a wider column tile may cost
     sector_bytes: int = 32
     total_bytes: int = 32  # of accumulators in a lane
     repeat: int = 8  # the most packs in a lane
@@ -44,7 +45,7 @@ class RowsTuning:
 
 
 class Columns(NamedTuple):
-    """How the lanes of a group lie across a row."""
+    """How the lanes of a lane group map to the columns of a row."""
 
     loops: list[Loop]  # in packs
     lanes: int
@@ -52,7 +53,7 @@ class Columns(NamedTuple):
     repeat: int
     broadcasts: bool
     itemsize: int  # of the values
-    wide: DType  # the accumulator
+    acc_dtype: DType  # the accumulator
 
     @classmethod
     def of(
@@ -61,7 +62,7 @@ class Columns(NamedTuple):
         loops: list[Loop],
         out: Layout,
         data: Layout,
-        wide: DType,
+        acc_dtype: DType,
         row_steps: tuple[list[int], list[int]],
         positions: int,
     ) -> "Columns":
@@ -70,15 +71,15 @@ class Columns(NamedTuple):
         row_step = (math.gcd(*row_steps[OUT]), math.gcd(*row_steps[IN]))
         nest = LoopNest([Loop(2, row_step), *[Loop(n, steps[:2]) for n, steps in loops]], [], ())
         itemsize = data.dtype.itemsize
-        most = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // wide.itemsize))
-        pack = min(nest.widest_pack(out, data), most)
+        max_pack = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // acc_dtype.itemsize))
+        pack = min(nest.widest_pack(out, data), max_pack)
         packed = nest.packed(pack).loops[1:] or [Loop(1, (0, 0))]
-        packs, repeat = trips(packed), min(tuning.repeat, most // pack)
+        packs, repeat = trips(packed), min(tuning.repeat, max_pack // pack)
         if packed != [Loop(packs, (pack, pack))]:
             repeat = 1
 
         if positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN]):
-            return cls(packed, 1, pack, 1, nest.broadcasts, itemsize, wide)
+            return cls(packed, 1, pack, 1, nest.broadcasts, itemsize, acc_dtype)
         sector = ceil_div(tuning.sector_bytes, pack * itemsize)
         lanes = power_of_two_above(max(min(packs, sector), ceil_div(packs, repeat)))
         columns = cls(
@@ -88,7 +89,7 @@ class Columns(NamedTuple):
             repeat,
             nest.broadcasts,
             itemsize,
-            wide,
+            acc_dtype,
         )
         block = block_size(spec, tuning.threads)
         while columns.lanes > 1 and columns.shared(spec, block) > shared_budget(spec) // 2:
@@ -97,16 +98,16 @@ class Columns(NamedTuple):
         while columns.can_narrow(spec):
             columns = columns._replace(lanes=columns.lanes // 2)
             choices.append(columns.balanced())
-        least = min(each.covered for each in choices)
-        return next(each for each in choices if each.covered <= tuning.idle_lanes * least)
+        min_covered = min(each.covered for each in choices)
+        return next(each for each in choices if each.covered <= tuning.idle_lanes * min_covered)
 
     @property
-    def bands(self) -> int:
+    def column_tiles(self) -> int:
         return ceil_div(trips(self.loops), self.lanes * self.repeat)
 
     @property
     def covered(self) -> int:
-        return self.bands * self.lanes * self.repeat
+        return self.column_tiles * self.lanes * self.repeat
 
     @property
     def lane_bytes(self) -> int:
@@ -114,10 +115,10 @@ class Columns(NamedTuple):
 
     @property
     def total_bytes(self) -> int:
-        return self.pack * self.repeat * self.wide.itemsize
+        return self.pack * self.repeat * self.acc_dtype.itemsize
 
     @property
-    def seam_bytes(self) -> int:
+    def carry_bytes(self) -> int:
         return 2 * self.lanes * self.total_bytes
 
     @property
@@ -129,14 +130,14 @@ class Columns(NamedTuple):
         return self.lanes * self.lane_bytes < 2 * spec.tuned(RowsTuning).sector_bytes
 
     def balanced(self) -> "Columns":
-        return self._replace(repeat=ceil_div(trips(self.loops), self.bands * self.lanes))
+        return self._replace(repeat=ceil_div(trips(self.loops), self.column_tiles * self.lanes))
 
     def can_narrow(self, spec: DeviceSpec) -> bool:
-        return self.lanes // 2 * self.lane_bytes >= spec.tuned(RowsTuning).least_band_bytes
+        return self.lanes // 2 * self.lane_bytes >= spec.tuned(RowsTuning).min_column_tile_bytes
 
     def shared(self, spec: DeviceSpec, block: int) -> int:
         """The size of `Storage` in `reduce_runs`."""
-        carry = self.total_bytes + min(PACK_BYTES, self.pack * self.wide.itemsize)
+        carry = self.total_bytes + min(PACK_BYTES, self.pack * self.acc_dtype.itemsize)
         carries = (block // spec.warp_size + 1) * self.lanes * carry
         return round_up(block * self.total_bytes + carries, PACK_BYTES)
 
@@ -164,41 +165,70 @@ def plain_rows(itype: str, loops: list[Loop], array: int, values: Struct) -> Str
     )
 
 
-def output(
-    reducer: str, finish: str, itype: str, data: Pointer, keys: int, step: int, empty: int = 0
-) -> Struct:
-    return Struct(f"Output<{reducer}, {finish}, {itype}>", (data, keys, step, empty))
+class Finish(StrEnum):
+    """How a total is written: the `Finish` of rows.cuh."""
+
+    MERGE = "kMerge"
+    STORE = "kStore"
+    TOTAL = "kTotal"
+    MEAN = "kMean"
 
 
-class Reduction(NamedTuple):
+class Output(NamedTuple):
+    """Where totals go: `keys` rows that are `step` elements apart."""
+
+    finish: Finish
+    data: Pointer
+    keys: int
+    step: int
+    empty: int = 0  # the result for a segment with no rows
+
+    def struct(self, reducer: str, itype: str) -> Struct:
+        fields = (self.data, self.keys, self.step, self.empty)
+        return Struct(f"Output<{reducer}, {self.finish}, {itype}>", fields)
+
+
+class RowReduction(NamedTuple):
     """Rows to reduce, whatever says which of them belong together."""
 
     reducer: str
     itype: str
     columns: Columns
     rows: Struct
-    output: Struct
+    output: Output
 
-    def in_spans(
+    def launches(
         self,
         spec: DeviceSpec,
         scratch: Scratch,
         kernel: Kernel,
         runs: Struct,
-        spans: int,
+        block_ranges: int,
         *more: int,
         shared: int,
     ) -> list[Launch]:
-        """Launch `kernel` on each span and band, then join the runs that cross spans."""
-        columns, tasks = self.columns, spans * self.columns.bands
+        """Launch `kernel` on each block range and column tile, then the fix-up if it is needed."""
+        columns, tasks = self.columns, block_ranges * self.columns.column_tiles
         totals, keys = None, None
-        if spans > 1:
-            totals, keys = scratch.take(tasks * columns.seam_bytes), scratch.take(tasks * KEY_BYTES)
-        seams = Struct(f"BlockCarries<{self.itype}>", (totals, keys, spans))
-        common = (columns.struct(self.itype), runs, self.output, seams)
+        if block_ranges > 1:
+            totals, keys = (
+                scratch.take(tasks * columns.carry_bytes),
+                scratch.take(tasks * KEY_BYTES),
+            )
+        carries = Struct(
+            f"BlockCarries<{self.itype}, {columns.carry_bytes}>", (totals, keys, block_ranges)
+        )
+        common = (
+            columns.struct(self.itype),
+            runs,
+            self.output.struct(self.reducer, self.itype),
+            carries,
+        )
         launches = [launch(spec, kernel, tasks, *common, self.rows, *more, shared=shared)]
-        if spans > 1:
-            join = Kernel(kernel.file, "segment_fixup", (self.reducer,), kernel.block)
-            shared = columns.shared(spec, join.block)
-            launches.append(launch(spec, join, tasks - columns.bands, *common, shared=shared))
+        if block_ranges > 1:
+            shared = columns.shared(spec, kernel.block)
+            fixup = Kernel(kernel.file, "segment_fixup", (self.reducer, shared), kernel.block)
+            launches.append(
+                launch(spec, fixup, tasks - columns.column_tiles, *common, shared=shared)
+            )
         return launches

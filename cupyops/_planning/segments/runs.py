@@ -12,7 +12,7 @@ from cupyops._planning.common.plan import (
     ceil_div,
     shared_budget,
 )
-from cupyops._planning.segments.rows import KEY_BYTES, Reduction, RowsTuning
+from cupyops._planning.segments.rows import KEY_BYTES, Finish, RowReduction, RowsTuning
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,17 @@ class RunsTuning:
     # registers that it fills with totals and with loads in flight.
     blocks: tuple[int, int] = (4, 8)
     registers: tuple[int, int] = (68, 20)
-    most_items: tuple[int, int] = (14, 8)  # rows in flight
-    busy: float = 0.9  # the share of resident blocks that a budget should pay for
-    least_stretch: int = 8
-    narrow_stretch: int = 16  # for each lane; keeps a warp's loads of narrow rows together
-    wide_stretch: int = 2**16
+    max_items: tuple[int, int] = (14, 8)  # rows in flight
+    busy: float = 0.9  # the fraction of resident blocks that a budget should pay for
+    min_group_range: int = 8
+    narrow_group_range: int = 16  # for each lane; keeps a warp's loads of narrow rows together
+    wide_group_range: int = 2**16
 
 
 def reduce_runs(
     spec: DeviceSpec,
     scratch: Scratch,
-    work: Reduction,
+    work: RowReduction,
     runs: Struct,
     positions: int,
     budget: int | None = None,
@@ -42,32 +42,40 @@ def reduce_runs(
     """`budget` bounds the scratch, in bytes."""
     tuning, columns = spec.tuned(RunsTuning), work.columns
     narrow = columns.is_narrow(spec)
-    block, each = block_size(spec, spec.tuned(RowsTuning).threads), tuning.blocks[narrow]
+    block, resident = block_size(spec, spec.tuned(RowsTuning).threads), tuning.blocks[narrow]
 
     def affordable_tasks() -> int:
         if budget is None:
-            return each * spec.multiprocessors
-        return max(1, budget // (columns.seam_bytes + KEY_BYTES) // columns.bands) * columns.bands
+            return resident * spec.multiprocessors
+        return (
+            max(1, budget // (columns.carry_bytes + KEY_BYTES) // columns.column_tiles)
+            * columns.column_tiles
+        )
 
-    # A tight budget pays for few seams. Larger blocks need fewer, and narrower bands smaller ones.
-    while affordable_tasks() < tuning.busy * each * spec.multiprocessors:
+    # A tight budget holds few carries. Larger blocks need fewer; narrower tiles, smaller ones.
+    while affordable_tasks() < tuning.busy * resident * spec.multiprocessors:
         fits = columns.shared(spec, 2 * block) <= shared_budget(spec)
-        if each > 1 and fits and 2 * block <= spec.max_threads_per_block:
-            block, each = 2 * block, each // 2
+        if resident > 1 and fits and 2 * block <= spec.max_threads_per_block:
+            block, resident = 2 * block, resident // 2
         elif columns.can_narrow(spec):
             columns = columns._replace(lanes=columns.lanes // 2)
         else:
             break
-    by_size = ceil_div(positions, block // columns.lanes * tuning.least_stretch)
-    spans = max(
-        1, min(by_size, min(affordable_tasks(), each * spec.multiprocessors) // columns.bands)
+    by_size = ceil_div(positions, block // columns.lanes * tuning.min_group_range)
+    block_ranges = max(
+        1,
+        min(
+            by_size,
+            min(affordable_tasks(), resident * spec.multiprocessors) // columns.column_tiles,
+        ),
     )
 
-    merges = "kMerge" in work.output.ctype  # which loads the target's row beside each of values
+    merges = work.output.finish is Finish.MERGE  # each row of values also loads a target row
     spare = tuning.registers[narrow] - columns.total_bytes // 4
-    items = max(1, min(tuning.most_items[narrow], spare // (columns.row_registers * (1 + merges))))
-    stretch = tuning.narrow_stretch * columns.lanes if narrow else tuning.wide_stretch
-    kernel = Kernel(file, "reduce_runs", (work.reducer, items), block, each)
-    return work._replace(columns=columns).in_spans(
-        spec, scratch, kernel, runs, spans, stretch, shared=columns.shared(spec, block)
+    items = max(1, min(tuning.max_items[narrow], spare // (columns.row_registers * (1 + merges))))
+    group_range = tuning.narrow_group_range * columns.lanes if narrow else tuning.wide_group_range
+    shared = columns.shared(spec, block)
+    kernel = Kernel(file, "reduce_runs", (work.reducer, items, shared), block, resident)
+    return work._replace(columns=columns).launches(
+        spec, scratch, kernel, runs, block_ranges, group_range, shared=shared
     )
