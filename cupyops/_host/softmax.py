@@ -25,16 +25,32 @@ def _dense(array: HostArray, dtype: DType) -> HostArray:
 
 
 def _shift(x: HostArray, axes: Shape) -> HostArray:
-    """Each line's maximum, clamped to the finite range as in exp_sum.cuh."""
+    """Each line's maximum, ignoring NaN and clamped to the finite range as in exp_sum.cuh."""
     limit = np.finfo(FLOAT64).max
-    return np.asarray(np.minimum(np.max(x, axes, keepdims=True, initial=-limit), limit))
+    return np.asarray(np.minimum(np.fmax.reduce(x, axes, keepdims=True, initial=-limit), limit))
+
+
+def _nan_unless(condition: HostArray, values: HostArray) -> HostArray:
+    """The NaN is in both parts of a complex number."""
+    return np.where(condition, values, values * np.nan)
+
+
+def _scaled(x: HostArray, scale: HostArray) -> HostArray:
+    """Scales each part of a complex number alone, so that inf * 0 never arises between them."""
+    scaled = np.empty_like(x)
+    scaled.real = x.real * scale
+    if x.dtype.kind == "c":
+        scaled.imag = x.imag * scale
+    return scaled
 
 
 def _normalised(x: HostArray, axes: Shape, log: bool) -> HostArray:
     shifted = x - _shift(x, axes)
     terms = np.exp(shifted)
     total = np.sum(terms, axes, keepdims=True)
-    return np.asarray(shifted - np.log(total) if log else terms / total + (total - total))
+    if log:
+        return np.asarray(shifted - np.log(total))
+    return _nan_unless(np.isfinite(total), terms / total)
 
 
 @_ignore_fp_errors
@@ -46,7 +62,7 @@ def softmax(
     where: HostArray | None,
     out: HostArray,
 ) -> None:
-    x = _as_double(x) if scale is None else _as_double(x) * _as_double(scale)
+    x = _as_double(x) if scale is None else _scaled(_as_double(x), _as_double(scale))
     if where is None:
         out[...] = _normalised(x, axes, log)
     else:
@@ -65,12 +81,15 @@ def logsumexp(
     is_max = a.real == shift
     at_max = np.sum(np.where(is_max, terms, 0), axes, keepdims=True)
     below_max = np.sum(np.where(is_max, 0, terms), axes, keepdims=True)
-    magnitude, sign = np.abs(at_max + below_max), np.sign(at_max + below_max)
+    total = at_max + below_max
+    magnitude, sign = np.abs(total), np.sign(total)
     logs = np.log(magnitude)
-    if dtype.kind != "c":
+    if dtype.kind == "c":  # the special values are those of `complex_log` in functors.cuh
+        sign = _nan_unless(np.isfinite(total), sign)
+        logs = logs if signed else logs + 1j * np.angle(total)
+    else:
         logs = np.where(magnitude < 0.5, logs, np.log1p((sign * at_max - 1) + sign * below_max))
-    if not signed:
-        logs = logs + 1j * np.angle(sign) if dtype.kind == "c" else np.where(sign < 0, np.nan, logs)
+        logs = logs if signed else np.where(sign < 0, np.nan, logs)
     logs = _dense(shift + logs, log_type(dtype, signed))
     return logs.reshape(shape), _dense(sign, dtype).reshape(shape)
 

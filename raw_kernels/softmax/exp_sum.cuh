@@ -40,11 +40,13 @@ DEVICE double fast_exp(double x) {
   return series * two_to(half) * two_to(power - half);
 }
 
-// Not inlined: its sine and cosine would take seconds to compile at every element of a chunk.
+// Special values are those of C99's cexp. Not inlined: its sine and cosine would take seconds to
+// compile at every element of a chunk.
 __device__ __noinline__ complex128 fast_exp(complex128 z) {
   const double magnitude = exp(z.real);
-  if (magnitude == 0 || z.imag == 0) return {magnitude, 0};
-  return {magnitude * cos(z.imag), magnitude * sin(z.imag)};
+  if (z.real == -infinity<double>() || z.imag == 0) return {magnitude, 0};
+  const double real = magnitude * cos(z.imag);
+  return {z.real == infinity<double>() && real != real ? magnitude : real, magnitude * sin(z.imag)};
 }
 
 DEVICE float logarithm(float x) { return logf(x); }
@@ -110,6 +112,13 @@ DEVICE SplitSum<V> operator+(SplitSum<V> a, SplitSum<V> b) {
 template <class V>
 DEVICE V rescaled(V sum, V from, V to) {
   return sum * fast_exp(from - to);
+}
+
+// A real factor scales each part alone. In a complex product, inf * 0 would make the other NaN.
+DEVICE complex128 rescaled(complex128 sum, complex128 from, complex128 to) {
+  const complex128 factor = fast_exp(from - to);
+  return factor.imag == 0 ? complex128{sum.real * factor.real, sum.imag * factor.real}
+                          : sum * factor;
 }
 
 template <class V>

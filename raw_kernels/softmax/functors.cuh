@@ -31,7 +31,7 @@ struct Unscaled {
 
 template <class V>
 struct Scaled {
-  V factor;
+  V factor;  // always real
 
   template <class Source>
   DEVICE explicit Scaled(Source source) : factor(convert<V>(source.read(0)[0])) {}
@@ -44,7 +44,8 @@ struct Scaled {
 #elif defined(__clang__)
 #pragma clang fp contract(off)
 #endif
-    return x * factor;
+    if constexpr (kIsComplex<V>) return {x.real * factor.real, x.imag * factor.real};
+    else return x * factor;
   }
 };
 
@@ -115,11 +116,13 @@ DEVICE SignedLog<V> signed_log(ExpSum<V, SplitSum<V>> state) {
   else return {state.max + log1p(excess), sign};
 }
 
-template <bool kWeighted>
-DEVICE SignedLog<complex128> signed_log(ExpSum<complex128> state) {
-  const complex128 sum = state.sum * fast_exp(complex128{0, state.max.imag});
-  const double magnitude = hypot(sum.real, sum.imag), divisor = magnitude == 0 ? 1 : magnitude;
-  return {{state.max.real + log(magnitude), 0}, {sum.real / divisor, sum.imag / divisor}};
+// As in SciPy, an infinite sum has a NaN sign, and a NaN phase makes the whole logarithm NaN.
+DEVICE SignedLog<complex128> complex_log(ExpSum<complex128> state, bool with_phase) {
+  const auto [real, imag] = state.sum;
+  const double magnitude = hypot(real, imag), phase = with_phase ? atan2(imag, real) : 0;
+  const double divisor = magnitude == 0 ? 1 : magnitude + (magnitude - magnitude);
+  return {{phase == phase ? state.max.real + log(magnitude) : phase, phase},
+          {real / divisor, imag / divisor}};
 }
 
 template <class V, class Result, class Sign, bool kWeighted>
@@ -133,14 +136,21 @@ struct LogSumExp {
   Sign* signs;  // or null
 
   template <class Weight>
-  DEVICE V logit(V x, Weight weight) const {
+  static DEVICE V unless_dropped(V x, Weight weight) {
     if constexpr (kWeighted) return is_nonzero(weight) ? x : minus_infinity<V>();
     else return x;
   }
 
+  // Complex terms are shifted by a real maximum, so rescaling never rotates an infinite sum.
+  template <class Weight>
+  DEVICE V logit(V x, Weight weight) const {
+    if constexpr (kIsComplex<V>) x.imag = 0;
+    return unless_dropped(x, weight);
+  }
+
   template <class Weight>
   DEVICE auto term(const State& state, V x, Weight weight) const {
-    x = logit(x, weight);
+    x = unless_dropped(x, weight);
     V term = state.term(x);
     if constexpr (kWeighted) term = term * convert<V>(weight);
     if constexpr (kSplit) return x == state.max ? SplitSum<V>{term, 0} : SplitSum<V>{0, term};
@@ -149,10 +159,12 @@ struct LogSumExp {
 
   template <class Line>
   DEVICE void write_reduced(const State& state, const Line& line) const {
-    SignedLog<V> sum = signed_log<kWeighted>(state);
+    SignedLog<V> sum;
+    if constexpr (kIsComplex<V>) sum = complex_log(state, !signs);
+    else sum = signed_log<kWeighted>(state);
     if (signs) signs[line.index.value] = convert<Sign>(sum.sign);
-    else if constexpr (kIsComplex<V>) sum.log.imag = atan2(sum.sign.imag, sum.sign.real);
-    else if (kWeighted && sum.sign < 0) sum.log = quiet_nan<V>();
+    else if constexpr (kWeighted && !kIsComplex<V>)
+      sum.log = sum.sign < 0 ? quiet_nan<V>() : sum.log;
     logs[line.index.value] = convert<Result>(sum.log);
   }
 };

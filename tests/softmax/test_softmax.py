@@ -1,5 +1,7 @@
 """The contract of the softmax family, on the host path, the simulator and the GPU."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -127,6 +129,65 @@ def test_integers_promote(device, dtype, result):
 def test_complex(device, name, dtype):
     x = (logits((4, 40), float) / 4 + 1j * logits((4, 40), float, seed=1)).astype(dtype)
     check(device, name, x, 1)
+
+
+def complex_special_rows(dtype, length):
+    """Every pair of some special values, at the two ends of rows that are otherwise finite."""
+    values = [2 + 1j, 3, inf, -inf, nan, *[complex(x, y) for x in (inf, -inf) for y in (1, -2.5)]]
+    values += [complex(inf, inf), complex(-inf, inf)]
+    pairs = list(itertools.product(values, repeat=2))
+    pairs += [(x, complex(1, y)) for x in (2 + 1j, inf) for y in (inf, nan)]
+    rows = np.full((len(pairs), length), -1 + 0.25j, dtype)
+    rows[:, [0, -1]] = pairs
+    return rows
+
+
+def assert_parts_close(actual, expected):
+    """Each part alone, so the phase of an infinity counts. A NaN may be in either part."""
+    is_nan = np.isnan(expected)
+    np.testing.assert_array_equal(np.isnan(actual), is_nan)
+    for part in (np.real, np.imag):
+        assert_close(part(actual[~is_nan]), part(expected[~is_nan]), actual.real.dtype, 1)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_an_infinite_term_beside_a_complex_one(device, dtype):
+    result = device.get(cupyops.logsumexp(device.put(np.array([inf, 2 + 1j], dtype))))
+    assert (result.real, result.imag) == (inf, 0)
+
+
+@pytest.mark.parametrize("length", [2, 150])
+@pytest.mark.parametrize("name", NAMES)
+def test_complex_special_values_are_scipys(device, name, length):
+    x = complex_special_rows(np.complex128, length)
+    assert_parts_close(device.get(getattr(cupyops, name)(device.put(x), 1)), reference(name, x, 1))
+
+
+@pytest.mark.parametrize("weight", [None, -2.0, 1 - 1j, inf])
+@pytest.mark.parametrize("return_sign", [False, True])
+def test_complex_special_values_with_weights_and_signs(device, weight, return_sign):
+    a = complex_special_rows(np.complex128, 3)
+    if weight == inf:
+        a = a[np.isfinite(a).all(1)]
+    b = None if weight is None else np.array([weight, 1, 0.5], complex)
+    actual = cupyops.logsumexp(
+        device.put(a), 1, b if b is None else device.put(b), False, return_sign
+    )
+    expected = reference("logsumexp", a, 1, b, return_sign=return_sign)
+    for got, each in zip(actual, expected, strict=True) if return_sign else [(actual, expected)]:
+        assert_parts_close(device.get(got), each)
+
+
+def test_a_zero_weight_drops_a_complex_special_value(device):
+    a = np.array([complex(inf, 1), complex(nan, nan), complex(1, inf), 2 + 1j])
+    result = cupyops.logsumexp(device.put(a), b=device.put(np.array([0, 0, 0, 1], complex)))
+    assert_parts_close(device.get(result), np.array(2 + 1j))
+
+
+def test_scale_keeps_the_finite_part_of_a_complex_infinity(device):
+    x = np.array([complex(-inf, 2), 4 + 2j, 1])
+    result = device.get(cupyops.log_softmax(device.put(x), scale=0.5))
+    assert_parts_close(result, reference("log_softmax", [complex(-inf, 1), 2 + 1j, 0.5]))
 
 
 # ---- scale, where, dtype and out ----
