@@ -2,7 +2,10 @@
 
 commands:
   table      the workload table, with ratios, targets and scratch memory (the default)
-  overheads  wall time per call, and the first call with an empty and a warm disk cache
+  programs   whole CuPy programs without and with install(), on new sizes, and their cold starts
+  calls      the host's time for one call, in CuPy's spelling and direct
+  memory     host and pool memory over many calls of changing size
+  overheads  a process's first call, with an empty and a warm disk cache
   sweeps     series over widths and sizes, with their cliffs
   tune FILE  other values for the planner's tuned numbers
   plot       PNG plots and a Markdown table from the JSON in --out; needs no GPU
@@ -25,7 +28,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import commands, sweeps, table
+from . import commands, programs, sweeps, table
 from .workload import LIBRARIES
 
 
@@ -40,12 +43,21 @@ def _parser() -> argparse.ArgumentParser:
         "command",
         nargs="?",
         default="table",
-        choices=["table", "overheads", "sweeps", "tune", "plot"],
+        choices=["table", "programs", "calls", "memory", "overheads", "sweeps", "tune", "plot"],
     )
     add("file", nargs="?", type=Path, metavar="FILE")
-    add("--match", nargs="+", default=[], metavar="TEXT", help="only rows or series named so")
+    add(
+        "--match",
+        nargs="+",
+        default=[],
+        metavar="TEXT",
+        help="only rows, series or programs named so",
+    )
     add("--libraries", nargs="+", choices=LIBRARIES, help="default: all that are installed")
     add("--launches", action="store_true", help="with tune, time each launch as well")
+    add("--repeats", type=int, default=5, help="with programs, timed runs of each: %(default)s")
+    add("--no-cold", action="store_true", help="with programs, skip the cold starts")
+    add("--calls", type=int, default=200_000, help="with memory, how many: %(default)s")
     add("--out", type=Path, default=Path(".benchmarks"), help="folder for results: %(default)s")
     return parser
 
@@ -58,8 +70,19 @@ def _command(args: argparse.Namespace) -> Callable[[Path], bool]:
     match args.command:
         case "table":
             return partial(commands.run_table, table.select(args.match), libraries)
+        case "programs":
+            if not 0 < args.repeats < programs.VARIATIONS:
+                raise ValueError(f"--repeats must be from 1 to {programs.VARIATIONS - 1}")
+            names = programs.select(args.match)
+            return partial(commands.run_programs, names, args.repeats, not args.no_cold)
+        case "calls":
+            return partial(commands.run_calls, libraries)
+        case "memory":
+            if args.calls < 1:
+                raise ValueError("--calls must be at least 1")
+            return partial(commands.run_memory, args.calls)
         case "overheads":
-            return partial(commands.run_overheads, libraries)
+            return commands.run_overheads
         case "sweeps":
             return partial(commands.run_sweeps, sweeps.select(args.match), libraries)
         case "tune":

@@ -6,18 +6,21 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from . import report, sweeps, table
+from . import program_runs, programs, report, sweeps, table
 from .workers import Worker, prepared
-from .workload import COMPILED, OURS, Workload, least_bytes, parse, scratch_budget
+from .workload import COMPILED, CUPY, OURS, Workload, least_bytes, parse, scratch_budget
 
 # Seconds of timed rounds for one library on one workload.
 TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.005
 
 # A peer whose atomics fall this far behind sits out the rest of its series.
 _HOPELESS_US, _HOPELESS_ROOFS = 20_000, 100
+
+_MEMORY_THREADS, _MEMORY_STAGES = 8, 10
 
 
 def _save(path: Path, content: dict[str, Any]) -> None:
@@ -76,31 +79,86 @@ def _first_calls(worker: Worker, workloads: Sequence[Workload]) -> list[dict[str
         return found
 
 
-def run_overheads(libraries: Sequence[str], out: Path) -> bool:
-    libraries = [library for library in libraries if library != COMPILED]
-    workloads = [parse(name) for name in table.CALL_TARGETS]
-    jobs = [(work, library) for work in workloads for library in libraries]
-    rows, right = [], True
-    with prepared(libraries, jobs) as (worker, machine):
-        print(report.line(["wall time per call, microseconds", *libraries, "target"]))
-        for work in workloads:
-            results = {library: worker.call("wall_time", work, library) for library in libraries}
-            row = {"name": work.name, "target": table.CALL_TARGETS[work.name], "results": results}
-            rows.append(row)
-            _save(out / "overheads.json", {"machine": machine, "rows": rows})
-            figures = [*map(report.cell, results.values()), str(row["target"])]
-            print(report.line([work.name, *figures]), _failure(row) or "")
+def run_overheads(out: Path) -> bool:
+    workloads, targets = [parse(name) for name in table.CALL_TARGETS], table.FIRST_CALL_TARGETS
+    with prepared([], []) as (worker, machine):
+        found = zip(workloads, _first_calls(worker, workloads), strict=True)
+        rows = [{"name": work.name, "first_call": first} for work, first in found]
+    _save(out / "overheads.json", {"machine": machine, "rows": rows})
+    print(report.line(["first call by disk cache, milliseconds", *targets]))
+    for row in rows:
+        figures = [str(each.get("ms", each.get("failure"))) for each in row["first_call"].values()]
+        print(report.line([row["name"], *figures]))
+    print(report.line(["target", *map(str, targets.values())]))
+    return not any(report.failure(each) for row in rows for each in row["first_call"].values())
 
-        targets = table.FIRST_CALL_TARGETS
-        print(report.line(["first call by disk cache, milliseconds", *targets]))
-        for row, first in zip(rows, _first_calls(worker, workloads), strict=True):
-            row["first_call"] = first
-            figures = [str(each.get("ms", each.get("failure"))) for each in first.values()]
-            print(report.line([row["name"], *figures]))
-            right &= not _failure(row) and not any(map(report.failure, first.values()))
-        print(report.line(["target", *map(str, targets.values())]))
-        _save(out / "overheads.json", {"machine": machine, "rows": rows})
-    return right
+
+def _machine(worker: Worker) -> dict[str, Any]:
+    if "failure" in (machine := worker.call("machine")):
+        raise SystemExit(f"cannot run the benchmarks: {machine['failure']}")
+    return machine
+
+
+def _publish(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8")
+    print(f"\n{text}")
+
+
+def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> bool:
+    with ExitStack() as stack:
+        cache = stack.enter_context(tempfile.TemporaryDirectory()) if cold else None
+        settings = {"CUPY_CACHE_DIR": cache} if cache else {}
+        workers = {side: stack.enter_context(Worker(**settings)) for side in program_runs.SIDES}
+        saved = {"machine": _machine(workers[CUPY]), "repeats": repeats, "rows": []}
+        print("Timing cold starts" if cold else "Compiling")
+        first = program_runs.first_runs(names, cache)
+        for name in names:
+            row = {"name": name, "target": programs.TARGETS[name]}
+            row |= {"cold": first[name]} if cold else {}
+            row |= program_runs.timed_runs(workers, name, repeats)
+            saved["rows"].append(row)
+            _save(out / "programs.json", saved)
+            print(report.line(report.program_cells(row)), *report.failures(row))
+    _publish(out / "programs.md", report.programs_markdown(saved))
+    return not any(map(report.failures, saved["rows"]))
+
+
+def run_calls(libraries: Sequence[str], out: Path) -> bool:
+    libraries = [library for library in libraries if library != COMPILED]
+    with prepared(libraries, []) as (worker, machine):
+        saved = {"machine": machine, "libraries": libraries, "spelled": [], "direct": []}
+
+        def measure(kind: str, name: str, target: float, *arguments: Any) -> None:
+            row = {"name": name, "target": target, **worker.call(f"call_jobs.{kind}", *arguments)}
+            saved[kind].append(row)
+            _save(out / "calls.json", saved)
+            print(report.line(report.call_cells(row, row.get("us", ()))), *report.failures(row))
+
+        for name, target in table.CALL_TARGETS.items():
+            measure("direct", name, target, parse(name), libraries)
+        for name, target in table.HOST_TARGETS.items():
+            measure("spelled", name, target, name)
+    _publish(out / "calls.md", report.calls_markdown(saved))
+    return not any(map(report.failures, saved["spelled"] + saved["direct"]))
+
+
+def run_memory(calls: int, out: Path) -> bool:
+    with Worker() as worker:
+        machine = _machine(worker)  # in a process of its own, as it leaves buffers in the pool
+    saved = {"machine": machine, "threads": _MEMORY_THREADS, "points": [], "failure": None}
+    bounds = [calls * stage // _MEMORY_STAGES for stage in range(_MEMORY_STAGES + 1)]
+    with Worker() as worker:
+        for start, stop in pairwise([0, *bounds]):  # the first stage only makes the arrays
+            point = worker.call("memory_jobs.stage", range(start, stop), _MEMORY_THREADS)
+            if "failure" in point:
+                saved["failure"] = point["failure"]
+                _save(out / "memory.json", saved)
+                break
+            saved["points"].append(point)
+            _save(out / "memory.json", saved)
+            print(*report.memory_cells(point), sep="  ")
+    _publish(out / "memory.md", report.memory_markdown(saved))
+    return not saved["failure"]
 
 
 def _print_series(name: str, points: Sequence[report.Row], machine: dict[str, Any]) -> None:

@@ -123,20 +123,6 @@ def measure(
     return result
 
 
-def wall_time(work: Workload, library: str, calls: int = 500, repeats: int = 7) -> dict[str, Any]:
-    """The time of one call among many, on the host's clock."""
-    case = case_of(work)
-    right = timing.measure(case, library, 0).error <= 1
-    call, samples = bind(library, work, case.arrays), []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        for _ in range(calls):
-            call()
-        synchronize()
-        samples.append((time.perf_counter() - began) / calls)
-    return {"us": round(1e6 * statistics.median(samples), 2), "right": right}
-
-
 def host_arrays(work: Workload) -> list[np.ndarray]:
     case = case_of(work)
     case.reset()

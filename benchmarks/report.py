@@ -1,7 +1,7 @@
 """Turns saved results into text. It needs no GPU."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .table import DISTRIBUTIONS, SKEW_LIMIT, SKEWED
@@ -10,6 +10,7 @@ from .workload import CUPY, LIBRARIES, OURS
 Row = dict[str, Any]  # a workload's name, bytes and budgets, and its `results` by library
 
 LEGEND = "Microseconds. * marks a result outside the error bound that cupyops promises."
+INSTALLED = "install()"  # CuPy's spelling, with the hooks set
 _NAME_WIDTH = 62
 
 
@@ -116,23 +117,134 @@ def summary(rows: Sequence[Row]) -> Iterator[str]:
     yield from _skew(right)
 
 
+def _table(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
+    lines = [head, ["---", *["--:"] * (len(head) - 1)], *body]
+    return "\n".join(f"| {' | '.join(each)} |" for each in lines)
+
+
+def _card(machine: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    bandwidth = machine["copy_bytes_per_second"] / 1e12
+    return f"{machine['gpu']}, copying at {bandwidth:.2f} TB/s; {versions}."
+
+
 def markdown(saved: dict[str, Any]) -> str:
     machine, libraries, rows = saved["machine"], saved["libraries"], saved["rows"]
 
     def table(chosen: Sequence[Row]) -> str:
-        head = columns(libraries)
-        body = [cells(row, libraries, machine) for row in chosen]
-        lines = [head, ["---", *["--:"] * (len(head) - 1)], *body]
-        return "\n".join(f"| {' | '.join(each)} |" for each in lines)
+        return _table(columns(libraries), [cells(row, libraries, machine) for row in chosen])
 
-    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    bandwidth = machine["copy_bytes_per_second"] / 1e12
     others = [row for row in rows if not row["target"]]
     parts = [
-        f"{machine['gpu']}, copying at {bandwidth:.2f} TB/s; {versions}.",
+        _card(machine),
         LEGEND,
         table(headline(rows)),
         *(["Rows outside the means:", table(others)] if others else []),
         "\n".join(f"- {text}" for text in summary(rows)),
     ]
     return "\n\n".join(parts).replace("*", r"\*") + "\n"
+
+
+def failures(row: Row) -> list[str]:
+    """What went wrong in a row of `programs` or `calls`."""
+    cold = [(f"cold start, {side}: ", each) for side, each in row.get("cold", {}).items()]
+    return [label + each["failure"] for label, each in [("", row), *cold] if each.get("failure")]
+
+
+def _page(machine: dict[str, Any], parts: Sequence[str], notes: Sequence[str]) -> str:
+    bullets = "\n".join(f"- {note}" for note in notes)
+    return "\n\n".join(filter(None, [_card(machine), *parts, bullets])) + "\n"
+
+
+def _failure_notes(rows: Sequence[Row]) -> list[str]:
+    return [f"FAILED, `{row['name']}`: {reason}" for row in rows for reason in failures(row)]
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:,.{int(value < 100)}f}"
+
+
+def _program_speedup(row: Row) -> float | None:
+    return None if row["failure"] else row["ms"][CUPY] / row["ms"][INSTALLED]
+
+
+def program_cells(row: Row) -> list[str]:
+    sides, ratio = (CUPY, INSTALLED), _program_speedup(row)
+    return [
+        row["name"],
+        *[_figure(row.get("ms", {}).get(side)) for side in sides],
+        f"{ratio:.2f}x" if ratio else "FAILED",
+        f"{row['target']:.2f}x",
+        *[_figure(row["cold"][side].get("ms")) or "FAILED" for side in sides if "cold" in row],
+    ]
+
+
+def programs_markdown(saved: dict[str, Any]) -> str:
+    rows, head = saved["rows"], ["program", CUPY, INSTALLED, "vs cupy", "target"]
+    legend = f"Wall milliseconds: medians of {saved['repeats']} runs, each on new sizes."
+    if "cold" in rows[0]:
+        head += [f"cold, {CUPY}", f"cold, {INSTALLED}"]
+        legend += " Cold is a process's first run, with an empty kernel cache."
+    notes = []
+    if right := [(ratio, row["target"]) for row in rows if (ratio := _program_speedup(row))]:
+        mean, aim = map(statistics.geometric_mean, zip(*right, strict=True))
+        met = sum(ratio >= target for ratio, target in right)
+        notes.append(
+            f"Geometric mean against CuPy: {mean:.2f}x over {len(right)} of {len(rows)} programs; "
+            f"that of their targets is {aim:.2f}x. At the H100 target: {met}."
+        )
+    parts = [legend, _table(head, map(program_cells, rows))]
+    return _page(saved["machine"], parts, notes + _failure_notes(rows))
+
+
+def call_cells(row: Row, sides: Iterable[str]) -> list[str]:
+    name = f"`{row['name']}`" + (", FAILED" if row["failure"] else "")
+    return [name, *[_figure(row.get("us", {}).get(side)) for side in sides], str(row["target"])]
+
+
+def calls_markdown(saved: dict[str, Any]) -> str:
+    parts = ["Microseconds of the host's time for one call in a loop. A slice's `n` never repeats."]
+    met = 0
+    for title, rows, sides, ours in (
+        ("in CuPy's spelling", saved["spelled"], [CUPY, INSTALLED], INSTALLED),
+        ("called directly", saved["direct"], saved["libraries"], OURS),
+    ):
+        parts.append(_table([title, *sides, "target"], [call_cells(row, sides) for row in rows]))
+        right = [row for row in rows if not row["failure"] and ours in row["us"]]
+        met += sum(row["us"][ours] <= row["target"] for row in right)
+    rows = saved["spelled"] + saved["direct"]
+    notes = [f"At the H100 target: {met} of {len(rows)}.", *_failure_notes(rows)]
+    return _page(saved["machine"], parts, notes)
+
+
+# The heading, the unit and the decimals of each reading.
+_READINGS = {
+    "resident_bytes": ("host RSS, MB", 1e6, 1),
+    "python_objects": ("Python objects", 1, 0),
+    "python_blocks": ("Python blocks", 1, 0),
+    "pool_used_bytes": ("pool in use, MB", 1e6, 1),
+    "pool_total_bytes": ("pool held, MB", 1e6, 1),
+}
+
+
+def memory_cells(point: dict[str, Any]) -> list[str]:
+    figures = [f"{point[key] / unit:,.{digits}f}" for key, (_, unit, digits) in _READINGS.items()]
+    return [f"{point['calls']:,}", *figures]
+
+
+def memory_markdown(saved: dict[str, Any]) -> str:
+    points = saved["points"]
+    body = list(map(memory_cells, points))
+    if len(points) > 2:
+        middle, last = points[len(points) // 2], points[-1]
+        changes = [
+            f"{(last[key] - middle[key]) / unit:+,.{digits}f}"
+            for key, (_, unit, digits) in _READINGS.items()
+        ]
+        body.append([f"change since {middle['calls']:,}", *changes])
+    parts = [
+        f"Memory after calls of changing size under `install()`, on {saved['threads']} threads.",
+        _table(["calls", *[heading for heading, _, _ in _READINGS.values()]], body),
+    ]
+    notes = [f"FAILED: {saved['failure']}"] if saved["failure"] else []
+    return _page(saved["machine"], parts, notes)

@@ -78,12 +78,25 @@ PLANNED = (
     "scatter_add f32 (1048576,) n=16777216 uniform, planned",
 )
 
-# Wall time of a call in a loop, in microseconds, and of a process's first call, in milliseconds.
+# Host time of a call in a loop, in microseconds: direct, then in CuPy's spelling under `install()`.
 CALL_TARGETS = {
-    "softmax f32 (64, 64) axis=-1": 15,
-    "take f32 (64, 64) axis=0 n=64 uniform": 15,
-    "scatter_add f32 (64, 64) n=64 uniform": 13,
+    "softmax f32 (64, 64) axis=-1": 11,
+    "take f32 (64, 64) axis=0 n=64 uniform": 11,
+    "scatter_add f32 (64, 64) n=64 uniform": 11,
 }
+HOST_TARGETS = {
+    "a[1:-1, 2:]": 2.8,
+    "a[i]": 15,
+    "a[i, 0]": 15,
+    "a[i, 0] = 1": 15,
+    "add.at(a, i, v)": 15,
+    "a[mask]": 60,
+    "a[i[:n]]": 22,
+    "add.at(a, i[:n], v[:n])": 22,
+    "softmax(x[:n], -1)": 22,
+    "bincount(i[:n])": 70,
+}
+# A process's first call, in milliseconds.
 FIRST_CALL_TARGETS = {"empty": 1500, "warm": 50}  # by the state of the disk cache
 
 _SKEWED_ROWS = [f"{job} {distribution}" for job in SKEWED for distribution in DISTRIBUTIONS]

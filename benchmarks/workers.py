@@ -4,6 +4,7 @@ A kernel that faults leaves its process unable to use the GPU, and one that hang
 Either way the child is replaced and the run goes on.
 """
 
+import importlib
 import multiprocessing
 import os
 import random
@@ -35,7 +36,9 @@ def _serve(pipe: Connection, environment: dict[str, str]) -> None:
         try:
             from . import jobs
 
-            reply, usable = getattr(jobs, name)(*arguments), True
+            module, _, function = name.rpartition(".")
+            owner = importlib.import_module(f".{module}", __package__) if module else jobs
+            reply, usable = getattr(owner, function)(*arguments), True
         except Exception as error:
             reply, usable = {"failure": _describe(error)}, jobs is not None and _is_usable(jobs)
         pipe.send((reply, usable))
@@ -50,7 +53,7 @@ def _is_usable(jobs: Any) -> bool:
 
 
 class Worker:
-    """Calls the functions of jobs.py in a child process."""
+    """Calls the functions of jobs.py, or one named "module.function", in a child process."""
 
     def __init__(self, **environment: str) -> None:
         self._environment = environment
