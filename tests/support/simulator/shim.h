@@ -85,11 +85,19 @@ T atomicCAS(T* address, T expected, T value) {
 extern "C" {
 #define SIM_MATH(name) \
   double name(double); \
-  float name##f(float);
-SIM_MATH(exp)
-SIM_MATH(exp2) SIM_MATH(expm1) SIM_MATH(log) SIM_MATH(log2) SIM_MATH(log1p) SIM_MATH(fabs)
-    SIM_MATH(sin) SIM_MATH(cos) SIM_MATH(sqrt) SIM_MATH(rint) double fmax(double, double),
-    fmin(double, double), atan2(double, double), hypot(double, double);
+  float name##f(float)
+SIM_MATH(exp);
+SIM_MATH(exp2);
+SIM_MATH(expm1);
+SIM_MATH(log);
+SIM_MATH(log2);
+SIM_MATH(log1p);
+SIM_MATH(fabs);
+SIM_MATH(sin);
+SIM_MATH(cos);
+SIM_MATH(sqrt);
+SIM_MATH(rint);
+double fmax(double, double), fmin(double, double), atan2(double, double), hypot(double, double);
 float fmaxf(float, float), fminf(float, float), atan2f(float, float), hypotf(float, float);
 double fma(double, double, double);
 float fmaf(float, float, float);
