@@ -12,8 +12,11 @@ import cupy
 
 from cupyops import _planning
 from cupyops._runtime import gpu
-from cupyops._runtime.backend import Backend, Function, _ready, recording
-from cupyops._runtime.source import Entry, instantiation
+from cupyops._runtime.backend import Launcher
+from cupyops._runtime.devices import backends
+from cupyops._runtime.dispatch import observed
+from cupyops._runtime.program import Program
+from cupyops._runtime.source import Entry, instantiation, pack
 
 from . import timing
 from .cases import Case
@@ -26,7 +29,7 @@ _LAUNCH_ROUNDS = 5
 
 
 def _current() -> gpu.GpuBackend:
-    return gpu.backend_of(cupy.empty(1))
+    return backends[gpu.current_device()]
 
 
 def _tuning(name: str, fields: dict[str, Any]) -> object:
@@ -38,11 +41,11 @@ def _tuning(name: str, fields: dict[str, Any]) -> object:
 
 @contextmanager
 def _using(backend: gpu.GpuBackend) -> Iterator[None]:
-    before, gpu.backends[backend.device] = _current(), backend
+    before, backends[backend.device] = _current(), backend
     try:
         yield
     finally:
-        gpu.backends[backend.device] = before
+        backends[backend.device] = before
 
 
 @contextmanager
@@ -57,21 +60,17 @@ def tuned(variant: Variant | None) -> Iterator[None]:
 
 def compile_only(call: Call) -> None:
     """Compile the kernels of a cupyops call, without running those that write its result."""
-    token = recording.set(plans := [])
-    try:
-        call()
-    finally:
-        recording.reset(token)
-    for plan in plans:
-        _ready(_current(), plan)
+    programs: list[Program] = []
+    observed(programs.append, call)
+    _current().launchers([pack(each).entry for program in programs for each in program.launches])
 
 
 class _Clocked(gpu.GpuBackend):
-    def __init__(self, like: Backend) -> None:
+    def __init__(self, like: gpu.GpuBackend) -> None:
         super().__init__(like.device, like.spec)
         self.launches: list[tuple[str, cupy.cuda.Event, cupy.cuda.Event]] = []
 
-    def _compile(self, entry: Entry) -> Function:
+    def _compile(self, entry: Entry) -> Launcher:
         function, name = super()._compile(entry), instantiation(entry.kernel)
 
         def clocked(*arguments: Any) -> None:

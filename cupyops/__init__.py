@@ -1,7 +1,9 @@
 """Fast, exact indexing, scatter and softmax kernels for CuPy."""
 
+from cupyops import _pickles
 from cupyops._core.options import options
-from cupyops._dropin.install import install, report, uninstall
+from cupyops._dropin import install, report, uninstall
+from cupyops._ops.bincount import bincount
 from cupyops._ops.indexing import (
     choose,
     getitem,
@@ -12,7 +14,7 @@ from cupyops._ops.indexing import (
     take_along_axis,
 )
 from cupyops._ops.masks import compress, extract, place, putmask
-from cupyops._ops.scatter import bincount, scatter_add, scatter_max, scatter_min
+from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
 from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
 from cupyops._ops.segments import gather_reduce, segment_reduce, segment_softmax
 from cupyops._ops.softmax import (
@@ -82,3 +84,5 @@ __all__ = [
     "take_along_axis",
     "uninstall",
 ]
+
+_pickles.give_stable_names(globals())

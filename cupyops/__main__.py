@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from cupyops import __version__
-from cupyops._dropin.install import install
+from cupyops._dropin import install
 from cupyops._tools.demo import demo
 from cupyops._tools.info import device_info
 

@@ -3,8 +3,24 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from cupyops._core.dtypes import (
+    BFLOAT16,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    DType,
+)
+
 Tuning = TypeVar("Tuning")
 
+_PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}  # a complex number is added part by part
+
+# The floats whose global atomic add hiprtc compiles to one instruction. On any other architecture
+# all are taken to be compare-and-swap loops, which can only cost speed.
+_AMD_NATIVE_ADDS: dict[str, tuple[DType, ...]] = {"gfx90a": (FLOAT16,), "gfx942": FLOATS}
 
 _defaults: dict[type, Any] = {}  # one instance of each class of tuned numbers
 
@@ -37,8 +53,23 @@ class DeviceSpec:
 
     @property
     def has_vector_atomics(self) -> bool:
-        """Whether one instruction adds 16 bytes of floats atomically."""
+        """Whether one instruction adds 16 bytes of floats atomically.
+
+        Before CUDA 12.1 the compiler lacks it, and atomics.cuh issues several narrower ones.
+        """
         return self.vendor == "nvidia" and int(self.arch.removeprefix("sm_")) >= 90
+
+    def adds_natively(self, dtype: DType) -> bool:
+        """Whether an atomic add in global memory is an instruction, not a compare-and-swap loop.
+
+        For a 16-bit float the answer is about an aligned pair: a lone one always loops.
+        """
+        dtype = _PARTS.get(dtype, dtype)
+        if dtype not in FLOATS:
+            return dtype.itemsize >= 4
+        if self.vendor == "amd":
+            return dtype in _AMD_NATIVE_ADDS.get(self.arch, ())
+        return dtype != BFLOAT16 or int(self.arch.removeprefix("sm_")) >= 90
 
     def tuned(self, kind: type[Tuning]) -> Tuning:
         """This device's tuned numbers for one kernel family."""

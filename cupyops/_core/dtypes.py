@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
+from cupyops._core.errors import BadType
+
 DType: TypeAlias = np.dtype[Any]
 
 BOOL: DType = np.dtype(np.bool_)
@@ -45,7 +47,7 @@ def is_inexact(dtype: DType) -> bool:
 
 def require_supported(dtype: DType, name: str) -> None:
     if dtype not in C_TYPES:
-        raise TypeError(
+        raise BadType(
             f"{name} has the unsupported dtype {dtype}; cupyops takes bool, integers, float16, "
-            "bfloat16, float32, float64, complex64 and complex128 in native byte order"
+            "bfloat16, float32, float64, complex64 and complex128"
         )

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from cupyops._core.dtypes import DType
+from cupyops._core.errors import BadValue, TooLarge
+from cupyops._core.symbolic import gcd
 
 Shape: TypeAlias = tuple[int, ...]
 
 PACK_BYTES = 16  # the widest memory access; kPackBytes in pack.cuh
 BY_VALUE = -1  # the `address` of a scalar that travels as a kernel argument
-CACHE_SIZE = 512  # entries in each cache that is keyed by shapes
+MAX_DIMENSIONS = 64  # as in NumPy and CuPy
+_MAX_SIZE = 2**62  # leaves room in 64 bits for a last tile that overhangs
 
 
 class Layout(NamedTuple):
-    """Everything about an array but its contents. Hashable, so it can key a plan."""
+    """Everything about an array but its contents."""
 
     shape: Shape
     strides: Shape  # in bytes
@@ -42,8 +44,8 @@ class Layout(NamedTuple):
         """The strides in elements, 0 along axes of length 1."""
         itemsize = self.dtype.itemsize
         strides = [s if n > 1 else 0 for n, s in zip(self.shape, self.strides, strict=True)]
-        if math.gcd(max(self.address, 0), *strides) % itemsize:
-            raise ValueError(
+        if not self.by_value and any(each % itemsize for each in (self.address, *strides)):
+            raise BadValue(
                 f"a {self.dtype} array with strides {self.strides} is not aligned to its "
                 f"{itemsize}-byte elements; copy it first"
             )
@@ -58,15 +60,38 @@ def dense_steps(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-@lru_cache(CACHE_SIZE)
+def require_addressable(count: int, what: str) -> None:
+    if count >= _MAX_SIZE:
+        raise TooLarge(f"the array is too big: {count:,} {what} are more than can be addressed")
+
+
+def dense_bytes(shape: Shape, dtype: DType) -> int:
+    """The size of a new array. Every allocation asks here, as CuPy lets the product overflow."""
+    if len(shape) > MAX_DIMENSIONS:
+        raise BadValue(f"the result would have {len(shape)} dimensions, over {MAX_DIMENSIONS}")
+    require_addressable(math.prod([n for n in shape if n]) * dtype.itemsize, "bytes")
+    return math.prod(shape) * dtype.itemsize
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape | None:
+    """None if they do not broadcast. NumPy's own takes neither symbols nor over 32 dimensions."""
+    result = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, n in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = n
+            elif n not in (result[axis], 1):
+                return None
+    return tuple(result)
+
+
 def require_broadcast(shape: Shape, to: Shape, name: str) -> None:
     """Check that `shape` broadcasts to `to`. As in NumPy's assignment, leading 1s may be extra."""
     padded = (1,) * len(shape) + to
-    if any(n not in (1, m) for n, m in zip(reversed(shape), reversed(padded), strict=False)):
-        raise ValueError(f"{name} of shape {shape} could not be broadcast to shape {to}")
+    if any(n not in (m, 1) for n, m in zip(reversed(shape), reversed(padded), strict=False)):
+        raise BadValue(f"{name} of shape {shape} could not be broadcast to shape {to}")
 
 
-@lru_cache(CACHE_SIZE)
 def byte_span(layout: Layout) -> tuple[int, int]:
     """The half-open range of bytes that an array covers, counted from its first element."""
     if 0 in layout.shape:
@@ -120,7 +145,6 @@ def never_revisits(loops: Sequence[Loop], array: int) -> bool:
     return True
 
 
-@lru_cache(CACHE_SIZE)
 def never_aliases(layout: Layout) -> bool:
     """Whether each of an array's elements is sure to have memory of its own."""
     return never_revisits(coalesce(layout.shape, layout.steps), 0)
@@ -135,4 +159,5 @@ def is_gapless(layout: Layout) -> bool:
 def widest_pack(layout: Layout, *multiples: int) -> int:
     """The most elements in one aligned access, if it must also divide each of `multiples`."""
     itemsize = layout.dtype.itemsize
-    return math.gcd(PACK_BYTES // itemsize, max(layout.address, 0) // itemsize, *multiples)
+    start = 0 if layout.by_value else layout.address // itemsize
+    return int(gcd(PACK_BYTES // itemsize, start, *multiples))

@@ -3,9 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
+from threading import Thread, current_thread
 from typing import Literal, NamedTuple, TypeAlias, cast
+
+from cupyops._core.arguments import flag, one_of
 
 Mode: TypeAlias = Literal["wrap", "clip", "raise", "fill", "drop"]
 # Segment ids and bins are dropped outside [0, n): a negative one does not count from the end.
@@ -25,26 +28,26 @@ class Options(NamedTuple):
     deterministic: bool
 
 
-_active: ContextVar[Options | None] = ContextVar("cupyops.options", default=None)
-
-
-def _checked(mode: object, allowed: tuple[str, ...], name: str = "mode") -> Mode:
-    if not isinstance(mode, str) or mode not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {mode!r}")
-    return cast(Mode, mode)
+# With the thread that set them: where threads inherit their parent's context, as they do on
+# free-threaded Python, they must not inherit its options.
+_active: ContextVar[tuple[Thread, Options] | None] = ContextVar("cupyops.options", default=None)
 
 
 @cache
 def _process_defaults() -> Options:
-    mode = _checked(os.environ.get("CUPYOPS_MODE") or "wrap", _ALL_MODES, "CUPYOPS_MODE")
+    mode = os.environ.get("CUPYOPS_MODE") or "wrap"
+    if mode not in _ALL_MODES:
+        raise ValueError(f"CUPYOPS_MODE must be one of {', '.join(_ALL_MODES)}, not {mode!r}")
     switch = os.environ.get("CUPYOPS_DETERMINISTIC", "")
     if switch.lower() not in _SWITCH:
         raise ValueError(f"CUPYOPS_DETERMINISTIC must be 0 or 1, not {switch!r}")
-    return Options(mode, _SWITCH[switch.lower()])
+    return Options(cast(Mode, mode), _SWITCH[switch.lower()])
 
 
 def current() -> Options:
-    return _active.get() or _process_defaults()
+    if (active := _active.get()) is not None and active[0] is current_thread():
+        return active[1]
+    return _process_defaults()
 
 
 @contextmanager
@@ -58,27 +61,41 @@ def options(*, mode: Mode | None = None, deterministic: bool | None = None) -> I
     ...     cupyops.take([10, 20, 30], [7])
     array([30])
     """
-    chosen = current().mode if mode is None else _checked(mode, _ALL_MODES)
-    token = _active.set(Options(chosen, is_deterministic(deterministic)))
+    before, chosen = _active.get(), _chosen(mode, deterministic)
     try:
+        _active.set(chosen)
         yield
     finally:
-        _active.reset(token)
+        _active.set(before)
+
+
+def in_mode(mode: Mode) -> Context:
+    """A context whose `run` has this default. Unlike a `with` block, it has nothing to undo."""
+    context = copy_context()
+    context.run(_active.set, _chosen(mode, None))
+    return context
+
+
+def _chosen(mode: Mode | None, deterministic: bool | None) -> tuple[Thread, Options]:
+    mode = current().mode if mode is None else one_of(mode, _ALL_MODES, "mode")
+    return current_thread(), Options(mode, is_deterministic(deterministic))
 
 
 def read_mode(mode: Mode | None) -> Mode:
     if mode is not None:
-        return _checked(mode, _READ_MODES)
+        return cast(Mode, one_of(mode, _READ_MODES, "mode"))
     mode = current().mode
     return "fill" if mode == "drop" else mode
 
 
 def write_mode(mode: Mode | None) -> Mode:
     if mode is not None:
-        return _checked(mode, _WRITE_MODES)
+        return cast(Mode, one_of(mode, _WRITE_MODES, "mode"))
     mode = current().mode
     return "drop" if mode == "fill" else mode
 
 
 def is_deterministic(deterministic: bool | None) -> bool:
-    return current().deterministic if deterministic is None else bool(deterministic)
+    if deterministic is None:
+        return current().deterministic
+    return flag(deterministic, "deterministic")

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import cupy
 
+from cupyops._runtime.cupy_compat import ufunc_of_type
+
 Function: TypeAlias = Callable[..., Any]
 Wrap: TypeAlias = Callable[[Function], Function]  # from the original to its replacement
 
@@ -68,16 +70,4 @@ class _OpenUfunc(cupy.ufunc):  # type: ignore[misc]
             "__hash__": ufunc.__hash__,
             "__reduce__": ufunc.__reduce__,
         }
-        # Kernel fusion and `cupyx.jit` read these fields.
-        return type("ufunc", (cls,), members)(
-            ufunc.name,
-            ufunc.nin,
-            ufunc.nout,
-            ufunc._ops,
-            ufunc._preamble,
-            ufunc._loop_prep,
-            ufunc.__doc__,
-            ufunc._default_casting,
-            out_ops=ufunc._out_ops,
-            scatter_op=ufunc._scatter_op,
-        )
+        return ufunc_of_type(type("ufunc", (cls,), members), ufunc)

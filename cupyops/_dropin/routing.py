@@ -1,113 +1,141 @@
 """Decides, for each call that a hook catches, whether it is ours or CuPy's."""
 
+import inspect
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from types import EllipsisType, FrameType, NoneType
 from typing import Any, NamedTuple
 
-import cupy
 import numpy as np
+from cupy import ndarray
+from cupy.cuda import get_current_stream
 
-from cupyops._core.options import Options, current, options
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.errors import Rejection, ScratchError
+from cupyops._core.options import Options, current, in_mode
 from cupyops._dropin.patching import Function
-from cupyops._runtime.backend import ScratchError, recording
 from cupyops._runtime.capture import is_capturing
+from cupyops._runtime.dispatch import current_observer
 
-# Calls that touch fewer elements go to CuPy, unless they need us. Down there both sides cost
-# about one launch, so ours would never earn back planning a new shape or compiling a kernel.
-MIN_ELEMENTS = 2**18
-
-BASIC_INDICES = frozenset(
+_BASIC_INDICES = frozenset(
     {int, slice, NoneType, EllipsisType, *[np.dtype(c).type for c in np.typecodes["AllInteger"]]}
 )
-
 _DEFAULTS = Options(mode="wrap", deterministic=False)
-_REJECTIONS = (TypeError, ValueError, IndexError, OverflowError)  # all raised before any write
 # These pass their caller's indices on unchanged, so the call is still the caller's own.
 _FORWARDERS = frozenset({"take", "scatter_add", "scatter_max", "scatter_min"})
 
-# CuPy builds some hooked calls from others. Only the outermost is routed.
-_inside: ContextVar[bool] = ContextVar("cupyops.inside_hook", default=False)
+# CuPy builds some hooked calls from others. Once it has a call, it keeps those too. This is only
+# ever set in a copy of the context, so no interrupt can leave it set.
+_passed_on: ContextVar[bool] = ContextVar("cupyops.passed_on", default=False)
+
+Count = Callable[[str | None], None]  # takes the reason for passing a call on, or None
 
 
-class Call(NamedTuple):
-    """A CuPy call in our terms."""
+class Hook(NamedTuple):
+    """`serve` has the signature of the CuPy function that it stands for, main array first."""
 
-    function: Function
-    arguments: tuple[Any, ...]  # the main array first
-    elements: int = 0  # about how many it reads or writes
-    needs_us: bool = False  # CuPy would refuse it, get it wrong, or be slower at any size
+    name: str  # in the report
+    path: str  # of what is patched
+    serve: Function
+    # Of the arguments, in order: whether CuPy would refuse the call or get it wrong.
+    needs_us: Callable[..., bool] = lambda *arguments: True
+    is_subscript: bool = False
+    cupy_has_it: bool = True
+    keeps_subclass: bool = False  # CuPy's result has the type of the main array
 
 
 class Declined(Exception):
-    """A call that is CuPy's whatever its size and the options. The argument is the reason."""
+    """A call that is CuPy's whatever the options. The argument is the reason."""
 
 
 def is_basic(key: Any) -> bool:
     kind = type(key)
-    return kind in BASIC_INDICES or (kind is tuple and BASIC_INDICES.issuperset(map(type, key)))
+    return kind in _BASIC_INDICES or (kind is tuple and _BASIC_INDICES.issuperset(map(type, key)))
 
 
-def routed(
-    original: Function,
-    describe: Callable[..., Call],
-    count: Callable[[str | None], None],
-    cupy_has_it: bool,
-) -> Function:
-    """A hook that runs either the `Call` or `original`, and counts the reason for the latter."""
+def routed(hook: Hook, count: Count, original: Function) -> Function:
+    """What replaces `original`."""
+    serve = hook.serve
 
-    def hook(*args: Any, **kwargs: Any) -> Any:
-        if _inside.get():
+    def route(*args: Any, **kwargs: Any) -> Any:
+        if _passed_on.get():
             return original(*args, **kwargs)
-        token = _inside.set(True)
         try:
-            needed = False
-            try:
-                call = describe(*args, **kwargs)
-                needed = call.needs_us or _context_needs_us(call.arguments[0])
-                reason = None if needed else _reason_to_pass(call)
-                if reason is None:
-                    result = _serve(call)
-                    count(None)
-                    return result
-            except Declined as declined:
-                reason = declined.args[0]
-            except ScratchError:
-                if needed:
-                    raise
-                reason = "no memory for scratch"
-            except _REJECTIONS as error:
-                # CuPy either accepts the input or raises what its callers expect to catch.
-                if not cupy_has_it or (needed and _was_asked_for(error, call)):
-                    raise
-                reason = f"input that cupyops rejects ({type(error).__name__})"
-            count(reason)
-            return original(*args, **kwargs)
-        finally:
-            _inside.reset(token)
+            if args and type(args[0]) is ndarray and current().mode == "wrap":
+                result = serve(*args, **kwargs)
+            else:
+                result = _serve_unusual(hook, _in_order(hook, args, kwargs))
+        except (Declined, Rejection, ScratchError, TypeError) as error:
+            if (reason := _reason_to_pass(hook, error, args, kwargs)) is None:
+                raise
+        else:
+            count(None)
+            return result
+        count(reason)
+        context = copy_context()
+        context.run(_passed_on.set, True)
+        return context.run(original, *args, **kwargs)
 
-    return hook
+    def subscript(a: Any, key: Any, *value: Any) -> Any:
+        """Keys that only make a view are far the most common, and are not routed or counted."""
+        kind = type(key)  # `is_basic`, without the cost of a call
+        if kind in _BASIC_INDICES or (kind is tuple and _BASIC_INDICES.issuperset(map(type, key))):
+            return original(a, key, *value)
+        return route(a, key, *value)
+
+    return subscript if hook.is_subscript else route
 
 
-def _context_needs_us(array: Any) -> bool:
-    """CuPy ignores our options, writes under `explain`, and often synchronises in a graph."""
+def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """All the arguments by position, for a main array that is one that we serve."""
+    try:
+        given = inspect.signature(hook.serve).bind(*args, **kwargs)
+    except TypeError:
+        raise Declined("arguments that cupyops does not take") from None
+    given.apply_defaults()
+    if not isinstance(given.args[0], ndarray):
+        raise Declined("not a CuPy array")
+    if given.args[0].dtype not in C_TYPES:
+        raise Declined("unsupported dtype")
+    return given.args
+
+
+def _serve_unusual(hook: Hook, arguments: tuple[Any, ...]) -> Any:
+    is_subclass = type(arguments[0]) is not ndarray
+    if is_subclass and (hook.keeps_subclass or not _must_serve(hook, arguments)):
+        raise Declined("ndarray subclass")
+    if current().mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
+        return in_mode("wrap").run(hook.serve, *arguments)
+    return hook.serve(*arguments)
+
+
+def _reason_to_pass(
+    hook: Hook, error: Exception, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> str | None:
+    """None if the caller should see `error`, as with any that was not raised on purpose."""
+    try:
+        arguments = _in_order(hook, args, kwargs)
+    except Declined as declined:
+        error = declined
+    if isinstance(error, Declined):
+        return str(error)
+    if isinstance(error, Rejection) and hook.cupy_has_it:
+        # CuPy either accepts the input or raises what its callers expect to catch.
+        return f"input that cupyops rejects ({type(error).__bases__[-1].__name__})"
+    if isinstance(error, ScratchError) and not _must_serve(hook, arguments):
+        return "no memory for scratch"
+    return None
+
+
+def _must_serve(hook: Hook, arguments: tuple[Any, ...]) -> bool:
+    """CuPy also ignores our options, writes under `explain`, and often synchronises in a graph."""
     return (
-        current() != _DEFAULTS or recording.get() is not None or is_capturing(array.data.device_id)
+        hook.needs_us(*arguments)
+        or current() != _DEFAULTS
+        or current_observer() is not None
+        or is_capturing(get_current_stream(arguments[0].data.device_id).ptr)
     )
-
-
-def _reason_to_pass(call: Call) -> str | None:
-    if type(call.arguments[0]) is not cupy.ndarray:
-        return "ndarray subclass"
-    return "small" if call.elements < MIN_ELEMENTS else None
-
-
-def _serve(call: Call) -> Any:
-    if current().mode == "wrap" or not _called_by_cupy():
-        return call.function(*call.arguments)
-    with options(mode="wrap"):  # which CuPy's own algorithms were written for
-        return call.function(*call.arguments)
 
 
 def _called_by_cupy() -> bool:
@@ -121,10 +149,3 @@ def _called_by_cupy() -> bool:
             return in_cupy
         frame = frame.f_back
     return False
-
-
-def _was_asked_for(error: Exception, call: Call) -> bool:
-    """Whether this is the error of mode="raise", after which CuPy would go on to write."""
-    last = call.arguments[-1]
-    raising = current().mode == "raise" or (isinstance(last, str) and last == "raise")
-    return raising and isinstance(error, IndexError)

@@ -1,14 +1,16 @@
 """Reads and writes through a `Selection` with NumPy's own indexing."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cupyops._core.layout import Shape
+from cupyops._core.layout import Shape, dense_bytes, require_addressable
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
+from cupyops._host.arrays import delivered
 
 
 def resolve(index: NDArray[Any], size: int, mode: Bounds) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -22,7 +24,10 @@ def resolve(index: NDArray[Any], size: int, mode: Bounds) -> tuple[NDArray[Any],
 
 
 class Located(NamedTuple):
-    """`array[key]` is the selection, with one index array for each leading axis of `array`."""
+    """`array[key]` is the selection, with one index array for each leading axis of `array`.
+
+    Axes of length 1 are left out on both sides, as parts of NumPy take only 32 dimensions.
+    """
 
     array: NDArray[Any]
     key: tuple[NDArray[Any], ...]
@@ -38,26 +43,30 @@ class Located(NamedTuple):
         in_rows: bool = True,
     ) -> "Located":
         """With `in_rows`, the axes after the last index array stay whole, which is faster."""
+        require_addressable(math.prod(selection.shape), "elements")
         last = max((lookup.end for lookup in selection.lookups), default=0)
-        lead = last if in_rows else len(selection.shape)
-        trailing = [axis for axis in selection.axes[lead:] if axis is not None]
+        lead = selection.shape[:last] if in_rows else selection.shape
+
+        def aligned(values: NDArray[Any], end: int) -> NDArray[Any]:
+            """`values`, whose axes are those of the selection that come just before `end`."""
+            shape = (1,) * (end - values.ndim) + values.shape + (1,) * (len(lead) - end)
+            return values.reshape([n for n, full in zip(shape, lead, strict=True) if full != 1])
+
         positions: dict[int, NDArray[Any]] = {}
-        valid = np.ones(selection.shape[:lead], bool)
-        for i, axis in enumerate(selection.axes[:lead]):
+        valid = np.ones([n for n in lead if n != 1], bool)
+        for i, axis in enumerate(selection.axes[: len(lead)]):
             if axis is not None:
-                positions[axis] = np.arange(array.shape[axis]).reshape(-1, *[1] * (lead - i - 1))
+                positions[axis] = aligned(np.arange(array.shape[axis]), i + 1)
         for lookup, index in zip(selection.lookups, indices, strict=True):
-            aligned = index.reshape(index.shape + (1,) * (lead - lookup.end))
-            flat, counted = resolve(aligned, lookup.size(array.shape), mode)
+            flat, counted = resolve(aligned(index, lookup.end), lookup.size(array.shape), mode)
             valid &= counted
             for axis in reversed(range(lookup.start, lookup.stop)):
                 flat, positions[axis] = np.divmod(flat, max(array.shape[axis], 1))
+        trailing = [axis for axis in selection.axes[len(lead) :] if axis is not None]
+        used = [each for axis, each in positions.items() if array.shape[axis] != 1]
         # A new leading axis gives even a 0-d array something to be indexed by.
-        key = [
-            np.broadcast_to(each, valid.shape)
-            for each in (np.zeros((), np.intp), *positions.values())
-        ]
-        return cls(array.transpose(*positions, *trailing)[None], tuple(key), valid)
+        key = [np.broadcast_to(each, valid.shape) for each in (np.zeros((), np.intp), *used)]
+        return cls(array.transpose(*positions, *trailing).squeeze()[None], tuple(key), valid)
 
     def kept(
         self, values: NDArray[Any], shape: Shape
@@ -65,7 +74,7 @@ class Located(NamedTuple):
         """The key and a copy of the broadcast values as flat lists, less what is dropped."""
         values = values.reshape(values.shape[max(values.ndim - len(shape), 0) :])
         key = tuple(each[self.valid] for each in self.key)
-        return key, np.broadcast_to(values, shape)[self.valid]
+        return key, np.broadcast_to(values, shape).squeeze()[self.valid]
 
 
 def gather(
@@ -73,14 +82,28 @@ def gather(
     selection: Selection,
     indices: Sequence[NDArray[Any]],
     mode: Bounds,
-    fill: NDArray[Any],
+    fill: int = 0,
 ) -> NDArray[Any]:
-    if not array.size:
-        return np.full(selection.shape, fill)
+    """`fill` is the bits of one element."""
+    element = np.frombuffer(fill.to_bytes(array.itemsize, "little"), array.dtype)[0]
+    if not dense_bytes(selection.shape, array.dtype) or not array.size:
+        return np.full(selection.shape, element)
     located = Located.of(array, selection, indices, mode)
     result: NDArray[Any] = np.require(located.array[located.key], requirements=["C", "O"])
-    result[~located.valid] = fill
-    return result
+    result[~located.valid] = element
+    return result if result.shape == selection.shape else result.reshape(selection.shape)
+
+
+def read(
+    array: NDArray[Any],
+    selection: Selection,
+    indices: Sequence[NDArray[Any]],
+    mode: Bounds,
+    fill: int,
+    out: NDArray[Any] | None,
+) -> Any:
+    result = gather(array, selection, indices, mode, fill)
+    return result[()] if out is None and result.ndim == 0 else delivered(result, out)
 
 
 def put(
@@ -89,7 +112,17 @@ def put(
     indices: Sequence[NDArray[Any]],
     values: NDArray[Any],
     mode: Bounds,
+    deterministic: bool,
 ) -> None:
+    """NumPy lets the last of duplicate indices win, `deterministic` or not."""
     located = Located.of(array, selection, indices, mode)
     key, values = located.kept(values, selection.shape)
     located.array[key] = values
+
+
+def write_cyclic(
+    array: NDArray[Any], values: NDArray[Any], mask: NDArray[Any], by_rank: bool
+) -> None:
+    positions = np.flatnonzero(mask)
+    order = np.arange(positions.size) if by_rank else positions
+    np.atleast_1d(array.squeeze()).flat[positions] = values.ravel()[order % values.size]

@@ -1,4 +1,4 @@
-"""Scatters and segment reductions with NumPy's `ufunc.at` and `ufunc.reduceat`."""
+"""Scatters with NumPy's `ufunc.at`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,28 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cupyops._core.dtypes import DType, is_inexact
+from cupyops._core.dtypes import FLOATS, DType, is_inexact
 from cupyops._core.layout import coalesce, never_revisits
 from cupyops._core.operations import EXTREMES, Op, identity
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
-from cupyops._host.indexing import Located, resolve
+from cupyops._host.indexing import Located
 
 
-def clamped(values: NDArray[Any], limit: int) -> NDArray[Any]:
-    return resolve(values, limit + 1, "clip")[0]
-
-
-@np.errstate(all="ignore")
-def rounded(totals: NDArray[Any], dtype: DType) -> NDArray[Any]:
-    return totals.astype(dtype, order="C")
-
-
-def _lifted(values: NDArray[Any], dtype: DType, wide: DType) -> NDArray[Any]:
-    """Values as the kernels take them in: integers cut to the target's dtype, floats kept wide."""
+def lifted(values: NDArray[Any], dtype: DType, acc_dtype: DType) -> NDArray[Any]:
+    """Values as the kernels take them in: integers cut to the target's dtype, floats widened."""
     if values.dtype.kind == "c" and dtype.kind not in "cb":
         values = values.real
-    return values.astype(wide if is_inexact(wide) else dtype)
+    return values.astype(acc_dtype if is_inexact(acc_dtype) else dtype)
 
 
 def _contenders(op: Op, values: NDArray[Any], dtype: DType) -> NDArray[Any]:
@@ -39,6 +30,27 @@ def _contenders(op: Op, values: NDArray[Any], dtype: DType) -> NDArray[Any]:
     return np.where(loses, end, values.astype(dtype))
 
 
+def winning_zero(op: Op, dtype: DType) -> float | None:
+    """In the kernels -0.0 is less than 0.0. NumPy's extremes give whichever they meet last."""
+    if op not in EXTREMES or dtype not in FLOATS:
+        return None
+    return 0.0 if op == "maximum" else -0.0
+
+
+def is_exactly(values: NDArray[Any], zero: float) -> NDArray[Any]:
+    return np.asarray((values == 0) & (np.signbit(values) == np.signbit(zero)))
+
+
+def _at(op: Op, array: NDArray[Any], key: tuple[NDArray[Any], ...], values: NDArray[Any]) -> None:
+    if (zero := winning_zero(op, array.dtype)) is None:
+        getattr(np, op).at(array, key, values)
+        return
+    met = is_exactly(array[key], zero) | is_exactly(values, zero)
+    getattr(np, op).at(array, key, values)
+    update, *within_row = np.nonzero(met & (array[key] == 0))
+    array[(*[each[update] for each in key], *within_row)] = zero
+
+
 @np.errstate(all="ignore")
 def scatter(
     op: Op,
@@ -47,7 +59,7 @@ def scatter(
     indices: Sequence[NDArray[Any]],
     values: NDArray[Any],
     mode: Bounds,
-    wide: DType,
+    acc_dtype: DType,
 ) -> None:
     if not target.size:
         return
@@ -56,61 +68,14 @@ def scatter(
     # Rows that share memory cannot be summed apart. Steps are bytes here, as NumPy's may be odd.
     apart = never_revisits(coalesce(target.shape, target.strides), 0)
     located = Located.of(target, selection, indices, mode, in_rows=apart)
-    key, values = located.kept(_lifted(values, target.dtype, wide), selection.shape)
+    key, values = located.kept(lifted(values, target.dtype, acc_dtype), selection.shape)
     if values.dtype == target.dtype:
-        getattr(np, op).at(located.array, key, values)
+        _at(op, located.array, key, values)
         return
-    # Sum wide, over the slots that are reached; by address, as a broadcast target repeats some.
+    # Sum in `acc_dtype`, over the rows reached; by address, as a broadcast target repeats some.
     addresses = sum(each * stride for each, stride in zip(key, located.array.strides, strict=False))
-    _, first, slot = np.unique(addresses, return_index=True, return_inverse=True)
+    _, first, row = np.unique(addresses, return_index=True, return_inverse=True)
     reached = tuple(each[first] for each in key)
-    totals = located.array[reached].astype(wide)
-    getattr(np, op).at(totals, slot, values)
+    totals = located.array[reached].astype(acc_dtype)
+    _at(op, totals, (row,), values)
     located.array[reached] = totals
-
-
-@np.errstate(all="ignore")
-def reduceat(
-    op: Op, data: NDArray[Any], starts: NDArray[Any], axis: int, dtype: DType, wide: DType
-) -> NDArray[Any]:
-    """The totals, not yet rounded to `dtype`."""
-    lifted = _lifted(data, dtype, wide)
-    totals: NDArray[Any] = getattr(np, op).reduceat(lifted, starts, axis, lifted.dtype)
-    return totals
-
-
-@np.errstate(all="ignore")
-def reduce_segments(
-    op: Op,
-    mean: bool,
-    data: NDArray[Any],
-    ids: NDArray[Any],
-    size: int,
-    axis: int,
-    dtype: DType,
-    wide: DType,
-) -> NDArray[Any]:
-    """Rows whose id is outside [0, size) are left out."""
-    kept = np.flatnonzero((ids >= 0) & (ids < size))
-    order = kept[np.argsort(ids[kept], kind="stable")]
-    present, starts, counts = np.unique(ids[order], return_index=True, return_counts=True)
-    totals = reduceat(op, np.moveaxis(data, axis, 0)[order], starts, 0, dtype, wide)
-    if mean:
-        totals = totals / counts.reshape(-1, *[1] * (data.ndim - 1)).astype(totals.dtype)
-    result = np.full((*data.shape[:axis], size, *data.shape[axis + 1 :]), op == "multiply", dtype)
-    np.moveaxis(result, axis, 0)[present] = totals
-    return result
-
-
-@np.errstate(all="ignore")
-def segment_softmax(data: NDArray[Any], ids: NDArray[Any], size: int, dtype: DType) -> NDArray[Any]:
-    kept = (ids >= 0) & (ids < size)
-    wide, ids = data[kept].astype(np.float64), ids[kept]
-    terms = np.exp(
-        wide - reduce_segments("maximum", False, wide, ids, size, 0, wide.dtype, wide.dtype)[ids]
-    )
-    result = np.zeros(data.shape, dtype)
-    result[kept] = (
-        terms / reduce_segments("add", False, terms, ids, size, 0, wide.dtype, wide.dtype)[ids]
-    )
-    return result

@@ -1,84 +1,74 @@
-"""Copies, casts and fills on a device, for the families that need one as a step."""
-
-from functools import lru_cache
-
-import numpy as np
+"""Allocations, copies, casts and fills, for the families that need one as a step."""
 
 from cupyops._core.dtypes import DType
-from cupyops._core.layout import CACHE_SIZE, Layout, Shape, overlapping_distances
+from cupyops._core.errors import BadType, BadValue
+from cupyops._core.layout import Layout, Shape
 from cupyops._core.selection import whole
-from cupyops._planning.common.plan import LaunchPlan
+from cupyops._host import arrays as host
 from cupyops._planning.indexing.put import plan_put
-from cupyops._runtime.backend import Array, Backend
-from cupyops._runtime.operands import Scalar, layout_of, overlaps
+from cupyops._runtime.tracing import Array, Traced, host_path
 
 
-def _plan_copy(backend: Backend, to: Array, source: Array) -> LaunchPlan:
-    return plan_put(backend.spec, whole(to.shape), "wrap", layout_of(to), layout_of(source))
+@host_path(host.empty)
+def empty(like: Traced, shape: Shape, dtype: DType, is_result: bool = True) -> Traced:
+    """A dense array in the same place as `like`."""
+    return like.trace.empty(shape, dtype, is_result)
 
 
-def copy_into(backend: Backend, result: Array, source: Array) -> None:
+@host_path(host.scalar)
+def scalar(like: Traced, value: object, dtype: DType) -> Traced:
+    return like.trace.constant(value, dtype)
+
+
+@host_path(host.copy_into)
+def copy_into(result: Traced, source: Traced) -> Traced:
     """`result[...] = source`, with broadcasting and casting. The two must not overlap."""
-    backend.run(_plan_copy(backend, result, source), result, source)
+    plan = plan_put(result.trace.spec, whole(result.shape), "wrap", result.layout, source.layout)
+    result.trace.run(plan, result, source)
+    return result
 
 
-def initialise(backend: Backend, fresh: Array, source: Array) -> Array:
-    """As `copy_into`, for an array that this call has just allocated."""
-    backend.prepare(_plan_copy(backend, fresh, source), fresh, source)
-    return fresh
+def filled(array: Array, value: object) -> Array:
+    return copy_into(array, scalar(array, value, array.dtype))
 
 
-def filled(backend: Backend, fresh: Array, value: object) -> Array:
-    return initialise(backend, fresh, Scalar(np.asarray(value, fresh.dtype)))
-
-
-def dense_copy(
-    backend: Backend, source: Array, dtype: DType | None = None, shape: Shape | None = None
-) -> Array:
+def dense_copy(source: Array, dtype: DType | None = None, shape: Shape | None = None) -> Array:
     """A dense temporary with the values of `source`, cast and broadcast as asked."""
-    copy = backend.temporary(source.shape if shape is None else shape, dtype or source.dtype)
-    return initialise(backend, copy, source)
+    shape = source.shape if shape is None else shape
+    return copy_into(empty(source, shape, dtype or source.dtype, is_result=False), source)
 
 
-@lru_cache(CACHE_SIZE)
-def _hazards(written: Layout, *sources: Layout) -> list[tuple[int, int, int]]:
-    return [
-        (i, *overlapping_distances(written, each))
-        for i, each in enumerate(sources, 1)
-        if not each.by_value
-    ]
-
-
-def unshared(backend: Backend, *operands: Array) -> tuple[list[Array], list[Layout]]:
-    """The operands and their layouts, copying each that writing to the first could change."""
-    arrays, layouts = list(operands), list(map(layout_of, operands))
-    start = operands[0].data.ptr
-    for i, low, high in _hazards(*layouts):
-        if low < arrays[i].data.ptr - start < high:
-            arrays[i] = dense_copy(backend, arrays[i])
-            layouts[i] = layout_of(arrays[i])
-    return arrays, layouts
-
-
-def apart_from(backend: Backend, written: Array, source: Array) -> Array:
+def apart_from(written: Traced, source: Traced) -> Traced:
     """`source`, or a copy of it if writing to `written` could change it."""
-    return dense_copy(backend, source) if overlaps(written, source) else source
+    copy: Traced = dense_copy(source) if written.trace.overlap(written, source) else source
+    return copy
 
 
-def destination(
-    backend: Backend, out: Array | None, shape: Shape, dtype: DType, *inputs: Array
-) -> Array:
-    """Where a kernel writes a result: a new array, `out`, or a stand-in if `out` will not do."""
+def unshared(written: Traced, *sources: Traced) -> tuple[list[Traced], list[Layout]]:
+    """All the arrays and their layouts, with each source `apart_from` the first."""
+    arrays = [written, *[apart_from(written, each) for each in sources]]
+    return arrays, [each.layout for each in arrays]
+
+
+def require_output(out: Array | None, shape: Shape, dtype: DType | None = None) -> None:
+    """Check an `out=` argument against the result's shape and, if given, its dtype."""
+    if out is not None and out.shape != shape:
+        raise BadValue(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out is not None and dtype is not None and out.dtype != dtype:
+        raise BadType(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
+
+
+def destination(out: Traced | None, shape: Shape, dtype: DType, *inputs: Traced) -> Traced:
+    """Where a kernel writes a result: a new array, `out`, or a temporary if `out` will not do."""
+    trace = inputs[0].trace
     if out is None:
-        return backend.empty(shape, dtype)
-    if out.dtype != dtype or any(overlaps(out, each) for each in inputs):
-        return backend.temporary(shape, dtype)
+        return trace.empty(shape, dtype)
+    if out.dtype != dtype or any(trace.overlap(out, each) for each in inputs):
+        return trace.temporary(shape, dtype)
     return out
 
 
-def delivered(backend: Backend, written: Array, out: Array | None) -> Array:
+def delivered(written: Traced, out: Traced | None) -> Traced:
     """The result to return, once a kernel has written its `destination`."""
-    if out is None or out is written:
-        return written
-    copy_into(backend, out, written)
-    return out
+    result: Traced = written if out is None or out is written else copy_into(out, written)
+    return result

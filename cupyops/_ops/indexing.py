@@ -1,35 +1,26 @@
 """Indexing by integers: `take`, `put`, their relatives, and NumPy's keys in full."""
 
-import operator
+import math
 from typing import Any
 
 import numpy as np
 
-from cupyops._core.dtypes import BOOL
-from cupyops._core.layout import Shape
+from cupyops._core.arguments import one_of, optional_integer
+from cupyops._core.dtypes import BOOL, DType
+from cupyops._core.errors import BadIndex, BadValue
+from cupyops._core.layout import Shape, broadcast_shapes
 from cupyops._core.options import Mode, is_deterministic, read_mode, write_mode
 from cupyops._core.selection import along_axis, among, on_axis
-from cupyops._ops.access import read, read_masked, values_for, write, write_masked
-from cupyops._ops.copying import dense_copy, initialise
+from cupyops._ops.access import fill_bits, read, read_masked, values_for, write, write_masked
+from cupyops._ops.copying import copy_into, dense_copy, empty, require_output
 from cupyops._ops.indices import cast_indices, extremes, integers, without_masks
-from cupyops._ops.keys import parse
+from cupyops._ops.keys import key_items, parse
 from cupyops._planning.common.plan import ceil_div
-from cupyops._runtime.backend import Array, Backend
-from cupyops._runtime.operands import (
-    is_device_array,
-    main_array,
-    operand,
-    output_array,
-    target_array,
-)
-from cupyops._runtime.replay import replayed
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import is_device_array, main_array, operand, output_array, target_array
+from cupyops._runtime.tracing import Array, Traced, host_path
 
 
-def _axis(axis: int | None) -> int | None:
-    return None if axis is None else operator.index(axis)
-
-
-@replayed
 def take(
     a: Any,
     indices: Any,
@@ -47,20 +38,26 @@ def take(
     >>> take([10, 20, 30], [2, 0, 7], mode="fill", fill_value=-1)
     array([30, 10, -1])
     """
-    backend, array = main_array(a, "a")
-    index = cast_indices(backend, indices, "indices")
-    selection = on_axis(array.shape, index.shape, _axis(axis))
-    return read(backend, array, selection, (index,), read_mode(mode), fill_value, out)
+    a, mode = main_array(a, "a"), read_mode(mode)
+    fill = 0 if fill_value is None else fill_bits(fill_value, a.dtype, mode)
+    out = None if out is None else output_array(out, a)
+    return _take(
+        a, cast_indices(indices, "indices"), optional_integer(axis, "axis"), mode, fill, out
+    )
 
 
-def _along(backend: Backend | None, indices: Any) -> Array:
-    index = integers(backend, indices, "indices", IndexError)
+@operation
+def _take(a: Array, indices: Array, axis: int | None, mode: Mode, fill: int, out: Array) -> Array:
+    return read(a, on_axis(a.shape, indices.shape, axis), (indices,), mode, fill, out)
+
+
+def _along(indices: Any) -> Array:
+    index = integers(indices, "indices", BadIndex)
     if index.dtype == BOOL:
-        raise IndexError("indices must be integers, not dtype bool")
+        raise BadIndex("indices must be integers, not dtype bool")
     return index
 
 
-@replayed
 def take_along_axis(
     a: Any,
     indices: Any,
@@ -76,23 +73,28 @@ def take_along_axis(
     array([[20],
            [30]])
     """
-    backend, array = main_array(a, "a")
-    index = _along(backend, indices)
-    selection = along_axis(array.shape, index.shape, _axis(axis))
-    return read(backend, array, selection, (index,), read_mode(mode), fill_value, out)
+    a, axis, mode = main_array(a, "a"), optional_integer(axis, "axis"), read_mode(mode)
+    out = None if out is None else output_array(out, a)
+    return _take_along(a, _along(indices), axis, mode, fill_bits(fill_value, a.dtype, mode), out)
 
 
-def _repeated(backend: Backend | None, values: Array, shape: Shape, size: int) -> Array:
-    """`numpy.resize`: the values, flat, repeated or cut to fill `shape`."""
-    if backend is None:
-        return np.resize(values, shape)
+@operation
+def _take_along(
+    a: Array, indices: Array, axis: int | None, mode: Mode, fill: int, out: Array
+) -> Array:
+    return read(a, along_axis(a.shape, indices.shape, axis), (indices,), mode, fill, out)
+
+
+@host_path(np.resize)
+def _repeated(values: Traced, shape: Shape) -> Array:
+    """The values, flat, repeated or cut to fill `shape`."""
     if values.shape == shape or values.size == 1:
         return values
-    copies = dense_copy(backend, values, shape=(ceil_div(size, values.size), *values.shape))
-    return backend.view(copies.reshape(-1), (slice(size),)).reshape(shape)
+    size = math.prod(shape)
+    copies = dense_copy(values, shape=(ceil_div(size, values.size), *values.shape))
+    return copies.reshape((copies.size,))[(slice(size),)].reshape(shape)
 
 
-@replayed
 def put(
     a: Any, ind: Any, v: Any, mode: Mode | None = None, *, deterministic: bool | None = None
 ) -> None:
@@ -105,27 +107,19 @@ def put(
     >>> a
     array([1, 0, 0, 2])
     """
-    backend, array = target_array(a, "a")
-    _put(backend, array, cast_indices(backend, ind, "ind"), v, mode, deterministic)
+    a, ind = target_array(a, "a"), cast_indices(ind, "ind")
+    _put(a, ind, values_for(a.dtype, v, "v"), write_mode(mode), is_deterministic(deterministic))
 
 
-def _put(
-    backend: Backend | None,
-    array: Array,
-    index: Array,
-    v: Any,
-    mode: Mode | None,
-    deterministic: bool | None,
-) -> None:
-    mode = write_mode(mode)
-    values = values_for(backend, array.dtype, v, "values")
-    if values.size and index.size:
-        values = _repeated(backend, values, index.shape, index.size)
-        selection = on_axis(array.shape, index.shape, None)
-        write(backend, array, selection, (index,), values, mode, is_deterministic(deterministic))
+def _put_flat(a: Array, ind: Array, v: Array, mode: Mode, deterministic: bool) -> None:
+    if v.size and ind.size:
+        selection = on_axis(a.shape, ind.shape, None)
+        write(a, selection, (ind,), _repeated(v, ind.shape), mode, deterministic)
 
 
-@replayed
+_put = operation(_put_flat)
+
+
 def put_along_axis(
     arr: Any,
     indices: Any,
@@ -143,25 +137,22 @@ def put_along_axis(
     array([[0, 7],
            [7, 0]])
     """
-    backend, array = target_array(arr, "arr")
-    index = _along(backend, indices)
-    selection = along_axis(array.shape, index.shape, _axis(axis))
+    arr, indices, axis = target_array(arr, "arr"), _along(indices), optional_integer(axis, "axis")
+    values = values_for(arr.dtype, values, "values")
+    _put_along(arr, indices, values, axis, write_mode(mode), is_deterministic(deterministic))
+
+
+@operation
+def _put_along(
+    arr: Array, indices: Array, values: Array, axis: int | None, mode: Mode, deterministic: bool
+) -> None:
+    selection = along_axis(arr.shape, indices.shape, axis)
     if axis is None:
-        _put(backend, array, index, values, mode, deterministic)
+        _put_flat(arr, indices, values, mode, deterministic)
     else:
-        given = values_for(backend, array.dtype, values, "values")
-        write(
-            backend,
-            array,
-            selection,
-            (index,),
-            given,
-            write_mode(mode),
-            is_deterministic(deterministic),
-        )
+        write(arr, selection, (indices,), values, mode, deterministic)
 
 
-@replayed
 def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = None) -> Array:
     """`a[key]` for any key that NumPy takes. A key without arrays gives a view.
 
@@ -171,17 +162,23 @@ def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = Non
     array([[11,  9],
            [ 3,  1]])
     """
-    backend, array = main_array(a, "a")
-    mode = read_mode(mode)
-    parsed = parse(backend, array, key)
+    array, items, mode = main_array(a, "a"), key_items(key), read_mode(mode)
+    if array is not a and isinstance(a, np.ndarray) and not parse(array, items).arrays:
+        return np.asarray(a)[items]  # as `array` is a copy if `a` has the other byte order
+    fill = 0 if fill_value is None else fill_bits(fill_value, array.dtype, mode)
+    return _getitem(array, items, mode, fill)
+
+
+@operation
+def _getitem(a: Array, key: tuple[Any, ...], mode: Mode, fill: int) -> Array:
+    parsed = parse(a, key)
     if not parsed.arrays:
-        return array[key] if backend is None else parsed.view
-    if backend is not None and parsed.is_one_mask:
-        return read_masked(backend, parsed)
-    return read(backend, parsed.view, *without_masks(backend, parsed), mode, fill_value)
+        return a[key]
+    if parsed.suits_mask_kernels:
+        return read_masked(parsed)
+    return read(parsed.view, *without_masks(parsed), mode, fill)
 
 
-@replayed
 def setitem(
     a: Any, key: Any, value: Any, *, mode: Mode | None = None, deterministic: bool | None = None
 ) -> None:
@@ -194,39 +191,18 @@ def setitem(
     >>> a
     array([ 0,  1, -1, -1])
     """
-    backend, array = target_array(a, "a")
-    mode = write_mode(mode)
-    parsed = parse(backend, array, key)
-    values = values_for(backend, array.dtype, value, "value")
-    if backend is not None and parsed.is_one_mask:
-        write_masked(backend, parsed, values)
+    a, items = target_array(a, "a"), key_items(key)
+    value = values_for(a.dtype, value, "value")
+    _setitem(a, items, value, write_mode(mode), is_deterministic(deterministic))
+
+
+@operation
+def _setitem(a: Array, key: tuple[Any, ...], value: Array, mode: Mode, deterministic: bool) -> None:
+    parsed = parse(a, key)
+    if parsed.suits_mask_kernels:
+        write_masked(parsed, value)
     else:
-        selection, indices = without_masks(backend, parsed)
-        write(
-            backend, parsed.view, selection, indices, values, mode, is_deterministic(deterministic)
-        )
-
-
-def _stacked(backend: Backend | None, choices: Any) -> Array:
-    """The choices as one array, with the choice on axis 0."""
-    if not isinstance(choices, list | tuple):
-        return operand(backend, choices, "choices")
-    if not choices:
-        raise ValueError("choices is empty")
-    arrays = [operand(backend, choice, "choices") for choice in choices]
-    # Python's scalars adapt to the other choices' dtype, as in NumPy.
-    kinds = [
-        c if type(c) in (int, float, complex) else a.dtype
-        for c, a in zip(choices, arrays, strict=True)
-    ]
-    dtype = np.result_type(*kinds)
-    shape = (len(arrays), *np.broadcast_shapes(*[array.shape for array in arrays]))
-    if backend is None:
-        return np.stack(np.broadcast_arrays(*arrays), dtype=dtype, casting="unsafe")
-    stack = backend.temporary(shape, dtype)
-    for i, array in enumerate(arrays):
-        initialise(backend, backend.view(stack, (i,)), array)
-    return stack
+        write(parsed.view, *without_masks(parsed), value, mode, deterministic)
 
 
 def choose(a: Any, choices: Any, out: Any = None, mode: Mode = "raise") -> Array:
@@ -237,27 +213,46 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Mode = "raise") -> Array
     >>> choose([1, 0, 1], [[1, 2, 3], [10, 20, 30]])
     array([10,  2, 30])
     """
-    if mode not in ("raise", "wrap", "clip"):
-        raise ValueError(f"mode must be one of 'raise', 'wrap', 'clip', not {mode!r}")
-    listed = choices if isinstance(choices, list | tuple) else (choices,)
-    backend, _ = main_array(next(filter(is_device_array, (a, *listed)), a), "a")
-    index = integers(backend, a, "a")
-    stack = _stacked(backend, choices)
+    mode, a = one_of(mode, ("raise", "wrap", "clip"), "mode"), integers(a, "a")
+    if not isinstance(choices, list | tuple):
+        given = operand(choices, "choices")
+        arrays, dtype = (given,), given.dtype
+    elif not choices:
+        raise BadValue("choices is empty")
+    else:
+        given = arrays = tuple([operand(choice, "choices") for choice in choices])
+        # Python's scalars adapt to the other choices' dtype, as in NumPy.
+        pairs = zip(choices, arrays, strict=True)
+        dtype = np.result_type(
+            *[c if type(c) in (int, float, complex) else x.dtype for c, x in pairs]
+        )
+    main = next(filter(is_device_array, (a, *arrays)), a)
+    return _choose(main, a, given, dtype, None if out is None else output_array(out, main), mode)
+
+
+@operation
+def _choose(main: Array, a: Array, choices: Any, dtype: DType, out: Array, mode: Mode) -> Array:
+    stack = _stacked(choices, dtype) if isinstance(choices, tuple) else choices
     if not stack.ndim or not stack.shape[0]:
-        raise ValueError(f"choices of shape {stack.shape} has nothing to choose from")
-    selection = among(stack.shape, index.shape)
-    if out is not None:
-        out = output_array(backend, out, selection.shape)
-        if out.dtype != stack.dtype:  # which NumPy and CuPy allow here, but not in `take`
-            stack = (
-                stack.astype(out.dtype)
-                if backend is None
-                else dense_copy(backend, stack, out.dtype)
+        raise BadValue(f"choices of shape {stack.shape} has nothing to choose from")
+    selection = among(stack.shape, a.shape)
+    require_output(out, selection.shape)
+    if out is not None and out.dtype != dtype:  # which NumPy and CuPy allow, but not in `take`
+        stack = dense_copy(stack, out.dtype)
+    for value in extremes(a) if mode == "raise" and a.size else ():
+        if not 0 <= value < stack.shape[0]:
+            raise ValueError(
+                f"invalid entry {value} in choice array a: there are {stack.shape[0]} choices"
             )
-    if mode == "raise" and index.size:
-        for value in extremes(backend, index):
-            if not 0 <= value < stack.shape[0]:
-                raise ValueError(
-                    f"invalid entry {value} in choice array a: there are {stack.shape[0]} choices"
-                )
-    return read(backend, stack, selection, (index,), "wrap" if mode == "raise" else mode, None, out)
+    return read(stack, selection, (a,), "wrap" if mode == "raise" else mode, out=out)
+
+
+def _stacked(choices: tuple[Array, ...], dtype: DType) -> Array:
+    """The choices as one array, with the choice on axis 0."""
+    shapes = [choice.shape for choice in choices]
+    if (shape := broadcast_shapes(*shapes)) is None:
+        raise BadValue(f"shape mismatch: choices of shapes {shapes} could not be broadcast")
+    stack = empty(choices[0], (len(choices), *shape), dtype, is_result=False)
+    for i, choice in enumerate(choices):
+        copy_into(stack[i, ...], choice)
+    return stack

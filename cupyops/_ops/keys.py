@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from cupyops._core.arguments import optional_integer
 from cupyops._core.dtypes import BOOL, INT64
-from cupyops._core.layout import Shape
+from cupyops._core.errors import BadIndex, BadMagnitude, BadType, BadValue
+from cupyops._core.layout import MAX_DIMENSIONS, Shape
 from cupyops._core.selection import Selection, advanced
-from cupyops._runtime.backend import Array, Backend
-from cupyops._runtime.operands import array_types, is_device_array, operand
+from cupyops._core.symbolic import is_integer
+from cupyops._runtime.devices import array_types
+from cupyops._runtime.intake import is_device_array, operand
+from cupyops._runtime.tracing import Array, Traced
 
 _ALL = slice(None)
-_FIRST_AXIS = ((0, 1, 0),)
 _VALID = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean "
     "arrays are valid indices"
@@ -29,41 +32,57 @@ class Key:
     position: int
 
     @property
-    def is_one_mask(self) -> bool:
-        return len(self.arrays) == 1 and self.arrays[0].dtype.kind == "b"
+    def suits_mask_kernels(self) -> bool:
+        is_one_mask = len(self.arrays) == 1 and self.arrays[0].dtype.kind == "b"
+        return is_one_mask and isinstance(self.view, Traced)
 
     def selection(self, *index_shapes: Shape) -> Selection:
         """Given the shape of each index array; a mask counts as the list of its true positions."""
         return advanced(self.view.shape, self.spans, index_shapes, self.position)
 
 
-def _is_basic(item: Any) -> bool:
-    return item is None or isinstance(item, int | slice | EllipsisType)
+def key_items(key: Any) -> tuple[Any, ...]:
+    """Takes a key in, as integers, slices, None, Ellipsis and arrays."""
+    return tuple(map(_item, key)) if isinstance(key, tuple) else (_item(key),)
 
 
-def _item(backend: Backend | None, item: Any) -> Any:
-    """One entry of a key as an integer, a slice, None, Ellipsis or an array."""
-    if not is_device_array(item):
-        if isinstance(item, slice):
-            item.indices(0)  # raises for bounds that are not integers, which CuPy would truncate
-        if item is None or isinstance(item, slice | EllipsisType):
-            return item
-        if not isinstance(item, bool | np.bool_ | np.ndarray) and hasattr(item, "__index__"):
-            try:
-                return operator.index(item)
-            except TypeError:  # a tensor of several elements
-                pass
+def _item(item: Any) -> Any:
+    kind = type(item)
+    if (kind in array_types and item.dtype.kind in "biu") or kind is int:
+        return item
+    if kind is slice:
+        bounds = [
+            optional_integer(n, "a slice's bound") for n in (item.start, item.stop, item.step)
+        ]
+        if bounds[-1] == 0:
+            raise BadValue("slice step cannot be zero")
+        return slice(*bounds)
+    if item is None or item is ...:
+        return item
     try:
-        array = operand(backend, item, "an index")
-    except TypeError as error:
-        if is_device_array(item):
-            raise
-        raise IndexError(_VALID) from error
+        if _counts_as_integer(item):
+            return operator.index(item)
+        array = operand(item, "an index")
+    except (BadType, BadMagnitude) as error:
+        raise BadIndex(f"{error}; {_VALID}") from None
     if array.dtype.kind in "biu":
         return array
     if isinstance(item, list | tuple | range) and array.size == 0:
-        return operand(backend, np.empty(array.shape, INT64), "an index")
-    raise IndexError(f"an index has dtype {array.dtype}; {_VALID}")
+        return np.empty(array.shape, INT64)
+    raise BadIndex(f"an index has dtype {array.dtype}; {_VALID}")
+
+
+def _counts_as_integer(item: Any) -> bool:
+    """PyTorch gives `__index__` to any tensor of one element, even a boolean one or a vector."""
+    if not hasattr(item, "__index__") or isinstance(item, bool | np.ndarray):
+        return False
+    if not hasattr(item, "ndim"):
+        return True
+    return not is_device_array(item) and not item.ndim and np.asarray(item).dtype.kind in "iu"
+
+
+def _is_basic(item: Any) -> bool:
+    return item is None or is_integer(item) or isinstance(item, slice | EllipsisType)
 
 
 def _axes_taken(item: Any) -> int:
@@ -72,17 +91,14 @@ def _axes_taken(item: Any) -> int:
     return 1 if _is_basic(item) or item.dtype != BOOL else int(item.ndim)
 
 
-def parse(backend: Backend | None, array: Array, key: Any) -> Key:
-    if type(key) in array_types and key.dtype.kind in "iu" and array.ndim:  # the commonest key
-        return Key(array, [operand(backend, key, "an index")], _FIRST_AXIS, 0)
-
-    items = [_item(backend, item) for item in (key if isinstance(key, tuple) else (key,))]
+def parse(array: Array, items: tuple[Any, ...]) -> Key:
+    """For what `key_items` gave."""
     ellipses = sum(item is ... for item in items)
     if ellipses > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
+        raise BadIndex("an index can only have a single ellipsis ('...')")
     spare = array.ndim - sum(map(_axes_taken, items))
     if spare < 0:
-        raise IndexError(
+        raise BadIndex(
             f"too many indices for array: array is {array.ndim}-dimensional, but "
             f"{array.ndim - spare} were indexed"
         )
@@ -93,8 +109,8 @@ def parse(backend: Backend | None, array: Array, key: Any) -> Key:
     for item in items:
         taken = spare if item is ... else _axes_taken(item)
         if _is_basic(item):
-            if isinstance(item, int) and not -array.shape[axis] <= item < array.shape[axis]:
-                raise out_of_bounds(item, axis, array.shape[axis])
+            if is_integer(item) and not -array.shape[axis] <= item < array.shape[axis]:
+                raise BadIndex(out_of_bounds(item, axis, array.shape[axis]))
             basic.append(item)
         else:
             if item.dtype == BOOL:
@@ -103,27 +119,25 @@ def parse(backend: Backend | None, array: Array, key: Any) -> Key:
             arrays.append(item)
             spans.append((view_axis, view_axis + taken, axis))
         axis += taken
-        view_axis += 1 if item is None else 0 if isinstance(item, int) else taken
+        view_axis += 1 if item is None else 0 if is_integer(item) else taken
 
-    if arrays and all(item is ... or item == _ALL for item in basic):
-        view = array
-    else:
-        whole_key = tuple(basic) if ellipses else (*basic, ...)
-        view = array[whole_key] if backend is None else backend.view(array, whole_key)
+    if (ndim := view_axis + (0 if ellipses else spare)) > MAX_DIMENSIONS:
+        raise BadIndex(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
+    view = array[tuple(basic) if ellipses else (*basic, ...)]
     # Arrays and integers that stand together keep their place; apart, their axes come first.
-    joined = [i for i, item in enumerate(items) if isinstance(item, int) or not _is_basic(item)]
+    joined = [i for i, item in enumerate(items) if is_integer(item) or not _is_basic(item)]
     together = arrays and joined[-1] - joined[0] == len(joined) - 1
     return Key(view, arrays, tuple(spans), spans[0][0] if together else 0)
 
 
-def out_of_bounds(index: int, axis: int, size: int) -> IndexError:
-    return IndexError(f"index {index} is out of bounds for axis {axis} with size {size}")
+def out_of_bounds(index: int, axis: int, size: int) -> str:
+    return f"index {index} is out of bounds for axis {axis} with size {size}"
 
 
 def _require_mask_fits(mask: Shape, shape: Shape, start: int) -> None:
     for axis, size in enumerate(mask, start):
         if size != shape[axis] and size != 0:  # NumPy lets an empty mask select nothing
-            raise IndexError(
+            raise BadIndex(
                 f"boolean index did not match indexed array along axis {axis}; size of axis is "
                 f"{shape[axis]} but size of corresponding boolean axis is {size}"
             )

@@ -1,37 +1,19 @@
 """Selection and assignment by a condition: `compress`, `extract`, `place` and `putmask`."""
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
 
+from cupyops._core.arguments import optional_integer
+from cupyops._core.errors import BadType, BadValue
 from cupyops._core.selection import on_axis
 from cupyops._ops.access import read, read_masked, values_for, write_cyclic
-from cupyops._ops.indices import count_true, ranks, true_positions
+from cupyops._ops.indices import count_true, true_positions
 from cupyops._ops.keys import Key
-from cupyops._runtime.backend import Array, Backend
-from cupyops._runtime.operands import main_array, operand, target_array
-
-
-def _select(
-    backend: Backend | None, array: Array, condition: Array, axis: int | None, out: Any
-) -> Array:
-    """The slices along `axis` where the flattened condition holds."""
-    ((start, stop, end, label),) = on_axis(array.shape, (0,), axis).lookups
-    if backend is not None and condition.size <= math.prod(array.shape[start:stop]):
-        return read_masked(backend, Key(array, [condition], ((start, stop, label),), end - 1), out)
-    # A condition that is too long is an error only if it holds past the end.
-    positions = true_positions(backend, condition)
-    return read(
-        backend,
-        array,
-        on_axis(array.shape, positions.shape, axis),
-        (positions,),
-        "raise",
-        None,
-        out,
-    )
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import main_array, operand, output_array, target_array
+from cupyops._runtime.tracing import Array, Traced, host_path
 
 
 def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> Array:
@@ -41,11 +23,11 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
     array([[1, 3],
            [4, 6]])
     """
-    backend, array = main_array(a, "a")
-    mask = operand(backend, condition, "condition")
-    if mask.ndim != 1:
-        raise ValueError(f"condition must be a 1-d array, not of shape {mask.shape}")
-    return _select(backend, array, mask, None if axis is None else operator.index(axis), out)
+    a, condition = main_array(a, "a"), operand(condition, "condition")
+    if condition.ndim != 1:
+        raise BadValue(f"condition must be a 1-d array, not of shape {condition.shape}")
+    out = None if out is None else output_array(out, a)
+    return _select(a, condition, optional_integer(axis, "axis"), out)
 
 
 def extract(condition: Any, a: Any) -> Array:
@@ -54,15 +36,18 @@ def extract(condition: Any, a: Any) -> Array:
     >>> extract([[0, 1], [1, 0]], [[1, 2], [3, 4]])
     array([2, 3])
     """
-    backend, array = main_array(a, "a")
-    return _select(backend, array, operand(backend, condition, "condition"), None, None)
+    return _select(main_array(a, "a"), operand(condition, "condition"), None, None)
 
 
-def _mask_for(backend: Backend | None, array: Array, mask: Any) -> Array:
-    flags = operand(backend, mask, "mask")
-    if flags.size != array.size:
-        raise ValueError(f"mask and data must be the same size, not {flags.size} and {array.size}")
-    return flags
+@operation
+def _select(a: Array, condition: Array, axis: int | None, out: Array) -> Array:
+    """The slices along `axis` where the flattened condition holds."""
+    ((start, stop, end, label),) = on_axis(a.shape, (0,), axis).lookups
+    if isinstance(a, Traced) and condition.size <= math.prod(a.shape[start:stop]):
+        return read_masked(Key(a, [condition], ((start, stop, label),), end - 1), out)
+    # A condition that is too long is an error only if it holds past the end.
+    positions = true_positions(condition)
+    return read(a, on_axis(a.shape, positions.shape, axis), (positions,), "raise", out=out)
 
 
 def place(arr: Any, mask: Any, vals: Any) -> None:
@@ -73,18 +58,8 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     >>> a
     array([ 0,  1, -1, -2, -1])
     """
-    backend, array = target_array(arr, "arr")
-    flags = _mask_for(backend, array, mask)
-    values = values_for(backend, array.dtype, vals, "vals")
-    if not values.size:
-        if flags.any() if backend is None else count_true(backend, flags)[0]:
-            raise ValueError("cannot insert from an empty array: vals has no elements")
-    elif backend is None:
-        positions = np.flatnonzero(flags)
-        array.flat[positions] = np.resize(values, positions.size)
-    elif array.size:
-        found = ranks(backend, flags) if values.size > 1 else None
-        write_cyclic(backend, array, values, flags, found)
+    arr = target_array(arr, "arr")
+    _write_where(arr, operand(mask, "mask"), values_for(arr.dtype, vals, "vals"), True)
 
 
 def putmask(a: Any, mask: Any, values: Any) -> None:
@@ -95,16 +70,24 @@ def putmask(a: Any, mask: Any, values: Any) -> None:
     >>> a
     array([ 0,  1, -1, -2, -1])
     """
-    backend, array = target_array(a, "a")
-    flags = _mask_for(backend, array, mask)
-    given = values_for(backend, array.dtype, values, "values")
+    a = target_array(a, "a")
+    given = values_for(a.dtype, values, "values")
     dtype = values.dtype if isinstance(values, np.ndarray) else given.dtype
-    if not np.can_cast(dtype, array.dtype):
-        raise TypeError(f"cannot cast values from {dtype} to {array.dtype} by the rule 'safe'")
-    if not given.size:
-        return
-    if backend is None:
-        positions = np.flatnonzero(flags)
-        array.flat[positions] = given.flat[positions % given.size]
-    else:
-        write_cyclic(backend, array, given, flags, None)
+    if not np.can_cast(dtype, a.dtype):
+        raise BadType(f"cannot cast values from {dtype} to {a.dtype} by the rule 'safe'")
+    _write_where(a, operand(mask, "mask"), given, False)
+
+
+@operation
+def _write_where(a: Array, mask: Array, values: Array, by_rank: bool) -> None:
+    if mask.size != a.size:
+        raise BadValue(f"mask and data must be the same size, not {mask.size} and {a.size}")
+    if values.size and a.size:
+        write_cyclic(a, values, mask, by_rank)
+    elif by_rank and _any(mask):
+        raise BadValue("cannot insert from an empty array: vals has no elements")
+
+
+@host_path(np.any)
+def _any(mask: Traced) -> bool:
+    return bool(count_true(mask)[0])

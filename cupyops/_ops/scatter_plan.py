@@ -1,23 +1,26 @@
-"""Indices that are grouped once and used many times."""
+"""Indices that are sorted once and used many times."""
 
-import operator
 from typing import Any
 
 import numpy as np
 
-from cupyops._ops.copying import initialise
+from cupyops._core.arguments import non_negative
+from cupyops._core.errors import BadType
+from cupyops._ops.copying import copy_into
 from cupyops._ops.indices import integers
 from cupyops._planning.common.sort import KeyType
 from cupyops._planning.scatter.sorted import plan_index_sort
-from cupyops._runtime.backend import Array, Backend
-from cupyops._runtime.operands import layout_of, main_array
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import is_device_array
+from cupyops._runtime.tracing import Array, Traced
 
 
 class ScatterPlan:
     """What `plan_scatter` returns. It keeps its own copy of the indices."""
 
-    def __init__(self, backend: Backend | None, indices: Array, size: int) -> None:
-        self._backend, self._indices, self._size = backend, indices, size
+    def __init__(self, indices: Array, size: int, keyed: Array | None = None) -> None:
+        self._indices, self._size = indices, size
+        self._keyed = keyed  # on a device: the (row, position) of each index, sorted
 
     @property
     def size(self) -> int:
@@ -36,22 +39,6 @@ class ScatterPlan:
         return plan_scatter, (self._indices, self._size)
 
 
-class SortedPlan(ScatterPlan):
-    """A plan on a device, which also holds the indices' sorted order."""
-
-    def __init__(
-        self, backend: Backend, indices: Array, size: int, temporary: bool = False
-    ) -> None:
-        allocate = backend.temporary if temporary else backend.empty
-        super().__init__(
-            backend, initialise(backend, allocate(indices.shape, indices.dtype), indices), size
-        )
-        self._key = KeyType.of(backend.spec, indices.size, size)
-        self._keyed = allocate((indices.size, 2), np.dtype(f"u{self._key.nbytes}"))
-        plan = plan_index_sort(backend.spec, size, self._key, layout_of(self._indices))
-        backend.prepare(plan, self._keyed, None, self._indices)
-
-
 def plan_scatter(indices: Any, size: int) -> ScatterPlan:
     """Group `indices` into an axis of length `size` once, for scatters that reuse them.
 
@@ -63,15 +50,32 @@ def plan_scatter(indices: Any, size: int) -> ScatterPlan:
     >>> cupyops.segment_reduce([1.0, 2.0, 4.0], ids=plan)
     array([2., 0., 5.])
     """
-    size = operator.index(size)
-    if size < 0:
-        raise ValueError(f"size must not be negative, not {size}")
-    backend, _ = main_array(indices, "indices")
-    index = integers(backend, indices, "indices")
+    size, index = non_negative(size, "size"), integers(indices, "indices")
     if index.dtype.kind == "b":
-        raise TypeError("indices must be integers, not dtype bool")
-    if backend is None:
-        return ScatterPlan(None, index.copy(), size)
-    if size and index.size:
-        return SortedPlan(backend, index, size)
-    return ScatterPlan(backend, index, size)
+        raise BadType("indices must be integers, not dtype bool")
+    if not is_device_array(index):
+        return ScatterPlan(index.copy(), size)
+    if not size or 0 in index.shape:  # so its values never matter
+        return ScatterPlan(index, size)
+    index, keyed = _plan(index, size)
+    return ScatterPlan(index, size, keyed)
+
+
+@operation
+def _plan(indices: Array, size: int) -> tuple[Traced, Traced]:
+    indices.trace.run_even_if_explained()  # the plan may be kept, and kernels trust its contents
+    return sorted_indices(indices, size, is_result=True)
+
+
+def sorted_indices(indices: Traced, size: int, is_result: bool) -> tuple[Traced, Traced]:
+    """A dense copy of the indices, and their `Keyed` array."""
+    trace = indices.trace
+    copy = copy_into(trace.empty(indices.shape, indices.dtype, is_result), indices)
+    key = KeyType.of(trace.spec, indices.size, size)
+    keyed = trace.empty((indices.size, 2), np.dtype(f"u{key.nbytes}"), is_result)
+    trace.run(plan_index_sort(trace.spec, size, key, copy.layout), keyed, None, copy)
+    return copy, keyed
+
+
+def key_type(keyed: Traced) -> KeyType:
+    return KeyType(f"u{8 * keyed.dtype.itemsize}", keyed.dtype.itemsize)

@@ -2,27 +2,28 @@
 
 import operator
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from cupyops._core.dtypes import BOOL, FLOAT64, DType, is_inexact, require_supported
-from cupyops._core.layout import CACHE_SIZE, Shape, require_broadcast
+from cupyops._core.arguments import axis_index, flag, optional_dtype
+from cupyops._core.dtypes import BOOL, FLOAT64, DType, is_inexact
+from cupyops._core.errors import BadType, BadValue
+from cupyops._core.layout import Layout, Shape, broadcast_shapes, require_broadcast
 from cupyops._core.softmax_types import inexact_type, log_type, loss_type, sum_type
 from cupyops._host import softmax as host
-from cupyops._ops.copying import apart_from, filled
+from cupyops._ops.copying import apart_from, dense_copy, empty, filled, require_output
 from cupyops._planning.softmax.plans import (
     plan_backward,
     plan_cross_entropy,
     plan_logsumexp,
     plan_softmax,
 )
-from cupyops._runtime.backend import Array, Backend
-from cupyops._runtime.operands import Scalar, layout_of, main_array, operand, output_array
-from cupyops._runtime.replay import replayed
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import main_array, operand, output_array
+from cupyops._runtime.tracing import Array, Traced, host_path
 
 Axis: TypeAlias = int | Sequence[int] | None
 
@@ -46,7 +47,7 @@ def softmax(
     >>> cupyops.softmax([[1.0, 1.0, 9.0]], axis=-1, where=[True, True, False])
     array([[0.5, 0.5, 0. ]])
     """
-    return _softmax(False, x, axis, scale, where, dtype, out)
+    return normalised(False, x, axis, scale, where, dtype, out)
 
 
 def log_softmax(
@@ -64,7 +65,68 @@ def log_softmax(
     >>> cupyops.log_softmax([1000.0, 1.0]).tolist()
     [0.0, -999.0]
     """
-    return _softmax(True, x, axis, scale, where, dtype, out)
+    return normalised(True, x, axis, scale, where, dtype, out)
+
+
+def normalised(
+    log: bool,
+    x: Any,
+    axis: Axis,
+    scale: Any = None,
+    where: Any = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+) -> Array:
+    x = main_array(x, "x")
+    return _softmax(
+        x,
+        log,
+        axis if type(axis) is int else _given_axes(axis),
+        None if scale is None else operand(scale, "scale", FLOAT64 if type(scale) is int else None),
+        None if where is None else operand(where, "where"),
+        None if dtype is None else optional_dtype(dtype, "dtype"),
+        None if out is None else output_array(out, x),
+    )
+
+
+@operation
+def _softmax(
+    x: Array, log: bool, axis: Axis, scale: Array, where: Array, dtype: DType | None, out: Array
+) -> Array:
+    axes = _axes(axis, x.ndim)
+    if any(x.shape[each] == 0 for each in axes):
+        raise BadValue(f"x of shape {x.shape} has a zero-size axis to normalise over")
+    dtype = dtype or inexact_type(x.dtype)
+    if not is_inexact(dtype) or (x.dtype.kind == "c" and dtype.kind != "c"):
+        kind = "complex" if x.dtype.kind == "c" else "floating-point"
+        raise BadType(f"dtype must be a {kind} type for x of dtype {x.dtype}, not {dtype}")
+    if scale is not None:
+        _require_real(scale, "scale")
+        if scale.ndim:
+            raise BadValue(f"scale must be a scalar, not an array of shape {scale.shape}")
+    if where is not None:
+        if where.dtype != BOOL:
+            raise BadType(f"where must be boolean, not {where.dtype}")
+        if where.ndim > x.ndim:
+            raise BadValue(f"where of shape {where.shape} has more axes than x of shape {x.shape}")
+        require_broadcast(where.shape, x.shape, "where")
+    require_output(out, x.shape, dtype)
+    result = empty(x, x.shape, dtype) if out is None else out
+    _run_softmax(log, x, axes, scale, where, result)
+    return result
+
+
+@host_path(host.softmax)
+def _run_softmax(
+    log: bool, x: Traced, axes: Shape, scale: Traced | None, where: Traced | None, out: Traced
+) -> None:
+    trace = x.trace
+    # In place is safe: a line is read before it is written, and by the same threads.
+    x = x if trace.coincide(x, out) else apart_from(out, x)
+    where = where and apart_from(out, _in_memory(where))
+    scale = scale and apart_from(out, scale)
+    plan = plan_softmax(trace.spec, log, axes, x.layout, _layout(where), out.layout, _layout(scale))
+    trace.run(plan, x, where, out, scale)
 
 
 def logsumexp(
@@ -79,32 +141,41 @@ def logsumexp(
     >>> cupyops.logsumexp([[1000.0, 1000.0]], axis=1).round(3)
     array([1000.693])
     """
-    backend, a = main_array(a, "a")
-    shape, dtype = a.shape, sum_type(a.dtype)
-    if b is not None:
-        weak = type(b) in (bool, int, float)  # a Python number does not widen the result
-        b = _in_memory(backend, float(b) if weak else b, "b")
-        dtype = dtype if weak else sum_type(a.dtype, b.dtype)
-        shape = _broadcast(a.shape, b.shape)
+    a, is_weak = main_array(a, "a"), type(b) in (bool, int, float)  # which does not widen `a`
+    b = None if b is None else operand(b, "b", FLOAT64 if is_weak else None)
+    keepdims, return_sign = flag(keepdims, "keepdims"), flag(return_sign, "return_sign")
+    return _logsumexp(a, _given_axes(axis), b, is_weak, keepdims, return_sign)
+
+
+@operation
+def _logsumexp(a: Array, axis: Axis, b: Array, is_weak: bool, keepdims: bool, signed: bool) -> Any:
+    dtype = sum_type(a.dtype) if b is None or is_weak else sum_type(a.dtype, b.dtype)
+    shape = _common_shape(a, b)
     axes = _axes(axis, len(shape))
-    reduced = _reduced(shape, axes, bool(keepdims))
-    empty_sum = return_sign and any(shape[each] == 0 for each in axes)  # SciPy's sign for it is -1
-    signs: Array
-    if backend is None:
-        logs, signs = host.logsumexp(a, b, axes, reduced, dtype, return_sign)
-        if empty_sum:
-            signs[...] = -1
-    else:
-        logs = backend.empty(reduced, log_type(dtype, return_sign))
-        signs = backend.empty(reduced, dtype) if return_sign else None
-        weights = None if b is None else layout_of(b)
-        plan = plan_logsumexp(
-            backend.spec, shape, axes, layout_of(a), weights, dtype, bool(return_sign)
-        )
-        backend.run(plan, a, b, None, logs, signs)
-        if empty_sum:
-            filled(backend, signs, -1)
-    return (logs, signs) if return_sign else logs
+    reduced = tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)
+    logs, signs = _run_logsumexp(a, b, axes, reduced, dtype, signed)
+    if signed and any(shape[each] == 0 for each in axes):
+        filled(signs, -1)  # SciPy's sign for an empty sum
+    return (logs, signs) if signed else logs
+
+
+def _common_shape(a: Array, b: Array) -> Shape:
+    if (shape := broadcast_shapes(a.shape, () if b is None else b.shape)) is None:
+        raise BadValue(f"b of shape {b.shape} could not be broadcast with a of shape {a.shape}")
+    return shape
+
+
+@host_path(host.logsumexp)
+def _run_logsumexp(
+    a: Traced, b: Traced | None, axes: Shape, reduced: Shape, dtype: DType, signed: bool
+) -> tuple[Traced, Traced | None]:
+    trace, b = a.trace, b and _in_memory(b)
+    logs = trace.empty(reduced, log_type(dtype, signed))
+    signs = trace.empty(reduced, dtype) if signed else None
+    shape = _common_shape(a, b)
+    plan = plan_logsumexp(trace.spec, shape, axes, a.layout, _layout(b), dtype, signed)
+    trace.run(plan, a, b, None, logs, signs)
+    return logs, signs
 
 
 def softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
@@ -114,7 +185,7 @@ def softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
     >>> cupyops.softmax_backward([0.5, 0.5], [1.0, 0.0])
     array([ 0.25, -0.25])
     """
-    return _backward(False, y, dy, axis)
+    return _backward(main_array(y, "y"), operand(dy, "dy"), _given_axes(axis), False)
 
 
 def log_softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
@@ -124,7 +195,25 @@ def log_softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
     >>> cupyops.log_softmax_backward(cupyops.log_softmax([3.0, 3.0]), [1.0, 0.0])
     array([ 0.5, -0.5])
     """
-    return _backward(True, y, dy, axis)
+    return _backward(main_array(y, "y"), operand(dy, "dy"), _given_axes(axis), True)
+
+
+@operation
+def _backward(y: Array, dy: Array, axis: Axis, log: bool) -> Array:
+    _require_real(y, "y")
+    _require_real(dy, "dy")
+    if dy.shape != y.shape:
+        raise BadValue(f"dy has shape {dy.shape}, but y has shape {y.shape}")
+    return _run_backward(log, y, dy, _axes(axis, y.ndim), inexact_type(y.dtype, dy.dtype))
+
+
+@host_path(host.backward)
+def _run_backward(log: bool, y: Traced, dy: Traced, axes: Shape, dtype: DType) -> Traced:
+    trace, dy = y.trace, _in_memory(dy)
+    result = trace.empty(y.shape, dtype)
+    plan = plan_backward(trace.spec, log, axes, y.layout, dy.layout, result.layout)
+    trace.run(plan, y, dy, result)
+    return result
 
 
 def cross_entropy(
@@ -140,160 +229,79 @@ def cross_entropy(
     >>> cupyops.cross_entropy([[0.0, 0.0], [5.0, 1.0]], [1, -100], ignore_index=-100).round(3)
     array([0.693, 0.   ])
     """
-    backend, logits = main_array(logits, "logits")
-    labels = _in_memory(backend, labels, "labels")
+    logits, labels = main_array(logits, "logits"), operand(labels, "labels")
+    if labels.dtype.kind not in "iu":
+        if 0 not in labels.shape:
+            raise BadType(f"labels must be integers, not {labels.dtype}")
+        labels = np.empty(labels.shape, np.int64)  # such as []
+    if ignore_index is not None:
+        ignore_index = _integer(ignore_index, "ignore_index must be an integer or None")
+    return _cross_entropy(logits, labels, ignore_index, flag(return_grad, "return_grad"))
+
+
+@operation
+def _cross_entropy(logits: Array, labels: Array, ignore_index: int | None, with_grad: bool) -> Any:
     _require_real(logits, "logits")
     if not logits.ndim:
-        raise ValueError("logits must have at least one axis, the last being the classes")
-    if labels.dtype.kind not in "iu":
-        if labels.size:
-            raise TypeError(f"labels must be integers, not {labels.dtype}")
-        labels = _in_memory(backend, np.empty(labels.shape, np.int64), "labels")  # such as []
+        raise BadValue("logits must have at least one axis, the last being the classes")
     if labels.shape != logits.shape[:-1]:
-        raise ValueError(
+        raise BadValue(
             f"labels has shape {labels.shape}, but logits of shape {logits.shape} need one label "
             f"for each row: shape {logits.shape[:-1]}"
         )
-    if ignore_index is not None:
-        ignore_index = _integer(ignore_index, "ignore_index must be an integer or None")
-    if backend is None:
-        losses, grad = host.cross_entropy(logits, labels, ignore_index, return_grad)
-    else:
-        losses = backend.empty(labels.shape, loss_type(logits.dtype))
-        grad = backend.empty(logits.shape, inexact_type(logits.dtype)) if return_grad else None
-        layouts = layout_of(logits), layout_of(labels), None if grad is None else layout_of(grad)
-        plan = plan_cross_entropy(backend.spec, *layouts, ignore_index)
-        backend.run(plan, logits, None, grad, losses, labels)
-    return (losses, grad) if return_grad else losses
+    losses, grad = _run_cross_entropy(logits, labels, ignore_index, with_grad)
+    return (losses, grad) if with_grad else losses
 
 
-@replayed
-def _softmax(
-    log: bool, x: Any, axis: Axis, scale: Any, where: Any, dtype: DTypeLike | None, out: Any
-) -> Array:
-    backend, x = main_array(x, "x")
-    shape = x.shape
-    axes = _axes(axis, len(shape))
-    if 0 in shape and any(shape[each] == 0 for each in axes):
-        raise ValueError(f"x of shape {shape} has a zero-size axis to normalise over")
-    result_type = inexact_type(x.dtype) if dtype is None else _result_type(dtype, x.dtype)
-    if scale is not None:
-        scale = _scale(backend, scale)
-    if where is not None:
-        where = _in_memory(backend, where, "where")
-        if where.dtype != BOOL:
-            raise TypeError(f"where must be boolean, not {where.dtype}")
-        if where.ndim > len(shape):
-            raise ValueError(f"where of shape {where.shape} has more axes than x of shape {shape}")
-        require_broadcast(where.shape, shape, "where")
-    if out is not None:
-        result = output_array(backend, out, shape, result_type)
-    else:
-        result = (backend or np).empty(shape, result_type)
-    if backend is None:
-        host.softmax(log, x, axes, scale, where, result)
-        return result
-
-    if out is not None:
-        # In place is safe: a line is read before it is written, and by the same threads.
-        if x.data.ptr != result.data.ptr or layout_of(x) != layout_of(result):
-            x = apart_from(backend, result, x)
-        where = None if where is None else apart_from(backend, result, where)
-        scale = None if scale is None else apart_from(backend, result, scale)
-    plan = plan_softmax(
-        backend.spec,
-        log,
-        axes,
-        layout_of(x),
-        None if where is None else layout_of(where),
-        layout_of(result),
-        None if scale is None else layout_of(scale),
-    )
-    backend.run(plan, x, where, result, scale)
-    return result
-
-
-@replayed
-def _backward(log: bool, y: Any, dy: Any, axis: Axis) -> Array:
-    backend, y = main_array(y, "y")
-    dy = _in_memory(backend, dy, "dy")
-    _require_real(y, "y")
-    _require_real(dy, "dy")
-    if dy.shape != y.shape:
-        raise ValueError(f"dy has shape {dy.shape}, but y has shape {y.shape}")
-    axes, dtype = _axes(axis, y.ndim), inexact_type(y.dtype, dy.dtype)
-    if backend is None:
-        return host.backward(log, y, dy, axes, dtype)
-    result = backend.empty(y.shape, dtype)
-    plan = plan_backward(backend.spec, log, axes, layout_of(y), layout_of(dy), layout_of(result))
-    backend.run(plan, y, dy, result)
-    return result
+@host_path(host.cross_entropy)
+def _run_cross_entropy(
+    logits: Traced, labels: Traced, ignore_index: int | None, with_grad: bool
+) -> tuple[Traced, Traced | None]:
+    trace, labels = logits.trace, _in_memory(labels)
+    losses = trace.empty(labels.shape, loss_type(logits.dtype))
+    grad = trace.empty(logits.shape, inexact_type(logits.dtype)) if with_grad else None
+    plan = plan_cross_entropy(trace.spec, logits.layout, labels.layout, _layout(grad), ignore_index)
+    trace.run(plan, logits, None, grad, losses, labels)
+    return losses, grad
 
 
 # ---- Arguments ----
 
 
 def _integer(value: Any, rule: str) -> int:
-    try:
+    with suppress(TypeError):
         if not isinstance(value, bool):
             return operator.index(value)
-    except TypeError:
-        pass
-    raise TypeError(f"{rule}, not {value!r}")
+    raise BadType(f"{rule}, not {value!r}")
+
+
+def _given_axes(axis: Any) -> Axis:
+    rule = "axis must be None, an integer or a tuple of integers"
+    if isinstance(axis, tuple | list):
+        return tuple([_integer(each, rule) for each in axis])
+    return axis if axis is None or type(axis) is int else _integer(axis, rule)
 
 
 def _axes(axis: Axis, ndim: int) -> Shape:
     """The reduced axes, counted from the front and in order."""
-    if axis is None or type(axis) is int:
-        return _checked_axes(axis, ndim)
-    rule = "axis must be None, an integer or a tuple of integers"
-    if isinstance(axis, tuple | list):
-        return _checked_axes(tuple([_integer(each, rule) for each in axis]), ndim)
-    return _checked_axes(_integer(axis, rule), ndim)
-
-
-@lru_cache(CACHE_SIZE)
-def _checked_axes(axis: int | Shape | None, ndim: int) -> Shape:
     if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy's reductions allow the latter
         return tuple(range(ndim))
-    return tuple(sorted(normalize_axis_tuple(axis, ndim, "axis")))
-
-
-@lru_cache(CACHE_SIZE)
-def _reduced(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
-    return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)
-
-
-def _broadcast(a: Shape, b: Shape) -> Shape:
-    try:
-        return np.broadcast_shapes(a, b)
-    except ValueError:
-        raise ValueError(f"b of shape {b} could not be broadcast with a of shape {a}") from None
-
-
-def _in_memory(backend: Backend | None, value: Any, name: str) -> Array:
-    """An input that the kernels walk, so even a scalar needs an address."""
-    array = operand(backend, value, name)
-    return backend.upload(array.data) if backend and type(array) is Scalar else array
+    axes = [axis_index(each, ndim) for each in (axis if isinstance(axis, Sequence) else [axis])]
+    if len(set(axes)) < len(axes):
+        raise BadValue(f"repeated axis in axis={axis}")
+    return tuple(sorted(axes))
 
 
 def _require_real(array: Array, name: str) -> None:
     if array.dtype.kind == "c":
-        raise TypeError(f"{name} must be real, not {array.dtype}")
+        raise BadType(f"{name} must be real, not {array.dtype}")
 
 
-def _scale(backend: Backend | None, value: Any) -> Array:
-    scale = operand(backend, value, "scale", FLOAT64 if type(value) is int else None)
-    _require_real(scale, "scale")
-    if scale.ndim:
-        raise ValueError(f"scale must be a scalar, not an array of shape {scale.shape}")
-    return scale
+def _in_memory(array: Traced) -> Traced:
+    """An input that the kernels walk, so even a scalar needs an address."""
+    copy: Traced = dense_copy(array) if array.layout.by_value else array
+    return copy
 
 
-def _result_type(dtype: DTypeLike, x: DType) -> DType:
-    result: DType = np.dtype(dtype)
-    require_supported(result, "the result")
-    if not is_inexact(result) or (x.kind == "c" and result.kind != "c"):
-        kind = "complex" if x.kind == "c" else "floating-point"
-        raise TypeError(f"dtype must be a {kind} type for x of dtype {x}, not {result}")
-    return result
+def _layout(array: Traced | None) -> Layout | None:
+    return None if array is None else array.layout

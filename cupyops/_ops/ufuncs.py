@@ -1,23 +1,26 @@
 """Ufunc objects whose `at` and `reduceat` run our kernels."""
 
-import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from cupyops._core.dtypes import DType, require_supported
-from cupyops._core.operations import EXTREMES, Op, accumulator, require_defined
+from cupyops._core.arguments import axis_index, integer, optional_dtype
+from cupyops._core.dtypes import DType
+from cupyops._core.errors import BadIndex, BadType, BadValue
+from cupyops._core.layout import Shape
+from cupyops._core.operations import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
-from cupyops._host import scatter as host
-from cupyops._ops.copying import delivered, dense_copy, destination
+from cupyops._host import segments as host
+from cupyops._ops.copying import delivered, dense_copy, destination, require_output
 from cupyops._ops.indices import cast_indices, extremes
 from cupyops._ops.keys import out_of_bounds
 from cupyops._ops.scatter import scatter
 from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import plan_segments
-from cupyops._runtime.operands import is_device_array, layout_of, main_array, output_array
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import is_device_array, main_array, output_array
+from cupyops._runtime.tracing import Array, Traced, host_path
 
 
 class Ufunc:
@@ -46,7 +49,7 @@ class Ufunc:
             return getattr(np, self._op)(*args, **kwargs)
         import cupy
 
-        arrays = [main_array(arg, "an operand")[1] if is_device_array(arg) else arg for arg in args]
+        arrays = [main_array(arg, "an operand") if is_device_array(arg) else arg for arg in args]
         return getattr(cupy, self._op)(*arrays, **kwargs)
 
     def at(
@@ -64,14 +67,8 @@ class Ufunc:
         The keywords are those of `scatter_add`.
         """
         if b is None:
-            raise ValueError(f"{self._op}.at needs a second operand, b")
+            raise BadValue(f"{self._op}.at needs a second operand, b")
         scatter(self._op, a, indices, b, mode, deterministic, accumulate)
-
-    def _reduced_dtype(self, dtype: DType) -> DType:
-        """NumPy sums and multiplies narrow integers in 64 bits."""
-        if self._op in ("add", "multiply") and dtype.kind in "biu":
-            return np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
-        return dtype
 
     def reduceat(
         self,
@@ -85,46 +82,51 @@ class Ufunc:
 
         Indices are clipped to the axis; under `options(mode="raise")` they raise instead.
         """
-        backend, data = main_array(array, "array")
-        starts = cast_indices(backend, indices, "indices")
-        if not data.ndim:
-            raise TypeError("cannot reduceat on a 0-d array")
-        if starts.ndim != 1:
-            raise ValueError(f"indices must be one-dimensional, not of shape {starts.shape}")
-        axis = normalize_axis_index(operator.index(axis), data.ndim)
-        rows, shape = data.shape[axis], (*data.shape[:axis], starts.size, *data.shape[axis + 1 :])
+        array, indices = main_array(array, "array"), cast_indices(indices, "indices")
         if isinstance(out, tuple) and len(out) == 1:
             (out,) = out
-        if out is not None:
-            out = output_array(backend, out, shape)
-        if dtype is not None:
-            reduced = np.dtype(dtype)
-            require_supported(reduced, "the result")
-        else:
-            reduced = self._reduced_dtype(data.dtype)
-            if out is not None and np.can_cast(data.dtype, out.dtype):
-                reduced = out.dtype
-        require_defined(self._op, reduced)
-        if starts.size and (not rows or current().mode == "raise"):
-            for value in extremes(backend, starts):
-                if not 0 <= value < rows:
-                    raise out_of_bounds(value, axis, rows)
+        out = None if out is None else output_array(out, array)
+        axis, dtype = integer(axis, "axis"), optional_dtype(dtype, "dtype")
+        return _reduceat(array, indices, self._op, axis, dtype, out, current().mode == "raise")
 
-        if backend is None:
-            clipped = host.clamped(starts, max(rows - 1, 0))
-            totals = host.reduceat(self._op, data, clipped, axis, reduced, accumulator(reduced))
-            result = host.rounded(totals, reduced)
-            if out is not None:
-                out[...] = result
-            return result if out is None else out
-        if self._op in EXTREMES and not np.can_cast(data.dtype, reduced):
-            data = dense_copy(backend, data, reduced)  # which wraps; the kernel's cast would not
-        result = destination(backend, out, shape, reduced, data, starts)
-        layouts = (layout_of(result), layout_of(data), SegmentBounds("starts", layout_of(starts)))
-        backend.run(
-            plan_segments(backend.spec, self._op, False, axis, *layouts), result, data, starts
-        )
-        return delivered(backend, result, out)
+
+def _reduced_dtype(op: Op, dtype: DType, out: Array | None) -> DType:
+    if out is not None and np.can_cast(dtype, out.dtype):
+        dtype = out.dtype
+    elif op in ("add", "multiply") and dtype.kind in "biu":  # NumPy does these in 64 bits
+        dtype = np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
+    return dtype
+
+
+@operation
+def _reduceat(
+    array: Array, indices: Array, op: Op, axis: int, dtype: DType | None, out: Array, checks: bool
+) -> Array:
+    if not array.ndim:
+        raise BadType("cannot reduceat on a 0-d array")
+    if indices.ndim != 1:
+        raise BadValue(f"indices must be one-dimensional, not of shape {indices.shape}")
+    axis = axis_index(axis, array.ndim)
+    rows, shape = array.shape[axis], (*array.shape[:axis], indices.size, *array.shape[axis + 1 :])
+    require_output(out, shape)
+    dtype = dtype or _reduced_dtype(op, array.dtype, out)
+    require_defined(op, dtype)
+    for value in extremes(indices) if indices.size and (checks or not rows) else ():
+        if not 0 <= value < rows:
+            raise (IndexError if checks else BadIndex)(out_of_bounds(value, axis, rows))
+    return _reduce_from_starts(array, indices, op, axis, shape, dtype, out)
+
+
+@host_path(host.reduce_from_starts)
+def _reduce_from_starts(
+    data: Traced, starts: Traced, op: Op, axis: int, shape: Shape, dtype: DType, out: Traced | None
+) -> Traced:
+    if op in EXTREMES and not np.can_cast(data.dtype, dtype):
+        data = dense_copy(data, dtype)  # which wraps; the kernel's cast would not
+    trace, result = data.trace, destination(out, shape, dtype, data, starts)
+    layouts = (result.layout, data.layout, SegmentBounds("starts", starts.layout))
+    trace.run(plan_segments(trace.spec, op, False, axis, *layouts), result, data, starts)
+    return delivered(result, out)
 
 
 add = Ufunc("add")

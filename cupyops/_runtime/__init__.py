@@ -1,1 +1,1 @@
-"""Compiles, caches and launches what the planner chose."""
+"""Takes arrays in, turns a call into a program, and compiles, allocates and launches for it."""

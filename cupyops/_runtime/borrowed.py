@@ -23,8 +23,8 @@ def borrow(array: Any) -> None:
 
 
 def _park(memory: Any) -> None:
-    if capture.is_capturing(memory.device_id):
-        capture.protect(memory, memory.device_id)
+    if capture.is_capturing(stream := cupy.cuda.get_current_stream(memory.device_id).ptr):
+        capture.protect(memory, stream)
         return
     with cupy.cuda.Device(memory.device_id):
         event = cupy.cuda.Event(disable_timing=True)
@@ -32,8 +32,8 @@ def _park(memory: Any) -> None:
     parked.append((event, memory))
 
 
-def release_finished(device: int) -> None:
-    if capture.is_capturing(device):  # which forbids asking about an event
+def release_finished(stream: int) -> None:
+    if capture.is_capturing(stream):  # which forbids asking about an event
         return
     with _lock:
         while parked and parked[0][0].done:

@@ -20,18 +20,17 @@ _lock = threading.Lock()
 _held: list[tuple[object, ctypes.c_void_p | None]] = []  # memory, and the semaphore that frees it
 
 
-def is_capturing(device: int) -> bool:
-    stream = cupy.cuda.get_current_stream(device)
-    return bool(stream.ptr and stream.is_capturing())  # the legacy default stream never is
+def is_capturing(stream: int) -> bool:
+    return bool(stream and cupy.cuda.runtime.streamIsCapturing(stream))  # the default never is
 
 
-def protect(memory: Any, device: int) -> None:
-    """Tie a fresh allocation to the graph that is being captured, if one is."""
-    if not is_capturing(device):
+def protect(memory: Any, stream: int) -> None:
+    """Tie a fresh allocation to the graph that the stream is capturing, if it is."""
+    if not is_capturing(stream):
         if _held:
             _release_unused()
     elif not isinstance(memory.mem, cupy.cuda.MemoryAsync):  # which the graph itself owns
-        semaphore = _signal_when_destroyed(cupy.cuda.get_current_stream(device).ptr)
+        semaphore = _signal_when_destroyed(stream)
         with _lock:
             _held.append((memory, semaphore))
 

@@ -1,112 +1,137 @@
 """The backend for real GPUs, and the only user of CuPy's RawKernel. Imported on first need."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import runtime
+from cupy.cuda import alloc, get_current_stream, runtime
 from numpy.typing import NDArray
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import UINT8, DType
-from cupyops._core.layout import Shape
-from cupyops._planning.common.plan import LaunchPlan
+from cupyops._core.dtypes import DType
+from cupyops._core.layout import PACK_BYTES, Shape, dense_bytes
 from cupyops._planning.common.upload import UPLOAD_BYTES, plan_upload
-from cupyops._runtime import borrowed, capture
-from cupyops._runtime.backend import Array, Backend, Function
+from cupyops._runtime import borrowed, capture, cupy_compat
+from cupyops._runtime.backend import Backend, DeviceArray, Launcher, Memory
+from cupyops._runtime.cupy_compat import launch_kernel, new_array
 from cupyops._runtime.discovery import read_spec
-from cupyops._runtime.operands import Scalar
-from cupyops._runtime.source import COMPILER_OPTIONS, Entry, translation_unit
+from cupyops._runtime.parameters import ParameterBuffer
+from cupyops._runtime.source import COMPILER_OPTIONS, Entry, pack, translation_unit, word_bytes
 
-_NdarrayBase = cupy.ndarray.__mro__[1]
-_HAS_INIT = hasattr(_NdarrayBase, "_init")
-# Taken from the base class, so that `install` patching `cupy.ndarray` does not reach it.
-basic_getitem = _NdarrayBase.__getitem__
-# CuPy wraps a by-value argument at every launch, unless it comes wrapped.
-_wrap_argument = getattr(cupy.cuda.function, "CNumpyArray", lambda words: words)
+current_device = runtime.getDevice
+
+
+class _Thread(threading.local):
+    has_context = False  # which a launch through the driver needs, and does not make
+
+
+def _realigned(nbytes: int) -> Any:
+    """For an allocator that does not align to PACK_BYTES by itself."""
+    memory = alloc(nbytes + PACK_BYTES)
+    return memory + -memory.ptr % PACK_BYTES
 
 
 class GpuBackend(Backend):
-    """Works on the current stream of its own device, whichever device is current."""
-
     def __init__(self, device: int, spec: DeviceSpec | None = None) -> None:
-        self.device = device
-        self.spec = spec or read_spec(device)
+        super().__init__(spec or read_spec(device))
+        self.device, self._thread = device, _Thread()
 
-    def empty(self, shape: Shape, dtype: DType) -> Array:
-        if _HAS_INIT and runtime.getDevice() == self.device:
-            array = _NdarrayBase.__new__(cupy.ndarray)  # as its constructor does, a quarter faster
-            array._init(shape, dtype)
-            return array
-        with cupy.cuda.Device(self.device):
-            return cupy.ndarray(shape, dtype)
+    def stream(self) -> int | None:
+        if current_device() != self.device:
+            return None
+        if not self._thread.has_context:
+            runtime.memGetInfo()  # as CuPy does: it binds the device's context to this thread
+            self._thread.has_context = True
+        stream: int = get_current_stream(self.device).ptr
+        if borrowed.parked:
+            borrowed.release_finished(stream)
+        return stream
 
-    def _protect(self, data: Any) -> None:
-        capture.protect(data, self.device)
+    def made_current(self) -> AbstractContextManager[object]:
+        device: AbstractContextManager[object] = cupy.cuda.Device(self.device)
+        return device
 
-    def upload(self, array: NDArray[Any]) -> Array:
-        if not capture.is_capturing(self.device):
-            with cupy.cuda.Device(self.device):
-                return cupy.array(array, order="C")
-        # A graph cannot copy from pageable host memory, but it does keep its kernels' arguments.
-        result = self.temporary(array.shape, array.dtype)
-        data = np.frombuffer(array.tobytes(), UINT8)
-        for start in range(0, data.size, UPLOAD_BYTES):
-            piece = data[start : start + UPLOAD_BYTES]
-            padded = Scalar(np.resize(piece, UPLOAD_BYTES).view(f"V{UPLOAD_BYTES}"))
-            self.prepare(plan_upload(self.spec, start, piece.size), result, padded)
-        return result
-
-    def stacked(self, arrays: Sequence[Any]) -> Array:
-        with cupy.cuda.Device(self.device):
-            array = cupy.array(arrays)
-        self._protect(array.data)
+    def empty(self, shape: Shape, dtype: DType) -> DeviceArray:
+        array: DeviceArray = new_array(shape, dtype)
+        if array.data.ptr % PACK_BYTES:
+            array = cupy.ndarray(shape, dtype, _realigned(dense_bytes(shape, dtype)))
         return array
 
-    def download(self, array: Array) -> NDArray[Any]:
-        if capture.is_capturing(self.device):
+    def _allocate(self, nbytes: int, stream: int) -> Memory:
+        memory: Memory = alloc(nbytes)
+        if memory.ptr % PACK_BYTES:
+            memory = _realigned(nbytes)
+        capture.protect(memory, stream)
+        return memory
+
+    def view(self, array: DeviceArray, key: tuple[Any, ...]) -> DeviceArray:
+        view: DeviceArray = cupy_compat.basic_getitem(array, key)
+        return view
+
+    def upload(self, array: NDArray[Any]) -> DeviceArray:
+        nbytes = dense_bytes(array.shape, array.dtype)
+        with self.made_current():
+            if capture.is_capturing(stream := self.stream() or 0):
+                return self._upload_by_kernel(array, nbytes, stream)
+            if nbytes and cupy_compat.is_pinned(array.ctypes.data):
+                array = array.copy()  # or the GPU would read it after the call has returned
+            result: DeviceArray = cupy.array(array, order="C")
+        return result
+
+    def _upload_by_kernel(self, array: NDArray[Any], nbytes: int, stream: int) -> DeviceArray:
+        """A graph cannot copy from pageable host memory, but it does keep kernels' arguments."""
+        memory, data = self.scratch(nbytes, stream), array.tobytes()
+        for start in range(0, nbytes, UPLOAD_BYTES):
+            piece = data[start : start + UPLOAD_BYTES]
+            (launch,) = plan_upload(self.spec, start, len(piece)).launches
+            entry, _, words = pack(launch)
+            parameters = (memory.ptr, piece.ljust(UPLOAD_BYTES), word_bytes(words))
+            self._launcher(entry)(launch.grid, launch.shared, stream, *parameters)
+        result: DeviceArray = cupy.ndarray(array.shape, array.dtype, memory)
+        return result
+
+    def stacked(self, arrays: Sequence[Any]) -> DeviceArray:
+        with self.made_current():
+            array: DeviceArray = cupy.array(arrays)
+            capture.protect(array.data, get_current_stream().ptr)
+        return array
+
+    def download(self, address: int, shape: Shape, dtype: DType, stream: int) -> NDArray[Any]:
+        if capture.is_capturing(stream):
             raise RuntimeError(
                 "this call must wait for the GPU (a shape depends on data, or mode is 'raise'), "
                 "so it cannot be captured in a graph"
             )
-        with cupy.cuda.Device(self.device):
-            result: NDArray[Any] = array.get()
+        cupy_compat.declare_synchronize()
+        result = np.empty(shape, dtype)
+        if result.size:
+            to = result.ctypes.data
+            runtime.memcpyAsync(to, address, result.nbytes, runtime.memcpyDefault, stream)
+            runtime.streamSynchronize(stream)
         return result
 
-    def view(self, array: Array, key: tuple[Any, ...]) -> Array:
-        return basic_getitem(array, key)
-
-    def _compile(self, entry: Entry) -> Function:
+    def _compile(self, entry: Entry) -> Launcher:
         kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, COMPILER_OPTIONS)
-        with cupy.cuda.Device(self.device):  # this may be a new thread
+        with self.made_current():  # this may be a new thread
             if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
                 dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
                 kernel.max_dynamic_shared_size_bytes = dynamic
-            function: Function = kernel.kernel.linear_launch  # the cheapest way in
-        return function
+            handle = cupy_compat.function_handle(kernel)
+        block = entry.kernel.block
+        idle: list[ParameterBuffer] = []  # threads that launch at once each take their own
 
-    def _allocate(self, nbytes: int) -> object:
-        return cupy.cuda.alloc(nbytes)
+        def launch(grid: int, shared: int, stream: int, *parameters: int | bytes) -> None:
+            try:
+                buffer = idle.pop()
+            except IndexError:
+                buffer = ParameterBuffer.like(parameters)
+            fill, memory, table = buffer
+            fill(memory, 0, *parameters)
+            launch_kernel(handle, grid, 1, 1, block, 1, 1, shared, stream, table, 0)
+            idle.append(buffer)
 
-    def _by_value(self, words: NDArray[np.void]) -> object:
-        return _wrap_argument(words)
-
-    def _execute(self, plan: LaunchPlan, operands: Sequence[Array]) -> None:
-        if borrowed.parked:
-            borrowed.release_finished(self.device)
-        if runtime.getDevice() == self.device:
-            Backend._execute(self, plan, operands)
-        else:
-            with cupy.cuda.Device(self.device):
-                Backend._execute(self, plan, operands)
-
-
-backends: dict[int, GpuBackend] = {}
-
-
-def backend_of(array: Array) -> GpuBackend:
-    device = array.data.device_id
-    if device < 0:  # an empty array has no memory, and so no device
-        device = runtime.getDevice()
-    return backends.get(device) or backends.setdefault(device, GpuBackend(device))
+        launch.__dict__["kernel"] = kernel  # which owns the handle
+        return launch

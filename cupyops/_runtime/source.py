@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
+from cupyops._core.symbolic import Symbol
 from cupyops._planning.common.plan import Argument, Kernel, Launch, Pointer, Struct, Value
 
 COMPILER_OPTIONS = ("--std=c++17",)
 
+WORD_MASK = 2**64 - 1
+
 _INCLUDE = re.compile(r'#include "(.+)"')
-_WORD_MASK = 2**64 - 1
 
 
 class Entry(NamedTuple):
@@ -33,7 +35,7 @@ class Packed(NamedTuple):
 
     entry: Entry
     operands: tuple[int, ...]
-    words: list[int]
+    words: list[int]  # each is passed modulo 2**64
 
 
 def pack(launch: Launch) -> Packed:
@@ -41,7 +43,7 @@ def pack(launch: Launch) -> Packed:
     words: list[int] = []
 
     def word(bits: int) -> str:
-        words.append(bits & _WORD_MASK)
+        words.append(bits)
         return f"w.word[{len(words) - 1}]"
 
     def parameter(operand: int, ctype: str) -> str:
@@ -52,7 +54,7 @@ def pack(launch: Launch) -> Packed:
         return ", ".join([spell(argument) for argument in arguments])
 
     def spell(argument: Argument) -> str:
-        if isinstance(argument, int):
+        if isinstance(argument, int | Symbol):
             return f"IntegerArgument{{{word(argument)}}}"
         if isinstance(argument, Struct):
             return f"{argument.ctype}{{{spell_all(argument.fields)}}}"
@@ -72,8 +74,19 @@ def pack(launch: Launch) -> Packed:
     call = spell_all(launch.arguments)
     words = words or [0]
     parameters = [f"{ctype} p{i}" for i, ctype in enumerate(declared.values())]
-    entry = Entry(launch.kernel, (*parameters, f"Words<{len(words)}> w"), call)
+    entry = Entry(_fixed(launch.kernel), (*parameters, f"Words<{len(words)}> w"), call)
     return Packed(entry, tuple(declared), words)
+
+
+def _fixed(kernel: Kernel) -> Kernel:
+    """A kernel's text depends on all its numbers, so none of them stays a symbol."""
+    file, function, parameters, block, min_blocks, cluster = kernel
+    plain = [int(each) if isinstance(each, Symbol) else each for each in parameters]
+    return Kernel(file, function, tuple(plain), int(block), int(min_blocks), int(cluster))
+
+
+def word_bytes(words: Sequence[int]) -> bytes:
+    return struct.pack(f"{len(words)}Q", *[word & WORD_MASK for word in words])
 
 
 def instantiation(kernel: Kernel) -> str:

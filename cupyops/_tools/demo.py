@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import cupyops
+from cupyops._ops.indexing import take
+from cupyops._ops.scatter import scatter_add
+from cupyops._ops.softmax import softmax
 from cupyops._tools.info import device_info
 
 _STEPS = 20
@@ -42,10 +44,10 @@ def demo() -> int:
     losses = []
     for step in range(1, _STEPS + 1):
         before = table.copy()
-        logits = cupyops.take(table, tokens, axis=0)
-        probabilities = cupyops.softmax(logits, axis=-1)
+        logits = take(table, tokens, axis=0)
+        probabilities = softmax(logits, axis=-1)
         update = _RATE * (truth - probabilities)
-        cupyops.scatter_add(table, tokens, update)
+        scatter_add(table, tokens, update)
         likelihood = (probabilities * truth).sum(axis=-1, dtype=np.float32)
         losses.append(float(-xp.log(likelihood).mean()))
         if step == 1 or step % 5 == 0:
@@ -78,7 +80,7 @@ def _check(tokens: NDArray[Any], *arrays: NDArray[Any]) -> dict[str, bool]:
 
 
 def _print_times(cupy: Any, table: Any, tokens: Any, logits: Any, update: Any) -> None:
-    from cupyx.scipy.special import softmax
+    from cupyx.scipy import special
 
     def microseconds(function: Callable[..., Any], *arguments: Any, repeats: int = 20) -> float:
         function(*arguments)  # compiles
@@ -91,9 +93,9 @@ def _print_times(cupy: Any, table: Any, tokens: Any, logits: Any, update: Any) -
 
     print(f"\n{'Microseconds a call':20}{'CuPy':>9}{'cupyops':>9}{'ratio':>8}")
     for name, theirs, ours, arguments in (
-        ("take", cupy.take, cupyops.take, (table, tokens, 0)),
-        ("softmax", softmax, cupyops.softmax, (logits, -1)),
-        ("scatter_add", cupy.add.at, cupyops.scatter_add, (table, tokens, update)),
+        ("take", cupy.take, take, (table, tokens, 0)),
+        ("softmax", special.softmax, softmax, (logits, -1)),
+        ("scatter_add", cupy.add.at, scatter_add, (table, tokens, update)),
     ):
         try:
             slow = microseconds(theirs, *arguments)

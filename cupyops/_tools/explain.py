@@ -1,13 +1,11 @@
 """Shows the launches that a call would make."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cupyops._planning.common.plan import LaunchPlan
-from cupyops._runtime.backend import recording
-from cupyops._runtime.operands import HostPathTaken
+from cupyops._runtime.dispatch import HostPathTaken, observed
+from cupyops._runtime.program import Program
 from cupyops._runtime.source import instantiation
 
 
@@ -48,18 +46,16 @@ def explain(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanati
     >>> cupyops.explain(cupyops.take, [10, 20], [1])
     host path: NumPy, no kernels
     """
-    plans: list[LaunchPlan] = []
-    token = recording.set(plans)
-    on_host = True
+    programs: list[Program] = []
     try:
-        with suppress(HostPathTaken):
-            func(*args, **kwargs)
-            on_host = False
-    finally:
-        recording.reset(token)
+        observed(programs.append, lambda: func(*args, **kwargs))
+        on_host = False
+    except HostPathTaken:
+        on_host = True
     launches = tuple(
         KernelLaunch(instantiation(each.kernel), each.grid, each.kernel.block, each.shared)
-        for plan in plans
-        for each in plan.launches
+        for program in programs
+        for each in program.launches
     )
-    return Explanation(launches, sum(plan.scratch for plan in plans), on_host)
+    scratch = sum(each.temporary_bytes + each.shared_scratch for each in programs)
+    return Explanation(launches, scratch, on_host)

@@ -11,9 +11,9 @@ from tests.support.processes import python
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
 special = pytest.importorskip("cupyx.scipy.special")
-spellings = pytest.importorskip("cupyops._dropin.hooks")
+hooks = pytest.importorskip("cupyops._dropin.hooks")
 
-PATHS = [spelling.path for spelling in spellings.HOOKS]
+PATHS = [hook.path for hook in hooks.HOOKS]
 
 
 @pytest.fixture(autouse=True)
@@ -82,8 +82,8 @@ def test_a_with_block_restores_the_state_before_it():
 def test_a_missing_hook_is_skipped_and_reported(monkeypatch):
     before = snapshot()
     gone = ["cupy.ndarray._renamed", "cupyx.moved.softmax"]
-    extra = [spellings.HOOKS[-1]._replace(path=path) for path in gone]
-    monkeypatch.setattr(spellings, "HOOKS", (*extra, *spellings.HOOKS))
+    extra = [hooks.HOOKS[-1]._replace(path=path) for path in gone]
+    monkeypatch.setattr(hooks, "HOOKS", (*extra, *hooks.HOOKS))
     cupyops.install()
     assert list(cupyops.report().skipped) == gone
     assert "skipped cupy.ndarray._renamed" in str(cupyops.report())

@@ -4,19 +4,24 @@ With no GPU, the arrays are real `cupy.ndarray`s over host memory, and our kerne
 simulator. CuPy's own kernels cannot run then, so only the GPU checks what they give.
 """
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy.special
 
 import cupyops
-from cupyops._runtime.backend import ScratchError
+from cupyops._core.errors import ScratchError
+from cupyops._ops import indexing
+from cupyops._runtime.devices import backends
 from tests.support import specs
 from tests.support.arrays import bfloat16
 from tests.support.devices import Gpu, why_no_gpu
-from tests.support.simulator.backend import Memory, SimBackend
+from tests.support.interrupts import interrupted_at
+from tests.support.simulator.backend import SimBackend
 
 cp = pytest.importorskip("cupy", exc_type=ImportError)
 cupyx = pytest.importorskip("cupyx")
@@ -42,19 +47,11 @@ class CupyOnHost(SimBackend):
         offset = array.data.ptr - host.ctypes.data
         return np.ndarray(array.shape, array.dtype, host, offset, array.strides).copy()
 
-    upload, download = put, get
+    upload = put
     view = gpu_runtime.GpuBackend.view
 
     def empty(self, shape, dtype):
         return self.put(super().empty(shape, dtype).host)
-
-    def _compile(self, entry):
-        function = super()._compile(entry)
-
-        def plain(each):
-            return Memory(each.ptr, None) if isinstance(each, cp.cuda.MemoryPointer) else each
-
-        return lambda threads, values, *rest: function(threads, map(plain, values), *rest)
 
 
 ON_HOST = CupyOnHost(specs.SIM32)
@@ -67,15 +64,10 @@ def place(request, monkeypatch):
     if request.param == "sim":
         if not why_no_gpu():
             pytest.skip("with a GPU, CuPy would launch its kernels on host memory")
-        monkeypatch.setitem(gpu_runtime.backends, 0, ON_HOST)
-        monkeypatch.setattr(routing, "is_capturing", lambda device: False)
+        monkeypatch.setitem(backends, 0, ON_HOST)
+        monkeypatch.setattr(routing, "get_current_stream", lambda device: SimpleNamespace(ptr=0))
     with cupyops.install():
         yield ON_HOST if request.param == "sim" else Gpu()
-
-
-@pytest.fixture
-def any_size(monkeypatch):
-    monkeypatch.setattr(routing, "MIN_ELEMENTS", 0)
 
 
 def in_cupy(place):
@@ -102,7 +94,7 @@ ROWS = np.array([2, 0, 3])
 ALONG = np.array([[2], [0], [1], [1]])
 
 # What the report calls each, and the call on `a` and `i`, copies of A and ROWS.
-BY_SIZE = {
+SPELLINGS = {
     "a[i]": ("getitem", lambda xp, a, i, put: a[i]),
     "a[i, j]": ("getitem", lambda xp, a, i, put: a[i, [0, 1, 2]]),
     "a[mask]": ("getitem", lambda xp, a, i, put: a[put(A > 4)]),
@@ -123,10 +115,9 @@ BY_SIZE = {
 }
 
 
-@pytest.mark.usefixtures("any_size")
-@pytest.mark.parametrize("spelling", BY_SIZE)
-def test_a_large_call_is_served_once(place, spelling):
-    name, call = BY_SIZE[spelling]
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_call_is_served_once(place, spelling):
+    name, call = SPELLINGS[spelling]
     result = call(cp, place.put(A), place.put(ROWS), place.put)
     assert counts() == ({name: 1}, {})
     assert type(result) is cp.ndarray
@@ -135,37 +126,42 @@ def test_a_large_call_is_served_once(place, spelling):
     )
 
 
-@pytest.mark.parametrize("spelling", BY_SIZE)
-def test_a_small_call_is_passed_on_once(place, spelling):
-    name, call = BY_SIZE[spelling]
-    with in_cupy(place):
-        result = call(cp, place.put(A), place.put(ROWS), place.put)
-        np.testing.assert_array_equal(place.get(result), call(np, A.copy(), ROWS, np.array))
-    assert counts() == ({}, {name: {"small": 1}})
+@pytest.mark.parametrize("error", [TypeError, ValueError, IndexError, OverflowError])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_fault_of_ours_is_not_hidden_by_passing_the_call_on(place, monkeypatch, spelling, error):
+    def faulty():
+        raise error("a fault in cupyops")
+
+    arguments = (cp, place.put(A), place.put(ROWS), place.put)
+    monkeypatch.setattr(backends[0], "stream", faulty)
+    with pytest.raises(error, match="a fault in cupyops"):
+        SPELLINGS[spelling][1](*arguments)
+    assert counts() == ({}, {})
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda a, i: a[i],
-        lambda a, i: a[i[:, None], i],
-        lambda a, i: a[..., 1:, i],
-        lambda a, i: a.take(i, 0),
-        lambda a, i: cp.take_along_axis(a, i[:, None], 0),
-    ],
-)
-def test_size_is_that_of_the_selection(place, monkeypatch, call):
-    a, indices = place.put(A), place.put(np.array([2, 0, 1]))
-    monkeypatch.setattr(routing, "MIN_ELEMENTS", 9)
-    assert call(a, indices).size == 9
-    monkeypatch.setattr(routing, "MIN_ELEMENTS", 10)
-    with in_cupy(place):
-        call(a, indices)
-    served, passed = counts()
-    assert (list(served.values()), list(passed.values())) == ([1], [{"small": 1}])
+def test_a_size_that_overflows_never_reaches_cupy(place):
+    with pytest.raises(ValueError, match="too big"):
+        cp.bincount(place.put([1]), minlength=2**61)
+    assert counts() == ({}, {})
 
 
-@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("key", [ROWS, [0.5]], ids=["served", "passed on"])
+def test_the_call_after_an_interrupted_one_is_served(place, key):
+    def index():
+        with suppress(IndexError):
+            a[key]
+
+    a, rows, key = place.put(A), place.put(ROWS), place.put(key)
+    index()
+    for point in itertools.count():
+        if not interrupted_at(point, index):
+            break
+        before = counts()[0].get("take", 0)
+        a.take(rows, 0)
+        assert counts()[0]["take"] == before + 1
+    assert point > 20
+
+
 def test_views_go_straight_through(place):
     a = place.put(A)
     for key in (1, np.int32(1), slice(1, None), (1, ...), (slice(1, 2), None, np.uint8(0))):
@@ -187,16 +183,14 @@ def test_views_go_straight_through(place):
         ("bitwise_xor", np.ones(2, np.uint8), [0, 0, 1], [2, 3, 4], [0, 5]),
     ],
 )
-def test_scatters_that_cupy_gets_wrong_are_ours_at_any_size(
-    place, name, target, indices, values, expected
-):
+def test_scatters_that_cupy_gets_wrong_are_ours(place, name, target, indices, values, expected):
     a = place.put(target)
     getattr(cp, name).at(a, indices, values)
     np.testing.assert_array_equal(place.get(a), np.array(expected, target.dtype))
     assert counts() == ({"ufunc.at": 1}, {})
 
 
-def test_reductions_that_cupy_gets_wrong_are_ours_at_any_size(place):
+def test_reductions_that_cupy_gets_wrong_are_ours(place):
     sums = cp.add.reduceat(place.put(np.array([1e8, 1, 1, 1], np.float32)), [0, 1])
     assert place.get(sums).tolist() == [1e8, 3]
     assert place.get(cp.maximum.reduceat(place.put([1, 5, 2, 4]), [0, 2])).tolist() == [5, 4]
@@ -204,7 +198,7 @@ def test_reductions_that_cupy_gets_wrong_are_ours_at_any_size(place):
     assert counts() == ({"ufunc.reduceat": 2, "bincount": 1}, {})
 
 
-def test_the_softmax_family_is_ours_at_any_size(place):
+def test_the_softmax_family_is_ours(place):
     x = np.array([0.0, -40])
     for ours, name in [(softmax, "softmax"), (special.log_softmax, "log_softmax")]:
         expected = getattr(scipy.special, name)(x)
@@ -213,7 +207,7 @@ def test_the_softmax_family_is_ours_at_any_size(place):
     assert counts() == ({"softmax": 1, "log_softmax": 1, "logsumexp": 1}, {})
 
 
-def test_overlapping_assignment_is_ours_at_any_size(place):
+def test_overlapping_assignment_is_ours(place):
     a, order = place.put(A), [3, 0, 1, 2]
     a[order] = a
     np.testing.assert_array_equal(place.get(a)[order], A)
@@ -256,13 +250,12 @@ def test_a_mode_applies_to_the_callers_indexing_and_not_to_cupys(place):
         assert place.get(inside_cupy(a, last)).tolist() == [4]
 
 
-def test_explain_sees_a_small_call_and_nothing_is_written(place):
+def test_explain_sees_a_hooked_call_and_nothing_is_written(place):
     a = place.put(A)
     assert cupyops.explain(cp.add.at, a, place.put(ROWS), 1).launches
     np.testing.assert_array_equal(place.get(a), A)
 
 
-@pytest.mark.usefixtures("any_size")
 def test_bad_input_gets_cupys_exception_and_writes_nothing(place):
     a, indices = place.put(A), place.put(ROWS)
     for error, call in [
@@ -283,12 +276,11 @@ def test_bad_input_gets_cupys_exception_and_writes_nothing(place):
     assert counts()[0] == {}
 
 
-@pytest.mark.usefixtures("any_size")
 def test_without_scratch_cupy_gets_only_the_calls_that_it_does_right(place, monkeypatch):
     def starved(*arguments):
         raise ScratchError("out of memory")
 
-    monkeypatch.setattr(cupyops, "setitem", starved)
+    monkeypatch.setattr(indexing, "_setitem", starved)
     a = place.put(A)
     with pytest.raises(MemoryError):
         a[[3, 0, 1, 2]] = a
@@ -298,7 +290,6 @@ def test_without_scratch_cupy_gets_only_the_calls_that_it_does_right(place, monk
     assert counts() == ({}, {"setitem": {"no memory for scratch": 1}})
 
 
-@pytest.mark.usefixtures("any_size")
 def test_subclasses_behave_as_in_cupy(place):
     class Tagged(cp.ndarray):
         pass
@@ -317,7 +308,6 @@ def test_subclasses_behave_as_in_cupy(place):
         tagged[[7]]
 
 
-@pytest.mark.usefixtures("any_size")
 def test_counts_add_up_over_threads_and_outlast_uninstall(place):
     a, indices = place.put(A), place.put([0.5])
 
@@ -336,7 +326,6 @@ def test_counts_add_up_over_threads_and_outlast_uninstall(place):
 
 
 @pytest.mark.gpu
-@pytest.mark.usefixtures("any_size")
 def test_cupys_own_functions_still_work():
     x = np.random.default_rng(0).integers(0, 9, 200).astype(np.float32)
     jobs = [

@@ -175,7 +175,7 @@ def test_put_rejects_bad_input_before_writing(device):
     for error, cause, ind, v, mode in [
         (TypeError, "ind", device.put([0.0]), 1, None),
         (ValueError, "mode", [0], 1, "fill"),
-        (ValueError, "convert", [0], "text", None),
+        (TypeError, "unsupported dtype", [0], "text", None),
     ]:
         with pytest.raises(error, match=cause):
             cupyops.put(a.array, ind, v, mode)

@@ -12,7 +12,6 @@ import cupyops
 from cupyops._core.layout import PACK_BYTES, byte_span
 from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, fast_divmod
 from cupyops._planning.softmax.launches import Storage
-from cupyops._runtime.operands import layout_of
 from cupyops._runtime.source import pack
 from tests.kernels import problems
 from tests.support import specs
@@ -62,7 +61,7 @@ def assert_offsets_fit(launch, operands):
     )
     for pointer in parts(list(launch.arguments)):
         if isinstance(pointer, Pointer) and pointer.operand != SCRATCH:
-            layout = layout_of(operands[pointer.operand])
+            layout = operands[pointer.operand].layout
             low, high = byte_span(layout)
             unit = PACK_BYTES if moves_packs else layout.dtype.itemsize
             assert (high - low) // unit <= INT32_MAX + 1, launch.kernel

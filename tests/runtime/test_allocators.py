@@ -31,6 +31,11 @@ def closure():
     return lambda size: pool.malloc(size)
 
 
+def misaligned():
+    pool = cupy.cuda.MemoryPool()
+    return lambda size: pool.malloc(size + 8) + 8
+
+
 def async_pool():
     if cupy.cuda.runtime.is_hip:
         pytest.skip("HIP has no stream-ordered allocator in CuPy")
@@ -52,6 +57,7 @@ ALLOCATORS = {
     "no pool": lambda: None,
     "async pool": async_pool,
     "closure": closure,
+    "aligned to 8 bytes": misaligned,
     "statistics raise": lambda: Hostile().malloc,
 }
 

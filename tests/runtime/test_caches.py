@@ -1,17 +1,19 @@
 """Caches are bounded, keep no array alive, and never serve one device from another's entries."""
 
-import functools
 import gc
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import cupyops
-from cupyops._planning.masks.compaction import plan_masked_write, plan_select
+from cupyops._runtime import programs
 from tests.support import calls, specs
+from tests.support.catalogue import f32, i64
 from tests.support.devices import Simulator
+from tests.support.phantom import Call, PhantomBackend
 from tests.support.simulator import SimBackend
 
 
@@ -33,12 +35,6 @@ def fresh_simulator(spec):
     device = Simulator(spec)
     device.backend = Counting(spec)
     return device
-
-
-def package_caches():
-    modules = [each for name, each in list(sys.modules.items()) if name.startswith("cupyops.")]
-    members = [member for module in modules for member in vars(module).values()]
-    return {each for each in members if isinstance(each, type(functools.cache(len)))}
 
 
 @pytest.mark.sim
@@ -74,19 +70,26 @@ def test_no_cache_keeps_an_array_alive(name):
     assert not any(each() for each in watched)
 
 
-@pytest.mark.sim
-def test_no_cache_without_a_bound_grows_with_the_shapes():
-    device = Simulator(specs.SIM32)
+def test_memory_stays_flat_as_shapes_change_on_many_threads():
+    def work(numbers):
+        backend = backends[numbers[0] % 8]
+        for n in numbers:
+            backend.restart(answer=lambda shape: 1)
+            Call(cupyops.take, f32(5000, 8), i64(n), 0).run(backend)
+            Call(cupyops.scatter_add, f32(5000, 8), i64(n), f32(n, 8)).run(backend)
+            Call(cupyops.bincount, i64(n)).run(backend)
 
-    def unbounded_entries(counts):
-        for count in counts:
-            x, rows = device.put(np.zeros((count, 4), np.float32)), device.put(np.arange(count))
-            cupyops.scatter_max(x, rows, cupyops.softmax(cupyops.take(x, rows, axis=0), axis=1))
-        sizes = [each.cache_info() for each in package_caches()]
-        assert any(size.maxsize and size.currsize for size in sizes)
-        return sum(size.currsize for size in sizes if size.maxsize is None)
+    def blocks_after(start):
+        with ThreadPoolExecutor(8) as threads:
+            list(threads.map(work, [range(start + i, start + 4000, 8) for i in range(8)]))
+        assert 0 < len(programs.bound) <= 4096 + 8
+        programs.bound.clear()  # which is emptied whenever it is full
+        gc.collect()
+        return sys.getallocatedblocks()
 
-    assert unbounded_entries(range(40, 60, 2)) == unbounded_entries(range(41, 59, 2))
+    backends = [PhantomBackend(specs.H100) for _ in range(8)]
+    before = blocks_after(100_000)
+    assert blocks_after(104_000) - before < 4000  # less than one object for each size
 
 
 @pytest.mark.gpu
@@ -103,6 +106,7 @@ def test_memory_stays_flat_over_100_000_calls_with_changing_shapes():
             for _ in range(8):
                 cupyops.scatter_add(x, rows, cupyops.softmax(cupyops.take(x, rows, axis=0), axis=1))
             cupyops.softmax(table.ravel()[: 20_000 + number % 2500])
+        programs.bound.clear()  # which is emptied whenever it is full
         gc.collect()
         return sys.getallocatedblocks(), pool.total_bytes()
 
@@ -127,18 +131,3 @@ def test_a_second_gpu_gives_the_same_values_whichever_is_current(name):
         result = calls.CALLS[name](data)
         assert result.device.id == number
         calls.check(name, result.get())
-
-
-def test_one_plan_serves_every_count_of_a_mask(sim):
-    def misses():
-        return plan_select.cache_info().misses + plan_masked_write.cache_info().misses
-
-    a, seen = np.arange(100.0), []
-    for count in (10, 40, 70):
-        target, mask = sim.put(a), sim.put(a < count)
-        picked = cupyops.getitem(target, mask)
-        assert sim.get(picked).tolist() == list(range(count))
-        cupyops.setitem(target, mask, sim.put(-sim.get(picked)))
-        assert sim.get(target).tolist() == np.where(a < count, -a, a).tolist()
-        seen.append(misses())
-    assert len(set(seen)) == 1

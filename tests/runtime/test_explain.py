@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._runtime import backend
+from tests.support import specs
+from tests.support.devices import Simulator
 from tests.support.guards import Guarded, assert_result
+from tests.support.simulator import SimBackend
 
 # Each takes a (37, 16) array, 500 indices into its rows, and a (500, 16) array.
 CALLS = {
@@ -46,17 +48,24 @@ def test_explain_writes_to_no_argument(device, call):
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_explain_shows_what_the_call_then_launches(sim, call, monkeypatch):
+@pytest.mark.sim
+def test_explain_shows_what_the_call_then_launches(call):
+    sim, launched = Simulator(specs.SIM32), []
+
+    class Watched(SimBackend):
+        def _compile(self, entry):
+            launch = super()._compile(entry)
+
+            def watched(grid, shared, *rest):
+                launched.append((grid, entry.kernel.block, shared))
+                launch(grid, shared, *rest)
+
+            return watched
+
+    sim.backend = Watched(specs.SIM32)
     arrays = [each.array for each in operands(sim)]
     explanation = cupyops.explain(call, *arrays)
-    launched, ready = [], backend._ready
-
-    def spy(*arguments):
-        launches = ready(*arguments)
-        launched.extend((each.grid, each.block, each.shared) for each in launches)
-        return launches
-
-    monkeypatch.setattr(backend, "_ready", spy)
+    launched.clear()
     call(*arrays)
     assert launched == [
         (each.grid, each.block, each.shared_memory) for each in explanation.launches

@@ -1,11 +1,13 @@
 """Other libraries' GPU arrays: in without a copy, and in order with their streams."""
 
+import ctypes
 import os
 
 import numpy as np
 import pytest
 
 import cupyops
+from cupyops._runtime import foreign
 from tests.support import calls
 from tests.support.arrays import bfloat16
 
@@ -44,6 +46,19 @@ class Interface:
             **self.array.__cuda_array_interface__,
             "data": (self.array.data.ptr, read_only),
         }
+
+
+class Exported:
+    """An array that offers only DLPack, with the given flags."""
+
+    def __init__(self, array, flags):
+        self.array, self.flags, self.__dlpack_device__ = array, flags, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        capsule = self.array.__dlpack__(**options)
+        tensor = foreign._capsule_pointer(capsule, b"dltensor_versioned")
+        ctypes.c_uint64.from_address(tensor + 24).value = self.flags
+        return capsule
 
 
 def address(array):
@@ -160,3 +175,73 @@ def test_a_numba_array_is_updated_in_place():
     assert address(array) == array.__cuda_array_interface__["data"][0]
     cupyops.scatter_add(array, cuda.to_device(np.array([1, 1, 3])), 2)
     assert array.copy_to_host().tolist() == [0, 4, 0, 2]
+
+
+@uses_torch
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda y: cupyops.scatter_add(y, [0], 1),
+        lambda y: cupyops.setitem(y[1:], slice(None), 1),
+        lambda y: cupyops.putmask(y, [True] * 3, 1),
+        lambda y: cupyops.softmax(cupy.ones(3, np.float32), out=y),
+    ],
+)
+def test_autograd_notices_a_write_to_a_tensor_that_it_has_saved(torch, write):
+    y = torch.ones(3, device="cuda", requires_grad=True).exp()
+    cupyops.explain(write, y.detach())
+    with pytest.raises(ValueError, match="broadcast"):
+        cupyops.scatter_add(y.detach(), [0], [1, 2])
+    y.sum().backward(retain_graph=True)
+    write(y.detach())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+@uses_torch
+def test_a_lazy_sign_is_applied_to_inputs_and_refused_in_targets(torch):
+    conjugate = torch.tensor([1 + 2j], device="cuda").conj()
+    for tensor, shown in ((conjugate, 1 - 2j), (conjugate.imag, -2)):
+        assert cupyops.take(tensor, [0]).tolist() == [shown]
+        with pytest.raises(ValueError, match="lazily"):
+            cupyops.scatter_add(tensor, [0], 1)
+    assert conjugate.tolist() == [1 - 2j]
+
+
+def test_an_export_that_dlpack_flags_as_read_only_is_never_written():
+    array = cupy.zeros(4)
+    for flags, message in ((1, "read-only"), (2, "only a copy")):
+        with pytest.raises(ValueError, match=message):
+            cupyops.scatter_add(Exported(array, flags), [0], 1)
+    cupyops.scatter_add(Exported(array, 0), [1], 1)
+    assert cupyops.take(Exported(array, 1), [0, 1]).tolist() == [0, 1]
+
+
+def test_an_interface_on_another_gpu_is_written_in_place():
+    if cupy.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs two GPUs")
+    with cupy.cuda.Device(1):
+        array = Interface(np.zeros(2))
+    cupyops.scatter_add(array, [1], 1)
+    assert array.array.tolist() == [0, 1]
+
+
+def test_an_interface_is_imported_with_its_own_gpu_current(monkeypatch):
+    array, entered, device = Interface(np.zeros(2)), [], cupy.cuda.Device
+    monkeypatch.setattr(
+        cupy.cuda, "Device", lambda number: entered.append(number) or device(number)
+    )
+    assert foreign.cupy_view(array).data.ptr == array.array.data.ptr
+    assert entered[0] == array.array.device.id
+
+
+def test_pinned_host_arrays_are_read_before_the_call_returns():
+    import cupyx
+
+    table, indices = cupy.arange(10_000), cupyx.empty_pinned(10_000, np.int64)
+    for _ in range(2):  # the first pass compiles and fills the pools, which synchronises
+        indices[:] = np.arange(10_000)
+        calls.keep_stream_busy(50_000_000)
+        result = cupyops.take(table, indices)
+        indices[:] = 0
+        assert (result.get() == np.arange(10_000)).all()

@@ -7,6 +7,7 @@ import numpy as np
 import cupyops
 from cupyops._planning.common.upload import plan_upload
 from cupyops._planning.indexing.move import MoveTuning
+from cupyops._runtime.dispatch import operation
 from tests.support.arrays import DTYPES
 from tests.support.phantom import Call, array
 
@@ -16,10 +17,11 @@ b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
 K, M, G = 2**10, 2**20, 2**30
 
 
+@operation
 def _upload_during_capture(destination):
     """Only a GPU that is capturing a graph asks for this plan."""
-    backend = destination.backend
-    backend.prepare(plan_upload(backend.spec, 0, destination.size), destination, None)
+    trace = destination.trace
+    trace.run(plan_upload(trace.spec, 0, destination.size), destination, None)
 
 
 def _scatter_by_plan(target, indices, values):

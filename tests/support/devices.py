@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from cupyops._runtime.devices import backends
 from tests.support import specs
 from tests.support.simulator import SimArray, SimBackend
 
@@ -118,19 +119,15 @@ class Gpu(Host):
 
     @property
     def backend(self):
-        from cupyops._runtime import gpu
-
-        return gpu.backends.get(0) or gpu.backends.setdefault(0, gpu.GpuBackend(0))
+        return backends[0]
 
     @contextmanager
     def using(self, spec):
-        from cupyops._runtime import gpu
-
-        before, gpu.backends[0] = self.backend, _gpu_backend(spec)
+        before, backends[0] = self.backend, _gpu_backend(spec)
         try:
             yield self
         finally:
-            gpu.backends[0] = before
+            backends[0] = before
 
     def changed(self, **fields):
         return self.using(_variant(self.backend.spec, **fields))

@@ -1,107 +1,122 @@
 """A backend that only plans. Its arrays have a shape, strides and an address, but no memory."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from cupyops._core.layout import Layout, byte_span
-from cupyops._runtime import operands
+from cupyops._core.layout import Layout
+from cupyops._core.views import sliced
 from cupyops._runtime.backend import Backend
+from cupyops._runtime.devices import array_types
+from cupyops._runtime.dispatch import observed
+from tests.support.simulator.backend import Memory, registered
 
-_SPACING = 2**48  # bytes between allocations, so that none overlap
-
-
-class Address(NamedTuple):
-    ptr: int
+_SPACING = 2**64  # bytes between allocations, so that none overlap
 
 
 class PhantomArray:
-    def __init__(self, backend, shape, strides, dtype, ptr):
-        self.backend, self.shape, self.strides, self.dtype = backend, shape, strides, dtype
-        self.ndim, self.size, self.data = len(shape), math.prod(shape), Address(ptr)
-
-    def viewed(self, change):
-        """NumPy works out the view, on an array whose elements are never touched."""
-        before = as_strided(np.empty(1, f"V{self.dtype.itemsize}"), self.shape, self.strides)
-        after = change(before)
-        ptr = self.data.ptr + after.ctypes.data - before.ctypes.data
-        return PhantomArray(self.backend, after.shape, after.strides, self.dtype, ptr)
-
-    def reshape(self, *shape):
-        assert self.size < 2 or byte_span(operands.layout_of(self))[1] == self.nbytes
-        return self.viewed(lambda array: array.reshape(*shape))
-
-    @property
-    def nbytes(self):
-        return self.size * self.dtype.itemsize
+    def __init__(self, backend, layout, ptr):
+        self.backend, self.layout, self.data = backend, layout, Memory(ptr, backend.device)
+        self.shape, self.strides, self.dtype, _ = layout
+        self.ndim = len(self.shape)
 
 
-operands.array_types[PhantomArray] = lambda array: array.backend
-
-
-class Step(NamedTuple):
-    plan: object
-    operands: tuple
+array_types.add(PhantomArray)
 
 
 class PhantomBackend(Backend):
+    """`log` has all that the calls since `restart` asked of the device."""
+
     def __init__(self, spec):
-        self.spec, self.steps, self.temporary_bytes, self._allocations = spec, [], 0, 0
+        super().__init__(spec)
+        self.device = registered(self)
+        self.restart()
+
+    def restart(self, answer=None):
+        """`answer(shape)` gives the value that an array which is read back is full of."""
+        self.log, self._answer, self._allocations = [], answer, 0
+
+    def _address(self):
+        self._allocations += 1
+        return self._allocations * _SPACING
 
     def placed(self, value):
         """`value`, with each `Layout` in it replaced by an array."""
         if isinstance(value, Layout):
-            self._allocations += 1
-            ptr = self._allocations * _SPACING + value.address
-            return PhantomArray(self, value.shape, value.strides, value.dtype, ptr)
+            return PhantomArray(self, value, self._address() + value.address)
         return tuple(map(self.placed, value)) if isinstance(value, tuple) else value
 
+    def stream(self):
+        return 0
+
+    def made_current(self):
+        return nullcontext()
+
     def empty(self, shape, dtype):
+        self.log.append(("result", shape, dtype))
         return self.placed(Layout.dense(tuple(shape), dtype))
 
-    def temporary(self, shape, dtype):
-        self.temporary_bytes += math.prod(shape) * dtype.itemsize
-        return self.empty(shape, dtype)
+    def _allocate(self, nbytes, stream):
+        self.log.append(("scratch", nbytes))
+        return Memory(self._address(), self.device)
 
     def upload(self, array):
-        return self.temporary(array.shape, array.dtype)
+        return self.empty(array.shape, array.dtype)
 
     def stacked(self, arrays):
-        return self.temporary((len(arrays), *arrays[0].shape), arrays[0].dtype)
+        return self.empty((len(arrays), *arrays[0].shape), arrays[0].dtype)
 
-    def download(self, array):
-        """Every mask is wholly true, and every index is 0."""
-        if array.ndim:
-            return np.zeros(array.shape, array.dtype)
-        _, _, mask, _ = self.steps[-1].operands  # of `plan_ranks`
-        return np.array(mask.size, array.dtype)
+    def download(self, address, shape, dtype, stream):
+        self.log.append(("download", address, shape))
+        return np.full(shape, self._answer(shape), dtype)
 
     def view(self, array, key):
-        return array.viewed(lambda each: each[key if ... in key else (*key, ...)])
-
-    def _execute(self, plan, operands):
-        self.steps.append(Step(plan, operands))
-
-    def _protect(self, data):
-        """There are no graphs."""
+        layout, offset = sliced(array.layout, key)
+        self.log.append(("view", layout, offset))
+        return PhantomArray(self, layout, array.data.ptr + offset)
 
     def _compile(self, entry):
-        raise AssertionError("a phantom backend compiles nothing")
+        return lambda *arguments: self.log.append(("launch", entry, *arguments))
 
-    def _allocate(self, nbytes):
-        raise AssertionError("a phantom backend allocates nothing")
+
+phantom_backend = cache(PhantomBackend)
+
+
+class Planned:
+    """The programs of one call, in which every mask is wholly true and every index is 0."""
+
+    def __init__(self, backend, call):
+        self.spec, self.programs = backend.spec, []
+        backend.restart(self._answer)
+        observed(self.programs.append, call)
+
+    def _answer(self, shape):
+        if shape:
+            return 0
+        _, _, mask, _ = self.steps[-1].operands  # of `plan_ranks`
+        return math.prod(mask.layout.shape)
+
+    @property
+    def steps(self):
+        return [step for program in self.programs for step in program.steps]
 
     @property
     def launches(self):
-        return [launch for step in self.steps for launch in step.plan.launches]
+        return [launch for program in self.programs for launch in program.launches]
 
     @property
     def scratch(self):
         """The most bytes in use at once, beyond the call's inputs and results."""
-        return self.temporary_bytes + max((step.plan.scratch for step in self.steps), default=0)
+        temporaries = sum(program.temporary_bytes for program in self.programs)
+        return temporaries + max(program.shared_scratch for program in self.programs)
+
+
+@cache
+def _tuned(spec, tunings):
+    return replace(spec, tunings=tunings) if tunings else spec
 
 
 def array(dtype, *shape, layout="dense"):
@@ -135,11 +150,12 @@ class Call:
         return self
 
     def on(self, spec):
-        """The backend that has seen the call."""
-        backend = PhantomBackend(replace(spec, tunings=self.tunings) if self.tunings else spec)
+        backend = phantom_backend(_tuned(spec, self.tunings))
+        return Planned(backend, lambda: self.run(backend))
+
+    def run(self, backend):
         kwargs = {name: backend.placed(value) for name, value in self.kwargs.items()}
-        self.function(*backend.placed(self.args), **kwargs)
-        return backend
+        return self.function(*backend.placed(self.args), **kwargs)
 
     def __repr__(self):
         return f"Call({self.function.__qualname__}, {self.args}, {self.kwargs})"

@@ -8,6 +8,7 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout, Loop, coalesce, reach, trips, widest_pack
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
+from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import (
     Struct,
     offset_calculator,
@@ -80,7 +81,9 @@ class LoopNest(NamedTuple):
             steps += [loop.steps[0] for axis in self.axes for loop in axis]
         return steps
 
-    def mapped(self, array: Callable[[int], int], dense: Callable[[int], int] = int) -> "LoopNest":
+    def mapped(
+        self, array: Callable[[int], int], dense: Callable[[int], int] = lambda step: step
+    ) -> "LoopNest":
         """With every step of the array and of the dense side put through a function."""
         loops = [
             Loop(extent, (array(steps[ARRAY]), dense(steps[DENSE]), *steps[INDICES:]))
@@ -133,7 +136,7 @@ class LoopNest(NamedTuple):
 
     def magnitude(self) -> int:
         """A bound on every count and offset that walking the nest forms."""
-        return max(
+        return largest(
             self.positions,
             self.span,
             *[trips(axis) for axis in self.axes],

@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES
-from cupyops._core.layout import Layout, Loop
+from cupyops._core.layout import Layout, Loop, require_addressable
+from cupyops._core.symbolic import largest, lifted
 
 SCRATCH = -1  # the operand number of a plan's own scratch memory
 STATIC_SHARED = 2048  # bytes a block that are set aside for `static_shared` in platform.cuh
@@ -56,7 +57,7 @@ class Launch(NamedTuple):
     shared: int  # dynamic shared memory, in bytes
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class LaunchPlan:
     """Launches that run in order over one list of operands and one scratch allocation."""
 
@@ -84,11 +85,13 @@ def round_up(a: int, multiple: int) -> int:
     return ceil_div(a, multiple) * multiple
 
 
+@lifted
 def power_of_two_above(n: int) -> int:
     """The least power of two that is at least `n`."""
     return 1 << max(n - 1, 0).bit_length()
 
 
+@lifted
 def power_of_two_below(n: int) -> int:
     """The greatest power of two that is at most `n`, or 1."""
     return 1 << max(n, 1).bit_length() - 1
@@ -132,7 +135,9 @@ def lives_in_l2(spec: DeviceSpec, nbytes: int) -> bool:
 
 def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
     """The kernels' `I`: 32 bits only if every count and offset given is known to fit."""
-    return "i32" if max(magnitudes) <= spec.max_narrow_offset else "i64"
+    magnitude = largest(*magnitudes)
+    require_addressable(magnitude, "elements")
+    return "i32" if magnitude <= spec.max_narrow_offset else "i64"
 
 
 # ---- Arguments for the types in offsets.cuh and pack.cuh ----
@@ -140,9 +145,8 @@ def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
 
 def fast_divmod(itype: str, value: int) -> Struct:
     value = max(value, 1)
-    width = int(itype[1:])
     shift = (value - 1).bit_length()
-    magic = (((1 << shift) - value) << width) // value + 1
+    magic = ((1 << shift) - value) * 2 ** int(itype[1:]) // value + 1
     return Struct(f"FastDivmod<{itype}>", (value, magic, shift))
 
 

@@ -1,11 +1,10 @@
 """Plans the small passes over integers: prefix sums (scan.cu) and extremes (extremes.cu)."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
-from cupyops._core.layout import CACHE_SIZE, Layout, coalesce, reach, trips
+from cupyops._core.layout import Layout, coalesce, reach, trips
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -55,7 +54,6 @@ def scan(
     ]
 
 
-@lru_cache(CACHE_SIZE)
 def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
     """Operands: the values, and a (min, max) pair of 64-bit integers for each block."""
     tuning = spec.tuned(ScanTuning)

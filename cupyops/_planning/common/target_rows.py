@@ -1,9 +1,9 @@
 """A scatter seen as updates, each of which sends one row of values to one target row."""
 
-import math
 from typing import NamedTuple
 
 from cupyops._core.layout import Layout, Loop
+from cupyops._core.symbolic import gcd
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import Pointer
 
@@ -35,7 +35,7 @@ class TargetRows(NamedTuple):
 
     @classmethod
     def _with_row(cls, updates: LoopNest, row: Loop) -> "TargetRows":
-        step = math.gcd(*updates.steps(ARRAY)) or 1
+        step = gcd(*updates.steps(ARRAY)) or 1
         updates = updates.mapped(lambda each: each // step)
         return cls(updates, -updates.min_offset, updates.span + 1, step, row)
 

@@ -1,12 +1,14 @@
 """Plans gathers: the forms that only reads have, or else a plain `Move`."""
 
 import math
-from functools import lru_cache
+
+import numpy as np
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
+from cupyops._core.symbolic import gcd
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
@@ -25,6 +27,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.indexing.move import Direction, Move
 
 _SIDES = (Pointer(DENSE), Pointer(ARRAY))
+_WORD_VALUES = np.iinfo(np.uint64).max + 1
 _OFFSET_BYTES = 4  # the minimum shared memory for an element, which first holds its offset
 
 
@@ -40,9 +43,10 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     block = block_size(spec, min(tuning.sweep_threads, tuning.sweep_bytes // thread_bytes))
     tiles = ceil_div(nest.positions, block * tuning.sweep_items)
     packs = nest.row.extent if nest.row else 1
+    min_bytes, max_bytes = (each * spec.l2_bytes for each in tuning.sweep_l2_sizes)
     if not (
         tiles >= spec.multiprocessors
-        and tuning.sweep_l2_sizes[0] <= (high - low) / spec.l2_bytes <= tuning.sweep_l2_sizes[1]
+        and min_bytes <= high - low <= max_bytes
         and packs * thread_bytes <= tuning.sweep_items * tuning.sweep_row_bytes
         and block * thread_bytes <= shared_budget(spec)
         and nest.offset_type(spec) == "i32"
@@ -101,7 +105,7 @@ def _column_tiled(move: Move, fill: Struct) -> LaunchPlan | None:
         // max(min(taken, rows), 1)
         // nbytes
     )
-    tile = math.gcd(power_of_two_below(fits), row.extent)
+    tile = gcd(power_of_two_below(fits), row.extent)
     narrowest = (
         tuning.column_tile_bytes if row.steps[ARRAY] == 1 else tuning.strided_column_tile_bytes
     )
@@ -133,22 +137,22 @@ def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
     )
 
 
-@lru_cache(CACHE_SIZE)
 def plan_gather(
     spec: DeviceSpec,
     selection: Selection,
     mode: Mode,
-    fill: bytes,
+    fill: int,
     array: Layout,
     out: Layout,
     *indices: Layout,
 ) -> LaunchPlan:
-    """`out = array[key]`, where `fill` is one element. Operands: array, out, the indices."""
+    """`out = array[key]`, where `fill` is one element's bits. Operands: array, out, the indices."""
     if 0 in selection.shape:
         return LaunchPlan()
     move = Move.of(spec, selection, mode, array, out, indices)
-    pattern = (fill * PACK_BYTES)[:PACK_BYTES]
-    words: list[Argument] = [int.from_bytes(pattern[i : i + 8], "little") for i in (0, 8)]
+    pattern = fill * sum(1 << 8 * byte for byte in range(0, PACK_BYTES, array.dtype.itemsize))
+    high, low = divmod(pattern, _WORD_VALUES)
+    words: list[Argument] = [low, high]
     filler = Struct("Pack<u64, 2>", (words,))
     return (
         _swept(move, array, filler)

@@ -1,15 +1,15 @@
 """Plans assignments and copies: by way of bins, or else a plain `Move`."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.layout import CACHE_SIZE, Layout
+from cupyops._core.layout import Layout
 from cupyops._core.operations import accumulator
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
+from cupyops._core.symbolic import scaled
 from cupyops._planning.common.loop_nest import ARRAY
 from cupyops._planning.common.plan import LaunchPlan, Pointer, Struct
 from cupyops._planning.common.target_rows import TargetRows
@@ -34,7 +34,7 @@ def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
     spec, nest = move.spec, move.nest
     tuning, forced = spec.tuned(PutTuning), spec.tuned(ScatterTuning).method == Method.BINNED
     min_updates = tuning.binned_updates[nest.span * transfer.nbytes > spec.l2_bytes // 2]
-    if nest.positions < max(min_updates, tuning.binned_fraction * nest.span) and not forced:
+    if nest.positions < max(min_updates, scaled(nest.span, tuning.binned_fraction)) and not forced:
         return None
     word = np.dtype(f"u{transfer.nbytes}")
     sides = (array._replace(dtype=word), values._replace(dtype=word))
@@ -45,7 +45,6 @@ def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
     return plan_binned(problem, nest, target, forced)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_put(
     spec: DeviceSpec,
     selection: Selection,

@@ -1,9 +1,7 @@
 """Plans assignments in which the last of duplicate indices wins."""
 
-from functools import lru_cache
-
 from cupyops._core.device import DeviceSpec
-from cupyops._core.layout import CACHE_SIZE, Layout, Loop
+from cupyops._core.layout import Layout, Loop
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._planning.common.loop_nest import DENSE, INDICES, LoopNest
@@ -24,7 +22,6 @@ from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import MoveTuning, items_in_flight
 
 
-@lru_cache(CACHE_SIZE)
 def plan_put_last(
     spec: DeviceSpec,
     selection: Selection,

@@ -1,12 +1,11 @@
 """Plans the kernels of compaction.cu. Operands: the array, the dense side, the mask, its ranks."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, INT32, DType
-from cupyops._core.layout import CACHE_SIZE, PACK_BYTES, Layout, Loop, coalesce, reach, trips
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach, trips
 from cupyops._core.operations import Update
 from cupyops._core.selection import Selection
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
@@ -64,7 +63,6 @@ def _magnitude(mask: Layout) -> int:
     return max(mask.size, reach(coalesce(mask.shape, mask.steps), 0))
 
 
-@lru_cache(CACHE_SIZE)
 def plan_ranks(spec: DeviceSpec, mask: Layout) -> LaunchPlan:
     """Count the true elements before each tile; one more entry holds the total."""
     tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).tiles_counted
@@ -165,7 +163,6 @@ def _plan(
     )
 
 
-@lru_cache(CACHE_SIZE)
 def plan_select(
     spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, mask: Layout
 ) -> LaunchPlan:
@@ -187,7 +184,6 @@ def plan_select(
     )
 
 
-@lru_cache(CACHE_SIZE)
 def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> LaunchPlan:
     """List the flat positions of the true elements on the dense side. There is no array."""
     single, flat = [Loop(1, (0, 0))], [Loop(mask.size, (1,))]
@@ -197,7 +193,6 @@ def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> LaunchPlan:
     return _plan(spec, "mask_select", (ctype,), dtype.itemsize, sides, mask, True, *arguments)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_masked_write(
     spec: DeviceSpec,
     selection: Selection,

@@ -3,6 +3,7 @@
 import math
 
 from cupyops._core.dtypes import C_TYPES
+from cupyops._core.symbolic import lifted
 from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import (
     Argument,
@@ -29,7 +30,10 @@ _SECTOR_ENTRIES = 16  # entries whose cells fill a memory sector
 _DEVIATIONS = 3  # of spare capacity above a bin's mean load, which uniform indices seldom pass
 
 
-def _with_slack(mean: float) -> int:
+@lifted
+def _with_slack(updates: int, width: int, span: int) -> int:
+    """Room for a bin's part of so many updates."""
+    mean = updates * min(1.0, width / span)
     return math.ceil(mean + _DEVIATIONS * math.sqrt(mean))
 
 
@@ -50,11 +54,11 @@ def plan_binned(
     bits, hot = updates.hot_keys(min(tuning.fill_hot_bytes, shared_budget(spec) // 4))
     fits = power_of_two_below(shared_budget(spec) // acc_dtype.itemsize)
     widest = min(fits * tuning.bin_parts, 1 << 8 * _CELL_BYTES)
-    width = min(power_of_two_above(ceil_div(span, tuning.bins)), fits, widest)
+    width = int(min(power_of_two_above(ceil_div(span, tuning.bins)), fits, widest))
     while True:  # fewer, wider bins need less slack
-        bins, fraction = ceil_div(span, width), min(1.0, width / span)
+        bins = ceil_div(span, width)
         stage_capacity = round_up(
-            min(_with_slack(tile * fraction), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
+            min(_with_slack(tile, width, span), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
         )
         shared = hot + bins * (stage_capacity * entry + 2 * _COUNTER_BYTES)
         if bins <= tuning.max_bins and shared <= shared_budget(spec):
@@ -64,7 +68,7 @@ def plan_binned(
     each = min(tuning.fill_blocks, resident_blocks(spec, block, shared))
     tiles = ceil_div(count, tile)
     blocks = min(tiles, each * spec.multiprocessors, spec.max_grid)
-    capacity = round_up(_with_slack(ceil_div(tiles, blocks) * tile * fraction), _SECTOR_ENTRIES)
+    capacity = round_up(_with_slack(ceil_div(tiles, blocks) * tile, width, span), _SECTOR_ENTRIES)
 
     scratch = Scratch(reserved)
     arrays = [
@@ -77,9 +81,10 @@ def plan_binned(
     shift = width.bit_length() - 1
     fields: tuple[Argument, ...] = (*arrays, bins, blocks, capacity, shift, -nest.min_offset)
     layout = Struct(f"Bins<{C_TYPES[acc_dtype]}, {_PACK}, {_SECTOR_ENTRIES}, {entry}>", fields)
+    per_bin = ceil_div(tile * min(width, span), span)
     lanes = min(
         tuning.fill_lanes,
-        power_of_two_above(math.ceil(max(tile * fraction, _SECTOR_ENTRIES) / _PACK)),
+        power_of_two_above(ceil_div(max(per_bin, _SECTOR_ENTRIES), _PACK)),
     )
     fill = Kernel("scatter/binned.cu", "fill_bins", (bits, hot, lanes), block, each)
 

@@ -1,13 +1,18 @@
 """Estimates what each scatter method would take, in microseconds, from sizes alone.
 
 Indices are taken to be uniform, except where skew would be very slow. The estimates only have
-to put the methods in order: where two are close, either will do.
+to put the methods in order: where two are close, either will do. So they work on rounded sizes, and
+one evaluation serves all the sizes that round alike.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 from cupyops._core.device import DeviceSpec
+from cupyops._core.symbolic import lifted, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import ceil_div
 from cupyops._planning.common.sort import sort_passes
@@ -15,6 +20,8 @@ from cupyops._planning.scatter.problem import Destination, Problem
 
 _PS, _NS = 1e-6, 1e-3  # in microseconds
 _SORTED_BYTES = 16  # a key and a position, before and after a pass
+_SIGNIFICANT_BITS = 5  # of a rounded size, which is then within 3%
+_REMEMBERED = 256  # choices, for each program
 
 
 @dataclass(frozen=True)
@@ -58,16 +65,61 @@ class CostTuning:
     strided_cell: float = 14.0  # ... in the values, or in the target
 
 
+class Sizes(NamedTuple):
+    """The rounded sizes of a scatter."""
+
+    updates: int
+    rows: int  # of the target
+    width: int  # of a row
+    collisions: int  # the most updates that could meet at one address
+    input_bytes: int  # of the values and the indices
+    indexed_span: int  # in elements of the target ...
+    indexed_rows: int  # ... and in its rows
+    copies: int  # that the privatized method would make
+
+    @classmethod
+    def of(cls, problem: Problem, copies: int) -> "Sizes":
+        rows, inputs = problem.target_rows, (problem.values, *problem.nest.indices)
+        nbytes = sum(each.size * each.dtype.itemsize for each in inputs)
+        counts = (rows.updates.positions, rows.size, rows.row.extent, problem.max_collisions)
+        spans = (problem.nest.indexed_span, rows.updates.indexed_span)
+        return cls(*map(_rounded, (*counts, nbytes, *spans, copies)))
+
+    @property
+    def touched_rows(self) -> float:
+        return -self.rows * math.expm1(-self.updates / self.rows)
+
+
+# The functions below settle all else about a method as it is planned, and return one of these.
+Estimate: TypeAlias = Callable[[Sizes], float]
+
+
+@lifted
+def _rounded(size: int) -> int:
+    if (dropped := size.bit_length() - _SIGNIFICANT_BITS) <= 0:
+        return size
+    return (size + (1 << dropped - 1)) >> dropped << dropped
+
+
+def cheapest(estimates: Sequence[Estimate], sizes: Sizes) -> int:
+    """The position of the lowest estimate. For symbolic sizes it is the only guard."""
+
+    @lru_cache(_REMEMBERED)
+    def choose(*numbers: int) -> int:
+        times = [estimate(Sizes(*numbers)) for estimate in estimates]
+        return times.index(min(times))
+
+    return int(lifted(choose)(*sizes))
+
+
 def _overlapped(*times: float) -> float:
     """The time of costs that overlap, but not perfectly."""
     return math.hypot(*times)
 
 
-def _stream(problem: Problem) -> float:
+def _stream(sizes: Sizes, tuning: CostTuning) -> float:
     """Reading the values and the indices once."""
-    inputs = (problem.values, *problem.nest.indices)
-    nbytes = sum(each.size * each.dtype.itemsize for each in inputs)
-    return nbytes * problem.spec.tuned(CostTuning).byte * _PS
+    return sizes.input_bytes * tuning.byte * _PS
 
 
 def _miss_rate(spec: DeviceSpec, nbytes: int) -> float:
@@ -75,111 +127,114 @@ def _miss_rate(spec: DeviceSpec, nbytes: int) -> float:
     return max(0.0, 1 - spec.tuned(CostTuning).l2_fraction * spec.l2_bytes / nbytes)
 
 
-def _touched(problem: Problem) -> float:
-    """How many target rows get an update."""
-    target_rows = problem.target_rows
-    return -target_rows.size * math.expm1(-target_rows.updates.positions / target_rows.size)
+def _contention(problem: Problem, to: Destination) -> float:
+    """For each collision, what retrying atomics risk: skew has more hot keys than a block keeps."""
+    return problem.contends(to.layout.dtype) * problem.spec.tuned(CostTuning).contended * _PS
 
 
-def _serialisation(
-    problem: Problem, to: Destination, packs: int, sectors: float, hot_key: bool
-) -> float:
-    """Serialised atomics on the hottest cache line. `packs` and `sectors` are a row's."""
-    spec, target_rows, tuning = problem.spec, problem.target_rows, problem.spec.tuned(CostTuning)
-    count, scatter = target_rows.updates.positions, problem.tuning
-    serial = count / target_rows.size
-    hot = max(serial, tuning.hot_fraction * problem.max_collisions)
-    if hot_key:
-        blocks = min(
-            spec.multiprocessors * scatter.hot_key_blocks, count * packs / scatter.hot_key_threads
-        )
-        sent = 2 * blocks  # for a key with an entry: the update that claimed it, and the total
-        covered = min(1.0, scatter.hot_key_entries / (packs * target_rows.size))
-        serial, hot = serial - covered * max(0.0, serial - sent), min(hot, sent * packs)
-    else:
-        serial = hot
-    retries = problem.retries(to.layout)
-    if not problem.is_idempotent and (retries or to.has_unpaired_end):
-        return (hot if retries else serial) * tuning.retry_ns * _NS
-    row_bytes = target_rows.row.extent * to.layout.dtype.itemsize
-    rows_per_line = max(1.0, min(target_rows.size, tuning.line_bytes / row_bytes)) if hot_key else 1
-    per_line = rows_per_line * min(sectors, tuning.line_bytes / tuning.sector_bytes)
-    return serial * per_line * tuning.serial_ns * _NS
-
-
-def atomics(problem: Problem, to: Destination, hot_key: bool) -> float:
-    spec, target_rows, tuning = problem.spec, problem.target_rows, problem.spec.tuned(CostTuning)
-    itemsize, count, width = (
-        to.layout.dtype.itemsize,
-        target_rows.updates.positions,
-        target_rows.row.extent,
-    )
-
-    # One row, as the atomics see it.
+def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
+    spec, scatter, tuning = problem.spec, problem.tuning, problem.spec.tuned(CostTuning)
+    itemsize, risk = to.layout.dtype.itemsize, _contention(problem, to)
     pack, unaligned = problem.atomic_packing(to)
-    packs = ceil_div(width + unaligned * (pack - 1), pack)
-    gap = abs(to.nest.loops[-1].steps[ARRAY]) * itemsize / tuning.sector_bytes
-    pieces = width if gap >= 1 else 1  # that lie apart in the target
-    sectors = 1 + (width - 1) * min(gap, 1)
+    pack, step = int(pack), abs(to.nest.loops[-1].steps[ARRAY])
+    gap = int(smallest(step * itemsize, tuning.sector_bytes)) / tuning.sector_bytes
+    retries, is_buffer = problem.retries(to.layout), to.pointer.operand != ARRAY
+    waits_for_retries = not problem.is_idempotent and (retries or to.has_unpaired_end)
+    retried_bytes = problem.shared_retries(problem.acc_dtype) * problem.acc_dtype.itemsize
 
-    # The elements within reach at one time, and the fraction of updates that then leave a block.
-    cells = to.nest.indexed_span * pieces + width
-    block_range = problem.tuning.hot_key_threads * problem.tuning.hot_key_tiles * pack
-    sent = min(1.0, cells / block_range) if hot_key else 1
+    def serialised(sizes: Sizes, packs: int, sectors: float) -> float:
+        """The atomics on the hottest cache line. `packs` and `sectors` are a row's."""
+        serial = sizes.updates / sizes.rows
+        hot = max(serial, tuning.hot_fraction * sizes.collisions)
+        if hot_key:
+            resident = spec.multiprocessors * scatter.hot_key_blocks
+            blocks = min(resident, sizes.updates * packs / scatter.hot_key_threads)
+            sent = 2 * blocks  # for a key with an entry: the update that claimed it, and the total
+            covered = min(1.0, scatter.hot_key_entries / (packs * sizes.rows))
+            serial, hot = serial - covered * max(0.0, serial - sent), min(hot, sent * packs)
+        else:
+            serial = hot
+        if waits_for_retries:
+            return (hot if retries else serial) * tuning.retry_ns * _NS
+        rows_per_line = min(sizes.rows, tuning.line_bytes / (sizes.width * itemsize))
+        per_line = min(sectors, tuning.line_bytes / tuning.sector_bytes)
+        return (
+            serial * (max(1.0, rows_per_line) if hot_key else 1) * per_line * tuning.serial_ns * _NS
+        )
 
-    slow = unaligned or problem.retries(to.layout)
-    conflicts = (
-        problem.shared_retries(problem.acc_dtype)
-        * problem.acc_dtype.itemsize
-        * spec.warp_size
-        / cells
-    )
-    issue = count * packs * (tuning.pack + slow * tuning.slow_pack)
-    issue += count * width * (1 - sent) * (tuning.kept + conflicts * tuning.conflict)
-    requests = count * sectors * sent * tuning.sector
-    fetched = max(_miss_rate(spec, cells * itemsize) * count, _touched(problem) * (pieces < width))
-    memory = fetched * (pieces * tuning.miss + 2 * sectors * tuning.sector_bytes * tuning.byte)
+    def estimate(sizes: Sizes) -> float:
+        count, width = sizes.updates, sizes.width
 
-    busy = (issue * _PS, requests * _PS, _stream(problem) + memory * _PS)
-    serialised = _serialisation(problem, to, packs, sectors, hot_key)
-    return tuning.launch_us + hot_key * tuning.hot_key_us + _overlapped(*busy, serialised)
+        # One row, as the atomics see it.
+        packs = ceil_div(width + unaligned * (pack - 1), pack)
+        pieces = width if gap >= 1 else 1  # that lie apart in the target
+        sectors = 1 + (width - 1) * gap
+
+        # The elements within reach at one time, and the fraction of updates that leave a block.
+        cells = (sizes.indexed_rows * width if is_buffer else sizes.indexed_span) * pieces + width
+        block_range = scatter.hot_key_threads * scatter.hot_key_tiles * pack
+        sent = min(1.0, cells / block_range) if hot_key else 1
+
+        conflicts = retried_bytes * spec.warp_size / cells
+        issue = count * packs * (tuning.pack + (unaligned or retries) * tuning.slow_pack)
+        issue += count * width * (1 - sent) * (tuning.kept + conflicts * tuning.conflict)
+        requests = count * sectors * sent * tuning.sector
+        missed = _miss_rate(spec, cells * itemsize) * count
+        fetched = max(missed, sizes.touched_rows * (pieces < width))
+        memory = fetched * (pieces * tuning.miss + 2 * sectors * tuning.sector_bytes * tuning.byte)
+
+        busy = (issue * _PS, requests * _PS, _stream(sizes, tuning) + memory * _PS)
+        fixed = tuning.launch_us + hot_key * tuning.hot_key_us + risk * sizes.collisions
+        return fixed + _overlapped(*busy, serialised(sizes, packs, sectors))
+
+    return estimate
 
 
-def contention(problem: Problem) -> float:
-    """What atomics on the target itself risk: skew has more hot keys than a block can keep."""
+def buffered(problem: Problem, inner: Estimate) -> Estimate:
+    """A method that updates an accumulation buffer."""
     tuning = problem.spec.tuned(CostTuning)
-    return problem.contends_for_words * problem.max_collisions * tuning.contended * _PS
+    each = 2 * tuning.partial_cell * _PS
+    return lambda sizes: inner(sizes) + tuning.launch_us + sizes.rows * sizes.width * each
 
 
-def buffering(problem: Problem) -> float:
-    """What an accumulation buffer adds to a method."""
-    tuning = problem.spec.tuned(CostTuning)
-    return tuning.launch_us + 2 * problem.target_rows.cells * tuning.partial_cell * _PS
-
-
-def privatized(problem: Problem, parts: int, rows: int) -> float:
-    """With `rows` copies of the target, each divided among `parts` blocks."""
-    tuning = problem.spec.tuned(CostTuning)
+def privatized(problem: Problem, parts: int) -> Estimate:
+    """With each copy of the target divided among `parts` blocks."""
+    spec, tuning = problem.spec, problem.spec.tuned(CostTuning)
     each = tuning.privatized_element + tuning.privatized_byte * problem.acc_dtype.itemsize
-    summing = problem.nest.positions * each / min(rows, problem.spec.multiprocessors / parts)
-    copies = rows * problem.target_rows.cells * tuning.partial_cell
-    return tuning.privatized_us + _overlapped(summing * _PS, _stream(problem)) + copies * _PS
+
+    def estimate(sizes: Sizes) -> float:
+        copies = max(sizes.copies, 1)
+        summing = sizes.updates * sizes.width * each / min(copies, spec.multiprocessors / parts)
+        merging = copies * sizes.rows * sizes.width * tuning.partial_cell
+        busy = _overlapped(summing * _PS, _stream(sizes, tuning))
+        return tuning.privatized_us + busy + merging * _PS
+
+    return estimate
 
 
-def binned(problem: Problem) -> float:
-    tuning = problem.spec.tuned(CostTuning)
+def binned(problem: Problem, to: Destination) -> Estimate:
+    tuning, risk = problem.spec.tuned(CostTuning), _contention(problem, to)
     each = tuning.binned_update + tuning.binned_byte * problem.acc_dtype.itemsize
-    work = problem.nest.positions * each + problem.target_rows.cells * tuning.binned_cell
-    return tuning.binned_us + _stream(problem) + work * _PS
+
+    def estimate(sizes: Sizes) -> float:
+        work = sizes.width * (sizes.updates * each + sizes.rows * tuning.binned_cell)
+        return tuning.binned_us + _stream(sizes, tuning) + work * _PS + risk * sizes.collisions
+
+    return estimate
 
 
-def sorted_runs(problem: Problem) -> float:
-    spec, target_rows, tuning = problem.spec, problem.target_rows, problem.spec.tuned(CostTuning)
-    count, (width, steps) = target_rows.updates.positions, target_rows.row
-    each = tuning.sort_update + tuning.sort_miss * _miss_rate(spec, count * _SORTED_BYTES)
-    sorting = sort_passes(spec, target_rows) * (tuning.sort_us + count * each * _PS)
+def sorted_runs(problem: Problem) -> Estimate:
+    spec, tuning = problem.spec, problem.spec.tuned(CostTuning)
+    passes, steps = int(sort_passes(spec, problem.target_rows)), problem.target_rows.row.steps
     cell = 2 * problem.target.dtype.itemsize * tuning.byte
     cell += tuning.strided_cell * (abs(steps[ARRAY]) > 1)
-    memory = _stream(problem) + _touched(problem) * width * cell * _PS
-    issue = count * width * (tuning.runs_element + tuning.strided_value * (abs(steps[DENSE]) > 1))
-    return sorting + tuning.runs_us + _overlapped(memory, issue * _PS)
+    element = tuning.runs_element + tuning.strided_value * (abs(steps[DENSE]) > 1)
+
+    def estimate(sizes: Sizes) -> float:
+        count, width = sizes.updates, sizes.width
+        each = tuning.sort_update + tuning.sort_miss * _miss_rate(spec, count * _SORTED_BYTES)
+        sorting = passes * (tuning.sort_us + count * each * _PS)
+        memory = _stream(sizes, tuning) + sizes.touched_rows * width * cell * _PS
+        return sorting + tuning.runs_us + _overlapped(memory, count * width * element * _PS)
+
+    return estimate

@@ -12,17 +12,18 @@
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, DType, is_inexact
-from cupyops._core.layout import CACHE_SIZE, Layout, coalesce, reach
+from cupyops._core.layout import Layout, coalesce, reach
 from cupyops._core.operations import ARITHMETIC, Op, accumulator
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
+from cupyops._core.symbolic import smallest
 from cupyops._planning.common.loop_nest import ARRAY, LoopNest
 from cupyops._planning.common.plan import (
     SCRATCH,
@@ -111,7 +112,7 @@ class _Copies(NamedTuple):
         parts = ceil_div(target_rows.cells, shared_budget(spec) // cell.itemsize)
         if parts > min(problem.tuning.privatized_parts, spec.max_grid):
             return None
-        rows = min(
+        rows = smallest(
             problem.nest.positions * parts // target_rows.cells,
             SCRATCH_PER_UPDATE
             * target_rows.updates.positions
@@ -121,7 +122,7 @@ class _Copies(NamedTuple):
             ),
             problem.tuning.privatized_blocks * spec.multiprocessors // parts,
         )
-        return cls(cell, parts, rows)
+        return cls(cell, int(parts), rows)
 
 
 def _privatized(problem: Problem, cell: DType, parts: int, rows: int) -> LaunchPlan:
@@ -148,7 +149,8 @@ def _privatized(problem: Problem, cell: DType, parts: int, rows: int) -> LaunchP
         copies,
         target_rows.origin * target_rows.row.extent,
     )
-    rows = max(1, min(rows, tiles, min(each * spec.multiprocessors, spec.max_grid) // parts))
+    resident = min(each * spec.multiprocessors, spec.max_grid)
+    rows = max(1, smallest(rows, tiles, resident // parts))
     first = launch(
         spec, kernel, tiles * parts, updates.struct, *cells, shared=shared, most=rows * parts
     )
@@ -168,7 +170,7 @@ def _accumulation_buffer(problem: Problem) -> Destination:
 
 class _Candidate(NamedTuple):
     method: Method
-    cost: float
+    cost: costs.Estimate
     plan: Callable[[], LaunchPlan | None]  # may yet find that it cannot serve
 
 
@@ -180,7 +182,7 @@ def _by_atomics(problem: Problem, to: Destination, hot_key: bool) -> _Candidate:
 
 def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0) -> _Candidate:
     plan = partial(plan_binned, problem, to.nest, to.struct(), forced, reserved)
-    return _Candidate(Method.BINNED, costs.binned(problem), plan)
+    return _Candidate(Method.BINNED, costs.binned(problem, to), plan)
 
 
 def _buffered(problem: Problem, method: Method, inner: _Candidate) -> _Candidate:
@@ -198,29 +200,28 @@ def _buffered(problem: Problem, method: Method, inner: _Candidate) -> _Candidate
         launches = [fill, *middle.launches, _merge(problem, problem.acc_dtype, 1)]
         return LaunchPlan(launches, max(middle.scratch, cells * problem.acc_dtype.itemsize))
 
-    return _Candidate(method, inner.cost + costs.buffering(problem), plan)
+    return _Candidate(method, costs.buffered(problem, inner.cost), plan)
 
 
 def _unordered(
-    problem: Problem, direct: bool, forced: Method | None, extra_budget: int
+    problem: Problem, copies: _Copies | None, direct: bool, forced: Method | None, extra_budget: int
 ) -> Iterator[_Candidate]:
     """The methods that combine in any order. `direct` allows atomics on the target itself."""
     if direct:
-        to, risk = problem.direct, costs.contention(problem)
-        for each in (
-            _by_atomics(problem, to, hot_key=False),
-            _by_atomics(problem, to, hot_key=True),
-            _by_bins(problem, to, forced is Method.BINNED),
-        ):
-            yield each._replace(cost=each.cost + risk)
+        to = problem.direct
+        yield _by_atomics(problem, to, hot_key=False)
+        yield _by_atomics(problem, to, hot_key=True)
+        yield _by_bins(problem, to, forced is Method.BINNED)
     if not problem.accumulator_takes_atomics:
         return
-    if (copies := _Copies.of(problem)) and (copies.rows or forced is Method.PRIVATIZED):
-        cost = costs.privatized(problem, copies.parts, max(copies.rows, 1))
+    if copies and (copies.rows or forced is Method.PRIVATIZED):
+        cost = costs.privatized(problem, copies.parts)
         yield _Candidate(Method.PRIVATIZED, cost, partial(_privatized, problem, *copies))
     budget = SCRATCH_PER_UPDATE * problem.target_rows.updates.positions + extra_budget
     nbytes = problem.target_rows.cells * problem.acc_dtype.itemsize
-    helps = not direct or problem.contends_for_words
+    helps = not direct or (
+        problem.contends(problem.target.dtype) and not problem.contends(problem.acc_dtype)
+    )
     if (helps and nbytes <= budget) or forced in (Method.BUFFERED_HOT_KEY, Method.BUFFERED_BINNED):
         to = _accumulation_buffer(problem)
         yield _buffered(problem, Method.BUFFERED_HOT_KEY, _by_atomics(problem, to, hot_key=True))
@@ -241,7 +242,6 @@ class Request(NamedTuple):
     no_scratch: bool = False  # scratch could not be had: use none if any method can do without
 
 
-@lru_cache(CACHE_SIZE)
 def plan_reduction(
     spec: DeviceSpec,
     selection: Selection,
@@ -268,9 +268,15 @@ def plan_reduction(
     )
     if deterministic and order_matters:
         return sort()
+    copies = _Copies.of(problem)
+    sizes = costs.Sizes.of(problem, copies.rows if copies else 0)
     candidates = [
         _Candidate(Method.SORTED, costs.sorted_runs(problem), sort),
-        *_unordered(problem, direct, forced, extra_budget),
+        *_unordered(problem, copies, direct, forced, extra_budget),
     ]
-    candidates.sort(key=lambda each: (each.method is not forced, each.cost))
-    return next(plan for each in candidates if (plan := each.plan()))
+    while True:  # sorting always serves
+        choices = [each for each in candidates if each.method is forced] or candidates
+        best = choices[costs.cheapest([each.cost for each in choices], sizes)]
+        if plan := best.plan():
+            return plan
+        candidates = [each for each in candidates if each is not best]

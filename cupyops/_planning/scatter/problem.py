@@ -172,6 +172,8 @@ class Problem(NamedTuple):
 
     def retries(self, layout: Layout) -> bool:
         """Whether an atomic on an array of this layout is a compare-and-swap loop."""
+        if self.adds and not self.spec.adds_natively(layout.dtype):
+            return True
         if layout.dtype in HALVES:
             return not self.adds or not is_gapless(layout)
         if layout.dtype.kind == "c":
@@ -194,12 +196,11 @@ class Problem(NamedTuple):
             return self.op != "bitwise_xor"
         return self.op in ("maximum", "minimum", "bitwise_and", "bitwise_or")
 
-    @property
-    def contends_for_words(self) -> bool:
-        """Whether updates of hot elements keep retrying, though a wider type's would not."""
-        dtype = self.target.dtype
-        narrow = dtype.kind in "biu" and dtype.itemsize < _WORD
-        return narrow and not self.is_idempotent and self.op != "multiply"
+    def contends(self, dtype: DType) -> bool:
+        """Whether a sum or an xor into `dtype` retries under skew, for want of a native atomic."""
+        if self.is_idempotent or self.op == "multiply":
+            return False
+        return not self.spec.adds_natively(dtype)
 
     @property
     def direct(self) -> Destination:

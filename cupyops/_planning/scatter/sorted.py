@@ -1,10 +1,8 @@
 """Plans writes that first sort their updates by destination, now or in a scatter plan."""
 
-from functools import lru_cache
-
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
-from cupyops._core.layout import CACHE_SIZE, Layout, Loop, coalesce, reach
+from cupyops._core.layout import Layout, Loop, coalesce, reach
 from cupyops._core.operations import Op
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
@@ -84,7 +82,6 @@ def plan_sorted(
     return LaunchPlan([*sorting.launches, *launches], max(sorting.scratch, scratch.nbytes))
 
 
-@lru_cache(CACHE_SIZE)
 def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) -> LaunchPlan:
     """Make a scatter plan. Operands: its `Keyed` array, nothing, and the dense indices.
 
@@ -100,7 +97,6 @@ def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) 
     return LaunchPlan(launches, scratch.nbytes)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_presorted(
     spec: DeviceSpec,
     selection: Selection,

@@ -1,12 +1,11 @@
 """Plans reductions over segments. Operands: the result, the data, then the segments' bounds."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT64, DType
-from cupyops._core.layout import CACHE_SIZE, Layout, Loop, coalesce, trips
+from cupyops._core.layout import Layout, Loop, coalesce, trips
 from cupyops._core.operations import Op, accumulator
 from cupyops._core.options import Mode
 from cupyops._planning.common.loop_nest import BOUNDS
@@ -90,7 +89,6 @@ class Bags(NamedTuple):
         return max(each.size * abs(each.steps[0]) for each in (self.indices, self.weights) if each)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_segments(
     spec: DeviceSpec,
     op: Op,
@@ -128,7 +126,6 @@ def plan_segments(
     return LaunchPlan([*segments.launches, *launches], scratch.nbytes)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DType) -> LaunchPlan:
     """Finish a reduction by ids. Operands: the result, the totals, an int64 count for each id."""
     itype = offset_type(spec, out.size)
@@ -153,7 +150,6 @@ def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DT
     )
 
 
-@lru_cache(CACHE_SIZE)
 def plan_segment_softmax(
     spec: DeviceSpec, size: int, out: Layout, data: Layout, bounds: SegmentBounds | KeyType
 ) -> LaunchPlan:

@@ -1,6 +1,5 @@
 """What reductions of rows have in common (rows.cuh, fixup.cu): columns, outputs and carries."""
 
-import math
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, reach, trips
+from cupyops._core.symbolic import gcd, scaled
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Kernel,
@@ -68,7 +68,7 @@ class Columns(NamedTuple):
     ) -> "Columns":
         """`row_steps` are the steps that lead from row to row, in the output and in the values."""
         tuning = spec.tuned(RowsTuning)
-        row_step = (math.gcd(*row_steps[OUT]), math.gcd(*row_steps[IN]))
+        row_step = (gcd(*row_steps[OUT]), gcd(*row_steps[IN]))
         nest = LoopNest([Loop(2, row_step), *[Loop(n, steps[:2]) for n, steps in loops]], [], ())
         itemsize = data.dtype.itemsize
         max_pack = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // acc_dtype.itemsize))
@@ -99,7 +99,9 @@ class Columns(NamedTuple):
             columns = columns._replace(lanes=columns.lanes // 2)
             choices.append(columns.balanced())
         min_covered = min(each.covered for each in choices)
-        return next(each for each in choices if each.covered <= tuning.idle_lanes * min_covered)
+        return next(
+            each for each in choices if each.covered <= scaled(min_covered, tuning.idle_lanes)
+        )
 
     @property
     def column_tiles(self) -> int:

@@ -17,6 +17,7 @@ from cupyops._core.layout import (
     reach,
     trips,
 )
+from cupyops._core.symbolic import gcd
 from cupyops._planning.common.plan import Pointer, Struct, offset_type, shape, strides
 
 # The arrays that the loops walk. The first three are also the first operands of every plan: the
@@ -47,7 +48,7 @@ def _in_memory_order(loops: list[Loop], array: int) -> list[Loop]:
 
 def _tile_loop(loop: Loop, limit: int) -> tuple[Loop, Loop]:
     """As two nested loops, the inner of at most `limit` trips."""
-    trips = loop.extent if loop.extent <= limit else math.gcd(loop.extent, limit)
+    trips = loop.extent if loop.extent <= limit else gcd(loop.extent, limit)
     outer = Loop(loop.extent // trips, tuple(step * trips for step in loop.steps))
     return outer, Loop(trips, loop.steps)
 
@@ -124,9 +125,9 @@ class Lines:
         *slabs, across = self.outer if self.columns else [*self.outer, Loop(1, (1,) * INDEX)]
         loops = [*slabs, *self.inner, across]
         dense = dense_steps(tuple(loop.extent for loop in loops))
-        steps = {tuple(loop.steps[array] for loop in loops) for array in (X, self.primary)}
+        steps = [tuple(loop.steps[array] for loop in loops) for array in (X, self.primary)]
         # With one loop over slabs, the lines of every slab are laid out alike in all the arrays.
-        return across.extent if len(slabs) == 1 and steps == {dense} else 0
+        return across.extent if len(slabs) == 1 and steps == [dense, dense] else 0
 
     def packs(self, pack: int) -> int:
         """The packs that a group goes through: those of a row, or one for each row of columns."""

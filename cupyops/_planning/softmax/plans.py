@@ -1,12 +1,10 @@
 """Plans the softmax family. Every plan's operands start with x, a second input and the output."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
-from cupyops._core.layout import CACHE_SIZE, Layout, Shape, coalesce, reach
+from cupyops._core.layout import Layout, Shape, coalesce, reach
 from cupyops._core.softmax_types import arithmetic_type, log_type, loss_type
 from cupyops._planning.common.plan import (
     LaunchPlan,
@@ -32,7 +30,6 @@ def _plan(
     return Planner(spec, lines, itype or lines.offset_type(spec), operation).plan()
 
 
-@lru_cache(CACHE_SIZE)
 def plan_softmax(
     spec: DeviceSpec,
     log: bool,
@@ -51,7 +48,6 @@ def plan_softmax(
     return _plan(spec, Lines.of(x.shape, axes, x, where, out), functor, 2 * value.itemsize)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_logsumexp(
     spec: DeviceSpec,
     shape: Shape,
@@ -71,7 +67,6 @@ def plan_logsumexp(
     return _plan(spec, Lines.of(shape, axes, a, b, None), functor, 3 * value.itemsize)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_backward(
     spec: DeviceSpec, log: bool, axes: Shape, y: Layout, dy: Layout, out: Layout
 ) -> LaunchPlan:
@@ -83,7 +78,6 @@ def plan_backward(
     return _plan(spec, Lines.of(y.shape, axes, y, dy, out), functor, value.itemsize)
 
 
-@lru_cache(CACHE_SIZE)
 def plan_cross_entropy(
     spec: DeviceSpec, logits: Layout, labels: Layout, grad: Layout | None, ignore_index: int | None
 ) -> LaunchPlan:

@@ -2,6 +2,7 @@
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES
+from cupyops._core.symbolic import scaled
 from cupyops._planning.common.plan import (
     LaunchPlan,
     block_size,
@@ -176,7 +177,7 @@ class Planner:
         nbytes = slab * lines.length * self.itemsize
         packed = self.pack == lines.max_pack and not self.packing.peeled
         if not lines.columns:
-            padded = power_of_two_above(self.packs) >= tuning.stage_padding * self.packs
+            padded = power_of_two_above(self.packs) > scaled(self.packs, tuning.stage_padding)
             fits = packed and not (padded and self.itemsize > 4)
             return nbytes <= (tuning.stage_packed_row_bytes if fits else tuning.stage_row_bytes)
         if packed and slab * self.itemsize > tuning.stage_packed_row_bytes:

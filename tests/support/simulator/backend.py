@@ -2,13 +2,17 @@
 
 import ctypes
 import itertools
+import math
+import threading
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from cupyops._planning.common.plan import STATIC_SHARED
-from cupyops._runtime import operands
 from cupyops._runtime.backend import Backend
+from cupyops._runtime.devices import array_types, backends
+from cupyops._runtime.parameters import ParameterBuffer
 from cupyops._runtime.source import translation_unit
 from tests.support.simulator import build
 
@@ -22,7 +26,17 @@ class LaunchError(RuntimeError):
 
 class Memory(NamedTuple):
     ptr: int
-    owner: np.ndarray
+    device_id: int
+    owner: object = None
+
+
+_device_ids = itertools.count(1000)  # beyond those of real GPUs
+
+
+def registered(backend):
+    """A new device number, which leads to `backend`."""
+    backends[device := next(_device_ids)] = backend
+    return device
 
 
 class SimArray:
@@ -32,7 +46,7 @@ class SimArray:
         self.backend, self.host = backend, host
         self.shape, self.strides, self.dtype = host.shape, host.strides, host.dtype
         self.ndim, self.size = host.ndim, host.size
-        self.data = Memory(host.ctypes.data, host)
+        self.data = Memory(host.ctypes.data, backend.device, host)
 
     def __getitem__(self, key):
         return self.backend.view(self, key if isinstance(key, tuple) else (key,))
@@ -45,16 +59,24 @@ class SimArray:
         return SimArray(self.backend, self.host.reshape(*shape))
 
 
-operands.array_types[SimArray] = lambda array: array.backend
+array_types.add(SimArray)
 
 
 class SimBackend(Backend):
     def __init__(self, spec):
-        self.spec = spec
+        super().__init__(spec)
+        self.device = registered(self)
         self.downloads = 0  # each would be a synchronisation
         self.scratch_limit = None  # bytes; a larger request fails as a full pool's does
         self._order = itertools.count()
-        self._guards = []
+        self._thread = threading.local()
+
+    def stream(self):
+        self._thread.guards = []  # of the call that is starting
+        return 0
+
+    def made_current(self):
+        return nullcontext()
 
     def empty(self, shape, dtype):
         array = np.empty(shape, dtype)
@@ -70,50 +92,40 @@ class SimBackend(Backend):
             np.array([(a if isinstance(a, SimArray) else self.stacked(a)).host for a in arrays]),
         )
 
-    def download(self, array):
+    def download(self, address, shape, dtype, stream):
         self.downloads += 1
-        return array.host.copy()
+        contents = ctypes.string_at(address, math.prod(shape) * dtype.itemsize)
+        return np.frombuffer(contents, dtype).reshape(shape)
 
     def view(self, array, key):
         assert all(k is None or k is ... or isinstance(k, int | slice) for k in key)
         return SimArray(self, array.host[key if ... in key else (*key, ...)])
 
-    def _protect(self, data):
-        """The simulator has no graphs."""
-
-    def _allocate(self, nbytes):
+    def _allocate(self, nbytes, stream):
         if self.scratch_limit is not None and nbytes > self.scratch_limit:
             raise MemoryError(f"out of memory allocating {nbytes} bytes")
         memory = np.full(nbytes + _GUARD, POISON, np.uint8)
-        self._guards.append(memory[nbytes:])
-        return Memory(memory.ctypes.data, memory)
-
-    def _execute(self, plan, operands):
-        super()._execute(plan, operands)
-        while self._guards:
-            if (self._guards.pop() != POISON).any():
-                raise LaunchError("a write past the end of scratch")
+        self._thread.guards.append(memory[nbytes:])
+        return Memory(memory.ctypes.data, self.device, memory)
 
     def _source(self, entry):
         return translation_unit(entry, self.spec)
 
     def _compile(self, entry):
         address = build.kernel(self._source(entry), entry.name)
-        spec, cluster = self.spec, entry.kernel.cluster
+        spec, block, cluster = self.spec, entry.kernel.block, entry.kernel.cluster
 
-        def function(threads, arguments, shared, block):
-            grid = threads // block
+        def launch(grid, shared, stream, *parameters):
             check_launch(spec, grid, block, cluster, shared)
-            values = [
-                np.array(each.ptr, np.uint64) if isinstance(each, Memory) else np.array(each)
-                for each in arguments
-            ]
-            addresses = (ctypes.c_void_p * len(values))(*[each.ctypes.data for each in values])
+            fill, memory, table = ParameterBuffer.like(parameters)
+            fill(memory, 0, *parameters)
             shape = (grid, block, cluster, spec.warp_size, shared, STATIC_SHARED)
-            if error := build.scheduler().sim_launch(address, addresses, *shape, next(self._order)):
+            if error := build.scheduler().sim_launch(address, table, *shape, next(self._order)):
                 raise LaunchError(f"{entry.name}: {error.decode()}")
+            if any((guard != POISON).any() for guard in self._thread.guards):
+                raise LaunchError(f"{entry.name}: a write past the end of scratch")
 
-        return function
+        return launch
 
 
 def check_launch(spec, grid, block, cluster, shared):

@@ -7,7 +7,7 @@ import cupyops
 from cupyops._ops import indexing as _indexing
 from tests.support.arrays import assert_same_bits
 
-REPEATS = 4  # a call is seen, watched, and from then on replayed
+REPEATS = 4
 
 
 def test_a_repeat_skips_the_checks_and_reads_its_own_arguments(kernels, monkeypatch):

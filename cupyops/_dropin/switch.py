@@ -5,16 +5,13 @@ from collections import Counter
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from cupyops._dropin.hooks import Hook
-    from cupyops._dropin.patching import Function
+from cupyops._core.arguments import flag
 
 _lock = threading.RLock()
 _undo = ExitStack()
 _indexing: bool | None = None  # what `install` was given, or None while nothing is installed
-_counts: Counter[tuple[str, str | None]] = Counter()  # by spelling and reason; None is served
+_counts: Counter[tuple[str, str | None]] = Counter()  # by function and reason; None is served
 _skipped: dict[str, str] = {}
 
 
@@ -62,7 +59,7 @@ def install(indexing: bool = True) -> AbstractContextManager[None]:
     ...     cupyops.report().installed
     True
     """
-    return _Installation(_switch(bool(indexing)))
+    return _Installation(_switch(flag(indexing, "indexing")))
 
 
 def uninstall() -> None:
@@ -113,21 +110,13 @@ def _set_hooks(indexing: bool) -> None:
         return
     from cupyops._dropin.hooks import HOOKS
     from cupyops._dropin.patching import patch
-
-    with ExitStack() as undo:
-        for spelling in HOOKS:
-            if indexing or not spelling.is_subscript:
-                try:
-                    patch(spelling.path, partial(_hook, spelling), undo)
-                except (AttributeError, ImportError) as error:
-                    _skipped[spelling.path] = str(error)
-        _undo.push(undo.pop_all())
-
-
-def _hook(spelling: "Hook", original: "Function") -> "Function":
-    from cupyops._dropin.hooks import views_first
     from cupyops._dropin.routing import routed
 
-    count = partial(_count, spelling.name)
-    hook = routed(original, spelling.describe, count, spelling.cupy_has_it)
-    return views_first(original, hook) if spelling.is_subscript else hook
+    with ExitStack() as undo:
+        for hook in HOOKS:
+            if indexing or not hook.is_subscript:
+                try:
+                    patch(hook.path, partial(routed, hook, partial(_count, hook.name)), undo)
+                except (AttributeError, ImportError) as error:
+                    _skipped[hook.path] = str(error)
+        _undo.push(undo.pop_all())

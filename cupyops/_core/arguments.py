@@ -1,0 +1,62 @@
+"""Checks of the arguments that are not arrays. Each error names the argument."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cupyops._core.dtypes import DType, require_supported
+from cupyops._core.errors import BadAxis, BadType, BadValue
+
+
+def integer(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        dtype = getattr(value, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind in "iu" and not value.shape:
+            return int(value)  # such as the maximum of a CuPy array
+        raise BadType(f"{name} must be an integer, not {value!r}") from None
+
+
+def optional_integer(value: Any, name: str) -> int | None:
+    return value if value is None or type(value) is int else integer(value, name)
+
+
+def non_negative(value: Any, name: str) -> int:
+    if (count := integer(value, name)) < 0:
+        raise BadValue(f"{name} must be non-negative, not {count}")
+    return count
+
+
+def flag(value: Any, name: str) -> bool:
+    """Refuses a string such as "no", which would count as true."""
+    if value is None or isinstance(value, int | np.bool_ | np.integer):
+        return bool(value)
+    raise BadType(f"{name} must be True or False, not {value!r}")
+
+
+def one_of(value: Any, allowed: tuple[str, ...], name: str) -> Any:
+    if not isinstance(value, str) or value not in allowed:
+        raise BadValue(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+    return value
+
+
+def optional_dtype(value: DTypeLike | None, name: str) -> DType | None:
+    if value is None:
+        return None
+    try:
+        dtype: DType = np.dtype(value)
+    except (TypeError, ValueError):
+        raise BadType(f"{name} must be a dtype, not {value!r}") from None
+    dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
+    require_supported(dtype, name)
+    return dtype
+
+
+def axis_index(axis: int, ndim: int) -> int:
+    """`axis`, counted from the front."""
+    if not -ndim <= axis < ndim:
+        raise BadAxis(int(axis), ndim)
+    return int(axis) % ndim

@@ -1,0 +1,113 @@
+"""Reductions and softmax over segments, with NumPy's `ufunc.reduceat`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cupyops._core.dtypes import FLOAT64, INT64, DType
+from cupyops._core.layout import Shape, dense_bytes
+from cupyops._core.operations import Op, accumulator
+from cupyops._core.options import Mode
+from cupyops._core.segments import Segments
+from cupyops._core.selection import on_axis
+from cupyops._host.arrays import delivered, empty
+from cupyops._host.indexing import gather, resolve
+from cupyops._host.scatter import is_exactly, lifted, winning_zero
+
+_quietly = np.errstate(all="ignore")  # special values are results here, as they are in a kernel
+
+
+def _clamped(values: NDArray[Any], limit: int) -> NDArray[Any]:
+    return resolve(values, limit + 1, "clip")[0]
+
+
+def _ids(segments: Segments) -> NDArray[Any]:
+    """Each row's segment, or a number outside [0, size) for a row that is in none."""
+    kind, array, size, rows, _ = segments
+    if kind == "ids":
+        return np.where(array < size, array.astype(INT64), -1)
+    offsets = _clamped(array, rows)
+    if kind == "lengths":
+        offsets = np.append(0, np.cumsum(offsets))
+    return np.searchsorted(np.maximum.accumulate(offsets), np.arange(rows), "right") - 1
+
+
+def _reduceat(
+    op: Op, data: NDArray[Any], starts: NDArray[Any], axis: int, dtype: DType
+) -> NDArray[Any]:
+    """The totals, not yet rounded to `dtype`."""
+    values = lifted(data, dtype, accumulator(dtype))
+    totals: NDArray[Any] = getattr(np, op).reduceat(values, starts, axis, values.dtype)
+    if (zero := winning_zero(op, totals.dtype)) is not None:
+        met = np.logical_or.reduceat(is_exactly(values, zero), starts, axis)
+        np.copyto(totals, zero, where=met & (totals == 0))
+    return totals
+
+
+@_quietly
+def reduce_from_starts(
+    data: NDArray[Any],
+    starts: NDArray[Any],
+    op: Op,
+    axis: int,
+    shape: Shape,
+    dtype: DType,
+    out: NDArray[Any] | None,
+) -> NDArray[Any]:
+    dense_bytes(shape, dtype)
+    totals = _reduceat(op, data, _clamped(starts, max(data.shape[axis] - 1, 0)), axis, dtype)
+    return delivered(totals.astype(dtype, order="C"), out)
+
+
+@_quietly
+def reduce(
+    data: NDArray[Any],
+    segments: Segments,
+    op: Op,
+    mean: bool,
+    dtype: DType,
+    axis: int = 0,
+    deterministic: bool = True,
+) -> NDArray[Any]:
+    result = empty(data, (*data.shape[:axis], segments.size, *data.shape[axis + 1 :]), dtype)
+    result[...] = op == "multiply"
+    ids = _ids(segments)
+    kept = np.flatnonzero((ids >= 0) & (ids < segments.size))
+    order = kept[np.argsort(ids[kept], kind="stable")]
+    present, starts, counts = np.unique(ids[order], return_index=True, return_counts=True)
+    totals = _reduceat(op, np.moveaxis(data, axis, 0)[order], starts, 0, dtype)
+    if mean:
+        totals = totals / counts.reshape(-1, *[1] * (data.ndim - 1)).astype(totals.dtype)
+    np.moveaxis(result, axis, 0)[present] = totals
+    return result
+
+
+@_quietly
+def reduce_bags(
+    table: NDArray[Any],
+    indices: NDArray[Any],
+    weights: NDArray[Any] | None,
+    bags: Segments,
+    op: Op,
+    mean: bool,
+    dtype: DType,
+    mode: Mode,
+) -> NDArray[Any]:
+    acc_dtype = accumulator(dtype)
+    rows = gather(table, on_axis(table.shape, indices.shape, 0), (indices,), mode).astype(acc_dtype)
+    if weights is not None:
+        rows *= weights.astype(acc_dtype).reshape(-1, *[1] * (table.ndim - 1))
+    return reduce(rows, bags, op, mean, dtype)
+
+
+@_quietly
+def softmax(data: NDArray[Any], segments: Segments, dtype: DType) -> NDArray[Any]:
+    ids = _ids(segments)
+    kept = (ids >= 0) & (ids < segments.size)
+    values, (present, ids) = data[kept].astype(FLOAT64), np.unique(ids[kept], return_inverse=True)
+    by_id = Segments("ids", ids, present.size, ids.size)
+    terms = np.exp(values - reduce(values, by_id, "maximum", False, FLOAT64)[ids])
+    result = np.zeros(data.shape, dtype)
+    result[kept] = terms / reduce(terms, by_id, "add", False, FLOAT64)[ids]
+    return result

@@ -1,0 +1,140 @@
+"""Runs an operation: on NumPy if its first argument is on the host, or else as a program."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from threading import Thread, current_thread
+from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from cupyops._core.errors import BadType, ScratchError
+from cupyops._runtime import programs
+from cupyops._runtime.backend import Backend
+from cupyops._runtime.codegen import Reason, Resume, Run, relative
+from cupyops._runtime.devices import array_types, backends
+from cupyops._runtime.intake import Borrowed
+from cupyops._runtime.program import Program
+from cupyops._runtime.programs import bound, find
+from cupyops._runtime.signature import describe
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Observer: TypeAlias = Callable[[Program], None]
+
+_NO_SCRATCH = Resume(Reason.NO_SCRATCH)
+_ndarray = np.ndarray
+
+# With the thread that `explain` runs in, as another may inherit its context.
+_explaining: ContextVar[tuple[Thread, Observer] | None] = ContextVar(
+    "cupyops.explain", default=None
+)
+
+
+class HostPathTaken(Exception):
+    """Ends a call under `observed` that would run on NumPy."""
+
+
+def observed(observer: Observer, function: Callable[[], R]) -> R:
+    """Calls `function`, showing each program to `observer`. None writes to an argument."""
+    context = copy_context()
+    context.run(_explaining.set, (current_thread(), observer))
+    return context.run(function)
+
+
+def current_observer() -> Observer | None:
+    explaining = _explaining.get()
+    return explaining[1] if explaining and explaining[0] is current_thread() else None
+
+
+def operation(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Decorates the part of a public function that comes after its arguments are taken in.
+
+    `function` must be pure, as it runs only when no program serves a call. Its arguments are
+    positional: arrays from intake.py, integers, hashable constants, and tuples or slices of these.
+    It returns None, an array or a tuple of arrays. Errors name its parameters.
+    """
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        if type(arguments[0]) is _ndarray:
+            return _on_host(function, call, arguments)
+        kinds: list[Any] = [function]
+        sizes: list[Any] = []
+        arrays: list[Any] = []
+        addresses: list[Any] = []
+        if not describe(arguments, kinds, sizes, arrays, addresses):
+            return _prepared(call, arguments)
+        backend = kinds[1]
+        if (stream := backend.stream()) is None:
+            with backend.made_current():
+                return call(*arguments)
+
+        observer = _explaining.get() and current_observer()
+        findings: tuple[Resume, ...] = ()
+        if observer:
+            findings = (relative(addresses),)
+            sizes.append(findings[0].sizes)
+        while True:
+            run: Run | None
+            if observer:
+                described = programs.Call(function, arguments, backend, sizes, findings)
+                program, run = programs.explained(described)
+                observer(program)
+            elif (run := bound.get(key := (*kinds, *sizes))) is None:
+                run = find(tuple(kinds), key, function, arguments, backend, sizes, findings)
+            try:
+                result = run(arrays, addresses, stream)
+            except ScratchError:
+                if _NO_SCRATCH in findings:
+                    raise
+                result = _NO_SCRATCH
+            if type(result) is not Resume:
+                return result
+            findings += (result,)
+            kinds += result.reason, len(result.sizes)
+            sizes.append(result.sizes)
+
+    return cast(Callable[P, Any], call)
+
+
+def _leaves(argument: Any) -> Iterator[Any]:
+    if type(argument) is tuple:
+        for each in argument:
+            yield from _leaves(each)
+    else:
+        yield argument
+
+
+def _on_host(function: Callable[..., Any], call: Callable[..., Any], arguments: Any) -> Any:
+    if current_observer():
+        raise HostPathTaken
+    for name, argument in zip(programs.parameter_names(function), arguments, strict=True):
+        for leaf in _leaves(argument):
+            if type(leaf) is Borrowed:
+                return _prepared(call, arguments)
+            if type(leaf) in array_types:
+                raise BadType(
+                    f"{name} is on the GPU but the main array is on the host; move one of them"
+                )
+    return function(*arguments)
+
+
+def _prepared(call: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """The call with host arrays uploaded, if it runs on a device, and borrowed ones unwrapped."""
+    borrowed = [each for each in arguments if type(each) is Borrowed]
+    arguments = tuple([each.array if type(each) is Borrowed else each for each in arguments])
+    if type(arguments[0]) is not _ndarray:
+        arguments = _uploaded(arguments, backends[arguments[0].data.device_id])
+    result = call(*arguments)
+    for each in borrowed if not current_observer() else ():
+        each.after_write()
+        result = each.returned if result is each.array else result
+    return result
+
+
+def _uploaded(argument: Any, backend: Backend) -> Any:
+    if type(argument) is tuple:
+        return tuple([_uploaded(each, backend) for each in argument])
+    return backend.upload(argument) if type(argument) is _ndarray and argument.ndim else argument

@@ -1,0 +1,87 @@
+"""One call as a value: what to allocate, what to launch, and what to return or read back.
+
+Any number in it may be a `Symbol`. It then describes the call at every size that its guards accept.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from cupyops._core.dtypes import UINT8
+from cupyops._core.layout import Layout, dense_bytes
+from cupyops._core.symbolic import largest
+from cupyops._planning.common.plan import Launch, LaunchPlan
+
+# From a small array on the host to the few integers that the rest of a call depends on.
+Summary: TypeAlias = Callable[[NDArray[Any]], tuple[int, ...]]
+
+
+class Operand(NamedTuple):
+    """An array, or a view of one. A call's arrays are numbered: arguments, then allocations."""
+
+    number: int
+    layout: Layout
+    offset: int = 0  # in bytes, from the numbered array's first element
+    constant: bytes | None = None  # a scalar that is part of the program, and has no number
+
+
+class Allocation(NamedTuple):
+    operand: Operand
+    is_result: bool  # or a temporary, which the caller never sees
+
+    @property
+    def nbytes(self) -> int:
+        return dense_bytes(self.operand.layout.shape, self.operand.layout.dtype)
+
+
+class Step(NamedTuple):
+    plan: LaunchPlan
+    operands: Sequence[Operand | None]
+
+
+class Hazard(NamedTuple):
+    """Two arguments that are taken not to overlap: `low < second - first < high` must be false."""
+
+    first: int
+    second: int
+    low: int
+    high: int
+
+
+class Returned(NamedTuple):
+    """One of the call's arrays, or its view `array[key]`."""
+
+    number: int
+    key: tuple[Any, ...] | None = None
+
+
+class Readback(NamedTuple):
+    """Ends a program. The call goes on with another, whose sizes include the summary."""
+
+    operand: Operand  # dense
+    summary: Summary
+
+
+@dataclass
+class Program:
+    inherited: int  # arrays that exist already: arguments, and allocations before a readback
+    hazards: list[Hazard] = field(default_factory=list)
+    allocations: list[Allocation] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    outcome: Readback | Returned | list[Returned] | None = None
+    is_needed_later: bool = False  # by this call or another, so that even `explain` must run it
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [launch for step in self.steps for launch in step.plan.launches]
+
+    @property
+    def shared_scratch(self) -> int:
+        """The bytes of the one allocation that the steps use in turn."""
+        return dense_bytes((largest(0, *[step.plan.scratch for step in self.steps]),), UINT8)
+
+    @property
+    def temporary_bytes(self) -> int:
+        return sum(each.nbytes for each in self.allocations if not each.is_result)

@@ -1,0 +1,140 @@
+"""A program that is reused at another size does just what one planned for that size would."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cupyops
+from cupyops._core.errors import TooLarge
+from cupyops._core.layout import PACK_BYTES, Layout
+from cupyops._runtime import programs
+from cupyops._runtime.devices import backends
+from tests.kernels import problems
+from tests.support import specs
+from tests.support.arrays import LAYOUTS, assert_same_bits
+from tests.support.catalogue import b8, f16, f32, i32, i64
+from tests.support.phantom import Call, PhantomBackend, array, phantom_backend
+from tests.support.simulator.backend import check_launch
+
+
+def activity(call, backend):
+    """Every allocation, launch and download of a call, to the byte, or its refusal."""
+    backend.restart(answer=lambda shape: 0 if shape else 3)
+    try:
+        call.run(backend)
+    except (TooLarge, ValueError, IndexError) as error:
+        return [("refused", str(error))]
+    return backend.log
+
+
+def first_activity(call, spec):
+    """On a device of its own, which has no programs, so that the planner sees plain integers."""
+    backend = PhantomBackend(spec)
+    try:
+        return activity(call, backend)
+    finally:
+        del backends[backend.device]
+
+
+def resized(value, extents, shift):
+    """With each extent replaced, and each array moved by some elements."""
+    if isinstance(value, Layout):
+        kinds = LAYOUTS if value.shape else ["dense"]
+        kind = next(k for k in kinds if array(value.dtype, *value.shape, layout=k) == value)
+        moved = array(value.dtype, *map(extents, value.shape), layout=kind)
+        return moved.shifted(shift * value.dtype.itemsize)
+    if isinstance(value, tuple):
+        return tuple(resized(each, extents, shift) for each in value)
+    return value
+
+
+@st.composite
+def neighbours(draw, call):
+    """The same kind of call, mostly at sizes near enough for its program to serve them."""
+    chosen = {}
+
+    def extents(n):
+        if n not in chosen:
+            near = st.integers(-2, 2).map(lambda k: n + k) | st.just(n + PACK_BYTES)
+            chosen[n] = max(0, draw(st.just(n) | near | st.integers(n // 2, 2 * n)))
+        return chosen[n]
+
+    shift = draw(st.sampled_from([0, 0, 0, 1, 2, 4]))
+    kwargs = {
+        name: extents(value) if name in ("length", "num_segments") else resized(value, extents, 0)
+        for name, value in call.kwargs.items()
+    }
+    return Call(call.function, *resized(call.args, extents, shift), **kwargs)
+
+
+@pytest.mark.parametrize("family", problems.FAMILIES)
+@settings(max_examples=3 * settings().max_examples)
+@given(spec=st.sampled_from([*specs.CARDS, specs.SIM64]), data=st.data())
+def test_a_reused_program_equals_a_fresh_plan_and_is_legal(family, spec, data):
+    call = data.draw(problems.FAMILIES[family]).call
+    for each in data.draw(st.lists(neighbours(call), min_size=10, max_size=10)):
+        log = activity(each, phantom_backend(spec))
+        assert log == first_activity(each, spec)
+        for _, entry, grid, shared, *_ in filter(lambda event: event[0] == "launch", log):
+            check_launch(spec, grid, entry.kernel.block, entry.kernel.cluster, shared)
+
+
+CHANGING = {
+    "take rows": lambda n: Call(cupyops.take, f32(5000, 64), i64(n), 0),
+    "take from a changing table": lambda n: Call(cupyops.take, f16(n, 8), i32(100), 0),
+    "take changing rows": lambda n: Call(cupyops.take, f32(100, n), i32(50), 0),
+    "a[i, n]": lambda n: Call(cupyops.getitem, f32(64, 2**33), (i64(64), n)),
+    "a[:n, i]": lambda n: Call(cupyops.getitem, f32(2**33, 8), (slice(n), i64(4))),
+    "a[i, j]": lambda n: Call(cupyops.getitem, f32(257, 257), (i32(n), i32(n))),
+    "fill": lambda n: Call(cupyops.take, f32(9), i64(9), mode="fill", fill_value=n / 7),
+    "checked": lambda n: Call(cupyops.take, f32(n), i64(n), mode="raise"),
+    "a[i] = float": lambda n: Call(cupyops.setitem, f32(10**6), i64(n), n / 7),
+    "ordered put": lambda n: Call(cupyops.put, f32(10**6), i64(n), f32(n), deterministic=True),
+    "a[mask]": lambda n: Call(cupyops.getitem, f32(n, 3), b8(n)),
+    "add rows": lambda n: Call(cupyops.scatter_add, f32(5000, 64), i64(n), f32(n, 64)),
+    "add changing rows": lambda n: Call(cupyops.scatter_add, f32(50, n), i64(99), f32(99, n)),
+    "add to a grid": lambda n: Call(cupyops.scatter_add, f32(257, 257), (i32(n), i32(n)), f32(n)),
+    "add to a changing target": lambda n: Call(cupyops.scatter_add, f32(n), i32(3 * n), 1.0),
+    "ordered add": lambda n: Call(cupyops.add.at, f32(n, 8), i32(n), f32(n, 8), deterministic=True),
+    "bincount": lambda n: Call(cupyops.bincount, i64(n), minlength=n // 3),
+    "segments": lambda n: Call(cupyops.segment_reduce, f32(n, 16), offsets=i64(n // 7 + 2)),
+    "bags": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n), i64(65)),
+    "softmax of more rows": lambda n: Call(cupyops.softmax, f32(n, 128), -1),
+    "softmax of longer rows": lambda n: Call(cupyops.softmax, f32(32, 1, n), -1),
+    "softmax of columns": lambda n: Call(cupyops.softmax, f32(n, 40), 0),
+    "cross entropy": lambda n: Call(cupyops.cross_entropy, f16(n, 50257), i64(n)),
+}
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    calls, trace = [], programs._trace
+    monkeypatch.setattr(programs, "_trace", lambda *args: calls.append(args) or trace(*args))
+    return calls
+
+
+@pytest.mark.parametrize("start", [300, 30_000, 3_000_000, 2**31 - 2**24 - 3500])
+@pytest.mark.parametrize("name", CHANGING)
+def test_few_programs_serve_a_changing_size(name, start, traces):
+    backend, sizes = PhantomBackend(specs.H100), range(start, start + 7 * 1000, 7)
+    logs = [activity(CHANGING[name](n), backend) for n in sizes]
+    assert len(traces) <= len(sizes) // 10
+    for n, log in list(zip(sizes, logs, strict=True))[::91]:
+        assert log == first_activity(CHANGING[name](n), specs.H100)
+
+
+def test_values_are_right_as_sizes_and_alignments_change(kernels, traces):
+    rng = np.random.default_rng(0)
+    table, rows = rng.integers(0, 9, (50, 8)).astype(np.float32), rng.integers(0, 50, 400)
+    on_device, indices, steps = kernels.put(table), kernels.put(rows), range(100, 160)
+    for n in steps:
+        i, expected = indices[n % 5 : n], np.zeros_like(table)
+        picked, total = cupyops.take(on_device, i, axis=0), kernels.put(expected)
+        cupyops.scatter_add(total, i, picked)
+        np.add.at(expected, rows[n % 5 : n], table[rows[n % 5 : n]])
+        assert_same_bits(kernels.get(total), expected)
+        assert_same_bits(kernels.get(cupyops.bincount(i)), np.bincount(rows[n % 5 : n]))
+        kept = cupyops.getitem(indices[:n], kernels.put(rows[:n] < n % 50))
+        assert_same_bits(kernels.get(kept), rows[:n][rows[:n] < n % 50])
+    assert len(traces) < len(steps)

@@ -1,0 +1,25 @@
+"""Raises KeyboardInterrupt at a chosen point of a call."""
+
+import itertools
+import sys
+
+
+def interrupted_at(point, function, *args):
+    """Whether the call got as far as its `point`-th line or return in cupyops."""
+    points = itertools.count()
+
+    def tracer(frame, event, argument):
+        if not frame.f_globals.get("__name__", "").startswith("cupyops"):
+            return None
+        if event in ("line", "return") and next(points) == point:
+            raise KeyboardInterrupt
+        return tracer
+
+    try:
+        sys.settrace(tracer)
+        function(*args)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return False
