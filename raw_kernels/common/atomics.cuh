@@ -142,10 +142,13 @@ CUPYOPS_NATIVE_ADD(float16,  1, u16, "noftz.f16 [%0], %1", "h"(w[0]))
 CUPYOPS_NATIVE_ADD(float16,  2, u32, "noftz.f16x2 [%0], %1", "r"(w[0]))
 #endif
 #if CUPYOPS_PTX >= 90
-CUPYOPS_NATIVE_ADD(float16,  4, u32, "noftz.v2.f16x2 [%0], {%1, %2}", "r"(w[0]), "r"(w[1]))
-CUPYOPS_NATIVE_ADD(float16,  8, u32, "noftz.v4.f16x2 [%0], {%1, %2, %3, %4}", "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]))
 CUPYOPS_NATIVE_ADD(bfloat16, 1, u16, "noftz.bf16 [%0], %1", "h"(w[0]))
 CUPYOPS_NATIVE_ADD(bfloat16, 2, u32, "noftz.bf16x2 [%0], %1", "r"(w[0]))
+#endif
+// Vector `red` came with PTX 8.1, in CUDA 12.1.
+#if CUPYOPS_PTX >= 90 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+CUPYOPS_NATIVE_ADD(float16,  4, u32, "noftz.v2.f16x2 [%0], {%1, %2}", "r"(w[0]), "r"(w[1]))
+CUPYOPS_NATIVE_ADD(float16,  8, u32, "noftz.v4.f16x2 [%0], {%1, %2, %3, %4}", "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]))
 CUPYOPS_NATIVE_ADD(bfloat16, 4, u32, "noftz.v2.bf16x2 [%0], {%1, %2}", "r"(w[0]), "r"(w[1]))
 CUPYOPS_NATIVE_ADD(bfloat16, 8, u32, "noftz.v4.bf16x2 [%0], {%1, %2, %3, %4}", "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]))
 CUPYOPS_NATIVE_ADD(float,    2, float, "v2.f32 [%0], {%1, %2}", "f"(w[0]), "f"(w[1]))
@@ -192,7 +195,11 @@ DEVICE void atomic_update(T* address, Pack<A, N> values, Gapless<T> gapless) {
     }
     if (native_add(address, convert_pack<T>(values))) return;
   }
-  if constexpr (kSame<T, A>) {
+  if constexpr (kSame<Op, Add> && kIsHalf<T> && N > 2) {  // with no vector add, pairs may be native
+    const auto pairs = bit_cast<Pack<Pack<A, 2>, N / 2>>(values);
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i) atomic_update<R>(address + 2 * i, pairs[i], gapless);
+  } else if constexpr (kSame<T, A>) {
 #pragma unroll
     for (int i = 0; i < N; ++i) atomic_combine<Op>(address + i, values[i]);
   } else {
