@@ -24,42 +24,43 @@ class Fragment {
   using V = typename Op::Value;
   using State = typename Op::State;
   static constexpr int kPack = Group::kPack, kItems = Group::kItems, kPackLines = Group::kPackLines;
-  static constexpr int kStride = Group::kLanes * Group::kPackLength;  // between a thread's packs
-  // A peeled line is a head, a body of aligned packs and a tail. Each lane takes at most one
-  // element of the head or tail; within that limit, the body is aligned to a cache line.
-  static constexpr int kBodyAlignment = min(8 * kPack, Group::kLanes / 2);
   static constexpr bool kCopiesAsync =
       kStorage == Storage::kShared && Lines::template kCopiesAsync<kPack>;
 
-  // Up to kCount packs of N elements, kStride apart. Positions from `end` on are out of range.
+  // Up to kCount packs of N elements. Positions from `end` on are out of range. The base class
+  // supplies `stride`, and is empty unless that is a run-time value.
   template <int kCount, int N>
-  struct Chunk {
+  struct Chunk : Group {
     I first, end;
     Pack<X, N> x[kCount];
     Pack<Y, N> y[kCount];
 
-    DEVICE I at(int item) const { return first + item * kStride; }
-    DEVICE bool has(int item) const { return item * kStride < end - first; }
+    DEVICE I at(int item) const { return first + item * this->stride; }
+    DEVICE bool has(int item) const { return item * this->stride < end - first; }
   };
   using Body = Chunk<kItems, kPack>;
 
  public:
   State states[kPackLines];
 
-  // The block owns part number `part` of `line`, which is `part_packs` packs long. With
-  // Storage::kShared, each thread has `slots` packs of each input at the start of dynamic shared
-  // memory.
-  DEVICE Fragment(const Op& op, const Lines& lines, I line, I part, I part_packs, int slots = 0)
+  // The block owns part number `part` of `line`, which is `part_packs` packs long. If the fragment
+  // is in shared memory, each thread has `slots` packs of each input at the start of it.
+  DEVICE Fragment(const Op& op, const Lines& lines, I line, I part, I part_packs, int slots = 0,
+                  const Group& group = {})
       : op_(op), line_(lines.from(line)), in_range_(line < lines.count), slots_(slots) {
+    static_cast<Group&>(body_) = group;
     const I length = in_range_ ? lines.length : 0;
     I head = 0;
     if constexpr (Group::kPeeled) {
+      // A peeled line is a head, a body of aligned packs and a tail. Each lane takes at most one
+      // element of the head or tail; within that limit, the body is aligned to a cache line.
+      constexpr int kBodyAlignment = min(8 * kPack, Group::kLanes / 2);
       if constexpr (Lines::kHasOut) head = elements_to_boundary<kBodyAlignment>(line_.out.data);
       else head = elements_to_boundary<kBodyAlignment>(line_.x.data);
       head = min(head, length);
     }
     const I packs = Bits<sizeof(I)>(length - head) / Group::kPackLength;
-    body_.first = head + (part * part_packs + Group::lane()) * Group::kPackLength;
+    body_.first = head + (part * part_packs + group.lane()) * Group::kPackLength;
     body_.end = head + min(packs, (part + 1) * part_packs) * Group::kPackLength;
     if constexpr (Group::kPeeled) {  // the head and the tail belong to part 0
       edge_.first = Group::lane() + (Group::lane() < head ? 0 : packs * kPack);
@@ -94,7 +95,7 @@ class Fragment {
 
   // Requires `states` merged over whole lines. Only one of a line's blocks may call it.
   DEVICE void write_reduced() const {
-    if (!in_range_ || Group::lane() != 0) return;
+    if (!in_range_ || body_.lane() != 0) return;
 #pragma unroll
     for (int i = 0; i < kPackLines; ++i) op_.write_reduced(states[i], line_.neighbour(i));
   }
@@ -133,8 +134,9 @@ class Fragment {
   DEVICE void for_each_chunk(Visit visit) const {
     int slot = threadIdx.x;
 #pragma unroll 1
-    for (I first = body_.first; first < body_.end; first += kItems * kStride) {
+    for (I first = body_.first; first < body_.end; first += kItems * body_.stride) {
       Body chunk;
+      static_cast<Group&>(chunk) = body_;
       chunk.first = first;
       chunk.end = body_.end;
       visit(chunk, slot);

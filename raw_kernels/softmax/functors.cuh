@@ -162,9 +162,11 @@ struct LogSumExp {
     SignedLog<V> sum;
     if constexpr (kIsComplex<V>) sum = complex_log(state, !signs);
     else sum = signed_log<kWeighted>(state);
-    if (signs) signs[line.index.value] = convert<Sign>(sum.sign);
-    else if constexpr (kWeighted && !kIsComplex<V>)
-      sum.log = sum.sign < 0 ? quiet_nan<V>() : sum.log;
+    if (signs) {
+      signs[line.index.value] = convert<Sign>(sum.sign);
+    } else if constexpr (kWeighted && !kIsComplex<V>) {
+      if (sum.sign < 0) sum.log = quiet_nan<V>();
+    }
     logs[line.index.value] = convert<Result>(sum.log);
   }
 };

@@ -59,6 +59,23 @@ DEVICE void for_each_part(const Op& op, const Lines& lines, Parts<I> parts, I pa
 
 namespace cupyops {
 
+// Online softmax for small problems, where a specialised kernel would not repay its compile time.
+// Group is a DynamicThreadGroup and every access is strided, so no size or alignment is compiled
+// in. A block owns a tile, a group one whole line, and a thread a fragment, which it reads twice.
+// A warp holds several groups or a piece of one.
+template <class Group, class Op, class Lines, class I = typename Lines::Index>
+DEVICE void softmax_small(Op op, Lines lines, Group group) {
+  const I tile_lines = group.tile_lines();
+  for (I first = blockIdx.x * tile_lines; first < lines.count; first += gridDim.x * tile_lines) {
+    softmax::Fragment<Group, softmax::Storage::kGlobal, Op, Lines> fragment(
+        op, lines, first + group.first_line(), 0, lines.length, 0, group);
+    fragment.reduce();
+    group.merge(fragment.states, dynamic_shared<char>());
+    fragment.write();
+    fragment.write_reduced();
+  }
+}
+
 // Online softmax of whole lines in one launch. A cluster (often a single block) owns a tile, a
 // block one part of it, a group that part of one line, and a thread a fragment. A warp holds
 // several groups or a piece of one. kStorage says where fragments are kept between the two passes.

@@ -29,6 +29,8 @@ struct ThreadGroup {
   static constexpr int kPackLength = kColumns ? 1 : kPack;  // positions that it covers in each
   static constexpr int kTileLines = kGroups * kPackLines;   // lines that the block covers
 
+  static constexpr int stride = kLanes * kPackLength;  // positions between a thread's packs
+
   static DEVICE int lane() {
     return kLaneStride == kGroups ? threadIdx.x / kLaneStride : threadIdx.x / kLaneStride % kLanes;
   }
@@ -122,6 +124,45 @@ struct ThreadGroup {
     } else {
       return reduce_pairwise<kHalf, kStep>(first).merged(
           reduce_pairwise<kHalf, kStep>(first + kHalf * kStep));
+    }
+  }
+};
+
+// A ThreadGroup whose size and lane stride are kernel arguments, so that one compiled kernel serves
+// every shape. It has no vector accesses and no clusters. Both numbers are powers of two.
+template <int kItems_, int kStateBytes>
+struct DynamicThreadGroup {
+  static constexpr int kPack = 1, kPackLines = 1, kPackLength = 1, kItems = kItems_;
+  static constexpr bool kPeeled = false;
+
+  int stride;  // positions between a thread's elements, which is the number of lanes
+  int log2_lanes, log2_lane_stride;
+
+  DEVICE int lane() const { return (threadIdx.x >> log2_lane_stride) & (stride - 1); }
+  DEVICE int tile_lines() const { return kBlock >> log2_lanes; }
+  DEVICE int first_line() const {
+    const int outer = threadIdx.x >> (log2_lane_stride + log2_lanes);
+    return (outer << log2_lane_stride) + (threadIdx.x & ((1 << log2_lane_stride) - 1));
+  }
+
+  // A butterfly all-reduce: by shuffles within a warp, and through kBlock states of shared `memory`
+  // across warps. Every thread of the block must call it.
+  template <class State>
+  DEVICE void merge(State (&states)[1], void* memory) const {
+    static_assert(sizeof(State) <= kStateBytes, "the planner's state size is too small");
+    State* const exchange = static_cast<State*>(memory);
+#pragma unroll 1
+    for (int step = 1 << log2_lane_stride; step < stride << log2_lane_stride; step *= 2) {
+      State other;
+      if (step < kWarp) {
+        other = shuffle_xor(states[0], step);
+      } else {
+        exchange[threadIdx.x] = states[0];
+        __syncthreads();
+        other = exchange[threadIdx.x ^ step];
+        __syncthreads();
+      }
+      states[0] = states[0].merged(other);
     }
   }
 };

@@ -159,6 +159,10 @@ def test_groups_cover_every_line_and_hold_all_of_it(spec, problem):
     for launch in problem.call.on(spec).launches:
         kernel = launch.kernel
         assert structs(launch, "softmax::Lines<")[0].fields[:2] == (problem.size // length, length)
+        if kernel.function == "softmax_small":  # its threads loop over a line of any length
+            lanes = launch.arguments[2].fields[0]
+            assert launch.tasks * (kernel.block // lanes) >= problem.size // length
+            continue
         group = re.search(r"Group<(\w+), (\d+), (\d+), (\d+), (\w+)", kernel.parameters[0])
         lanes, packed, items = map(int, group.group(2, 3, 4))
         lines, along = (packed, 1) if group[1] == "true" else (1, packed)

@@ -1,5 +1,7 @@
 """References, tolerances and forced regimes for the tests of the softmax family."""
 
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 import scipy.special
@@ -7,31 +9,37 @@ import scipy.special
 import cupyops
 from cupyops._planning.softmax.tuning import SoftmaxTuning
 
+# A tuning under which even a tiny array takes the kernels of a large one.
+specialised = partial(SoftmaxTuning, small_elements=0)
+
 _UNSTAGED = {"stage_row_bytes": 0, "stage_slab_bytes": 0, "stage_packed_row_bytes": 0}
 _NOT_IN_REGISTERS = {**_UNSTAGED, "threads": 128, "chunk_items": 2}
 _STREAMED = {**_NOT_IN_REGISTERS, "max_slice_bytes": 0}
 
 # For each regime: a tuning, a shape and an axis that reach it, and part of its kernel's name.
 REGIMES = {
-    "staged": (SoftmaxTuning(stage_bytes=64), (300, 10), 1, "staged"),
-    "staged groups": (SoftmaxTuning(stage_bytes=64), (70, 61), 1, "staged"),
-    "staged slabs": (SoftmaxTuning(stage_bytes=64), (401, 29, 3), 1, "staged"),
-    "part of a warp": (SoftmaxTuning(**_UNSTAGED), (70, 48), 1, "kRegisters"),
-    "block, peeled": (SoftmaxTuning(), (5, 1031), 1, "kRegisters"),
-    "shared": (SoftmaxTuning(**_NOT_IN_REGISTERS), (5, 2411), 1, "kShared"),
+    "small": (SoftmaxTuning(), (5, 4411), 1, "softmax_small"),
+    "small, many rows": (SoftmaxTuning(), (601, 10), 1, "softmax_small"),
+    "small columns": (SoftmaxTuning(), (3, 21, 135), 1, "softmax_small"),
+    "staged": (specialised(stage_bytes=64), (300, 10), 1, "staged"),
+    "staged groups": (specialised(stage_bytes=64), (70, 61), 1, "staged"),
+    "staged slabs": (specialised(stage_bytes=64), (401, 29, 3), 1, "staged"),
+    "part of a warp": (specialised(**_UNSTAGED), (70, 48), 1, "kRegisters"),
+    "block, peeled": (specialised(), (5, 1031), 1, "kRegisters"),
+    "shared": (specialised(**_NOT_IN_REGISTERS), (5, 2411), 1, "kShared"),
     "shared cluster": (
         SoftmaxTuning(**_NOT_IN_REGISTERS, slice_bytes=1024),
         (5, 2411),
         1,
         "kShared",
     ),
-    "read twice": (SoftmaxTuning(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kGlobal"),
-    "split": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (2, 9001), 1, "merge_parts"),
-    "short columns": (SoftmaxTuning(), (3, 3, 200), 1, "kRegisters"),
-    "columns": (SoftmaxTuning(column_threads=64), (3, 21, 72), 1, "kShared"),
-    "column cluster": (SoftmaxTuning(slice_bytes=2048), (70, 40), 0, "kShared"),
-    "odd columns": (SoftmaxTuning(**_UNSTAGED), (2, 60, 37), 1, "kShared"),
-    "split columns": (SoftmaxTuning(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
+    "read twice": (specialised(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kGlobal"),
+    "split": (specialised(**_STREAMED, max_chunks=1, cluster=1), (2, 9001), 1, "merge_parts"),
+    "short columns": (specialised(), (3, 3, 200), 1, "kRegisters"),
+    "columns": (specialised(column_threads=64), (3, 21, 72), 1, "kShared"),
+    "column cluster": (specialised(slice_bytes=2048), (70, 40), 0, "kShared"),
+    "odd columns": (specialised(**_UNSTAGED), (2, 60, 37), 1, "kShared"),
+    "split columns": (specialised(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
 }
 
 

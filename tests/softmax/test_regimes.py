@@ -20,6 +20,7 @@ from tests.softmax.softmaxes import (
     check_cross_entropy,
     logits,
     reference,
+    specialised,
     wide,
 )
 from tests.support import specs
@@ -27,6 +28,18 @@ from tests.support.arrays import FLOATS, laid_out
 from tests.support.simulator.backend import check_launch
 
 every_regime = pytest.mark.parametrize("regime", REGIMES)
+
+
+@pytest.fixture
+def sim(sim):
+    with sim.tuned(specialised()):
+        yield sim
+
+
+@pytest.fixture
+def gpu(gpu):
+    with gpu.tuned(specialised()):
+        yield gpu
 
 
 @every_regime
@@ -56,7 +69,16 @@ def test_special_values_survive_merging(kernels, regime):
 
 
 @pytest.mark.parametrize(
-    "regime", ["staged", "staged slabs", "shared cluster", "split", "column cluster"]
+    "regime",
+    [
+        "small",
+        "small columns",
+        "staged",
+        "staged slabs",
+        "shared cluster",
+        "split",
+        "column cluster",
+    ],
 )
 def test_second_inputs(kernels, regime):
     tuning, shape, axis, _ = REGIMES[regime]
@@ -68,7 +90,9 @@ def test_second_inputs(kernels, regime):
     assert_close(result, np.where(where, expected, 0), np.float32)
 
 
-@pytest.mark.parametrize("regime", ["staged", "block, peeled", "shared cluster", "split"])
+@pytest.mark.parametrize(
+    "regime", ["small", "small, many rows", "staged", "block, peeled", "shared cluster", "split"]
+)
 def test_cross_entropy(kernels, regime):
     tuning, (rows, classes), _, _ = REGIMES[regime]
     labels = np.resize([classes - 1, 0, classes // 2, -100, classes], rows)
@@ -88,6 +112,8 @@ def test_cross_entropy(kernels, regime):
         ("columns", (7, 5, 48), 1),  # both contiguous axes are kept ...
         ("shared", (37, 3, 40), (0, 2)),  # ... or both reduced
         ("part of a warp", (5, 19), None),
+        ("small", (43, 200), 1),
+        ("small", (37, 3, 40), (0, 2)),
     ],
     ids=str,
 )

@@ -16,12 +16,20 @@ from tests.softmax.softmaxes import (
     check_cross_entropy,
     logits,
     reference,
+    specialised,
     wide,
 )
 from tests.support.arrays import COMPLEX, FLOATS, LAYOUTS, assert_same_bits, bfloat16, laid_out
 
 inf, nan = np.inf, np.nan
 NAMES = ["softmax", "log_softmax", "logsumexp"]
+
+
+@pytest.fixture(params=["general", "specialised"])
+def device(device, request):
+    """These arrays are small, so the kernels of large ones have to be asked for."""
+    with device.tuned(*[specialised()] if request.param == "specialised" else []):
+        yield device
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

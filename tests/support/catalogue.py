@@ -7,6 +7,7 @@ import numpy as np
 import cupyops
 from cupyops._planning.common.upload import plan_upload
 from cupyops._planning.indexing.move import MoveTuning
+from cupyops._planning.softmax.tuning import SoftmaxTuning
 from cupyops._runtime.dispatch import operation
 from tests.support.arrays import DTYPES
 from tests.support.phantom import Call, array
@@ -15,6 +16,7 @@ b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
     partial(array, dtype) for dtype in DTYPES
 )
 K, M, G = 2**10, 2**20, 2**30
+_NEVER_SMALL = SoftmaxTuning(small_elements=0)
 
 
 @operation
@@ -93,11 +95,20 @@ CALLS = {
     "softmax, split": Call(cupyops.softmax, f32(128 * M)),
     "softmax of columns": Call(cupyops.softmax, f16(32, 21, 256 * K), 1),
     "softmax, fused": Call(cupyops.softmax, f64(G, 6), -1, scale=0.5, where=b8(6), dtype="f4"),
-    "softmax, complex": Call(cupyops.log_softmax, c64(K, 2, layout="fortran"), -1),
+    "softmax, complex": Call(cupyops.log_softmax, c64(K, 2, layout="fortran"), -1).tuned(
+        _NEVER_SMALL
+    ),
     "logsumexp": Call(cupyops.logsumexp, f16(64 * K, 4 * K), -1),
-    "logsumexp, weighted": Call(cupyops.logsumexp, i32(K, 8), -1, f64(8), return_sign=True),
+    "logsumexp, weighted": Call(cupyops.logsumexp, i32(K, 8), -1, f64(8), return_sign=True).tuned(
+        _NEVER_SMALL
+    ),
     "backward": Call(cupyops.softmax_backward, bf16(K, K), bf16(K, K)),
-    "log backward": Call(cupyops.log_softmax_backward, f32(K, 100), f32(K, 100)),
+    "log backward": Call(cupyops.log_softmax_backward, f32(K, 100), f32(K, 100)).tuned(
+        _NEVER_SMALL
+    ),
     "cross entropy": Call(cupyops.cross_entropy, f16(4 * K, 50257), i64(4 * K)),
     "cross entropy's gradient": Call(cupyops.cross_entropy, f32(K, K), u8(K), return_grad=True),
+    "small softmax": Call(cupyops.softmax, f32(32, 4 * K), -1),
+    "small logsumexp": Call(cupyops.logsumexp, c128(100, 7), 0, f32(7), return_sign=True),
+    "small cross entropy": Call(cupyops.cross_entropy, f16(32, 1001), i64(32), return_grad=True),
 }

@@ -27,6 +27,7 @@ SOURCE_FILE = "softmax/softmax.cu"
 class Function(Enum):
     """The kernels in softmax.cu."""
 
+    SMALL = "softmax_small"
     WHOLE = "softmax_whole"
     STAGED = "softmax_staged"
     SUM_PARTS = "softmax_sum_parts"

@@ -1,6 +1,7 @@
 """Describes arrays as lines, the sets of elements that are reduced together. See lines.cuh."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -57,23 +58,44 @@ def _is_reduced(loop: Loop) -> bool:
     return loop.steps[INDEX] == 0
 
 
+def _divisors(itype: str, loops: list[Loop]) -> Struct:
+    """A `Shape`. It never divides by its outermost extent, so no magic number is worked out."""
+    return shape(itype, [loops[0]._replace(extent=1), *loops[1:]])
+
+
+def _given(layouts: Sequence[Layout | None]) -> dict[int, Layout]:
+    return {i: each for i, each in enumerate(layouts) if each}
+
+
+def _loops(extents: Shape, axes: Shape, layouts: Sequence[Layout | None]) -> list[Loop]:
+    """A loop for each axis longer than 1, in the memory order of the output or else the input."""
+    kept = tuple(1 if axis in axes else max(n, 1) for axis, n in enumerate(extents))
+    steps = [each.steps_over(extents) if each else (0,) * len(extents) for each in layouts]
+    steps.append(tuple(0 if axis in axes else n for axis, n in enumerate(dense_steps(kept))))
+    loops = [Loop(n, tuple(each)) for n, *each in zip(extents, *steps, strict=True) if n != 1]
+    return _in_memory_order(loops, OUT if layouts[OUT] else X)
+
+
+def _nest(loops: list[Loop], reduced: bool) -> list[Loop]:
+    """The reduced loops or the others, coalesced."""
+    chosen = [loop for loop in loops if _is_reduced(loop) == reduced]
+    by_array = [[loop.steps[array] for loop in chosen] for array in range(INDEX + 1)]
+    return coalesce([loop.extent for loop in chosen], *by_array)
+
+
 @dataclass(frozen=True)
 class Lines:
     outer: list[Loop]  # select a line
     inner: list[Loop]  # run along it
     arrays: dict[int, Layout]  # those of X, Y and OUT that were given
     columns: bool  # packs run across neighbouring lines, not along one
-    transposes: bool  # the input and the output are contiguous along different axes
-    transposes_lines: bool  # exactly one of those two axes is reduced
+    transposes: bool = False  # the input and the output are contiguous along different axes
+    transposes_lines: bool = False  # exactly one of those two axes is reduced
+    is_general: bool = False  # every access is strided, and no alignment is assumed
 
     @classmethod
     def of(cls, extents: Shape, axes: Shape, *layouts: Layout | None) -> "Lines":
-        arrays = {i: each for i, each in enumerate(layouts) if each}
-        kept = tuple(1 if axis in axes else max(n, 1) for axis, n in enumerate(extents))
-        steps = [each.steps_over(extents) if each else (0,) * len(extents) for each in layouts]
-        steps.append(tuple(0 if axis in axes else n for axis, n in enumerate(dense_steps(kept))))
-        loops = [Loop(n, tuple(each)) for n, *each in zip(extents, *steps, strict=True) if n != 1]
-        loops = _in_memory_order(loops, OUT if OUT in arrays else X)
+        arrays, loops = _given(layouts), _loops(extents, axes, layouts)
         length = trips([loop for loop in loops if _is_reduced(loop)])
         columns = length == 1 or (length > 1 and not _is_reduced(loops[-1]))
 
@@ -87,12 +109,18 @@ class Lines:
                 tiles, within = _tile_loop(written, written.extent if transposes_lines else tile)
                 loops = [*[loop for loop in loops[:-1] if loop is not read], tiles, read, within]
 
-        def nest(reduced: bool) -> list[Loop]:
-            chosen = [loop for loop in loops if _is_reduced(loop) == reduced]
-            by_array = [[loop.steps[array] for loop in chosen] for array in range(len(steps))]
-            return coalesce([loop.extent for loop in chosen], *by_array)
+        outer, inner = _nest(loops, reduced=False), _nest(loops, reduced=True)
+        return cls(outer, inner, arrays, columns, transposes, transposes_lines)
 
-        return cls(nest(False), nest(True), arrays, columns, transposes, transposes_lines)
+    @classmethod
+    def general(cls, extents: Shape, axes: Shape, *layouts: Layout | None) -> "Lines":
+        """For the general kernel: any one axis of a dense array gives the same C++ type."""
+        loops = _loops(extents, axes, layouts)
+        outer, inner = _nest(loops, reduced=False), _nest(loops, reduced=True)
+        if len(outer) == 1:
+            outer.append(Loop(1, (0,) * (INDEX + 1)))
+        columns = bool(loops) and not _is_reduced(loops[-1])
+        return cls(outer, inner, _given(layouts), columns, is_general=True)
 
     @property
     def count(self) -> int:
@@ -158,7 +186,7 @@ class Lines:
         return [n % pack for n in (layout.address // layout.dtype.itemsize, *steps)]
 
     def _access(self, array: int, pack: int) -> Access:
-        if self._packed_loop()[0].steps[array] != 1:
+        if self.is_general or self._packed_loop()[0].steps[array] != 1:
             return Access.STRIDED
         aligned = self._misalignments(array, pack) == self._misalignments(self.primary, pack)
         return Access.ALIGNED if aligned else Access.UNALIGNED
@@ -169,13 +197,14 @@ class Lines:
 
     def argument(self, itype: str, pack: int) -> Struct:
         nests = f"{itype}, {len(self.outer)}, {len(self.inner)}"
+        packs_columns = self.columns and not self.is_general
 
         def operand(array: int) -> Struct:
             if array not in self.arrays:
                 return Struct("softmax::NoOperand")
             dtype = self.arrays[array].dtype
             element = "u8" if dtype == BOOL else C_TYPES[dtype]
-            kind = f"{element}, {self._access(array, pack).value}, {str(self.columns).lower()}"
+            kind = f"{element}, {self._access(array, pack).value}, {str(packs_columns).lower()}"
             steps = [strides(itype, loops, array) for loops in (self.outer, self.inner)]
             return Struct(f"softmax::Operand<{kind}, {nests}>", (Pointer(array), *steps))
 
@@ -184,7 +213,7 @@ class Lines:
             f"softmax::LineIndex<{itype}, {len(self.outer)}>",
             (0, strides(itype, self.outer, INDEX)),
         )
-        shapes = (shape(itype, self.outer), shape(itype, self.inner))
+        shapes = (_divisors(itype, self.outer), _divisors(itype, self.inner))
         return Struct(
             f"softmax::Lines<{nests}, {', '.join(each.ctype for each in operands)}>",
             (self.count, self.length, *shapes, *operands, index),

@@ -17,8 +17,14 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.softmax.launches import Operation
 from cupyops._planning.softmax.lines import OUT, Lines
 from cupyops._planning.softmax.regimes import Planner
+from cupyops._planning.softmax.small import is_small, plan_small
 
 _EXTRA = OUT + 1  # the first operand that belongs to the functor
+
+
+def _lines(spec: DeviceSpec, extents: Shape, axes: Shape, *layouts: Layout | None) -> Lines:
+    describe = Lines.general if is_small(spec, extents, axes) else Lines.of
+    return describe(extents, axes, *layouts)
 
 
 def _plan(
@@ -26,8 +32,10 @@ def _plan(
 ) -> LaunchPlan:
     if not lines.count:
         return LaunchPlan()
-    operation = Operation(functor, state_bytes)
-    return Planner(spec, lines, itype or lines.offset_type(spec), operation).plan()
+    operation, itype = Operation(functor, state_bytes), itype or lines.offset_type(spec)
+    if lines.is_general:
+        return plan_small(spec, lines, itype, operation)
+    return Planner(spec, lines, itype, operation).plan()
 
 
 def plan_softmax(
@@ -45,7 +53,7 @@ def plan_softmax(
     if scale is not None:
         scaling = Struct(f"softmax::Scaled<{C_TYPES[value]}>", (source(_EXTRA, scale),))
     functor = Struct(f"softmax::Softmax<{C_TYPES[value]}, {int(log)}, {scaling.ctype}>", (scaling,))
-    return _plan(spec, Lines.of(x.shape, axes, x, where, out), functor, 2 * value.itemsize)
+    return _plan(spec, _lines(spec, x.shape, axes, x, where, out), functor, 2 * value.itemsize)
 
 
 def plan_logsumexp(
@@ -64,7 +72,7 @@ def plan_logsumexp(
         f"softmax::LogSumExp<{types}, {int(b is not None)}>",
         (Pointer(_EXTRA), Pointer(_EXTRA + 1) if signed else None),
     )
-    return _plan(spec, Lines.of(shape, axes, a, b, None), functor, 3 * value.itemsize)
+    return _plan(spec, _lines(spec, shape, axes, a, b, None), functor, 3 * value.itemsize)
 
 
 def plan_backward(
@@ -75,14 +83,14 @@ def plan_backward(
         return LaunchPlan()
     value = arithmetic_type(out.dtype)
     functor = Struct(f"softmax::Backward<{C_TYPES[value]}, {int(log)}>")
-    return _plan(spec, Lines.of(y.shape, axes, y, dy, out), functor, value.itemsize)
+    return _plan(spec, _lines(spec, y.shape, axes, y, dy, out), functor, value.itemsize)
 
 
 def plan_cross_entropy(
     spec: DeviceSpec, logits: Layout, labels: Layout, grad: Layout | None, ignore_index: int | None
 ) -> LaunchPlan:
     """Operands: logits, None, grad, the dense losses, labels."""
-    lines = Lines.of(logits.shape, (len(labels.shape),), logits, None, grad)
+    lines = _lines(spec, logits.shape, (len(labels.shape),), logits, None, grad)
     loops = coalesce(labels.shape, labels.steps)
     itype = max(lines.offset_type(spec), offset_type(spec, reach(loops, 0)))
     offsets, value = offset_calculator(itype, loops), loss_type(logits.dtype)

@@ -10,6 +10,13 @@ class SoftmaxTuning:
     Thread counts and the sizes of coalesced runs and of tiles are powers of two.
     """
 
+    # Small problems, which share one general kernel. These are estimates, not measurements.
+    small_elements: int = 2**20  # a small problem has fewer elements in all
+    small_length: int = 8192  # max length of its lines, since a line gets at most one block
+    small_items: int = 8  # elements that a thread loads at a time
+    small_threads: int = 512  # in a block
+    small_blocks: int = 2  # max for each multiprocessor, unless groups are single threads
+
     threads: int = 256  # in a block, and in the largest group that keeps a line in registers
     chunk_bytes: int = 64  # of the main input, that a thread loads at a time
     chunk_items: int = 16  # max packs in such a chunk
