@@ -1,47 +1,76 @@
 """Reads a GPU's limits and features from the driver."""
 
-import cupy
+from typing import Any
+
 from cupy.cuda import runtime
 
 from cupyops._core.device import DeviceSpec
 
 _PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
+_LEAST_CAPABILITY = 70
+_LEAST_CAPABILITY_OF_CUDA_13 = 75
+
+
+class UnsupportedDeviceError(RuntimeError):
+    """The kernels cannot be compiled for this GPU."""
 
 
 def read_spec(device: int) -> DeviceSpec:
+    # Not `Device.attributes`: on ROCm it lacks some keys and has wrong values under others.
     properties = runtime.getDeviceProperties(device)
-    attributes = cupy.cuda.Device(device).attributes
-    warp_size = attributes["WarpSize"]
-    threads = attributes["MaxThreadsPerMultiProcessor"]
-    shared = max(
-        attributes["MaxSharedMemoryPerBlock"], attributes.get("MaxSharedMemoryPerBlockOptin", 0)
-    )
-    if runtime.is_hip:
-        arch, has_clusters = properties["gcnArchName"].decode().partition(":")[0], False
-        max_launch_threads = 2**32 - 1  # the dispatch packet counts threads in 32 bits
-    else:
-        arch = f"sm_{properties['major']}{properties['minor']}"
-        has_clusters = bool(runtime.deviceGetAttribute(_CLUSTER_LAUNCH, device))
-        max_launch_threads = attributes["MaxGridDimX"] * attributes["MaxThreadsPerBlock"]
     return DeviceSpec(
         name=properties["name"].decode(),
-        vendor="amd" if runtime.is_hip else "nvidia",
-        arch=arch,
-        warp_size=warp_size,
-        max_threads_per_block=attributes["MaxThreadsPerBlock"],
-        max_threads_per_multiprocessor=threads,
-        max_blocks_per_multiprocessor=(
-            attributes.get("MaxBlocksPerMultiprocessor") or threads // warp_size
-        ),
-        multiprocessors=attributes["MultiProcessorCount"],
-        max_grid=attributes["MaxGridDimX"],
-        max_launch_threads=max_launch_threads,
-        shared_per_block=shared,
-        shared_per_multiprocessor=attributes.get("MaxSharedMemoryPerMultiprocessor") or shared,
-        registers_per_multiprocessor=(
-            attributes.get("MaxRegistersPerMultiprocessor") or attributes["MaxRegistersPerBlock"]
-        ),
-        l2_bytes=attributes["L2CacheSize"],
-        max_cluster=_PORTABLE_CLUSTER if has_clusters else 1,
+        warp_size=properties["warpSize"],
+        max_threads_per_block=properties["maxThreadsPerBlock"],
+        max_threads_per_multiprocessor=properties["maxThreadsPerMultiProcessor"],
+        multiprocessors=properties["multiProcessorCount"],
+        max_grid=properties["maxGridSize"][0],
+        l2_bytes=properties["l2CacheSize"],
+        **(_amd_fields(properties) if runtime.is_hip else _nvidia_fields(properties, device)),
     )
+
+
+def _amd_fields(properties: dict[str, Any]) -> dict[str, Any]:
+    """CuPy gives no count of blocks or registers for each multiprocessor on ROCm."""
+    return {
+        "vendor": "amd",
+        "arch": properties["gcnArchName"].decode().partition(":")[0],
+        "max_blocks_per_multiprocessor": (
+            properties["maxThreadsPerMultiProcessor"] // properties["warpSize"]
+        ),
+        "max_launch_threads": 2**32 - 1,  # the dispatch packet counts threads in 32 bits
+        "shared_per_block": properties["sharedMemPerBlock"],
+        "shared_per_multiprocessor": properties["maxSharedMemoryPerMultiProcessor"],
+        "registers_per_multiprocessor": properties["regsPerBlock"],
+    }
+
+
+def _nvidia_fields(properties: dict[str, Any], device: int) -> dict[str, Any]:
+    capability = 10 * properties["major"] + properties["minor"]
+    _require_supported(properties["name"].decode(), capability)
+    has_clusters = runtime.deviceGetAttribute(_CLUSTER_LAUNCH, device)
+    return {
+        "vendor": "nvidia",
+        "arch": f"sm_{capability}",
+        "max_blocks_per_multiprocessor": properties["maxBlocksPerMultiProcessor"],
+        "max_launch_threads": properties["maxGridSize"][0] * properties["maxThreadsPerBlock"],
+        "shared_per_block": max(
+            properties["sharedMemPerBlock"], properties["sharedMemPerBlockOptin"]
+        ),
+        "shared_per_multiprocessor": properties["sharedMemPerMultiprocessor"],
+        "registers_per_multiprocessor": properties["regsPerMultiprocessor"],
+        "max_cluster": _PORTABLE_CLUSTER if has_clusters else 1,
+    }
+
+
+def _require_supported(name: str, capability: int) -> None:
+    if capability < _LEAST_CAPABILITY:
+        raise UnsupportedDeviceError(
+            f"{name} is sm_{capability}, and cupyops needs sm_{_LEAST_CAPABILITY} (Volta) or later"
+        )
+    if capability < _LEAST_CAPABILITY_OF_CUDA_13 and runtime.runtimeGetVersion() >= 13000:
+        raise UnsupportedDeviceError(
+            f"{name} is sm_{capability}, which CUDA 13 cannot compile for; "
+            "install cupyops with the cuda12 extra instead"
+        )

@@ -24,11 +24,11 @@ def device_info() -> dict[str, Any]:
     except ImportError as error:
         info["problem"] = (
             f"CuPy cannot be imported ({_summary(error)}). Install cupyops with the extra that "
-            "fits your driver: cuda12, cuda13 or rocm."
+            "fits your driver: cuda12, cuda13 or rocm. The last also needs ROCm 7 itself."
         )
         return info
     from cupyops._runtime import memory
-    from cupyops._runtime.discovery import read_spec
+    from cupyops._runtime.discovery import UnsupportedDeviceError, read_spec
 
     info.update(cupy=cupy.__version__, allocator=memory.allocator_name())
     try:
@@ -41,6 +41,9 @@ def device_info() -> dict[str, Any]:
         )
     try:
         spec = read_spec(cupy.cuda.runtime.getDevice())
+    except UnsupportedDeviceError as error:
+        info["problem"] = f"{error}."
+        return info
     except RuntimeError as error:
         info["problem"] = (
             f"No usable GPU ({_summary(error)}). Check that nvidia-smi or rocm-smi lists one, and "
@@ -51,6 +54,13 @@ def device_info() -> dict[str, Any]:
     info.update(
         device={name: getattr(spec, name) for name in names}, memory=memory.memory_figures()
     )
+    if spec.vendor == "amd" and not info["problem"]:
+        try:  # CuPy looks for ROCm's folder and for hipcc only when it first compiles
+            cupy.RawKernel('extern "C" __global__ void empty() {}', "empty").compile()
+        except (OSError, RuntimeError, cupy.cuda.compiler.CompileException) as error:
+            info["problem"] = (
+                f"Kernels cannot be compiled ({_summary(error)}). Put ROCm's hipcc on the PATH."
+            )
     return info
 
 
