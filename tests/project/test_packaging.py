@@ -122,4 +122,5 @@ def test_the_wheel_holds_the_whole_package_and_claims_one_name(checkout, dist):
 def test_the_sdist_can_be_tested(dist):
     with tarfile.open(dist["sdist"]) as sdist:
         names = {name.partition("/")[2] for name in sdist.getnames()}
-    assert {"Makefile", "tests/conftest.py", "tests/support/simulator/shim.h"} <= names
+    support = {"tests/support/simulator/shim.h", "tests/support/hip_stub/runtime.cpp"}
+    assert {"Makefile", "tests/conftest.py", *support} <= names

@@ -1,0 +1,123 @@
+"""A CuPy program for the stub. It prints "step NAME", that step's launches, and "result VALUE"."""
+
+import ctypes
+import traceback
+from dataclasses import asdict
+
+import cupy
+import numpy as np
+from cupy.cuda import driver, runtime
+from cupyx.scipy import special
+
+import cupyops
+from cupyops._runtime.discovery import read_spec
+
+ROWS, WIDTH, COUNT = 5000, 64, 20_000
+
+
+def zeros(*shape, dtype=np.float32):
+    """With no launch: CuPy's own kernels need HIP's headers, which hiprtc does not bring."""
+    return cupy.asarray(np.zeros(shape, dtype))
+
+
+def rows():
+    return cupy.asarray(np.arange(COUNT) % ROWS)
+
+
+def described(array):
+    assert type(array) is cupy.ndarray
+    return array.shape, array.dtype.name
+
+
+def take_on_another_device_and_stream():
+    with cupy.cuda.Device(1):
+        table, indices = zeros(ROWS, WIDTH), rows()
+        stream = cupy.cuda.Stream(non_blocking=True).use()
+    result = cupyops.take(table, indices, axis=0)
+    stream.synchronize()
+    return result.device.id, runtime.getDevice()
+
+
+class Foreign:
+    """Another library's array, which offers only DLPack."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def installed():
+    table, indices = zeros(ROWS, WIDTH), rows()
+    with cupyops.install():
+        cupy.add.at(table, indices, special.softmax(table[indices], axis=1))
+    report = cupyops.report()
+    return report.served, report.passed, report.skipped
+
+
+def launch(grid=1, block=64, shared=1024, on_host=False):
+    """One launch through the driver. The kernel has 1 KB of shared memory of its own."""
+    source = """extern "C" __global__ void __launch_bounds__(64) reverse(int* a) {
+      __shared__ int tile[256];
+      tile[a[threadIdx.x]] = threadIdx.x;
+      __syncthreads();
+      a[threadIdx.x] = tile[63 - threadIdx.x];
+    }"""
+    kernel = cupy.RawKernel(source, "reverse").kernel
+    host, device = np.zeros(64, np.int32), cupy.cuda.alloc(256)
+    pointer = ctypes.c_void_p(host.ctypes.data if on_host else device.ptr)
+    arguments = (ctypes.c_void_p * 1)(ctypes.addressof(pointer))
+    try:
+        driver.launchKernel(
+            kernel.ptr, grid, 1, 1, block, 1, 1, shared, 0, ctypes.addressof(arguments), 0
+        )
+    except driver.CUDADriverError as error:
+        return str(error).partition(": ")[2]
+    return "accepted"
+
+
+def round_trip():
+    """Through pinned memory, a stream and an event."""
+    sent, received = np.arange(4, dtype=np.int8), np.zeros(4, np.int8)
+    pinned, device, stream = runtime.hostAlloc(4, 0), cupy.cuda.alloc(4), cupy.cuda.Stream()
+    ctypes.memmove(pinned, sent.ctypes.data, 4)
+    runtime.memcpyAsync(device.ptr, pinned, 4, runtime.memcpyHostToDevice, stream.ptr)
+    event = stream.record()
+    runtime.streamSynchronize(stream.ptr)
+    runtime.memcpy(received.ctypes.data, device.ptr, 4, runtime.memcpyDeviceToHost)
+    owner = runtime.pointerGetAttributes(device.ptr).device
+    return received.tolist(), event.done, runtime.streamIsCapturing(stream.ptr), owner
+
+
+STEPS = {
+    "spec": lambda: asdict(read_spec(0)),
+    "take": lambda: described(cupyops.take(zeros(ROWS, WIDTH), rows(), axis=0)),
+    "take by a list": lambda: described(cupyops.take(zeros(ROWS, WIDTH), [3, 1], axis=0)),
+    "take by DLPack": lambda: described(cupyops.take(Foreign(zeros(ROWS, WIDTH)), rows(), axis=0)),
+    "take elsewhere": take_on_another_device_and_stream,
+    "setitem": lambda: cupyops.setitem(zeros(ROWS, WIDTH), rows(), zeros(COUNT, WIDTH)),
+    "mask fill": lambda: cupyops.setitem(zeros(COUNT), zeros(COUNT, dtype=bool), 1),
+    "mask select": lambda: described(cupyops.getitem(zeros(COUNT), zeros(COUNT, dtype=bool))),
+    "scatter_add": lambda: cupyops.scatter_add(zeros(ROWS, WIDTH, dtype=np.float16), rows(), 1),
+    "bincount": lambda: described(cupyops.bincount(rows(), length=ROWS)),
+    "segments": lambda: described(
+        cupyops.segment_reduce(zeros(COUNT, WIDTH), offsets=cupy.asarray([0, 7, COUNT]))
+    ),
+    "softmax": lambda: described(cupyops.softmax(zeros(100, ROWS), axis=-1)),
+    "install": installed,
+    "round trip": round_trip,
+    "at the limits": lambda: launch(grid=2**26 - 1, shared=63 * 1024),
+    "large block": lambda: launch(block=65),
+    "large grid": lambda: launch(grid=2**26),
+    "empty grid": lambda: launch(grid=0),
+    "much shared": lambda: launch(shared=63 * 1024 + 1),
+    "host pointer": lambda: launch(on_host=True),
+}
+
+if __name__ == "__main__":
+    assert runtime.is_hip
+    cupy.cuda.set_allocator(None)  # so a count that no kernel wrote is read as 0
+    for name, step in STEPS.items():
+        print("step", name, flush=True)
+        try:
+            print("result", repr(step()), flush=True)
+        except Exception:
+            print(traceback.format_exc(), flush=True)
