@@ -1,9 +1,11 @@
 """The command line: python -m cupyops info | demo | run script.py [args]."""
 
 import argparse
+import os
+import pkgutil
 import runpy
 import sys
-from pathlib import Path
+import traceback
 
 from cupyops import __version__
 from cupyops._dropin import install
@@ -34,11 +36,34 @@ def _shown(value: object) -> str:
 def _run(script: str, arguments: list[str]) -> int:
     """Run a script as `python script` would. The hooks stay for its threads and exit handlers."""
     sys.argv = [script, *arguments]
+    is_folder_or_zip = pkgutil.get_importer(script) is not None
     if not sys.flags.safe_path:
-        sys.path[0] = str(Path(script).resolve().parent)
+        path = os.path.realpath(script)
+        sys.path[0] = path if is_folder_or_zip else os.path.dirname(path)
     install()
-    runpy.run_path(script, run_name="__main__")
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except Exception as error:
+        if (reason := _why_it_cannot_start(error)) is None:
+            raise
+        print(f"python -m cupyops run: cannot run {script}: {reason}", file=sys.stderr)
+        return 2
     return 0
+
+
+def _why_it_cannot_start(error: Exception) -> str | None:
+    """None for the script's own errors: those raised while it ran, and bad syntax in its text."""
+    frames = traceback.walk_tb(error.__traceback__)
+    if any(frame.f_code.co_name == "<module>" for frame, _ in frames):
+        return None
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
+    if isinstance(error, SyntaxError | ValueError):  # null bytes raise either, by Python's version
+        has_line = getattr(error, "lineno", None) is not None
+        if has_line and not (getattr(error, "filename", "") or "").endswith((".zip", ".pyz")):
+            return None
+        return "it is not Python source, a sound zip archive, or bytecode for this Python"
+    return str(error)
 
 
 def _main(argv: list[str]) -> int:
@@ -51,11 +76,12 @@ def _main(argv: list[str]) -> int:
         help="run a CuPy script, unchanged, on our kernels",
         usage="python -m cupyops run script [arguments ...]",
     )
-    run.add_argument("script", help="a Python file; all that follows it is the script's own")
+    run.add_argument(
+        "script",
+        help="a Python file, or a folder or zip with a __main__.py; what follows is the script's",
+    )
     parsed = parser.parse_args(argv[:2] if argv[:1] == ["run"] else argv)
     if parsed.command == "run":
-        if not Path(parsed.script).exists():
-            run.error(f"cannot open {parsed.script}: no such file")
         return _run(parsed.script, argv[2:])
     return _info() if parsed.command == "info" else demo()
 
