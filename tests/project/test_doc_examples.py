@@ -13,6 +13,7 @@ import pytest
 import cupyops
 from tests.support.processes import ROOT
 
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(?:python|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 IMPORT = re.compile(r"^[> .]*(?:import|from) +(.*)", re.MULTILINE)
 DOCUMENTED = ast.Module | ast.ClassDef | ast.FunctionDef
@@ -37,7 +38,7 @@ def docstrings():
 
 
 def blocks():
-    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+    for path in PAGES:
         for number, text in enumerate(BLOCK.findall(path.read_text(encoding="utf-8")), start=1):
             yield example(text, f"{path.name}-{number}")
 
