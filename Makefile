@@ -1,11 +1,13 @@
 # Each target makes the virtual environment that it needs. Name an interpreter, as in
 # `make test PYTHON=python`, to use that one as it is and install nothing.
 
-# The extra that fits the driver: cuda13, cuda12, rocm, or nothing. CUDA 13 needs driver 580.
-DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
-                  | sed -n '1s/^\([0-9][0-9]*\)\..*/\1/p')
+# The extra that fits: cuda13, cuda12, rocm, or nothing. CUDA 13 needs driver 580, and that no card
+# is older than sm_75.
+query = nvidia-smi --query-gpu=$(1) --format=csv,noheader 2>/dev/null
+DRIVER := $(shell $(call query,driver_version) | sed -n '1s/^\([0-9][0-9]*\)\..*/\1/p')
 ifneq ($(DRIVER),)
-  GPU := $(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12)
+  OLD_CARDS := $(shell $(call query,compute_cap) | grep -E '^([0-6]\.|7\.[0-4])')
+  GPU := $(shell [ $(DRIVER) -ge 580 ] && [ -z '$(OLD_CARDS)' ] && echo cuda13 || echo cuda12)
 else ifneq ($(wildcard /dev/kfd),)
   GPU := rocm
 else
@@ -20,6 +22,7 @@ BASE_PYTHON ?= python3
 DEMO_ENV := .venv-demo$(GPU:%=-%)
 TEST_ENV := .venv-test$(TEST_GPU:%=-%)
 COMPILERS := .cache/compilers
+VERSIONS := lowest-cuda12 lowest-cuda13 newest-cuda12
 
 ifdef PYTHON
   DEMO_PYTHON := $(PYTHON)
@@ -28,11 +31,11 @@ else
   DEMO_PYTHON := $(DEMO_ENV)/bin/python
   TEST_PYTHON := $(TEST_ENV)/bin/python
   demo: $(DEMO_ENV)/.ready
-  test lint sanitize memcheck racecheck: $(TEST_ENV)/.ready
+  test lint $(VERSIONS) torch sanitize memcheck racecheck: $(TEST_ENV)/.ready
   test: $(if $(LINUX),compilers)
 endif
 
-.PHONY: demo test lint compilers sanitize memcheck racecheck
+.PHONY: demo test lint versions $(VERSIONS) torch compilers sanitize memcheck racecheck
 .DEFAULT_GOAL := demo
 
 demo:
@@ -51,6 +54,26 @@ lint:
 	$(TEST_PYTHON) -m mypy
 	$(TOOLS)/lint-imports --no-cache
 	$(TOOLS)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+# ---- The lowest and the newest versions that pyproject.toml allows ----
+
+UV = $(TEST_PYTHON) -m uv --quiet
+VERSION_TESTS = tests/project/check_versions.py tests/dropin/test_install.py
+# The host path does not depend on CUDA's version, so it runs with one of the two.
+lowest-cuda12 newest-cuda12: VERSION_TESTS += \
+  tests/project/test_dask.py tests/project/test_doc_examples.py \
+  tests/indexing tests/masks tests/scatter tests/segments tests/softmax
+
+versions: $(VERSIONS)
+
+$(VERSIONS):
+	$(UV) venv --clear --python $(TEST_PYTHON) .venv-$@
+	$(UV) pip compile pyproject.toml --python .venv-$@ --output-file .venv-$@/pins.txt \
+	  --resolution $(if $(filter lowest-%,$@),lowest-direct,highest) \
+	  --extra $(lastword $(subst -, ,$@)) --extra dask
+	$(UV) pip install --python .venv-$@ --requirement .venv-$@/pins.txt \
+	  hypothesis pytest pytest-xdist scipy
+	.venv-$@/bin/python -m pytest -q -m 'not sim and not gpu' $(VERSION_TESTS) $(ARGS)
 
 # ---- compute-sanitizer, on our kernels only, with the memory pool off ----
 
@@ -84,8 +107,13 @@ $(TEST_ENV)/.ready: pyproject.toml
 	$(@D)/bin/python -m pip install --quiet --editable '.[test$(TEST_GPU:%=$(comma)%)]'
 	touch $@
 
-# What the environment lacks. It stays outside, or CuPy could load the wrong NVRTC.
-compilers: $(COMPILERS)/.nvidia-$(TEST_GPU) $(if $(shell command -v micromamba),$(COMPILERS)/.hip)
+# For the tests that pass PyTorch tensors. Where pip finds no CPU build, this takes gigabytes.
+torch:
+	$(TEST_PYTHON) -m pip install --quiet torch==2.13.0
+
+# What the environment lacks. It stays outside, or the wrong CuPy or NVRTC could be loaded.
+compilers: $(COMPILERS)/.nvidia-$(TEST_GPU) \
+           $(if $(shell command -v micromamba),$(COMPILERS)/.hip $(COMPILERS)/.cupy-rocm)
 
 $(COMPILERS)/.nvidia-$(TEST_GPU): | $(TEST_ENV)/.ready
 	rm -f $(COMPILERS)/.nvidia-*
@@ -98,4 +126,11 @@ $(COMPILERS)/.nvidia-$(TEST_GPU): | $(TEST_ENV)/.ready
 $(COMPILERS)/.hip:
 	micromamba create --yes --quiet --prefix $(abspath $(COMPILERS))/hip \
 	  --override-channels --channel conda-forge hip-runtime-amd=6.3.3 llvm-tools=19
+	touch $@
+
+# Made again with the environment, as the wheel fits one version of Python.
+$(COMPILERS)/.cupy-rocm: $(TEST_ENV)/.ready
+	rm -rf $(COMPILERS)/cupy-rocm
+	$(TEST_ENV)/bin/python -m pip install --quiet --no-deps --target $(COMPILERS)/cupy-rocm \
+	  'cupy-rocm-7-0==14.*'
 	touch $@
