@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
+import cupyops
+
 from .cases import Case
 from .libraries import Call, bind
 from .workload import OURS
@@ -28,7 +30,7 @@ class Measurement(NamedTuple):
 
 @cache
 def _flush_buffer() -> cupy.ndarray:
-    return cupy.empty(_FLUSH_FACTOR * cupy.cuda.Device().attributes["L2CacheSize"], np.uint8)
+    return cupy.empty(_FLUSH_FACTOR * cupyops.device_info()["device"]["l2_bytes"], np.uint8)
 
 
 def event() -> cupy.cuda.Event:

@@ -33,3 +33,7 @@ class TooLarge(ValueError, MemoryError):
 
 class ScratchError(MemoryError):
     """Scratch could not be allocated. Nothing of the caller's has been written."""
+
+
+class UnsupportedDeviceError(RuntimeError):
+    """The kernels cannot be compiled for this GPU."""

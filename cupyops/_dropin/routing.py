@@ -12,8 +12,9 @@ from cupy import ndarray
 from cupy.cuda import get_current_stream
 
 from cupyops._core.dtypes import C_TYPES
-from cupyops._core.errors import Rejection, ScratchError
+from cupyops._core.errors import Rejection, ScratchError, UnsupportedDeviceError
 from cupyops._core.options import Options, current, in_mode
+from cupyops._dropin.counts import Counts
 from cupyops._dropin.patching import Function
 from cupyops._runtime.capture import is_capturing
 from cupyops._runtime.dispatch import current_observer
@@ -28,8 +29,6 @@ _FORWARDERS = frozenset({"take", "scatter_add", "scatter_max", "scatter_min"})
 # CuPy builds some hooked calls from others. Once it has a call, it keeps those too. This is only
 # ever set in a copy of the context, so no interrupt can leave it set.
 _passed_on: ContextVar[bool] = ContextVar("cupyops.passed_on", default=False)
-
-Count = Callable[[str | None], None]  # takes the reason for passing a call on, or None
 
 
 class Hook(NamedTuple):
@@ -54,9 +53,9 @@ def is_basic(key: Any) -> bool:
     return kind in _BASIC_INDICES or (kind is tuple and _BASIC_INDICES.issuperset(map(type, key)))
 
 
-def routed(hook: Hook, count: Count, original: Function) -> Function:
+def routed(hook: Hook, counts: Counts, original: Function) -> Function:
     """What replaces `original`."""
-    serve = hook.serve
+    serve, count_served = hook.serve, counts.count_served
 
     def route(*args: Any, **kwargs: Any) -> Any:
         if _passed_on.get():
@@ -66,13 +65,13 @@ def routed(hook: Hook, count: Count, original: Function) -> Function:
                 result = serve(*args, **kwargs)
             else:
                 result = _serve_unusual(hook, _in_order(hook, args, kwargs))
-        except (Declined, Rejection, ScratchError, TypeError) as error:
+        except (Declined, Rejection, ScratchError, UnsupportedDeviceError, TypeError) as error:
             if (reason := _reason_to_pass(hook, error, args, kwargs)) is None:
                 raise
         else:
-            count(None)
+            count_served()
             return result
-        count(reason)
+        counts.count_passed(reason)
         context = copy_context()
         context.run(_passed_on.set, True)
         return context.run(original, *args, **kwargs)
@@ -123,6 +122,8 @@ def _reason_to_pass(
     if isinstance(error, Rejection) and hook.cupy_has_it:
         # CuPy either accepts the input or raises what its callers expect to catch.
         return f"input that cupyops rejects ({type(error).__bases__[-1].__name__})"
+    if isinstance(error, UnsupportedDeviceError) and current() == _DEFAULTS:
+        return "unsupported GPU"
     if isinstance(error, ScratchError) and not _must_serve(hook, arguments):
         return "no memory for scratch"
     return None

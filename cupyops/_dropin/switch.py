@@ -1,17 +1,18 @@
 """Reroutes CuPy's own spellings to our kernels, and keeps the counts."""
 
 import threading
-from collections import Counter
+from collections import defaultdict
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 
 from cupyops._core.arguments import flag
+from cupyops._dropin.counts import Counts
 
 _lock = threading.RLock()
 _undo = ExitStack()
 _indexing: bool | None = None  # what `install` was given, or None while nothing is installed
-_counts: Counter[tuple[str, str | None]] = Counter()  # by function and reason; None is served
+_counts: defaultdict[str, Counts] = defaultdict(Counts)  # by the name in the report
 _skipped: dict[str, str] = {}
 
 
@@ -69,20 +70,11 @@ def uninstall() -> None:
 
 def report() -> Report:
     """The calls served and passed on since `install`. The counts outlast `uninstall`."""
-    served: dict[str, int] = {}
-    passed: dict[str, dict[str, int]] = {}
     with _lock:
-        for (name, reason), count in _counts.items():
-            if reason is None:
-                served[name] = count
-            else:
-                passed.setdefault(name, {})[reason] = count
+        counts = {name: each.read() for name, each in _counts.items()}
+        served = {name: count for name, (count, _) in counts.items() if count}
+        passed = {name: reasons for name, (_, reasons) in counts.items() if reasons}
         return Report(_indexing is not None, served, passed, dict(_skipped))
-
-
-def _count(name: str, reason: str | None) -> None:
-    with _lock:
-        _counts[name, reason] += 1
 
 
 def _switch(indexing: bool | None) -> bool | None:
@@ -116,7 +108,7 @@ def _set_hooks(indexing: bool) -> None:
         for hook in HOOKS:
             if indexing or not hook.is_subscript:
                 try:
-                    patch(hook.path, partial(routed, hook, partial(_count, hook.name)), undo)
+                    patch(hook.path, partial(routed, hook, _counts[hook.name]), undo)
                 except (AttributeError, ImportError) as error:
                     _skipped[hook.path] = str(error)
         _undo.push(undo.pop_all())

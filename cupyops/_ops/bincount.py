@@ -79,13 +79,13 @@ def _count_by_guess(x: Traced, minlength: int) -> Array | None:
     tuning = x.trace.spec.tuned(ScatterTuning)
     if x.size * x.dtype.itemsize < tuning.guess_bytes:
         return None
-    sample = x[(slice(None, None, max(x.size // tuning.guess_sample, 1)),)]
+    sample = x[:: max(x.size // tuning.guess_sample, 1)]
     guess = 2 * (extremes(sample)[1] + 1)
     if not max(minlength, 1) <= guess <= tuning.guess_bins:
         return None
     counts = _sum_into_bins(x, None, guess, INT64)
     total, used = x.trace.read(counts, _total_and_used)
-    return counts[(slice(max(minlength, used)),)] if total == x.size else None
+    return counts[: max(minlength, used)] if total == x.size else None
 
 
 def _total_and_used(counts: NDArray[Any]) -> tuple[int, int]:

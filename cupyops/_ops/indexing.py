@@ -14,7 +14,7 @@ from cupyops._core.selection import along_axis, among, on_axis
 from cupyops._ops.access import fill_bits, read, read_masked, values_for, write, write_masked
 from cupyops._ops.copying import copy_into, dense_copy, empty, require_output
 from cupyops._ops.indices import cast_indices, extremes, integers, without_masks
-from cupyops._ops.keys import key_items, parse
+from cupyops._ops.keys import given_key, parse
 from cupyops._planning.common.plan import ceil_div
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import is_device_array, main_array, operand, output_array, target_array
@@ -92,7 +92,7 @@ def _repeated(values: Traced, shape: Shape) -> Array:
         return values
     size = math.prod(shape)
     copies = dense_copy(values, shape=(ceil_div(size, values.size), *values.shape))
-    return copies.reshape((copies.size,))[(slice(size),)].reshape(shape)
+    return copies.reshape((copies.size,))[:size].reshape(shape)
 
 
 def put(
@@ -162,15 +162,15 @@ def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = Non
     array([[11,  9],
            [ 3,  1]])
     """
-    array, items, mode = main_array(a, "a"), key_items(key), read_mode(mode)
-    if array is not a and isinstance(a, np.ndarray) and not parse(array, items).arrays:
-        return np.asarray(a)[items]  # as `array` is a copy if `a` has the other byte order
+    array, key, mode = main_array(a, "a"), given_key(key), read_mode(mode)
+    if array is not a and isinstance(a, np.ndarray) and not parse(array, key).arrays:
+        return np.asarray(a)[key]  # as `array` is a copy if `a` has the other byte order
     fill = 0 if fill_value is None else fill_bits(fill_value, array.dtype, mode)
-    return _getitem(array, items, mode, fill)
+    return _getitem(array, key, mode, fill)
 
 
 @operation
-def _getitem(a: Array, key: tuple[Any, ...], mode: Mode, fill: int) -> Array:
+def _getitem(a: Array, key: Any, mode: Mode, fill: int) -> Array:
     parsed = parse(a, key)
     if not parsed.arrays:
         return a[key]
@@ -191,13 +191,13 @@ def setitem(
     >>> a
     array([ 0,  1, -1, -1])
     """
-    a, items = target_array(a, "a"), key_items(key)
+    a, key = target_array(a, "a"), given_key(key)
     value = values_for(a.dtype, value, "value")
-    _setitem(a, items, value, write_mode(mode), is_deterministic(deterministic))
+    _setitem(a, key, value, write_mode(mode), is_deterministic(deterministic))
 
 
 @operation
-def _setitem(a: Array, key: tuple[Any, ...], value: Array, mode: Mode, deterministic: bool) -> None:
+def _setitem(a: Array, key: Any, value: Array, mode: Mode, deterministic: bool) -> None:
     parsed = parse(a, key)
     if parsed.suits_mask_kernels:
         write_masked(parsed, value)

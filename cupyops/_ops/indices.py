@@ -82,7 +82,7 @@ def count_true(mask: Traced) -> tuple[int, Traced | None]:
     found = ranks(mask)
     if mask.operand.constant is not None:
         return int(any(mask.operand.constant)), found
-    (count,) = mask.trace.read(found[(-1,)], lambda total: (int(total),))
+    (count,) = mask.trace.read(found[-1], lambda total: (int(total),))
     return count, found
 
 

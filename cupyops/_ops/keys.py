@@ -41,14 +41,16 @@ class Key:
         return advanced(self.view.shape, self.spans, index_shapes, self.position)
 
 
-def key_items(key: Any) -> tuple[Any, ...]:
-    """Takes a key in, as integers, slices, None, Ellipsis and arrays."""
-    return tuple(map(_item, key)) if isinstance(key, tuple) else (_item(key),)
+def given_key(key: Any) -> Any:
+    """Takes a key in: an integer, a slice, None, Ellipsis or an array, or a tuple of such."""
+    if type(key) in array_types and key.dtype.kind in "biu":
+        return key
+    return tuple(map(_item, key)) if isinstance(key, tuple) else _item(key)
 
 
 def _item(item: Any) -> Any:
     kind = type(item)
-    if (kind in array_types and item.dtype.kind in "biu") or kind is int:
+    if kind is int or (kind in array_types and item.dtype.kind in "biu"):
         return item
     if kind is slice:
         bounds = [
@@ -91,8 +93,9 @@ def _axes_taken(item: Any) -> int:
     return 1 if _is_basic(item) or item.dtype != BOOL else int(item.ndim)
 
 
-def parse(array: Array, items: tuple[Any, ...]) -> Key:
-    """For what `key_items` gave."""
+def parse(array: Array, key: Any) -> Key:
+    """For what `given_key` gave."""
+    items = key if isinstance(key, tuple) else (key,)
     ellipses = sum(item is ... for item in items)
     if ellipses > 1:
         raise BadIndex("an index can only have a single ellipsis ('...')")

@@ -16,7 +16,7 @@ from cupyops._host import scatter as host
 from cupyops._ops.access import values_for, write_masked
 from cupyops._ops.copying import unshared
 from cupyops._ops.indices import require_in_range, without_masks
-from cupyops._ops.keys import key_items, parse
+from cupyops._ops.keys import given_key, parse
 from cupyops._ops.scatter_plan import ScatterPlan, key_type
 from cupyops._planning.scatter.methods import Request, plan_reduction
 from cupyops._planning.scatter.sorted import plan_presorted
@@ -40,6 +40,7 @@ def scatter_add(
     `float64` sums in that type and rounds once. `deterministic=True` gives the same bits on every
     run.
 
+    >>> import numpy as np
     >>> a = np.zeros(3)
     >>> scatter_add(a, [0, 2, 2], [1, 2, 4])
     >>> a
@@ -51,6 +52,7 @@ def scatter_add(
 def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
     """Raise each element of `a[slices]` to the largest of its values. NaN propagates.
 
+    >>> import numpy as np
     >>> a = np.zeros(3)
     >>> scatter_max(a, [0, 2, 2], [-1, 2, 4])
     >>> a
@@ -62,6 +64,7 @@ def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) ->
 def scatter_min(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
     """Lower each element of `a[slices]` to the smallest of its values. NaN propagates.
 
+    >>> import numpy as np
     >>> a = np.zeros(3)
     >>> scatter_min(a, [0, 2, 2], [-1, 2, 4])
     >>> a
@@ -87,7 +90,7 @@ def scatter(
     if isinstance(key, ScatterPlan):
         _scatter_by_plan(a, (key._indices, key._size, key._keyed), value, op, mode, acc_dtype)
     else:
-        _scatter(a, key_items(key), value, op, mode, deterministic, acc_dtype)
+        _scatter(a, given_key(key), value, op, mode, deterministic, acc_dtype)
 
 
 def _acc_dtype(op: Op, target: DType, values: DType, asked_for: DType | None) -> DType | None:
@@ -100,7 +103,7 @@ def _acc_dtype(op: Op, target: DType, values: DType, asked_for: DType | None) ->
 @operation
 def _scatter(
     a: Array,
-    key: tuple[Any, ...],
+    key: Any,
     value: Array,
     op: Op,
     mode: Mode,

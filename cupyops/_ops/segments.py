@@ -128,6 +128,7 @@ def gather_reduce(
     """Reduce `table[indices[offsets[i]:offsets[i + 1]]]` for every bag `i`, with no gathered copy.
 
     `weights` scales each picked row. Under `mode="fill"` an index out of range picks zeros.
+    Indices before the first offset or past the last belong to no bag.
 
     >>> gather_reduce([[1, 2], [10, 20]], [0, 1, 1], [0, 2, 3])
     array([[11, 22],

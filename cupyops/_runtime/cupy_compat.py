@@ -7,27 +7,18 @@ from cupy._core.syncdetect import _declare_synchronize
 from cupy.cuda.pinned_memory import is_memory_pinned
 from cupy_backends.cuda.api.driver import launchKernel
 
-from cupyops._core.dtypes import DType
-from cupyops._core.layout import Shape
-
 # The methods of `cupy.ndarray` that `ufunc.at` and `add.reduceat` call.
 SCATTER_METHOD = "cupy.ndarray._scatter_op"
 REDUCEAT_METHOD = "cupy.ndarray._add_reduceat"
 
-_ndarray, _base = cupy.ndarray.__mro__[:2]
-_new, _init = _base.__new__, _base._init
+_base = cupy.ndarray.__mro__[1]
 
+# What `cupy.ndarray(shape, dtype)` calls, by way of two methods that are written in Python.
+new_array, init_array = _base.__new__, _base._init
 basic_getitem = _base.__getitem__  # which `install` does not reach, as it patches the subclass
 declare_synchronize = _declare_synchronize  # raises inside `cupyx.allow_synchronize(False)`
 is_pinned = is_memory_pinned
 launch_kernel = launchKernel  # `cuLaunchKernel` or `hipModuleLaunchKernel`, with integer arguments
-
-
-def new_array(shape: Shape, dtype: DType) -> Any:
-    """`cupy.ndarray(shape, dtype)` without its two methods written in Python."""
-    array = _new(_ndarray)
-    _init(array, shape, dtype)
-    return array
 
 
 def function_handle(kernel: Any) -> int:

@@ -1,5 +1,6 @@
 """Which types are device arrays, and which backend serves each device."""
 
+from cupyops._core.errors import UnsupportedDeviceError
 from cupyops._runtime.backend import Backend
 
 
@@ -11,8 +12,16 @@ class _Backends(dict[int, Backend]):
 
         if device < 0:  # an array without memory has no device
             return self[gpu.current_device()]
-        return self.setdefault(device, gpu.GpuBackend(device))
+        if device not in _refusals:
+            try:
+                return self.setdefault(device, gpu.GpuBackend(device))
+            except UnsupportedDeviceError as error:
+                _refusals[device] = str(error)
+        raise UnsupportedDeviceError(_refusals[device])
 
 
+_refusals: dict[
+    int, str
+] = {}  # kept, as a hook asks at every call and the driver is slow to answer
 backends = _Backends()
 array_types: set[type] = set()  # each is a `DeviceArray`; CuPy's are added on first sight

@@ -5,15 +5,12 @@ from typing import Any
 from cupy.cuda import runtime
 
 from cupyops._core.device import DeviceSpec
+from cupyops._core.errors import UnsupportedDeviceError
 
 _PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
 _LEAST_CAPABILITY = 70
 _LEAST_CAPABILITY_OF_CUDA_13 = 75
-
-
-class UnsupportedDeviceError(RuntimeError):
-    """The kernels cannot be compiled for this GPU."""
 
 
 def read_spec(device: int) -> DeviceSpec:

@@ -7,6 +7,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+from cupy import ndarray
 from cupy.cuda import alloc, get_current_stream, runtime
 from numpy.typing import NDArray
 
@@ -16,7 +17,7 @@ from cupyops._core.layout import PACK_BYTES, Shape, dense_bytes
 from cupyops._planning.common.upload import UPLOAD_BYTES, plan_upload
 from cupyops._runtime import borrowed, capture, cupy_compat
 from cupyops._runtime.backend import Backend, DeviceArray, Launcher, Memory
-from cupyops._runtime.cupy_compat import launch_kernel, new_array
+from cupyops._runtime.cupy_compat import init_array, launch_kernel, new_array
 from cupyops._runtime.discovery import read_spec
 from cupyops._runtime.parameters import ParameterBuffer
 from cupyops._runtime.source import COMPILER_OPTIONS, Entry, pack, translation_unit, word_bytes
@@ -55,9 +56,10 @@ class GpuBackend(Backend):
         return device
 
     def empty(self, shape: Shape, dtype: DType) -> DeviceArray:
-        array: DeviceArray = new_array(shape, dtype)
+        array: DeviceArray = new_array(ndarray)
+        init_array(array, shape, dtype)
         if array.data.ptr % PACK_BYTES:
-            array = cupy.ndarray(shape, dtype, _realigned(dense_bytes(shape, dtype)))
+            array = ndarray(shape, dtype, _realigned(dense_bytes(shape, dtype)))
         return array
 
     def _allocate(self, nbytes: int, stream: int) -> Memory:
@@ -90,7 +92,7 @@ class GpuBackend(Backend):
             entry, _, words = pack(launch)
             parameters = (memory.ptr, piece.ljust(UPLOAD_BYTES), word_bytes(words))
             self._launcher(entry)(launch.grid, launch.shared, stream, *parameters)
-        result: DeviceArray = cupy.ndarray(array.shape, array.dtype, memory)
+        result: DeviceArray = ndarray(array.shape, array.dtype, memory)
         return result
 
     def stacked(self, arrays: Sequence[Any]) -> DeviceArray:

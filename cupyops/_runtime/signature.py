@@ -6,6 +6,7 @@ alignments and integer arguments. The two functions here must go through them in
 """
 
 from collections.abc import Iterable, Iterator
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.tracing import Trace
 
 _ndarray = np.ndarray
+_PLAIN_TYPES = frozenset({NoneType, bool, str})  # no other entry of `kinds` starts with one
 
 
 def describe(
@@ -30,9 +32,10 @@ def describe(
 ) -> bool:
     """Extends the lists. False if an argument must first be uploaded or unwrapped."""
     for argument in arguments:
-        if argument is None:
-            kinds.append(None)
-        elif (kind := type(argument)) in array_types:
+        kind = type(argument)
+        if kind in _PLAIN_TYPES:
+            kinds.append(argument)
+        elif kind in array_types:
             data = argument.data
             arrays.append(argument)
             addresses.append(address := data.ptr)

@@ -58,7 +58,8 @@ class Traced:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def __getitem__(self, key: tuple[Any, ...]) -> "Traced":
+    def __getitem__(self, key: Any) -> "Traced":
+        key = key if isinstance(key, tuple) else (key,)
         layout, offset = sliced(self.layout, key)
         view = self.operand._replace(layout=layout, offset=self.operand.offset + offset)
         is_whole = self.returned is not None and self.returned.key is None

@@ -3,6 +3,8 @@
 from dataclasses import fields
 from typing import Any
 
+from cupyops._core.errors import UnsupportedDeviceError
+
 _PLANNER_FIELDS = ("max_narrow_offset", "tunings")  # in a DeviceSpec, but not facts of the device
 
 
@@ -28,7 +30,7 @@ def device_info() -> dict[str, Any]:
         )
         return info
     from cupyops._runtime import memory
-    from cupyops._runtime.discovery import UnsupportedDeviceError, read_spec
+    from cupyops._runtime.discovery import read_spec
 
     info.update(cupy=cupy.__version__, allocator=memory.allocator_name())
     try:

@@ -14,8 +14,9 @@ import pytest
 import scipy.special
 
 import cupyops
-from cupyops._core.errors import ScratchError
+from cupyops._core.errors import ScratchError, UnsupportedDeviceError
 from cupyops._ops import indexing
+from cupyops._runtime import devices
 from cupyops._runtime.devices import backends
 from tests.support import specs
 from tests.support.arrays import bfloat16
@@ -137,6 +138,22 @@ def test_a_fault_of_ours_is_not_hidden_by_passing_the_call_on(place, monkeypatch
     with pytest.raises(error, match="a fault in cupyops"):
         SPELLINGS[spelling][1](*arguments)
     assert counts() == ({}, {})
+
+
+def test_an_unsupported_gpu_is_left_to_cupy_and_read_once(place, monkeypatch):
+    def refuse(device):
+        readings.append(device)
+        raise UnsupportedDeviceError("too old")
+
+    a, rows, readings = place.put(A), place.put(ROWS), []
+    monkeypatch.delitem(backends, 0, raising=False)
+    monkeypatch.setattr(devices, "_refusals", {})
+    monkeypatch.setattr(gpu_runtime, "read_spec", refuse)
+    with pytest.raises(RuntimeError, match="too old"):
+        cupyops.take(a, rows)
+    with in_cupy(place):
+        assert a[rows].shape == (3, 3)
+    assert (counts(), readings) == (({}, {"getitem": {"unsupported GPU": 1}}), [0])
 
 
 def test_a_size_that_overflows_never_reaches_cupy(place):

@@ -152,6 +152,6 @@ def test_device_info_describes_the_allocator_in_use():
     assert (info["problem"], info["allocator"]) == (None, "MemoryPool")
     assert info["memory"]["pool_used"] == array.nbytes
     assert 0 < info["memory"]["free"] < info["memory"]["total"]
-    assert info["device"]["warp_size"] == cupy.cuda.Device().attributes["WarpSize"]
+    assert info["device"]["warp_size"] == cupy.cuda.runtime.getDeviceProperties(0)["warpSize"]
     with cupy.cuda.using_allocator(closure()):
         assert cupyops.device_info()["memory"]["pool_used"] is None
