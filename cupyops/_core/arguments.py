@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from cupyops._core.dtypes import DType, require_supported
-from cupyops._core.errors import BadAxis, BadType, BadValue
+from cupyops._core.errors import bad_axis, bad_type, bad_value
 
 
 def integer(value: Any, name: str) -> int:
@@ -17,7 +17,7 @@ def integer(value: Any, name: str) -> int:
         dtype = getattr(value, "dtype", None)
         if isinstance(dtype, np.dtype) and dtype.kind in "iu" and not value.shape:
             return int(value)  # such as the maximum of a CuPy array
-        raise BadType(f"{name} must be an integer, not {value!r}") from None
+        raise bad_type(f"{name} must be an integer, not {value!r}") from None
 
 
 def optional_integer(value: Any, name: str) -> int | None:
@@ -26,7 +26,7 @@ def optional_integer(value: Any, name: str) -> int | None:
 
 def non_negative(value: Any, name: str) -> int:
     if (count := integer(value, name)) < 0:
-        raise BadValue(f"{name} must be non-negative, not {count}")
+        raise bad_value(f"{name} must be non-negative, not {count}")
     return count
 
 
@@ -34,12 +34,12 @@ def flag(value: Any, name: str) -> bool:
     """Refuses a string such as "no", which would count as true."""
     if value is None or isinstance(value, int | np.bool_ | np.integer):
         return bool(value)
-    raise BadType(f"{name} must be True or False, not {value!r}")
+    raise bad_type(f"{name} must be True or False, not {value!r}")
 
 
 def one_of(value: Any, allowed: tuple[str, ...], name: str) -> Any:
     if not isinstance(value, str) or value not in allowed:
-        raise BadValue(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+        raise bad_value(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
     return value
 
 
@@ -49,7 +49,7 @@ def optional_dtype(value: DTypeLike | None, name: str) -> DType | None:
     try:
         dtype: DType = np.dtype(value)
     except (TypeError, ValueError):
-        raise BadType(f"{name} must be a dtype, not {value!r}") from None
+        raise bad_type(f"{name} must be a dtype, not {value!r}") from None
     dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
     require_supported(dtype, name)
     return dtype
@@ -58,5 +58,5 @@ def optional_dtype(value: DTypeLike | None, name: str) -> DType | None:
 def axis_index(axis: int, ndim: int) -> int:
     """`axis`, counted from the front."""
     if not -ndim <= axis < ndim:
-        raise BadAxis(int(axis), ndim)
+        raise bad_axis(int(axis), ndim)
     return int(axis) % ndim

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from cupyops._core.errors import BadType
+from cupyops._core.errors import bad_type
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -47,7 +47,7 @@ def is_inexact(dtype: DType) -> bool:
 
 def require_supported(dtype: DType, name: str) -> None:
     if dtype not in C_TYPES:
-        raise BadType(
+        raise bad_type(
             f"{name} has the unsupported dtype {dtype}; cupyops takes bool, integers, float16, "
             "bfloat16, float32, float64, complex64 and complex128"
         )

@@ -1,34 +1,34 @@
-"""The errors that cupyops raises on purpose. Each is also the type that NumPy would raise."""
+"""The errors that cupyops raises on purpose."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 
-class Rejection(Exception):
-    """An argument was refused, and nothing has been written. A hook then lets CuPy try."""
+def _rejecting(kind: type[Exception]) -> Callable[..., Exception]:
+    def make(*arguments: object) -> Exception:
+        error = kind(*arguments)
+        vars(error)["cupyops_rejection"] = True
+        return error
+
+    return make
 
 
-class BadType(Rejection, TypeError):
-    pass
+# Each makes the very exception that NumPy would raise, marked as a rejection.
+bad_type = _rejecting(TypeError)
+bad_value = _rejecting(ValueError)
+bad_index = _rejecting(IndexError)
+bad_axis = _rejecting(np.exceptions.AxisError)
+bad_magnitude = _rejecting(OverflowError)
 
 
-class BadValue(Rejection, ValueError):
-    pass
-
-
-class BadIndex(Rejection, IndexError):
-    pass
-
-
-class BadAxis(Rejection, np.exceptions.AxisError):
-    pass
-
-
-class BadMagnitude(Rejection, OverflowError):
-    pass
+def is_rejection(error: Exception) -> bool:
+    """Whether an argument was refused, with nothing written. A hook then lets CuPy try."""
+    return "cupyops_rejection" in vars(error)
 
 
 class TooLarge(ValueError, MemoryError):
-    """A size does not fit in 64 bits. This is no `Rejection`, as CuPy would wrap the size round."""
+    """A size does not fit in 64 bits. This is no rejection, as CuPy would wrap the size round."""
 
 
 class ScratchError(MemoryError):

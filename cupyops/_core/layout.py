@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from cupyops._core.dtypes import DType
-from cupyops._core.errors import BadValue, TooLarge
+from cupyops._core.errors import TooLarge, bad_value
 from cupyops._core.symbolic import gcd
 
 Shape: TypeAlias = tuple[int, ...]
@@ -45,7 +45,7 @@ class Layout(NamedTuple):
         itemsize = self.dtype.itemsize
         strides = [s if n > 1 else 0 for n, s in zip(self.shape, self.strides, strict=True)]
         if not self.by_value and any(each % itemsize for each in (self.address, *strides)):
-            raise BadValue(
+            raise bad_value(
                 f"a {self.dtype} array with strides {self.strides} is not aligned to its "
                 f"{itemsize}-byte elements; copy it first"
             )
@@ -68,7 +68,7 @@ def require_addressable(count: int, what: str) -> None:
 def dense_bytes(shape: Shape, dtype: DType) -> int:
     """The size of a new array. Every allocation asks here, as CuPy lets the product overflow."""
     if len(shape) > MAX_DIMENSIONS:
-        raise BadValue(f"the result would have {len(shape)} dimensions, over {MAX_DIMENSIONS}")
+        raise bad_value(f"the result would have {len(shape)} dimensions, over {MAX_DIMENSIONS}")
     require_addressable(math.prod([n for n in shape if n]) * dtype.itemsize, "bytes")
     return math.prod(shape) * dtype.itemsize
 
@@ -89,7 +89,7 @@ def require_broadcast(shape: Shape, to: Shape, name: str) -> None:
     """Check that `shape` broadcasts to `to`. As in NumPy's assignment, leading 1s may be extra."""
     padded = (1,) * len(shape) + to
     if any(n not in (m, 1) for n, m in zip(reversed(shape), reversed(padded), strict=False)):
-        raise BadValue(f"{name} of shape {shape} could not be broadcast to shape {to}")
+        raise bad_value(f"{name} of shape {shape} could not be broadcast to shape {to}")
 
 
 def byte_span(layout: Layout) -> tuple[int, int]:

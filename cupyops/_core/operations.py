@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, DType, is_inexact
-from cupyops._core.errors import BadType
+from cupyops._core.errors import bad_type
 
 # Named as NumPy's ufuncs are.
 Op: TypeAlias = Literal[
@@ -29,9 +29,9 @@ def require_defined(op: Op, *dtypes: DType) -> None:
     """Check that NumPy would apply `op` to these dtypes, the target's first."""
     for dtype in dtypes if op.startswith("bitwise") else ():
         if is_inexact(dtype):
-            raise BadType(f"{op} needs integers or booleans, not dtype {dtype}")
+            raise bad_type(f"{op} needs integers or booleans, not dtype {dtype}")
     if op == "subtract" and dtypes[0] == BOOL:
-        raise BadType("subtract is not defined for dtype bool; use bitwise_xor")
+        raise bad_type("subtract is not defined for dtype bool; use bitwise_xor")
 
 
 def identity(op: Op, dtype: DType) -> complex:
@@ -54,12 +54,12 @@ def accumulator(dtype: DType, accumulate: DType | None = None) -> DType:
         return dtype if dtype.itemsize >= 4 else np.dtype("i4" if dtype.kind == "i" else "u4")
     acc_dtype = accumulate
     if not is_inexact(dtype):
-        raise BadType(f"accumulate= is for floating-point targets, not dtype {dtype}")
+        raise bad_type(f"accumulate= is for floating-point targets, not dtype {dtype}")
     if dtype.kind == "c" and acc_dtype in (FLOAT32, FLOAT64):
         acc_dtype = np.result_type(acc_dtype, np.complex64)
     allowed = (dtype, COMPLEX128) if dtype.kind == "c" else (accumulator(dtype), FLOAT64)
     if acc_dtype not in allowed:
-        raise BadType(
+        raise bad_type(
             f"accumulate must be float32 or float64, and no narrower than the {dtype} target, "
             f"not {accumulate}"
         )

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from cupyops._core.arguments import axis_index
-from cupyops._core.errors import BadIndex, BadValue
+from cupyops._core.errors import bad_index, bad_value
 from cupyops._core.layout import MAX_DIMENSIONS, Shape, broadcast_shapes
 
 
@@ -42,14 +42,14 @@ def advanced(
     """NumPy's advanced indexing. Each index array has a span (start, stop, label); they broadcast
     together, and their axes come after the first `position` axes that are not indexed."""
     if (common := broadcast_shapes(*index_shapes)) is None:
-        raise BadIndex(
+        raise bad_index(
             "shape mismatch: indexing arrays could not be broadcast together with shapes "
             + " ".join(map(str, index_shapes))
         )
     indexed = {axis for start, stop, _ in spans for axis in range(start, stop)}
     kept = [axis for axis in range(len(shape)) if axis not in indexed]
     if (ndim := len(kept) + len(common)) > MAX_DIMENSIONS:
-        raise BadIndex(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
+        raise bad_index(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
     before, after = kept[:position], kept[position:]
     return Selection(
         (*[shape[axis] for axis in before], *common, *[shape[axis] for axis in after]),
@@ -72,14 +72,14 @@ def along_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Selection:
     if axis is not None:
         axis = axis_index(axis, len(shape))
     if len(index_shape) != (1 if axis is None else len(shape)):
-        raise BadValue(
+        raise bad_value(
             f"indices has {len(index_shape)} dimensions, but must have "
             + ("a single one when axis is None" if axis is None else f"the array's {len(shape)}")
         )
     if axis is None:
         return on_axis(shape, index_shape, None)
     if (result := broadcast_shapes((*shape[:axis], 1, *shape[axis + 1 :]), index_shape)) is None:
-        raise BadIndex(
+        raise bad_index(
             f"shape mismatch: indices of shape {index_shape} do not broadcast against an array "
             f"of shape {shape} outside axis {axis}"
         )
@@ -90,7 +90,7 @@ def along_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Selection:
 def among(shape: Shape, index_shape: Shape) -> Selection:
     """`choose`: the indices pick along axis 0, and broadcast against the other axes."""
     if (result := broadcast_shapes(shape[1:], index_shape)) is None:
-        raise BadValue(
+        raise bad_value(
             f"shape mismatch: a of shape {index_shape} could not be broadcast with choices of "
             f"shape {shape[1:]}"
         )

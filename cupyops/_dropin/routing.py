@@ -12,7 +12,7 @@ from cupy import ndarray
 from cupy.cuda import get_current_stream
 
 from cupyops._core.dtypes import C_TYPES
-from cupyops._core.errors import Rejection, ScratchError, UnsupportedDeviceError
+from cupyops._core.errors import ScratchError, UnsupportedDeviceError, is_rejection
 from cupyops._core.options import Options, current, in_mode
 from cupyops._dropin.counts import Counts
 from cupyops._dropin.patching import Function
@@ -65,7 +65,7 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
                 result = serve(*args, **kwargs)
             else:
                 result = _serve_unusual(hook, _in_order(hook, args, kwargs))
-        except (Declined, Rejection, ScratchError, UnsupportedDeviceError, TypeError) as error:
+        except Exception as error:
             if (reason := _reason_to_pass(hook, error, args, kwargs)) is None:
                 raise
         else:
@@ -119,9 +119,9 @@ def _reason_to_pass(
         error = declined
     if isinstance(error, Declined):
         return str(error)
-    if isinstance(error, Rejection) and hook.cupy_has_it:
+    if is_rejection(error) and hook.cupy_has_it:
         # CuPy either accepts the input or raises what its callers expect to catch.
-        return f"input that cupyops rejects ({type(error).__bases__[-1].__name__})"
+        return f"input that cupyops rejects ({type(error).__name__})"
     if isinstance(error, UnsupportedDeviceError) and current() == _DEFAULTS:
         return "unsupported GPU"
     if isinstance(error, ScratchError) and not _must_serve(hook, arguments):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from cupyops._core.dtypes import DType, is_inexact
-from cupyops._core.errors import BadType, BadValue
+from cupyops._core.errors import bad_value
 from cupyops._core.layout import require_broadcast
 from cupyops._core.operations import Update
 from cupyops._core.options import Mode
@@ -44,7 +44,7 @@ def values_for(dtype: DType, value: Any, name: str, is_update: bool = False) -> 
 def _updates_for(dtype: DType, value: Any, name: str) -> Array:
     """An integer target need not be able to hold them: -1 counts an unsigned one down."""
     if dtype.kind == "f" or is_inexact(dtype):
-        with suppress(BadType):  # Python's complex numbers, which `ufunc.at` takes with a warning
+        with suppress(TypeError):  # Python's complex numbers, which `ufunc.at` takes with a warning
             return operand(value, name, dtype)
     return operand(value, name)
 
@@ -55,7 +55,7 @@ def fill_bits(fill_value: Any, dtype: DType, mode: Mode) -> int:
         return 0
     fill = host_array(fill_value, "fill_value", dtype)
     if fill.ndim:
-        raise BadValue(f"fill_value must be a scalar, not of shape {fill.shape}")
+        raise bad_value(f"fill_value must be a scalar, not of shape {fill.shape}")
     return int.from_bytes(fill.tobytes(), "little")
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.arguments import non_negative
 from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, DType
-from cupyops._core.errors import BadValue
+from cupyops._core.errors import bad_value
 from cupyops._core.options import is_deterministic
 from cupyops._core.selection import on_axis
 from cupyops._ops.copying import empty, filled, scalar
@@ -42,11 +42,11 @@ def _bincount(
     x: Array, weights: Array, minlength: int, length: int | None, deterministic: bool
 ) -> Array:
     if x.ndim != 1:
-        raise BadValue(f"x must be one-dimensional, not of shape {x.shape}")
+        raise bad_value(f"x must be one-dimensional, not of shape {x.shape}")
     if weights is not None and weights.shape != x.shape:
-        raise BadValue(f"weights has shape {weights.shape}, but x has shape {x.shape}")
+        raise bad_value(f"weights has shape {weights.shape}, but x has shape {x.shape}")
     if length is not None and minlength > length:
-        raise BadValue(f"minlength {minlength} exceeds length {length}")
+        raise bad_value(f"minlength {minlength} exceeds length {length}")
     dtype = INT64  # as NumPy gives for no input, weights or not
     if weights is not None and (x.size or length is not None):
         dtype = COMPLEX128 if weights.dtype.kind == "c" else FLOAT64
@@ -56,7 +56,7 @@ def _bincount(
             return counts
         low, high = extremes(x)
         if low < 0:
-            raise BadValue(f"x must be non-negative, but holds {low}")
+            raise bad_value(f"x must be non-negative, but holds {low}")
         size = max(size, high + 1)
     return _sum_into_bins(x, weights, size, dtype, deterministic)
 

@@ -1,7 +1,7 @@
 """Allocations, copies, casts and fills, for the families that need one as a step."""
 
 from cupyops._core.dtypes import DType
-from cupyops._core.errors import BadType, BadValue
+from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape
 from cupyops._core.selection import whole
 from cupyops._host import arrays as host
@@ -53,9 +53,9 @@ def unshared(written: Traced, *sources: Traced) -> tuple[list[Traced], list[Layo
 def require_output(out: Array | None, shape: Shape, dtype: DType | None = None) -> None:
     """Check an `out=` argument against the result's shape and, if given, its dtype."""
     if out is not None and out.shape != shape:
-        raise BadValue(f"out has shape {out.shape}, but the result has shape {shape}")
+        raise bad_value(f"out has shape {out.shape}, but the result has shape {shape}")
     if out is not None and dtype is not None and out.dtype != dtype:
-        raise BadType(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
+        raise bad_type(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
 
 
 def destination(out: Traced | None, shape: Shape, dtype: DType, *inputs: Traced) -> Traced:

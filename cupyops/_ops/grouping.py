@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.arguments import non_negative
 from cupyops._core.dtypes import INT64
-from cupyops._core.errors import BadValue
+from cupyops._core.errors import bad_value
 from cupyops._core.segments import SegmentKind, Segments
 from cupyops._ops.copying import dense_copy
 from cupyops._ops.indices import extremes, integers
@@ -23,7 +23,7 @@ def given_segments(num_segments: int | None = None, **arguments: Any) -> Given:
     named = [(kind, value) for kind, value in arguments.items() if value is not None]
     if len(named) != 1:
         choice = f"exactly one of {', '.join(arguments)}" if len(arguments) > 1 else "offsets"
-        raise BadValue(f"give {choice}, not {' and '.join(dict(named)) or None}")
+        raise bad_value(f"give {choice}, not {' and '.join(dict(named)) or None}")
     kind: Any
     ((kind, value),) = named
     size = None if num_segments is None else non_negative(num_segments, "num_segments")
@@ -36,16 +36,16 @@ def segments_of(given: Given, rows: int, checks_values: bool) -> Segments:
     """Synchronises if it `checks_values`, or must find the largest id."""
     kind, array, size, implied, keyed = given
     if array.ndim != 1:
-        raise BadValue(f"{kind} must be one-dimensional, not of shape {array.shape}")
+        raise bad_value(f"{kind} must be one-dimensional, not of shape {array.shape}")
     if kind == "offsets" and not array.size:
-        raise BadValue("offsets needs one more entry than there are segments, but is empty")
+        raise bad_value("offsets needs one more entry than there are segments, but is empty")
     if kind == "ids" and array.size != rows:
-        raise BadValue(f"ids has {array.size} entries, but the axis has {rows}")
+        raise bad_value(f"ids has {array.size} entries, but the axis has {rows}")
     if kind != "ids":
         implied = array.size - (kind == "offsets")
     if implied is not None:
         if size is not None and size != implied:
-            raise BadValue(f"num_segments is {size}, but {kind} describes {implied}")
+            raise bad_value(f"num_segments is {size}, but {kind} describes {implied}")
         size = implied
     elif size is None:
         size = max(extremes(array)[1] + 1, 0) if rows else 0

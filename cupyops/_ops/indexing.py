@@ -7,7 +7,7 @@ import numpy as np
 
 from cupyops._core.arguments import one_of, optional_integer
 from cupyops._core.dtypes import BOOL, DType
-from cupyops._core.errors import BadIndex, BadValue
+from cupyops._core.errors import bad_index, bad_value
 from cupyops._core.layout import Shape, broadcast_shapes
 from cupyops._core.options import Mode, is_deterministic, read_mode, write_mode
 from cupyops._core.selection import along_axis, among, on_axis
@@ -52,9 +52,9 @@ def _take(a: Array, indices: Array, axis: int | None, mode: Mode, fill: int, out
 
 
 def _along(indices: Any) -> Array:
-    index = integers(indices, "indices", BadIndex)
+    index = integers(indices, "indices", bad_index)
     if index.dtype == BOOL:
-        raise BadIndex("indices must be integers, not dtype bool")
+        raise bad_index("indices must be integers, not dtype bool")
     return index
 
 
@@ -218,7 +218,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Mode = "raise") -> Array
         given = operand(choices, "choices")
         arrays, dtype = (given,), given.dtype
     elif not choices:
-        raise BadValue("choices is empty")
+        raise bad_value("choices is empty")
     else:
         given = arrays = tuple([operand(choice, "choices") for choice in choices])
         # Python's scalars adapt to the other choices' dtype, as in NumPy.
@@ -234,7 +234,7 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Mode = "raise") -> Array
 def _choose(main: Array, a: Array, choices: Any, dtype: DType, out: Array, mode: Mode) -> Array:
     stack = _stacked(choices, dtype) if isinstance(choices, tuple) else choices
     if not stack.ndim or not stack.shape[0]:
-        raise BadValue(f"choices of shape {stack.shape} has nothing to choose from")
+        raise bad_value(f"choices of shape {stack.shape} has nothing to choose from")
     selection = among(stack.shape, a.shape)
     require_output(out, selection.shape)
     if out is not None and out.dtype != dtype:  # which NumPy and CuPy allow, but not in `take`
@@ -251,7 +251,7 @@ def _stacked(choices: tuple[Array, ...], dtype: DType) -> Array:
     """The choices as one array, with the choice on axis 0."""
     shapes = [choice.shape for choice in choices]
     if (shape := broadcast_shapes(*shapes)) is None:
-        raise BadValue(f"shape mismatch: choices of shapes {shapes} could not be broadcast")
+        raise bad_value(f"shape mismatch: choices of shapes {shapes} could not be broadcast")
     stack = empty(choices[0], (len(choices), *shape), dtype, is_result=False)
     for i, choice in enumerate(choices):
         copy_into(stack[i, ...], choice)

@@ -1,13 +1,13 @@
 """Index arrays: taking them in, checking their range, and making them from masks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.dtypes import INT32, INT64
-from cupyops._core.errors import BadIndex, BadType
+from cupyops._core.errors import bad_index, bad_type
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection, whole
 from cupyops._ops.keys import Key, out_of_bounds
@@ -17,7 +17,7 @@ from cupyops._runtime.intake import operand
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
-def integers(value: Any, name: str, error: type[Exception] = BadType) -> Array:
+def integers(value: Any, name: str, error: Callable[[str], Exception] = bad_type) -> Array:
     """An argument that must hold integers. Booleans count as 0 and 1, as `numpy.take` has it."""
     array = operand(value, name)
     if array.dtype.kind in "biu":
@@ -60,11 +60,11 @@ def require_in_range(
         for lookup, index in zip(selection.lookups, indices, strict=True):
             size = lookup.size(array.shape)
             for value in extremes(index) if index.size else ():
-                if not -size <= value < size:  # no `Rejection`: CuPy would wrap the index
+                if not -size <= value < size:  # no rejection: CuPy would wrap the index
                     raise IndexError(out_of_bounds(value, lookup.label, size))
     elif not array.size and mode in ("wrap", "clip") and 0 not in selection.shape:
         axis = next(each.label for each in selection.lookups if not each.size(array.shape))
-        raise BadIndex(f"cannot do a non-empty take from or put into axis {axis}, which is empty")
+        raise bad_index(f"cannot do a non-empty take from or put into axis {axis}, which is empty")
 
 
 def ranks(mask: Traced) -> Traced:

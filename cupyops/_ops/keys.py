@@ -9,7 +9,7 @@ import numpy as np
 
 from cupyops._core.arguments import optional_integer
 from cupyops._core.dtypes import BOOL, INT64
-from cupyops._core.errors import BadIndex, BadMagnitude, BadType, BadValue
+from cupyops._core.errors import bad_index, bad_value, is_rejection
 from cupyops._core.layout import MAX_DIMENSIONS, Shape
 from cupyops._core.selection import Selection, advanced
 from cupyops._core.symbolic import is_integer
@@ -57,7 +57,7 @@ def _item(item: Any) -> Any:
             optional_integer(n, "a slice's bound") for n in (item.start, item.stop, item.step)
         ]
         if bounds[-1] == 0:
-            raise BadValue("slice step cannot be zero")
+            raise bad_value("slice step cannot be zero")
         return slice(*bounds)
     if item is None or item is ...:
         return item
@@ -65,13 +65,15 @@ def _item(item: Any) -> Any:
         if _counts_as_integer(item):
             return operator.index(item)
         array = operand(item, "an index")
-    except (BadType, BadMagnitude) as error:
-        raise BadIndex(f"{error}; {_VALID}") from None
+    except (TypeError, OverflowError) as error:
+        if not is_rejection(error):
+            raise
+        raise bad_index(f"{error}; {_VALID}") from None
     if array.dtype.kind in "biu":
         return array
     if isinstance(item, list | tuple | range) and array.size == 0:
         return np.empty(array.shape, INT64)
-    raise BadIndex(f"an index has dtype {array.dtype}; {_VALID}")
+    raise bad_index(f"an index has dtype {array.dtype}; {_VALID}")
 
 
 def _counts_as_integer(item: Any) -> bool:
@@ -98,10 +100,10 @@ def parse(array: Array, key: Any) -> Key:
     items = key if isinstance(key, tuple) else (key,)
     ellipses = sum(item is ... for item in items)
     if ellipses > 1:
-        raise BadIndex("an index can only have a single ellipsis ('...')")
+        raise bad_index("an index can only have a single ellipsis ('...')")
     spare = array.ndim - sum(map(_axes_taken, items))
     if spare < 0:
-        raise BadIndex(
+        raise bad_index(
             f"too many indices for array: array is {array.ndim}-dimensional, but "
             f"{array.ndim - spare} were indexed"
         )
@@ -113,7 +115,7 @@ def parse(array: Array, key: Any) -> Key:
         taken = spare if item is ... else _axes_taken(item)
         if _is_basic(item):
             if is_integer(item) and not -array.shape[axis] <= item < array.shape[axis]:
-                raise BadIndex(out_of_bounds(item, axis, array.shape[axis]))
+                raise bad_index(out_of_bounds(item, axis, array.shape[axis]))
             basic.append(item)
         else:
             if item.dtype == BOOL:
@@ -125,7 +127,7 @@ def parse(array: Array, key: Any) -> Key:
         view_axis += 1 if item is None else 0 if is_integer(item) else taken
 
     if (ndim := view_axis + (0 if ellipses else spare)) > MAX_DIMENSIONS:
-        raise BadIndex(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
+        raise bad_index(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
     view = array[tuple(basic) if ellipses else (*basic, ...)]
     # Arrays and integers that stand together keep their place; apart, their axes come first.
     joined = [i for i, item in enumerate(items) if is_integer(item) or not _is_basic(item)]
@@ -140,7 +142,7 @@ def out_of_bounds(index: int, axis: int, size: int) -> str:
 def _require_mask_fits(mask: Shape, shape: Shape, start: int) -> None:
     for axis, size in enumerate(mask, start):
         if size != shape[axis] and size != 0:  # NumPy lets an empty mask select nothing
-            raise BadIndex(
+            raise bad_index(
                 f"boolean index did not match indexed array along axis {axis}; size of axis is "
                 f"{shape[axis]} but size of corresponding boolean axis is {size}"
             )

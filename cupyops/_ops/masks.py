@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cupyops._core.arguments import optional_integer
-from cupyops._core.errors import BadType, BadValue
+from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.selection import on_axis
 from cupyops._ops.access import read, read_masked, values_for, write_cyclic
 from cupyops._ops.indices import count_true, true_positions
@@ -25,7 +25,7 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
     """
     a, condition = main_array(a, "a"), operand(condition, "condition")
     if condition.ndim != 1:
-        raise BadValue(f"condition must be a 1-d array, not of shape {condition.shape}")
+        raise bad_value(f"condition must be a 1-d array, not of shape {condition.shape}")
     out = None if out is None else output_array(out, a)
     return _select(a, condition, optional_integer(axis, "axis"), out)
 
@@ -74,18 +74,18 @@ def putmask(a: Any, mask: Any, values: Any) -> None:
     given = values_for(a.dtype, values, "values")
     dtype = values.dtype if isinstance(values, np.ndarray) else given.dtype
     if not np.can_cast(dtype, a.dtype):
-        raise BadType(f"cannot cast values from {dtype} to {a.dtype} by the rule 'safe'")
+        raise bad_type(f"cannot cast values from {dtype} to {a.dtype} by the rule 'safe'")
     _write_where(a, operand(mask, "mask"), given, False)
 
 
 @operation
 def _write_where(a: Array, mask: Array, values: Array, by_rank: bool) -> None:
     if mask.size != a.size:
-        raise BadValue(f"mask and data must be the same size, not {mask.size} and {a.size}")
+        raise bad_value(f"mask and data must be the same size, not {mask.size} and {a.size}")
     if values.size and a.size:
         write_cyclic(a, values, mask, by_rank)
     elif by_rank and _any(mask):
-        raise BadValue("cannot insert from an empty array: vals has no elements")
+        raise bad_value("cannot insert from an empty array: vals has no elements")
 
 
 @host_path(np.any)

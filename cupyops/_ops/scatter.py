@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from cupyops._core.arguments import optional_dtype
 from cupyops._core.dtypes import FLOAT64, DType, is_inexact
-from cupyops._core.errors import BadValue
+from cupyops._core.errors import bad_value
 from cupyops._core.layout import never_aliases, require_broadcast
 from cupyops._core.operations import Op, Update, accumulator, require_defined
 from cupyops._core.options import Mode, is_deterministic, write_mode
@@ -126,7 +126,7 @@ def _scatter_by_plan(
     indices, size, keyed = plan
     request = Request(op, mode, True, _acc_dtype(op, a.dtype, value.dtype, acc_dtype))
     if a.shape[:1] != (size,):
-        raise BadValue(f"the plan is for an axis of length {size}, but a has shape {a.shape}")
+        raise bad_value(f"the plan is for an axis of length {size}, but a has shape {a.shape}")
     scatter_selected(a, on_axis(a.shape, indices.shape, 0), (indices,), value, request, keyed)
 
 

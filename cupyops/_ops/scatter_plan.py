@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cupyops._core.arguments import non_negative
-from cupyops._core.errors import BadType
+from cupyops._core.errors import bad_type
 from cupyops._ops.copying import copy_into
 from cupyops._ops.indices import integers
 from cupyops._planning.common.sort import KeyType
@@ -52,7 +52,7 @@ def plan_scatter(indices: Any, size: int) -> ScatterPlan:
     """
     size, index = non_negative(size, "size"), integers(indices, "indices")
     if index.dtype.kind == "b":
-        raise BadType("indices must be integers, not dtype bool")
+        raise bad_type("indices must be integers, not dtype bool")
     if not is_device_array(index):
         return ScatterPlan(index.copy(), size)
     if not size or 0 in index.shape:  # so its values never matter

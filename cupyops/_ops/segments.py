@@ -6,7 +6,7 @@ import numpy as np
 
 from cupyops._core.arguments import axis_index, integer, one_of
 from cupyops._core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, HALVES, INT64, DType, is_inexact
-from cupyops._core.errors import BadType, BadValue
+from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.operations import EXTREMES, Op, identity
 from cupyops._core.options import Mode, current, read_mode
 from cupyops._core.segments import Segments
@@ -146,17 +146,17 @@ def _gather_reduce(
 ) -> Array:
     op, mean, dtype = _reduction(reduce, table.dtype)
     if not table.ndim or indices.ndim != 1:
-        raise BadValue(
+        raise bad_value(
             f"table must have rows and indices must be one-dimensional, not of shapes "
             f"{table.shape} and {indices.shape}"
         )
     if weights is not None:
         if weights.shape != indices.shape:
-            raise BadValue(f"weights has shape {weights.shape}, but indices has {indices.shape}")
+            raise bad_value(f"weights has shape {weights.shape}, but indices has {indices.shape}")
         if (weights.dtype.kind == "c" and dtype.kind != "c") or (
             is_inexact(weights.dtype) and not is_inexact(dtype)
         ):
-            raise BadType(f"weights of dtype {weights.dtype} cannot scale a {dtype} result")
+            raise bad_type(f"weights of dtype {weights.dtype} cannot scale a {dtype} result")
     bags = segments_of(offsets, indices.size, mode == "raise")
     require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
     return _reduce_bags(table, indices, weights, bags, op, mean, dtype, mode)
@@ -204,7 +204,7 @@ def segment_softmax(
 @operation
 def _segment_softmax(data: Array, segments: Given, mode: Mode) -> Array:
     if data.dtype.kind == "c":
-        raise BadType(f"data must be real, not dtype {data.dtype}")
+        raise bad_type(f"data must be real, not dtype {data.dtype}")
     dtype = data.dtype if is_inexact(data.dtype) else np.result_type(data.dtype, FLOAT16)
     rows = data.shape[axis_index(0, data.ndim)]
     return _normalise(data, segments_of(segments, rows, mode == "raise"), dtype)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from cupyops._core.arguments import axis_index, flag, optional_dtype
 from cupyops._core.dtypes import BOOL, FLOAT64, DType, is_inexact
-from cupyops._core.errors import BadType, BadValue
+from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape, broadcast_shapes, require_broadcast
 from cupyops._core.softmax_types import inexact_type, log_type, loss_type, sum_type
 from cupyops._host import softmax as host
@@ -95,20 +95,20 @@ def _softmax(
 ) -> Array:
     axes = _axes(axis, x.ndim)
     if any(x.shape[each] == 0 for each in axes):
-        raise BadValue(f"x of shape {x.shape} has a zero-size axis to normalise over")
+        raise bad_value(f"x of shape {x.shape} has a zero-size axis to normalise over")
     dtype = dtype or inexact_type(x.dtype)
     if not is_inexact(dtype) or (x.dtype.kind == "c" and dtype.kind != "c"):
         kind = "complex" if x.dtype.kind == "c" else "floating-point"
-        raise BadType(f"dtype must be a {kind} type for x of dtype {x.dtype}, not {dtype}")
+        raise bad_type(f"dtype must be a {kind} type for x of dtype {x.dtype}, not {dtype}")
     if scale is not None:
         _require_real(scale, "scale")
         if scale.ndim:
-            raise BadValue(f"scale must be a scalar, not an array of shape {scale.shape}")
+            raise bad_value(f"scale must be a scalar, not an array of shape {scale.shape}")
     if where is not None:
         if where.dtype != BOOL:
-            raise BadType(f"where must be boolean, not {where.dtype}")
+            raise bad_type(f"where must be boolean, not {where.dtype}")
         if where.ndim > x.ndim:
-            raise BadValue(f"where of shape {where.shape} has more axes than x of shape {x.shape}")
+            raise bad_value(f"where of shape {where.shape} has more axes than x of shape {x.shape}")
         require_broadcast(where.shape, x.shape, "where")
     require_output(out, x.shape, dtype)
     result = empty(x, x.shape, dtype) if out is None else out
@@ -161,7 +161,7 @@ def _logsumexp(a: Array, axis: Axis, b: Array, is_weak: bool, keepdims: bool, si
 
 def _common_shape(a: Array, b: Array) -> Shape:
     if (shape := broadcast_shapes(a.shape, () if b is None else b.shape)) is None:
-        raise BadValue(f"b of shape {b.shape} could not be broadcast with a of shape {a.shape}")
+        raise bad_value(f"b of shape {b.shape} could not be broadcast with a of shape {a.shape}")
     return shape
 
 
@@ -203,7 +203,7 @@ def _backward(y: Array, dy: Array, axis: Axis, log: bool) -> Array:
     _require_real(y, "y")
     _require_real(dy, "dy")
     if dy.shape != y.shape:
-        raise BadValue(f"dy has shape {dy.shape}, but y has shape {y.shape}")
+        raise bad_value(f"dy has shape {dy.shape}, but y has shape {y.shape}")
     return _run_backward(log, y, dy, _axes(axis, y.ndim), inexact_type(y.dtype, dy.dtype))
 
 
@@ -232,7 +232,7 @@ def cross_entropy(
     logits, labels = main_array(logits, "logits"), operand(labels, "labels")
     if labels.dtype.kind not in "iu":
         if 0 not in labels.shape:
-            raise BadType(f"labels must be integers, not {labels.dtype}")
+            raise bad_type(f"labels must be integers, not {labels.dtype}")
         labels = np.empty(labels.shape, np.int64)  # such as []
     if ignore_index is not None:
         ignore_index = _integer(ignore_index, "ignore_index must be an integer or None")
@@ -243,9 +243,9 @@ def cross_entropy(
 def _cross_entropy(logits: Array, labels: Array, ignore_index: int | None, with_grad: bool) -> Any:
     _require_real(logits, "logits")
     if not logits.ndim:
-        raise BadValue("logits must have at least one axis, the last being the classes")
+        raise bad_value("logits must have at least one axis, the last being the classes")
     if labels.shape != logits.shape[:-1]:
-        raise BadValue(
+        raise bad_value(
             f"labels has shape {labels.shape}, but logits of shape {logits.shape} need one label "
             f"for each row: shape {logits.shape[:-1]}"
         )
@@ -272,7 +272,7 @@ def _integer(value: Any, rule: str) -> int:
     with suppress(TypeError):
         if not isinstance(value, bool):
             return operator.index(value)
-    raise BadType(f"{rule}, not {value!r}")
+    raise bad_type(f"{rule}, not {value!r}")
 
 
 def _given_axes(axis: Any) -> Axis:
@@ -288,13 +288,13 @@ def _axes(axis: Axis, ndim: int) -> Shape:
         return tuple(range(ndim))
     axes = [axis_index(each, ndim) for each in (axis if isinstance(axis, Sequence) else [axis])]
     if len(set(axes)) < len(axes):
-        raise BadValue(f"repeated axis in axis={axis}")
+        raise bad_value(f"repeated axis in axis={axis}")
     return tuple(sorted(axes))
 
 
 def _require_real(array: Array, name: str) -> None:
     if array.dtype.kind == "c":
-        raise BadType(f"{name} must be real, not {array.dtype}")
+        raise bad_type(f"{name} must be real, not {array.dtype}")
 
 
 def _in_memory(array: Traced) -> Traced:

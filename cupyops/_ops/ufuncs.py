@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from cupyops._core.arguments import axis_index, integer, optional_dtype
 from cupyops._core.dtypes import DType
-from cupyops._core.errors import BadIndex, BadType, BadValue
+from cupyops._core.errors import bad_index, bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.operations import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
@@ -67,7 +67,7 @@ class Ufunc:
         The keywords are those of `scatter_add`.
         """
         if b is None:
-            raise BadValue(f"{self._op}.at needs a second operand, b")
+            raise bad_value(f"{self._op}.at needs a second operand, b")
         scatter(self._op, a, indices, b, mode, deterministic, accumulate)
 
     def reduceat(
@@ -103,9 +103,9 @@ def _reduceat(
     array: Array, indices: Array, op: Op, axis: int, dtype: DType | None, out: Array, checks: bool
 ) -> Array:
     if not array.ndim:
-        raise BadType("cannot reduceat on a 0-d array")
+        raise bad_type("cannot reduceat on a 0-d array")
     if indices.ndim != 1:
-        raise BadValue(f"indices must be one-dimensional, not of shape {indices.shape}")
+        raise bad_value(f"indices must be one-dimensional, not of shape {indices.shape}")
     axis = axis_index(axis, array.ndim)
     rows, shape = array.shape[axis], (*array.shape[:axis], indices.size, *array.shape[axis + 1 :])
     require_output(out, shape)
@@ -113,7 +113,7 @@ def _reduceat(
     require_defined(op, dtype)
     for value in extremes(indices) if indices.size and (checks or not rows) else ():
         if not 0 <= value < rows:
-            raise (IndexError if checks else BadIndex)(out_of_bounds(value, axis, rows))
+            raise (IndexError if checks else bad_index)(out_of_bounds(value, axis, rows))
     return _reduce_from_starts(array, indices, op, axis, shape, dtype, out)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from cupyops._core.errors import BadType, ScratchError
+from cupyops._core.errors import ScratchError, bad_type
 from cupyops._runtime import programs
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.codegen import Reason, Resume, Run, relative
@@ -115,7 +115,7 @@ def _on_host(function: Callable[..., Any], call: Callable[..., Any], arguments: 
             if type(leaf) is Borrowed:
                 return _prepared(call, arguments)
             if type(leaf) in array_types:
-                raise BadType(
+                raise bad_type(
                     f"{name} is on the GPU but the main array is on the host; move one of them"
                 )
     return function(*arguments)

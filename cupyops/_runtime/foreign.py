@@ -4,7 +4,7 @@ import ctypes
 import sys
 from typing import Any
 
-from cupyops._core.errors import BadValue
+from cupyops._core.errors import bad_value
 
 _DLPACK_GPUS = (2, 10, 13)  # kDLCUDA, kDLROCM, kDLCUDAManaged
 _DLPACK_FLAGS_OFFSET = 24  # in DLManagedTensorVersioned, after the version and two pointers
@@ -65,7 +65,7 @@ def require_writable(value: Any, name: str) -> None:
     """Check that writing to a `cupy_view` is allowed, and changes the values that `value` shows."""
     if is_tensor(value):
         if value.is_neg() or value.is_conj():
-            raise BadValue(
+            raise bad_value(
                 f"{name} is a lazily negated or conjugated tensor, so it cannot be written to; "
                 "call resolve_neg() and resolve_conj() first"
             )
@@ -73,9 +73,9 @@ def require_writable(value: Any, name: str) -> None:
     flags = _dlpack_flags(value) if _exports_dlpack(value) else 0
     package = type(value).__module__.partition(".")[0]
     if flags & _DLPACK_READ_ONLY or _says_read_only(value) or package in _IMMUTABLE_PACKAGES:
-        raise BadValue(f"{name} is a read-only {type(value).__name__}; it cannot be written to")
+        raise bad_value(f"{name} is a read-only {type(value).__name__}; it cannot be written to")
     if flags & _DLPACK_COPIED:
-        raise BadValue(f"{name} exports only a copy of itself, so it cannot be written to")
+        raise bad_value(f"{name} exports only a copy of itself, so it cannot be written to")
 
 
 def _dlpack_flags(value: Any) -> int:

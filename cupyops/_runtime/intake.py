@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.dtypes import C_TYPES, DType, require_supported
-from cupyops._core.errors import BadMagnitude, BadType, BadValue
+from cupyops._core.errors import bad_magnitude, bad_type, bad_value
 from cupyops._runtime import foreign
 from cupyops._runtime.devices import array_types, backends
 
@@ -89,9 +89,9 @@ def target_array(value: Any, name: str) -> Any:
             return Borrowed(array, partial(foreign.note_write, value), array)
         return array
     if not isinstance(value, np.ndarray):
-        raise BadType(f"{name} is written in place and must be an array, not {type(value)}")
+        raise bad_type(f"{name} is written in place and must be an array, not {type(value)}")
     if not value.flags.writeable:
-        raise BadValue(f"{name} is read-only")
+        raise bad_value(f"{name} is read-only")
     array = host_array(value, name)
     if value.dtype.isnative:
         return array
@@ -101,7 +101,7 @@ def target_array(value: Any, name: str) -> Any:
 def output_array(out: Any, main: Any) -> Any:
     """An `out=` argument, which must be where the main array is."""
     if is_device_array(out) == (on_host := type(main) is np.ndarray):
-        raise BadType(f"out must be a {'NumPy' if on_host else 'GPU'} array, as the input is")
+        raise bad_type(f"out must be a {'NumPy' if on_host else 'GPU'} array, as the input is")
     return target_array(out, "out")
 
 
@@ -110,7 +110,7 @@ def host_array(value: Any, name: str, dtype: DType | None = None) -> NDArray[Any
     if type(value) in _REAL_TYPES and dtype is not None:
         return _cast(value, name, dtype)
     if _has_masked_elements(value):
-        raise BadType(f"{name} is a masked array, and its mask would be lost; fill it first")
+        raise bad_type(f"{name} is a masked array, and its mask would be lost; fill it first")
     value = foreign.resolved(value)
     array = _cast(value, name, None)
     if array.dtype == object:  # such as integers beyond 64 bits, and fractions
@@ -130,18 +130,18 @@ def _cast(value: Any, name: str, dtype: DType | None) -> NDArray[Any]:
     try:
         return np.asarray(value, dtype)
     except OverflowError as error:
-        raise BadMagnitude(f"{name} holds a number that does not fit {dtype}: {error}") from None
+        raise bad_magnitude(f"{name} holds a number that does not fit {dtype}: {error}") from None
     except (TypeError, ValueError) as error:
-        kind = BadType if isinstance(error, TypeError) else BadValue
+        kind = bad_type if isinstance(error, TypeError) else bad_value
         raise kind(f"{name} cannot be made an array of {dtype or 'numbers'}: {error}") from None
 
 
 def _require_numbers(objects: NDArray[Any], name: str, in_64_bits: bool) -> None:
     for each in objects.ravel():
         if not isinstance(each, numbers.Number | np.bool_):
-            raise BadType(f"{name} must hold numbers, not {each!r}")
+            raise bad_type(f"{name} must hold numbers, not {each!r}")
         if in_64_bits and isinstance(each, int) and not -(2**63) <= each < 2**64:
-            raise BadMagnitude(f"{name} holds {each}, which does not fit in 64 bits")
+            raise bad_magnitude(f"{name} holds {each}, which does not fit in 64 bits")
 
 
 def _has_masked_elements(value: Any) -> bool:

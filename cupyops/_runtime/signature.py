@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cupyops._core.dtypes import BOOL, require_supported
-from cupyops._core.errors import BadValue
+from cupyops._core.errors import bad_value
 from cupyops._core.layout import BY_VALUE, PACK_BYTES, Layout
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.devices import array_types, backends
@@ -68,7 +68,7 @@ def traced(argument: Any, name: str, backend: Backend, trace: Trace, sizes: Iter
     if kind in array_types:
         require_supported(argument.dtype, name)
         if backends[argument.data.device_id] is not backend:
-            raise BadValue(f"{name} is on another device than the main array")
+            raise bad_value(f"{name} is on another device than the main array")
         return trace.argument(Layout(next(sizes), next(sizes), argument.dtype, next(sizes)))
     if kind is int:
         return next(sizes)

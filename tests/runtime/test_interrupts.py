@@ -14,16 +14,10 @@ from tests.support.interrupts import interrupted_at
 pytestmark = pytest.mark.sim
 
 
-def in_options(a, i):
-    with cupyops.options(mode="clip"):
-        cupyops.take(a, i)
-
-
 CALLS = {
     "take": cupyops.take,
     "checked": lambda a, i: cupyops.take(a, i, mode="raise"),
     "explain": lambda a, i: cupyops.explain(cupyops.take, a, i),
-    "options": in_options,
 }
 
 
