@@ -28,7 +28,7 @@ REGIMES = {
     "block, peeled": (specialised(), (5, 1031), 1, "kRegisters"),
     "shared": (specialised(**_NOT_IN_REGISTERS), (5, 2411), 1, "kShared"),
     "shared cluster": (
-        SoftmaxTuning(**_NOT_IN_REGISTERS, slice_bytes=1024),
+        specialised(**_NOT_IN_REGISTERS, slice_bytes=1024),
         (5, 2411),
         1,
         "kShared",

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.exceptions import AxisError
 
 import cupyops
+from cupyops._planning.softmax.tuning import SoftmaxTuning
 from tests.softmax.softmaxes import (
     assert_close,
     check,
@@ -25,10 +26,15 @@ inf, nan = np.inf, np.nan
 NAMES = ["softmax", "log_softmax", "logsumexp"]
 
 
-@pytest.fixture(params=["general", "specialised"])
-def device(device, request):
+@pytest.fixture(params=[SoftmaxTuning(), specialised()], ids=["general", "specialised"])
+def tuning(request):
     """These arrays are small, so the kernels of large ones have to be asked for."""
-    with device.tuned(*[specialised()] if request.param == "specialised" else []):
+    return request.param
+
+
+@pytest.fixture
+def device(device, tuning):
+    with device.tuned(tuning):
         yield device
 
 
