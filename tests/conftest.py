@@ -16,7 +16,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SIMULATORS = [pytest.param(name, marks=pytest.mark.sim) for name in ("sim32", "sim64")]
-GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "gpu-cramped")]
+GPUS = [
+    pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "gpu-specialised", "gpu-cramped")
+]
 
 
 def _device_fixture(params):

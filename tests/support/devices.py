@@ -46,7 +46,10 @@ class Host:
         yield self
 
     def tuned(self, *tunings):
-        """This device with other tuned numbers, such as thresholds that force one method."""
+        """This device with other tuned numbers, such as thresholds that force one method.
+
+        Unless a `SmallTuning` is among them, no problem counts as small.
+        """
         return self.changed(tunings=tunings)
 
 
@@ -57,7 +60,8 @@ def _is_strided_holder(array):
 
 @cache
 def _variant(spec, **fields):
-    return replace(spec, **fields)
+    changed = replace(spec, **fields)
+    return specs.specialised(changed) if "tunings" in fields else changed
 
 
 _sim_backend = cache(SimBackend)
@@ -151,7 +155,11 @@ def require_gpu():
         pytest.skip(reason)
 
 
-_cramped = cache(specs.cramped)
+_GPU_VARIANTS = {
+    "gpu": lambda spec: spec,
+    "gpu-specialised": cache(specs.specialised),
+    "gpu-cramped": cache(specs.cramped),
+}
 
 
 @contextmanager
@@ -163,5 +171,5 @@ def open_device(name):
     else:
         require_gpu()
         gpu = Gpu()
-        with gpu.using(_cramped(gpu.backend.spec) if name == "gpu-cramped" else gpu.backend.spec):
+        with gpu.using(_GPU_VARIANTS[name](gpu.backend.spec)):
             yield gpu

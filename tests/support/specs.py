@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from cupyops._core.device import DeviceSpec
+from cupyops._planning.common.small import SmallTuning
 
 KB, MB = 2**10, 2**20
 
@@ -58,10 +59,15 @@ RX7900 = _amd("RX 7900", "gfx1100", 32, 48, 6 * MB)
 CARDS = (T4, A100, RTX4090, H100, B200, MI250, MI300X, RX7900)
 
 
+def specialised(spec):
+    """No problem counts as small, so that a test's arrays reach the kernels that large ones do."""
+    return replace(spec, tunings=(*spec.tunings, SmallTuning(extent=0)))
+
+
 def cramped(spec):
     """Tiny grids and blocks, little shared memory, no clusters, and 64-bit offsets throughout."""
     return replace(
-        spec,
+        specialised(spec),
         name=f"cramped {spec.name}",
         max_threads_per_block=128,
         max_threads_per_multiprocessor=256,
@@ -75,5 +81,5 @@ def cramped(spec):
 
 
 # An H100 that a small problem can fill, and a 64-lane card that is short of everything.
-SIM32 = replace(H100, name="two H100 multiprocessors", multiprocessors=2)
+SIM32 = replace(specialised(H100), name="two H100 multiprocessors", multiprocessors=2)
 SIM64 = cramped(MI300X)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.layout import Layout, Loop, coalesce, reach, trips, widest_pack
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach, trips, widest_pack
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import largest
@@ -17,6 +17,7 @@ from cupyops._planning.common.plan import (
     source,
     strides,
 )
+from cupyops._planning.common.small import is_small
 
 # The arrays of a nest, which are also the operands of every indexed plan: the one being indexed,
 # the dense result or values, then the index arrays.
@@ -24,6 +25,9 @@ ARRAY, DENSE, INDICES = 0, 1, 2
 
 # `Bounds` in locate.cuh. Under "raise" the indices have been checked by the time a kernel runs.
 BOUNDS: dict[Bounds, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2, "strict": 3}
+
+_GENERAL_RANK = 2  # a loop over indices, and one along a row
+_WORD_BYTES = 4
 
 
 class Reuse(StrEnum):
@@ -37,10 +41,16 @@ class LoopNest(NamedTuple):
     loops: list[Loop]
     axes: list[list[Loop]]  # for each index array, the part of the array that it indexes
     indices: Sequence[Layout]
+    general: bool = False  # the problem is small, so it takes the kernels' general variants
 
     @classmethod
     def of(
-        cls, selection: Selection, array: Layout, dense: Layout, indices: Sequence[Layout]
+        cls,
+        spec: DeviceSpec,
+        selection: Selection,
+        array: Layout,
+        dense: Layout,
+        indices: Sequence[Layout],
     ) -> "LoopNest":
         steps, result = array.steps, selection.shape
         pairs = zip(selection.lookups, indices, strict=True)
@@ -54,7 +64,9 @@ class LoopNest(NamedTuple):
             ],
         )
         axes = [coalesce(array.shape[i:j], steps[i:j]) for i, j, _, _ in selection.lookups]
-        return cls(loops, axes, indices)
+        indexed = [loop for loop in loops if any(loop.steps[INDICES:])]
+        rows = trips(indexed) if indices or not result else result[0]
+        return cls(loops, axes, indices, is_small(spec, rows, trips(loops) // max(rows, 1)))
 
     @property
     def positions(self) -> int:
@@ -90,20 +102,29 @@ class LoopNest(NamedTuple):
             for extent, steps in self.loops
         ]
         axes = [[Loop(n, (array(steps[0]),)) for n, steps in axis] for axis in self.axes]
-        return LoopNest(loops, axes, self.indices)
+        return self._replace(loops=loops, axes=axes)
 
     def rescaled(self, unit: int) -> "LoopNest":
         """With both sides counted in runs of `unit` elements, which divides every step."""
         return self if unit == 1 else self.mapped(lambda s: s // unit, lambda s: s // unit)
 
     def widest_pack(self, array: Layout, dense: Layout) -> int:
-        """The most neighbours in a row that both sides can move in one access."""
+        """The most neighbours in a row that both sides can move in one access.
+
+        The general variants move a full pack, a 32-bit word or one element.
+        """
         row = self.row
         if row is None or row.steps[ARRAY] != 1 or row.steps[DENSE] not in (0, 1):
             return 1
         outer = self.outside_row()
         pack = widest_pack(array, row.extent, *outer.steps(ARRAY))
-        return widest_pack(dense, pack, *outer.steps(DENSE)) if row.steps[DENSE] else pack
+        itemsize = array.dtype.itemsize
+        if row.steps[DENSE]:
+            pack = widest_pack(dense, pack, *outer.steps(DENSE))
+            itemsize = max(itemsize, dense.dtype.itemsize)
+        if self.general and pack * itemsize < PACK_BYTES:
+            return max(1, _WORD_BYTES // itemsize) if pack * itemsize >= _WORD_BYTES else 1
+        return pack
 
     @property
     def broadcasts(self) -> bool:
@@ -148,24 +169,28 @@ class LoopNest(NamedTuple):
 
     def locator(self, itype: str, mode: Bounds, streams: bool = False) -> Struct:
         """`streams` loads indices and values as evict-first, to keep the array in the cache."""
+        loops = self.loops
+        if self.general and self.axes:  # or an extent of 1 would drop a loop: another variant
+            loops = [Loop(1, (0,) * len(loops[0].steps))] * (_GENERAL_RANK - len(loops)) + loops
         lookups = Struct("NoLookup")
         for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
             reader = source(INDICES + i, index)
-            steps = strides(itype, self.loops, INDICES + i)
+            steps = strides(itype, loops, INDICES + i)
             offsets = offset_calculator(itype, axis)
             lookups = Struct(
                 f"Lookup<{reader.ctype}, {steps.ctype}, {offsets.ctype}, {lookups.ctype}>",
                 (reader, steps, trips(axis), offsets, lookups),
             )
-        once = streams and not any(0 in loop.steps[INDICES:] for loop in self.loops)
+        rereads = any(0 in loop.steps[INDICES:] for loop in loops)
+        once = streams and bool(self.axes) and not rereads and not self.general
         reuse = Reuse.ONCE if once else Reuse.KEEP
         return Struct(
-            f"Locator<{itype}, {len(self.loops)}, {reuse}, {lookups.ctype}>",
+            f"Locator<{itype}, {len(loops)}, {reuse}, {lookups.ctype}>",
             (
                 self.positions,
-                shape(itype, self.loops),
-                strides(itype, self.loops, ARRAY),
-                strides(itype, self.loops, DENSE),
+                shape(itype, loops),
+                strides(itype, loops, ARRAY),
+                strides(itype, loops, DENSE),
                 lookups,
                 BOUNDS[mode],
             ),

@@ -21,6 +21,7 @@ from cupyops._planning.common.plan import (
     round_up,
     shared_budget,
 )
+from cupyops._planning.common.small import is_small
 from cupyops._planning.common.target_rows import TargetRows
 
 
@@ -34,6 +35,7 @@ class SortTuning:
     count_items: int = 8
     sum_items: int = 8
     digit_bits: int = 9
+    elements_per_key: int = 128  # of a row, that take as long to reduce as a key takes to sort
     chunks_per_multiprocessor: int = 4
 
 
@@ -54,12 +56,15 @@ def _digit_bytes(spec: DeviceSpec, key: KeyType) -> int:
     return key.nbytes + 2 * block_size(spec, spec.tuned(SortTuning).threads) // spec.warp_size
 
 
+def _max_digit_bits(spec: DeviceSpec, key: KeyType) -> int:
+    widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, key))
+    return min(spec.tuned(SortTuning).digit_bits, widest.bit_length() - 1)
+
+
 def sort_passes(spec: DeviceSpec, target_rows: TargetRows) -> int:
     key = KeyType.of(spec, target_rows.updates.positions, target_rows.size)
-    widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, key))
-    bits = min(spec.tuned(SortTuning).digit_bits, widest.bit_length() - 1)
     # The key `target_rows.size` is for dropped updates.
-    return ceil_div(target_rows.size.bit_length(), bits)
+    return ceil_div(target_rows.size.bit_length(), _max_digit_bits(spec, key))
 
 
 def sort(
@@ -77,7 +82,10 @@ def sort(
     warps = block // spec.warp_size
 
     per_digit, passes = _digit_bytes(spec, key), sort_passes(spec, target_rows)
-    bits = ceil_div(target_rows.size.bit_length(), passes)
+    if is_small(spec, size, ceil_div(target_rows.row.extent, tuning.elements_per_key)):
+        bits = _max_digit_bits(spec, key)
+    else:
+        bits = ceil_div(target_rows.size.bit_length(), passes)
     radix = 1 << bits
 
     wanted = min(tuning.max_items, max(tuning.min_items, size // (block * spec.multiprocessors)))
@@ -116,7 +124,8 @@ def sort(
             )
         else:
             itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
-            keys = (target_rows.updates.locator(itype, mode), target_rows.origin, target_rows.size)
+            updates = target_rows.updates._replace(general=False)  # has no row loop to pad for
+            keys = (updates.locator(itype, mode), target_rows.origin, target_rows.size)
             count = launch(
                 spec,
                 kernel("sort_start", counted, histogram),

@@ -123,6 +123,8 @@ def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
     run = min(PACK_BYTES // nbytes, power_of_two_below(row.extent))
     if run < tuning.unaligned_run or row.extent < tuning.unaligned_row or abs(row.steps[ARRAY]) > 1:
         return None
+    if nest.general and run * nbytes < PACK_BYTES:
+        return None
     parameters = (move.transfer.ctype, run, tuning.unaligned_items)
     kernel = Kernel(
         "indexing/move.cu", "gather_unaligned", parameters, block_size(spec, tuning.threads)

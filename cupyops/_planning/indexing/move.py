@@ -92,7 +92,7 @@ class Move(NamedTuple):
         dense: Layout,
         indices: Sequence[Layout],
     ) -> "Move":
-        nest = LoopNest.of(selection, array, dense, indices)
+        nest = LoopNest.of(spec, selection, array, dense, indices)
         transfer = Transfer.of(nest, array, dense)
         return cls(spec, mode, nest.packed(transfer.pack).rescaled(transfer.unit), transfer)
 
@@ -139,7 +139,10 @@ class Move(NamedTuple):
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
         if not may_stage or not (width := self._staged_width()):
-            items = items if nest.row else min(items, self._index_items(direction is Direction.PUT))
+            if nest.general and nest.axes:
+                items = min(items, tuning.index_items)
+            elif not nest.row and not nest.general:
+                items = min(items, self._index_items(direction is Direction.PUT))
             kernel = Kernel(
                 "indexing/move.cu",
                 direction.value,

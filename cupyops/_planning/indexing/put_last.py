@@ -33,7 +33,7 @@ def plan_put_last(
     """As `plan_put`, but the last of duplicate indices wins."""
     if 0 in selection.shape:
         return LaunchPlan()
-    nest = LoopNest.of(selection, array, values, indices)
+    nest = LoopNest.of(spec, selection, array, values, indices)
     target_rows = TargetRows.of(nest)
     updates, sorting, _ = sorted_in_scratch(spec, target_rows, mode)
     first, array = target_rows.first(array)
@@ -47,6 +47,7 @@ def plan_put_last(
         ],
         [],
         (),
+        nest.general,
     )
     transfer = Transfer.of(whole, array, values)
     packs = target_rows.row.extent // transfer.pack

@@ -27,6 +27,7 @@ from cupyops._planning.common.plan import (
     strides,
 )
 from cupyops._planning.common.scan import clamped, scan
+from cupyops._planning.common.small import is_small
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import items_in_flight
 
@@ -51,9 +52,10 @@ def tile_count(spec: DeviceSpec, size: int) -> int:
     return ceil_div(size, _block(spec) * PACK_BYTES)
 
 
-def _mask(itype: str, mask: Layout) -> Struct:
+def _mask(itype: str, mask: Layout, general: bool) -> Struct:
     loops = coalesce(mask.shape, mask.steps)
-    packed = mask.dtype == BOOL and mask.address == 0 and loops == [Loop(mask.size, (1,))]
+    aligned = mask.dtype == BOOL and mask.address == 0 and loops == [Loop(mask.size, (1,))]
+    packed = aligned and not general
     reader = source(MASK, mask, "u8" if mask.dtype == BOOL else "")
     ctype = f"Mask<{str(packed).lower()}, {reader.ctype}, {itype}, {len(loops)}>"
     return Struct(ctype, (reader, offset_calculator(itype, loops), mask.size))
@@ -69,7 +71,7 @@ def plan_ranks(spec: DeviceSpec, mask: Layout) -> LaunchPlan:
     scratch = Scratch()
     counts = scratch.take(INT32.itemsize * tiles)
     kernel = Kernel("masks/compaction.cu", "count_mask", (together,), _block(spec))
-    reader = _mask(offset_type(spec, _magnitude(mask)), mask)
+    reader = _mask(offset_type(spec, _magnitude(mask)), mask, is_small(spec, mask.size))
     launches = [
         launch(spec, kernel, ceil_div(tiles, together), counts, reader),
         *scan(spec, scratch, clamped(counts, INT32, 1, mask.size), tiles, Pointer(RANKS)),
@@ -83,9 +85,12 @@ class _Sides(NamedTuple):
     outer: list[Loop]
     along: tuple[list[Loop], list[Loop]]  # of the array and of the dense side
     inner: list[Loop]
+    general: bool  # as in `LoopNest`
 
     @classmethod
-    def of(cls, selection: Selection, array: Layout, dense: Layout, cyclic: bool) -> "_Sides":
+    def of(
+        cls, spec: DeviceSpec, selection: Selection, array: Layout, dense: Layout, cyclic: bool
+    ) -> "_Sides":
         ((start, stop, end, _),) = selection.lookups
         result, steps = selection.shape, array.steps
         walked = [0 if axis is None else steps[axis] for axis in selection.axes]
@@ -95,17 +100,17 @@ class _Sides(NamedTuple):
         else:
             paired = (0,) * len(result)
             along = coalesce((ceil_div(array.size, dense.size), *dense.shape), (0, *dense.steps))
-        return cls(
-            coalesce(result[: end - 1], walked[: end - 1], paired[: end - 1]),
-            (coalesce(array.shape[start:stop], steps[start:stop]), along),
-            coalesce(result[end:], walked[end:], paired[end:]),
-        )
+        outer = coalesce(result[: end - 1], walked[: end - 1], paired[: end - 1])
+        inner = coalesce(result[end:], walked[end:], paired[end:])
+        masked = coalesce(array.shape[start:stop], steps[start:stop])
+        general = is_small(spec, trips(masked), trips(outer) * trips(inner))
+        return cls(outer, (masked, along), inner, general)
 
     def as_nest(self) -> LoopNest:
         """Every step of both sides, with the inner loops innermost."""
         array = [Loop(n, (steps[0], 0)) for n, steps in self.along[ARRAY]]
         dense = [Loop(n, (0, steps[0])) for n, steps in self.along[DENSE]]
-        return LoopNest([*self.outer, *array, *dense, *self.inner], [], ())
+        return LoopNest([*self.outer, *array, *dense, *self.inner], [], (), self.general)
 
     def in_packs(self, transfer: Transfer) -> "_Sides":
         def rescaled(loops: list[Loop]) -> list[Loop]:
@@ -113,11 +118,11 @@ class _Sides(NamedTuple):
 
         inner = LoopNest(self.inner, [], ()).packed(transfer.pack).loops
         along = (rescaled(self.along[ARRAY]), rescaled(self.along[DENSE]))
-        return _Sides(rescaled(self.outer), along, rescaled(inner))
+        return _Sides(rescaled(self.outer), along, rescaled(inner), self.general)
 
 
-def _axes(itype: str, loops: list[Loop]) -> Struct:
-    if trips(loops) == 1:
+def _axes(itype: str, loops: list[Loop], general: bool = False) -> Struct:
+    if trips(loops) == 1 and not general:
         return Struct("NoAxes")
     steps = (strides(itype, loops, ARRAY), strides(itype, loops, DENSE))
     fields = (fast_divmod(itype, trips(loops)), shape(itype, loops), *steps)
@@ -151,7 +156,7 @@ def _plan(
     parts = (
         _axes(itype, sides.outer),
         *[offset_calculator(itype, side) for side in sides.along],
-        _axes(itype, sides.inner),
+        _axes(itype, sides.inner, sides.general),
     )
     masked = Struct(
         f"Masked<{itype}, {', '.join(part.ctype for part in parts)}>",
@@ -159,7 +164,17 @@ def _plan(
     )
     tasks = tile_count(spec, mask.size) * splits
     return LaunchPlan(
-        [launch(spec, kernel, tasks, *arguments, _mask(itype, mask), masked, shared=shared)]
+        [
+            launch(
+                spec,
+                kernel,
+                tasks,
+                *arguments,
+                _mask(itype, mask, sides.general),
+                masked,
+                shared=shared,
+            )
+        ]
     )
 
 
@@ -169,7 +184,7 @@ def plan_select(
     """`out = array[mask]`. The selection treats the mask as one flat index array."""
     if 0 in selection.shape:
         return LaunchPlan()
-    sides = _Sides.of(selection, array, out, cyclic=False)
+    sides = _Sides.of(spec, selection, array, out, cyclic=False)
     transfer = Transfer.of(sides.as_nest(), array, out)
     arguments = (Pointer(DENSE), source(ARRAY, array, transfer.ctype))
     return _plan(
@@ -189,7 +204,7 @@ def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> LaunchPlan:
     single, flat = [Loop(1, (0, 0))], [Loop(mask.size, (1,))]
     ctype = C_TYPES[dtype]
     arguments = (Pointer(DENSE), Struct(f"Offsets<{ctype}>"))
-    sides = _Sides(single, (flat, flat), single)
+    sides = _Sides(single, (flat, flat), single, is_small(spec, mask.size))
     return _plan(spec, "mask_select", (ctype,), dtype.itemsize, sides, mask, True, *arguments)
 
 
@@ -210,7 +225,7 @@ def plan_masked_write(
     """
     if 0 in selection.shape:
         return LaunchPlan()
-    sides = _Sides.of(selection, array, values, cyclic)
+    sides = _Sides.of(spec, selection, array, values, cyclic)
     transfer = Transfer.of(sides.as_nest(), array, values, op)
     arguments = (Pointer(ARRAY), transfer.source)
     return _plan(

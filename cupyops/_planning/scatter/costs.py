@@ -140,6 +140,8 @@ def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
     gap = int(smallest(step * itemsize, tuning.sector_bytes)) / tuning.sector_bytes
     retries, is_buffer = problem.retries(to.layout), to.pointer.operand != ARRAY
     waits_for_retries = not problem.is_idempotent and (retries or to.has_unpaired_end)
+    # On a small problem, any other kernel must save enough to repay its compile.
+    launch_us = 0 if to.nest.general and not hot_key else tuning.launch_us
     retried_bytes = problem.shared_retries(problem.acc_dtype) * problem.acc_dtype.itemsize
 
     def serialised(sizes: Sizes, packs: int, sectors: float) -> float:
@@ -184,7 +186,7 @@ def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
         memory = fetched * (pieces * tuning.miss + 2 * sectors * tuning.sector_bytes * tuning.byte)
 
         busy = (issue * _PS, requests * _PS, _stream(sizes, tuning) + memory * _PS)
-        fixed = tuning.launch_us + hot_key * tuning.hot_key_us + risk * sizes.collisions
+        fixed = launch_us + hot_key * tuning.hot_key_us + risk * sizes.collisions
         return fixed + _overlapped(*busy, serialised(sizes, packs, sectors))
 
     return estimate

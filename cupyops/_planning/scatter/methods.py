@@ -254,7 +254,7 @@ def plan_reduction(
     if 0 in selection.shape or not target.size:
         return LaunchPlan()
     op, mode, deterministic, accumulate, no_scratch = request
-    nest = LoopNest.of(selection, target, values, indices)
+    nest = LoopNest.of(spec, selection, target, values, indices)
     acc_dtype = accumulate or accumulator(target.dtype)
     problem = Problem(spec, op, acc_dtype, mode, nest, TargetRows.of(nest), target, values)
 

@@ -219,9 +219,13 @@ class Problem(NamedTuple):
         nest, layout = to.nest, to.layout
         max_pack = self._atomic_pack(layout.dtype)
         pack = min(max_pack, nest.widest_pack(layout, self.values))
+        if nest.general and pack < max_pack:
+            pack = 1
         # Adding -0.0 leaves a 16-bit neighbour as it was. A float32 atomic would flush a subnormal.
         if self.adds and layout.dtype in HALVES and is_gapless(layout) and (row := nest.row):
             padded = min(max_pack, power_of_two_above(row.extent))
+            if nest.general and padded < max_pack:
+                padded = 1
             if row.steps[ARRAY] == 1 and (padded > 2 * pack or padded > pack == 1):
                 return padded, True
         return pack, False
@@ -229,7 +233,8 @@ class Problem(NamedTuple):
     def atomic_updates(self, to: Destination) -> tuple[Updates, Struct]:
         """The updates as the destination's atomics take them, and its `Target`."""
         pack, unaligned = self.atomic_packing(to)
-        by_words = to.nest.row and not unaligned and pack * to.layout.dtype.itemsize <= _WORD
+        has_rows = to.nest.row is not None or to.nest.general
+        by_words = has_rows and not unaligned and pack * to.layout.dtype.itemsize <= _WORD
         items = self.tuning.word_items if by_words else 1
         return self.updates(to.nest, items, pack, unaligned=unaligned), to.struct(unaligned)
 

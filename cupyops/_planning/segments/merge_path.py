@@ -35,8 +35,9 @@ class SegmentTuning:
     min_items: int = 2
     group_rows: int = 16  # of a mean segment, for each lane group of its thread group
     short_batches: int = 4  # a thread group leaves a longer piece to the whole warp
-    segment_cost: float = 0.5  # what a segment costs, in batches of its thread group
+    segments_per_batch: int = 2  # whose fixed cost equals one batch of their thread group
     min_batches: int = 1  # for a warp
+    general_rows: int = 8  # the mean segment that the variants for small problems are sized for
     normalise_items: int = 4
 
 
@@ -88,12 +89,13 @@ class Segments(NamedTuple):
         """Thread groups and batches are sized for the mean segment. Other lengths are slower."""
         tuning, narrow = spec.tuned(SegmentTuning), columns.is_narrow(spec)
         block = block_size(spec, spec.tuned(RowsTuning).threads)
-        mean, groups = ceil_div(self.positions, self.size), spec.warp_size // columns.lanes
+        mean = tuning.general_rows if columns.general else ceil_div(self.positions, self.size)
+        groups = spec.warp_size // columns.lanes
         depth = min(groups, power_of_two_above(ceil_div(mean, tuning.group_rows)))
         fits = (tuning.registers[narrow] - columns.total_bytes // 4) // columns.row_registers
         wanted = max(tuning.min_items, power_of_two_above(ceil_div(mean, depth)))
         items = power_of_two_below(min(tuning.max_items[narrow], fits, wanted))
-        segment_cost = power_of_two_below(int(tuning.segment_cost * depth * items))
+        segment_cost = power_of_two_below(depth * items // tuning.segments_per_batch)
 
         registers = (
             tuning.other_registers + columns.total_bytes // 4 + items * columns.row_registers

@@ -107,7 +107,9 @@ def plan_segments(
     segments = Segments.of(spec, scratch, bounds, rows)
     loops, acc_dtype = _across(axis, out, data), accumulator(out.dtype)
     steps = (out.steps[axis], data.steps[axis])
-    columns = Columns.of(spec, loops, out, data, acc_dtype, ([steps[OUT]], [steps[IN]]), rows)
+    columns = Columns.of(
+        spec, loops, out, data, acc_dtype, ([steps[OUT]], [steps[IN]]), rows, segments.size
+    )
     farthest = max(out.shape[axis] * abs(steps[OUT]), data.shape[axis] * abs(steps[IN]))
     counts = (segments.size, segments.max_positions, data.shape[axis])
     itype = offset_type(
@@ -159,7 +161,7 @@ def plan_segment_softmax(
     pair = COMPLEX128 if out.dtype == FLOAT64 else COMPLEX64  # the size of an ExpSum
     loops = _across(0, out, data)
     width, step = trips(loops), data.steps[0]
-    columns = Columns.of(spec, loops, out, data, pair, ([width], [step]), rows)
+    columns = Columns.of(spec, loops, out, data, pair, ([width], [step]), rows, size)
     itype = offset_type(spec, max(out.size, size * width, rows * abs(step)) + columns.magnitude())
     file, reducer = "segments/segment_softmax.cu", f"SumOfExponentials<{real}>"
     sums = scratch.take(size * width * pair.itemsize)

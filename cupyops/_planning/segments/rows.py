@@ -25,6 +25,7 @@ from cupyops._planning.common.plan import (
     shared_budget,
     strides,
 )
+from cupyops._planning.common.small import is_small
 
 OUT, IN = ARRAY, DENSE  # the two arrays that the loops over columns walk
 KEY_BYTES = 8  # the widest offset type
@@ -42,6 +43,7 @@ class RowsTuning:
     total_bytes: int = 32  # of accumulators in a lane
     repeat: int = 8  # the most packs in a lane
     long_axis: int = 1024  # from here on, a block walks along a contiguous axis, not across it
+    general_narrow_row: int = 8  # in a small problem, rows up to this wide get one lane
 
 
 class Columns(NamedTuple):
@@ -53,7 +55,8 @@ class Columns(NamedTuple):
     repeat: int
     broadcasts: bool
     itemsize: int  # of the values
-    acc_dtype: DType  # the accumulator
+    acc_dtype: DType
+    general: bool = False  # the problem is small, so it takes the kernels' general variants
 
     @classmethod
     def of(
@@ -65,6 +68,7 @@ class Columns(NamedTuple):
         acc_dtype: DType,
         row_steps: tuple[list[int], list[int]],
         positions: int,
+        segments: int = 0,
     ) -> "Columns":
         """`row_steps` are the steps that lead from row to row, in the output and in the values."""
         tuning = spec.tuned(RowsTuning)
@@ -73,27 +77,36 @@ class Columns(NamedTuple):
         itemsize = data.dtype.itemsize
         max_pack = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // acc_dtype.itemsize))
         pack = min(nest.widest_pack(out, data), max_pack)
+        general = is_small(spec, max(positions, segments), trips(loops))
+        one_lane = general and trips(loops) <= tuning.general_narrow_row
+        if general and (one_lane or pack < max_pack):
+            pack = 1
         packed = nest.packed(pack).loops[1:] or [Loop(1, (0, 0))]
         packs, repeat = trips(packed), min(tuning.repeat, max_pack // pack)
         if packed != [Loop(packs, (pack, pack))]:
             repeat = 1
 
-        if positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN]):
-            return cls(packed, 1, pack, 1, nest.broadcasts, itemsize, acc_dtype)
+        if one_lane or (
+            positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN])
+        ):
+            return cls(packed, 1, pack, 1, nest.broadcasts, itemsize, acc_dtype, general)
         sector = ceil_div(tuning.sector_bytes, pack * itemsize)
         lanes = power_of_two_above(max(min(packs, sector), ceil_div(packs, repeat)))
         columns = cls(
             packed,
-            min(lanes, tuning.lanes, spec.warp_size),
+            min(tuning.lanes if general else lanes, tuning.lanes, spec.warp_size),
             pack,
             repeat,
             nest.broadcasts,
             itemsize,
             acc_dtype,
+            general,
         )
         block = block_size(spec, tuning.threads)
         while columns.lanes > 1 and columns.shared(spec, block) > shared_budget(spec) // 2:
             columns = columns._replace(lanes=columns.lanes // 2)
+        if general:
+            return columns
         choices = [columns.balanced()]
         while columns.can_narrow(spec):
             columns = columns._replace(lanes=columns.lanes // 2)

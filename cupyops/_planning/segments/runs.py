@@ -53,7 +53,9 @@ def reduce_runs(
         )
 
     # A tight budget holds few carries. Larger blocks need fewer; narrower tiles, smaller ones.
-    while affordable_tasks() < tuning.busy * resident * spec.multiprocessors:
+    # A small problem's budget is nearly always tight, so its general variant takes every step.
+    always = columns.general and budget is not None
+    while always or affordable_tasks() < tuning.busy * resident * spec.multiprocessors:
         fits = columns.shared(spec, 2 * block) <= shared_budget(spec)
         if resident > 1 and fits and 2 * block <= spec.max_threads_per_block:
             block, resident = 2 * block, resident // 2
