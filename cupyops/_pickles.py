@@ -3,25 +3,25 @@
 import sys
 from typing import Any
 
-# Pickles from version 0.1.0 may name these modules. All that they refer to there is public.
-_FORMER_MODULES = (
-    "_header",
-    "_indexing",
-    "_info",
-    "_masking",
-    "_options",
-    "_scatter",
-    "_scatter_plan",
-    "_segments",
-    "_softmax",
-    "_ufuncs",
-)
+# The modules that pickles from version 0.1.0 may name, and where their contents are found.
+_FORMER_MODULES = {
+    "_explain": "cupyops._tools.explain",
+    "_header": "cupyops._tools.header",
+    "_indexing": "cupyops._ops.indexing",
+    "_info": "cupyops._tools.info",
+    "_masking": "cupyops._ops.masks",
+    "_options": "cupyops._core.options",
+    "_scatter": "cupyops",
+    "_scatter_plan": "cupyops._ops.scatter_plan",
+    "_segments": "cupyops._ops.segments",
+    "_softmax": "cupyops._ops.softmax",
+    "_ufuncs": "cupyops._ops.ufuncs",
+}
 
 
 def give_stable_names(package: dict[str, Any]) -> None:
     """Makes each public name of the package pickle as `cupyops.name`."""
     for name in package["__all__"]:
         package[name].__module__ = "cupyops"
-    for name in _FORMER_MODULES:
-        sys.modules[f"cupyops.{name}"] = sys.modules["cupyops"]
-    sys.modules["cupyops._explain"] = sys.modules["cupyops._tools.explain"]  # has its result types
+    for former, current in _FORMER_MODULES.items():
+        sys.modules[f"cupyops.{former}"] = sys.modules[current]

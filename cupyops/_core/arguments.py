@@ -1,5 +1,6 @@
 """Checks of the arguments that are not arrays. Each error names the argument."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -32,7 +33,8 @@ def non_negative(value: Any, name: str) -> int:
 
 def flag(value: Any, name: str) -> bool:
     """Refuses a string such as "no", which would count as true."""
-    if value is None or isinstance(value, int | np.bool_ | np.integer):
+    is_scalar = isinstance(value, numbers.Real) or getattr(value, "ndim", None) == 0
+    if value is None or (is_scalar and not isinstance(value, str | bytes)):
         return bool(value)
     raise bad_type(f"{name} must be True or False, not {value!r}")
 

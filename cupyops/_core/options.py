@@ -1,14 +1,14 @@
 """Defaults for the arguments that callers leave at None."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import Context, ContextVar, copy_context
+from contextvars import ContextVar
 from functools import cache
-from threading import Thread, current_thread
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from cupyops._core.arguments import flag, one_of
+from cupyops._core.scope import Setting, applies, run_with, setting
 
 Mode: TypeAlias = Literal["wrap", "clip", "raise", "fill", "drop"]
 # Segment ids and bins are dropped outside [0, n): a negative one does not count from the end.
@@ -28,9 +28,7 @@ class Options(NamedTuple):
     deterministic: bool
 
 
-# With the thread that set them: where threads inherit their parent's context, as they do on
-# free-threaded Python, they must not inherit its options.
-_active: ContextVar[tuple[Thread, Options] | None] = ContextVar("cupyops.options", default=None)
+_active: ContextVar[Setting[Options] | None] = ContextVar("cupyops.options", default=None)
 
 
 @cache
@@ -45,8 +43,8 @@ def _process_defaults() -> Options:
 
 
 def current() -> Options:
-    if (active := _active.get()) is not None and active[0] is current_thread():
-        return active[1]
+    if (active := _active.get()) is not None and applies(active):
+        return active.value
     return _process_defaults()
 
 
@@ -69,16 +67,13 @@ def options(*, mode: Mode | None = None, deterministic: bool | None = None) -> I
         _active.set(before)
 
 
-def in_mode(mode: Mode) -> Context:
-    """A context whose `run` has this default. Unlike a `with` block, it has nothing to undo."""
-    context = copy_context()
-    context.run(_active.set, _chosen(mode, None))
-    return context
+def in_mode(mode: Mode, function: Callable[[], Any]) -> Any:
+    return run_with(_active, _chosen(mode, None), function)
 
 
-def _chosen(mode: Mode | None, deterministic: bool | None) -> tuple[Thread, Options]:
+def _chosen(mode: Mode | None, deterministic: bool | None) -> Setting[Options]:
     mode = current().mode if mode is None else one_of(mode, _ALL_MODES, "mode")
-    return current_thread(), Options(mode, is_deterministic(deterministic))
+    return setting(Options(mode, is_deterministic(deterministic)))
 
 
 def read_mode(mode: Mode | None) -> Mode:

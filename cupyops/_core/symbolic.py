@@ -103,8 +103,10 @@ class Formulas:
 
     def guards(self) -> Iterator[str]:
         """Statements that return None for sizes on which the planner would branch differently."""
-        minima = dict(self._minima)
-        for terms in self._minima:
+        minima, sizes = dict(self._minima), set(self._assigned)
+        # Those on sizes alone are cheapest. The rest keep their order, as one may rule out the
+        # division by zero in the next.
+        for terms in sorted(minima, key=lambda terms: not sizes.issuperset(dict(terms))):
             if (low := minima.pop(terms, None)) is None:
                 continue
             negated = minima.pop(tuple([(number, -each) for number, each in terms]), None)

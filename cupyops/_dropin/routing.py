@@ -3,7 +3,8 @@
 import inspect
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
+from functools import cache, partial
 from types import EllipsisType, FrameType, NoneType
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from cupy.cuda import get_current_stream
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.errors import ScratchError, UnsupportedDeviceError, is_rejection
 from cupyops._core.options import Options, current, in_mode
+from cupyops._core.scope import run_with
 from cupyops._dropin.counts import Counts
 from cupyops._dropin.patching import Function
 from cupyops._runtime.capture import is_capturing
@@ -26,9 +28,9 @@ _DEFAULTS = Options(mode="wrap", deterministic=False)
 # These pass their caller's indices on unchanged, so the call is still the caller's own.
 _FORWARDERS = frozenset({"take", "scatter_add", "scatter_max", "scatter_min"})
 
-# CuPy builds some hooked calls from others. Once it has a call, it keeps those too. This is only
-# ever set in a copy of the context, so no interrupt can leave it set.
+# CuPy builds some hooked calls from others. Once it has a call, it keeps those too.
 _passed_on: ContextVar[bool] = ContextVar("cupyops.passed_on", default=False)
+_signature = cache(inspect.signature)
 
 
 class Hook(NamedTuple):
@@ -72,9 +74,7 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
             count_served()
             return result
         counts.count_passed(reason)
-        context = copy_context()
-        context.run(_passed_on.set, True)
-        return context.run(original, *args, **kwargs)
+        return run_with(_passed_on, True, partial(original, *args, **kwargs))
 
     def subscript(a: Any, key: Any, *value: Any) -> Any:
         """Keys that only make a view are far the most common, and are not routed or counted."""
@@ -89,7 +89,7 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
 def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
     """All the arguments by position, for a main array that is one that we serve."""
     try:
-        given = inspect.signature(hook.serve).bind(*args, **kwargs)
+        given = _signature(hook.serve).bind(*args, **kwargs)
     except TypeError:
         raise Declined("arguments that cupyops does not take") from None
     given.apply_defaults()
@@ -105,7 +105,7 @@ def _serve_unusual(hook: Hook, arguments: tuple[Any, ...]) -> Any:
     if is_subclass and (hook.keeps_subclass or not _must_serve(hook, arguments)):
         raise Declined("ndarray subclass")
     if current().mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
-        return in_mode("wrap").run(hook.serve, *arguments)
+        return in_mode("wrap", partial(hook.serve, *arguments))
     return hook.serve(*arguments)
 
 
@@ -116,9 +116,11 @@ def _reason_to_pass(
     try:
         arguments = _in_order(hook, args, kwargs)
     except Declined as declined:
-        error = declined
+        return str(declined)
     if isinstance(error, Declined):
         return str(error)
+    if current_observer() is not None:  # CuPy would write
+        return None
     if is_rejection(error) and hook.cupy_has_it:
         # CuPy either accepts the input or raises what its callers expect to catch.
         return f"input that cupyops rejects ({type(error).__name__})"

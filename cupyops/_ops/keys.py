@@ -14,7 +14,7 @@ from cupyops._core.layout import MAX_DIMENSIONS, Shape
 from cupyops._core.selection import Selection, advanced
 from cupyops._core.symbolic import is_integer
 from cupyops._runtime.devices import array_types
-from cupyops._runtime.intake import is_device_array, operand
+from cupyops._runtime.intake import operand
 from cupyops._runtime.tracing import Array, Traced
 
 _ALL = slice(None)
@@ -78,11 +78,8 @@ def _item(item: Any) -> Any:
 
 def _counts_as_integer(item: Any) -> bool:
     """PyTorch gives `__index__` to any tensor of one element, even a boolean one or a vector."""
-    if not hasattr(item, "__index__") or isinstance(item, bool | np.ndarray):
-        return False
-    if not hasattr(item, "ndim"):
-        return True
-    return not is_device_array(item) and not item.ndim and np.asarray(item).dtype.kind in "iu"
+    is_array = hasattr(item, "ndim") and not isinstance(item, np.integer)
+    return hasattr(item, "__index__") and not is_array and not isinstance(item, bool)
 
 
 def _is_basic(item: Any) -> bool:

@@ -19,7 +19,13 @@ from cupyops._ops.scatter import scatter
 from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import plan_segments
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.intake import is_device_array, main_array, output_array
+from cupyops._runtime.intake import (
+    Borrowed,
+    is_device_array,
+    main_array,
+    output_array,
+    target_array,
+)
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
@@ -49,8 +55,16 @@ class Ufunc:
             return getattr(np, self._op)(*args, **kwargs)
         import cupy
 
-        arrays = [main_array(arg, "an operand") if is_device_array(arg) else arg for arg in args]
-        return getattr(cupy, self._op)(*arrays, **kwargs)
+        inputs = [main_array(x, "an operand") if is_device_array(x) else x for x in args[:2]]
+        ufunc, outs = getattr(cupy, self._op), args[2:] or kwargs.pop("out", None)
+        out, *extra = outs if isinstance(outs, tuple) and outs else (outs,)
+        if out is None:
+            return ufunc(*inputs, *args[2:], **kwargs)
+        if type(out := target_array(out, "out")) is not Borrowed:
+            return ufunc(*inputs, out, *extra, **kwargs)
+        result = ufunc(*inputs, out.array, *extra, **kwargs)
+        out.after_write()
+        return result
 
     def at(
         self,

@@ -7,6 +7,7 @@ gone. Where the driver cannot be asked, it is held until the process ends.
 
 import ctypes
 import threading
+from collections import deque
 from functools import cache
 from typing import Any
 
@@ -17,7 +18,7 @@ _MOVE_REFERENCE = 1  # CU_GRAPH_USER_OBJECT_MOVE
 _SEMAPHORE_BYTES = 64  # room for any platform's sem_t
 
 _lock = threading.Lock()
-_held: list[tuple[object, ctypes.c_void_p | None]] = []  # memory, and the semaphore that frees it
+_held: deque[tuple[object, ctypes.c_void_p | None]] = deque()  # memory, and what frees it
 
 
 def is_capturing(stream: int) -> bool:
@@ -79,8 +80,9 @@ def _release_unused() -> None:
     libc = libraries[1]
     with _lock:
         while _held:
-            memory, semaphore = _held.pop(0)
+            _, semaphore = _held[0]  # left in place, as an interrupt must not free it
             if semaphore is None or libc.sem_trywait(semaphore):
-                _held.append((memory, semaphore))
+                _held.rotate(-1)
                 break
+            _held.popleft()
             libc.free(semaphore)

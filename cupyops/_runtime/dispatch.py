@@ -1,14 +1,14 @@
 """Runs an operation: on NumPy if its first argument is on the host, or else as a program."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from functools import wraps
-from threading import Thread, current_thread
 from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from cupyops._core.errors import ScratchError, bad_type
+from cupyops._core.scope import Setting, applies, run_with, setting
 from cupyops._runtime import programs
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.codegen import Reason, Resume, Run, relative
@@ -26,10 +26,7 @@ Observer: TypeAlias = Callable[[Program], None]
 _NO_SCRATCH = Resume(Reason.NO_SCRATCH)
 _ndarray = np.ndarray
 
-# With the thread that `explain` runs in, as another may inherit its context.
-_explaining: ContextVar[tuple[Thread, Observer] | None] = ContextVar(
-    "cupyops.explain", default=None
-)
+_explaining: ContextVar[Setting[Observer] | None] = ContextVar("cupyops.explain", default=None)
 
 
 class HostPathTaken(Exception):
@@ -38,14 +35,12 @@ class HostPathTaken(Exception):
 
 def observed(observer: Observer, function: Callable[[], R]) -> R:
     """Calls `function`, showing each program to `observer`. None writes to an argument."""
-    context = copy_context()
-    context.run(_explaining.set, (current_thread(), observer))
-    return context.run(function)
+    return run_with(_explaining, setting(observer), function)
 
 
 def current_observer() -> Observer | None:
     explaining = _explaining.get()
-    return explaining[1] if explaining and explaining[0] is current_thread() else None
+    return explaining.value if explaining and applies(explaining) else None
 
 
 def operation(function: Callable[P, Any]) -> Callable[P, Any]:

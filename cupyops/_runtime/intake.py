@@ -2,8 +2,9 @@
 
 import numbers
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import C_TYPES, DType, require_supported
 from cupyops._core.errors import bad_magnitude, bad_type, bad_value
+from cupyops._core.layout import MAX_DIMENSIONS, Layout, byte_span
 from cupyops._runtime import foreign
 from cupyops._runtime.devices import array_types, backends
 
@@ -95,7 +97,18 @@ def target_array(value: Any, name: str) -> Any:
     array = host_array(value, name)
     if value.dtype.isnative:
         return array
-    return Borrowed(array, partial(np.copyto, value, array), value)
+    return _in_native_order(value, array)
+
+
+def _in_native_order(target: NDArray[Any], values: NDArray[Any]) -> Borrowed:
+    """A copy whose elements alias as the target's do. Only those that change are written back."""
+    low, high = byte_span(Layout(target.shape, target.strides, values.dtype))
+    copy = np.ndarray(target.shape, values.dtype, bytearray(high - low), -low, target.strides)
+    copy[...] = values
+    bits = np.dtype((np.void, values.itemsize))
+    return Borrowed(
+        copy, lambda: np.copyto(target, copy, where=copy.view(bits) != values.view(bits)), target
+    )
 
 
 def output_array(out: Any, main: Any) -> Any:
@@ -107,15 +120,14 @@ def output_array(out: Any, main: Any) -> Any:
 
 def host_array(value: Any, name: str, dtype: DType | None = None) -> NDArray[Any]:
     """Numbers in native byte order, with a dtype that the kernels know."""
-    if type(value) in _REAL_TYPES and dtype is not None:
+    if dtype is not None and (type(value) in _REAL_TYPES or _is_list_of_reals(value)):
         return _cast(value, name, dtype)
-    if _has_masked_elements(value):
-        raise bad_type(f"{name} is a masked array, and its mask would be lost; fill it first")
     value = foreign.resolved(value)
-    array = _cast(value, name, None)
+    _require_unmasked(value, name)
+    array = np.asarray(_require_unmasked(_cast(value, name, None), name))  # from `__array__`
     if array.dtype == object:  # such as integers beyond 64 bits, and fractions
         _require_numbers(array, name, in_64_bits=dtype is None)
-    elif array.dtype.kind not in "biufc":
+    elif array.dtype.kind not in "biufc" and not np.can_cast(array.dtype, complex):
         require_supported(array.dtype, name)
     if dtype is not None and dtype != array.dtype:
         return _cast(value, name, dtype)  # from the original, as NumPy checks Python's integers
@@ -128,7 +140,7 @@ def host_array(value: Any, name: str, dtype: DType | None = None) -> NDArray[Any
 
 def _cast(value: Any, name: str, dtype: DType | None) -> NDArray[Any]:
     try:
-        return np.asarray(value, dtype)
+        return np.asanyarray(value) if dtype is None else np.asarray(value, dtype)
     except OverflowError as error:
         raise bad_magnitude(f"{name} holds a number that does not fit {dtype}: {error}") from None
     except (TypeError, ValueError) as error:
@@ -144,9 +156,30 @@ def _require_numbers(objects: NDArray[Any], name: str, in_64_bits: bool) -> None
             raise bad_magnitude(f"{name} holds {each}, which does not fit in 64 bits")
 
 
+def _innermost(items: Sequence[Any]) -> tuple[Sequence[Any], set[type]]:
+    """The items of nested lists, as far down as all are lists, and their types."""
+    for _ in range(MAX_DIMENSIONS):
+        if not (types := set(map(type, items))) or not types <= {list, tuple}:
+            break
+        items = list(chain.from_iterable(items))
+    return items, types
+
+
+def _is_list_of_reals(value: Any) -> bool:
+    return isinstance(value, list | tuple) and _innermost(value)[1] <= _REAL_TYPES
+
+
+def _require_unmasked(value: Any, name: str) -> Any:
+    if _has_masked_elements(value):
+        raise bad_type(f"{name} is a masked array, and its mask would be lost; fill it first")
+    return value
+
+
 def _has_masked_elements(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return type(value) is not np.ndarray and bool(np.any(getattr(value, "mask", False)))
-    if not isinstance(value, list | tuple) or _REAL_TYPES.issuperset(map(type, value)):
+    if not isinstance(value, Sequence) or isinstance(value, str | bytes | range | memoryview):
         return False
-    return any(map(_has_masked_elements, value))
+    items, types = _innermost(value)
+    may_hide = any(issubclass(kind, np.ndarray | Sequence) for kind in types - {np.ndarray})
+    return may_hide and any(map(_has_masked_elements, items))

@@ -4,7 +4,9 @@ With no GPU, the arrays are real `cupy.ndarray`s over host memory, and our kerne
 simulator. CuPy's own kernels cannot run then, so only the GPU checks what they give.
 """
 
+import gc
 import itertools
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from types import SimpleNamespace
@@ -154,6 +156,21 @@ def test_an_unsupported_gpu_is_left_to_cupy_and_read_once(place, monkeypatch):
     with in_cupy(place):
         assert a[rows].shape == (3, 3)
     assert (counts(), readings) == (({}, {"getitem": {"unsupported GPU": 1}}), [0])
+
+
+def test_a_call_that_is_passed_on_keeps_nothing_alive(place):
+    def caller():
+        local = np.zeros(2)
+        with suppress(Exception):
+            cp.take_along_axis(local, local, 0)
+        return weakref.ref(local)
+
+    gc.disable()
+    try:
+        assert caller()() is None
+    finally:
+        gc.enable()
+    assert counts() == ({}, {"take_along_axis": {"not a CuPy array": 1}})
 
 
 def test_a_size_that_overflows_never_reaches_cupy(place):

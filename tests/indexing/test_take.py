@@ -191,7 +191,7 @@ def test_take_rejects_bad_input_before_writing(device):
         out.assert_unchanged()
 
 
-@pytest.mark.parametrize("dtype", ["U3", object, "M8[s]", ">f4"])
+@pytest.mark.parametrize("dtype", ["U3", object, "M8[s]", "V4"])
 def test_unsupported_dtypes_are_named(dtype):
     with pytest.raises(TypeError, match="unsupported dtype"):
         cupyops.take(np.zeros(3, dtype), [0])

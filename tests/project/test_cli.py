@@ -57,7 +57,7 @@ def test_the_demo_fails_on_a_wrong_result(monkeypatch, capsys):
         a[indices] += values
 
     monkeypatch.setattr(_demo, "device_info", lambda: {"problem": "No GPU."})
-    monkeypatch.setattr(cupyops, "scatter_add", loses_duplicates)
+    monkeypatch.setattr(_demo, "scatter_add", loses_duplicates)
     assert _demo.demo() == 1
     assert "scatter_add: FAILED" in capsys.readouterr().out
 

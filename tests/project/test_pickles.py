@@ -39,6 +39,10 @@ def test_result_types_of_the_first_release():
     assert loaded("_explain", "Explanation") is type(cupyops.explain(cupyops.take, [1], [0]))
 
 
+def test_a_ufuncs_method_as_cloudpickle_names_it():
+    assert loaded("_ufuncs", "Ufunc").at is cupyops.add.at.__func__
+
+
 def test_a_scatter_plan_of_the_first_release():
     indices = pickle.dumps(np.array([2, 0, 2]), protocol=0).removesuffix(b".")
     plan = pickle.loads(b"ccupyops._scatter_plan\nplan_scatter\n(" + indices + b"I3\ntR.")

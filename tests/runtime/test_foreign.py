@@ -208,6 +208,16 @@ def test_a_lazy_sign_is_applied_to_inputs_and_refused_in_targets(torch):
     assert conjugate.tolist() == [1 - 2j]
 
 
+@uses_torch
+def test_a_plain_ufuncs_output_is_checked_like_any_target(torch):
+    a, tensor = cupy.ones(2, np.float32), torch.zeros(2, device="cuda")
+    cupyops.add(a, a, tensor)
+    cupyops.add(tensor, a, out=tensor)
+    assert (tensor.tolist(), tensor._version) == ([3, 3], 2)
+    with pytest.raises(ValueError, match="read-only"):
+        cupyops.add(a, a, Exported(a, 1))
+
+
 def test_an_export_that_dlpack_flags_as_read_only_is_never_written():
     array = cupy.zeros(4)
     for flags, message in ((1, "read-only"), (2, "only a copy")):

@@ -1,13 +1,17 @@
 """Arguments on their way in: what they mean is kept, or the call is refused with the cause."""
 
+import asyncio
+import collections
 import contextvars
 import threading
 from fractions import Fraction
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import cupyops
+from cupyops._core import scope
 from tests.support import calls
 from tests.support.arrays import assert_same_bits
 
@@ -37,6 +41,8 @@ def test_any_kind_of_number_is_a_value(device):
     a = device.put(np.zeros(2))
     cupyops.scatter_add(a, [0, 1], [Fraction(1, 2), 2**70])
     assert device.get(a).tolist() == [0.5, 2.0**70]
+    cupyops.put(a, [0], np.array([2], ml_dtypes.float8_e4m3fn), deterministic=np.array(True))
+    assert device.get(a)[0] == 2
 
 
 def test_a_python_complex_meets_a_real_array_as_in_numpy(device):
@@ -54,6 +60,7 @@ def test_a_mask_is_never_dropped(device):
     for call in (
         lambda: cupyops.take(masked, [1]),
         lambda: cupyops.take([masked, masked], [1]),
+        lambda: cupyops.take(collections.deque([[masked]]), [1]),
         lambda: cupyops.take(a, masked),
         lambda: cupyops.scatter_add(masked, [1], 1),
         lambda: cupyops.scatter_add(a, [0, 1], masked),
@@ -86,6 +93,12 @@ def test_the_other_byte_order_in_keys_values_views_and_outputs(device):
     assert out.tolist() == [3, 1]
     assert np.shares_memory(cupyops.getitem(source, slice(2)), source)
     assert cupyops.softmax([0, 0], dtype=">f4").dtype == np.float32
+
+
+def test_a_target_in_the_other_byte_order_keeps_its_aliasing():
+    one = big_endian(np.zeros(1))
+    cupyops.scatter_add(np.lib.stride_tricks.as_strided(one, (3,), (0,)), [0, 1, 2], 1)
+    assert one.tolist() == [3]
 
 
 ONES = (1,) * 62
@@ -166,8 +179,9 @@ def test_negative_zero_is_below_zero(device, name, winner, dtype):
     assert_same_bits(device.get(totals), expected)
 
 
-def test_a_thread_that_inherits_a_context_inherits_no_options(sim):
+def test_a_thread_that_inherits_a_context_inherits_no_options(sim, monkeypatch):
     """On free-threaded Python, every thread starts in a copy of its parent's context."""
+    monkeypatch.setattr(scope, "THREADS_INHERIT", True)
     a, results = sim.put(np.arange(3.0)), []
 
     def in_a_child_thread():
@@ -182,6 +196,12 @@ def test_a_thread_that_inherits_a_context_inherits_no_options(sim):
     assert [sim.get(each).tolist() for each in results] == [[1], [1]]
 
 
+@pytest.mark.skipif(scope.THREADS_INHERIT, reason="here it cannot be told from inheriting")
+def test_options_go_with_a_context_that_is_handed_to_a_thread():
+    with cupyops.options(mode="clip"):
+        assert asyncio.run(asyncio.to_thread(cupyops.take, [10, 20, 30], [7])).tolist() == [30]
+
+
 def test_cpu_tensors_in_keys_are_arrays(device):
     torch = pytest.importorskip("torch")
     a = device.put(np.array([3]))
@@ -192,7 +212,9 @@ def test_cpu_tensors_in_keys_are_arrays(device):
     assert cupyops.getitem(b, torch.tensor([1])).shape == (1, 3)
     assert cupyops.getitem(b, (slice(None), torch.tensor([[1]]))).shape == (2, 1, 1)
     assert cupyops.getitem(b, torch.tensor(True)).shape == (1, 2, 3)
-    assert device.get(cupyops.getitem(b, torch.tensor(1))).tolist() == [3, 4, 5]
+    row = cupyops.getitem(b, torch.tensor(1))
+    assert device.get(row).tolist() == [3, 4, 5]
+    assert device.address(row) != device.address(b[1])  # a copy, as in CuPy
 
 
 def test_a_cpu_tensor_with_a_lazy_sign_gives_the_values_that_it_shows():
