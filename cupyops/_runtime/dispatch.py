@@ -74,11 +74,11 @@ def operation(function: Callable[P, Any]) -> Callable[P, Any]:
         while True:
             run: Run | None
             if observer:
-                described = programs.Call(function, arguments, backend, sizes, findings)
+                described = programs.Call(sizes, function, arguments, backend, findings)
                 program, run = programs.explained(described)
                 observer(program)
             elif (run := bound.get(key := (*kinds, *sizes))) is None:
-                run = find(tuple(kinds), key, function, arguments, backend, sizes, findings)
+                run = find(tuple(kinds), key, sizes, function, arguments, backend, findings)
             try:
                 result = run(arrays, addresses, stream)
             except ScratchError:

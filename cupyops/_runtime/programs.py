@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from cupyops._core.symbolic import Formulas
@@ -15,27 +16,19 @@ from cupyops._runtime.tracing import Trace
 _MAX_BOUND = 4096  # programs bound to their sizes
 _MAX_KINDS = 1024
 _MAX_VARIANTS = 256  # programs for one kind of call
+_MAX_OCTAVES = 4096
 
 
 class Call(NamedTuple):
+    sizes: Sequence[Any]  # of the arguments, then one tuple for each finding
     operation: Callable[..., Any]
     arguments: Sequence[Any]
     backend: Backend
-    sizes: Sequence[Any]  # of the arguments, then one tuple for each finding
     findings: Sequence[Resume]
 
 
-@dataclass
-class _Variants:
-    """The programs for one kind of call. A size becomes a symbol once it is seen to change."""
-
-    first_sizes: list[int]
-    varying: frozenset[int] = frozenset()  # positions in the flattened sizes
-    binds: list[Bind] = field(default_factory=list)  # replaced whole, as other threads read it
-
-
-bound: dict[tuple[Any, ...], Run] = {}  # by kinds and sizes
-_variants: dict[tuple[Any, ...], _Variants] = {}  # by kinds
+def _flat(sizes: Sequence[Any]) -> list[int]:
+    return [n for each in sizes for n in (each if type(each) is tuple else (each,))]
 
 
 def _remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
@@ -44,28 +37,52 @@ def _remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
     cache[key] = value
 
 
-def find(kinds: tuple[Any, ...], key: tuple[Any, ...], *call: Any) -> Run:
+@dataclass
+class _Variants:
+    """The programs for one kind of call. A size becomes a symbol once it is seen to change."""
+
+    first_sizes: list[int]
+    varying: frozenset[int] = frozenset()  # positions in the flattened sizes
+    latest: Bind = lambda sizes: None
+    # These are replaced and never changed, as other threads read them.
+    binds: tuple[Bind, ...] = ()
+    by_octaves: dict[tuple[int, ...], tuple[Bind, ...]] = field(default_factory=dict)
+
+    def search(self, call: Call) -> Run:
+        """Tries first the programs that have served sizes of the same magnitudes."""
+        flat = _flat(call.sizes)
+        octaves = tuple(map(int.bit_length, flat))
+        nearby = self.by_octaves.get(octaves, ())
+        for bind in chain(nearby, self.binds):
+            if run := bind(call.sizes):
+                break
+        else:
+            bind = self._traced(call, flat)
+            run = _bound_to_own_sizes(bind, call)
+        if bind not in nearby:
+            _remember(self.by_octaves, octaves, (bind, *nearby)[:_MAX_VARIANTS], _MAX_OCTAVES)
+        self.latest = bind
+        return run
+
+    def _traced(self, call: Call, flat: list[int]) -> Bind:
+        varying = self.varying | {i for i, n in enumerate(flat) if n != self.first_sizes[i]}
+        program, formulas, symbols = _trace(call, varying)
+        bind = generate(program, call.backend, formulas, symbols)
+        self.varying, self.binds = varying, (bind, *self.binds)[:_MAX_VARIANTS]
+        return bind
+
+
+bound: dict[tuple[Any, ...], Run] = {}  # by kinds and sizes
+_variants: dict[tuple[Any, ...], _Variants] = {}  # by kinds
+
+
+def find(kinds: tuple[Any, ...], key: tuple[Any, ...], sizes: Sequence[Any], *call: Any) -> Run:
     """For the fields of a `Call` whose `key` is not in `bound`."""
-    variants, sizes = _variants.get(kinds), call[3]
-    for bind in variants.binds if variants else ():
-        if run := bind(sizes):
-            break
-    else:
-        run = _new_variant(kinds, variants, Call(*call))
+    if (variants := _variants.get(kinds)) is None:
+        _remember(_variants, kinds, variants := _Variants(_flat(sizes)), _MAX_KINDS)
+    run = variants.latest(sizes) or variants.search(Call(sizes, *call))
     _remember(bound, key, run, _MAX_BOUND)
     return run
-
-
-def _new_variant(kinds: tuple[Any, ...], variants: _Variants | None, call: Call) -> Run:
-    flat = [n for each in call.sizes for n in (each if isinstance(each, tuple) else (each,))]
-    variants = variants or _Variants(flat)
-    changed = {i for i, n in enumerate(flat) if n != variants.first_sizes[i]}
-    program, formulas, symbols = _trace(call, variants.varying | changed)
-    bind = generate(program, call.backend, formulas, symbols)
-    variants.varying |= changed
-    variants.binds = [bind, *variants.binds[: _MAX_VARIANTS - 1]]
-    _remember(_variants, kinds, variants, _MAX_KINDS)
-    return _bound_to_own_sizes(bind, call)
 
 
 def explained(call: Call) -> tuple[Program, Run]:
@@ -83,7 +100,7 @@ def _bound_to_own_sizes(bind: Bind, call: Call) -> Run:
 
 def _trace(call: Call, varying: frozenset[int]) -> tuple[Program, Formulas, list[Any]]:
     formulas = Formulas()
-    positions = iter(range(2**63))
+    positions = count()
 
     def nested(function: Callable[[Any], Any], sizes: Sequence[Any]) -> list[Any]:
         return [tuple(map(function, s)) if isinstance(s, tuple) else function(s) for s in sizes]

@@ -20,8 +20,8 @@ from cupyops._planning.scatter.problem import Destination, Problem
 
 _PS, _NS = 1e-6, 1e-3  # in microseconds
 _SORTED_BYTES = 16  # a key and a position, before and after a pass
-_SIGNIFICANT_BITS = 5  # of a rounded size, which is then within 3%
-_REMEMBERED = 256  # choices, for each program
+_SIGNIFICANT_BITS = 4  # of a rounded size, which is then within 7%
+_REMEMBERED = 1000  # choices, for each program
 
 
 @dataclass(frozen=True)

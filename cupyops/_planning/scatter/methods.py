@@ -40,6 +40,7 @@ from cupyops._planning.common.plan import (
     resident_blocks,
     shared_budget,
 )
+from cupyops._planning.common.small import SmallTuning, is_small
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
 from cupyops._planning.scatter import costs
@@ -232,6 +233,15 @@ def _unordered(
         )
 
 
+def _is_one_short_launch(problem: Problem) -> bool:
+    """Whether there are so few native atomics that estimating would take longer than they do."""
+    spec, to = problem.spec, problem.direct
+    if problem.retries(to.layout) or to.has_unpaired_end:
+        return False
+    few = problem.target_rows.updates.positions <= spec.tuned(SmallTuning).extent
+    return few and is_small(spec, problem.nest.positions)
+
+
 class Request(NamedTuple):
     """What the caller asked of a scatter."""
 
@@ -268,6 +278,8 @@ def plan_reduction(
     )
     if deterministic and order_matters:
         return sort()
+    if direct and forced is None and _is_one_short_launch(problem):
+        return LaunchPlan([_atomics(problem, problem.direct, hot_key=False)])
     copies = _Copies.of(problem)
     sizes = costs.Sizes.of(problem, copies.rows if copies else 0)
     candidates = [
