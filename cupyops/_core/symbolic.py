@@ -12,6 +12,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import wraps
+from itertools import permutations
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, cast
 
 P = ParamSpec("P")
@@ -51,6 +52,13 @@ class Formulas:
         self._variables.append(variable)
         return Symbol(self, ((len(self._variables) - 1, 1),), 0, value)
 
+    def factors(self, symbol: "Symbol") -> tuple["Symbol", ...]:
+        """The two symbols that this one is the product of, or none."""
+        (number, coefficient), *others = symbol.terms
+        expression, operands = self._variables[number]
+        is_variable = coefficient == 1 and not others and not symbol.constant
+        return operands if is_variable and expression == "{} * {}" else ()
+
     def require_non_negative(self, symbol: "Symbol | int") -> None:
         """Guards on one linear combination merge, so that few are left to check."""
         if not isinstance(symbol, Symbol):
@@ -66,6 +74,9 @@ class Formulas:
                 self.require_non_negative(dividend - minimum * divisor)
             else:
                 self.require_non_negative((1 - minimum) * divisor - 1 - dividend)
+        elif not others and operands and operands[0] is (min if sign > 0 else max):
+            for each in operands[1:]:  # a lower bound on a minimum is one on each of its numbers
+                self.require_non_negative(sign * each - minimum)
         else:
             self._minima[terms] = max(minimum, self._minima.get(terms, minimum))
 
@@ -101,8 +112,8 @@ class Formulas:
                 yield from self.assignments(operands)
                 yield f"v{number} = {expression.format(*map(self.spell, operands))}"
 
-    def guards(self) -> Iterator[str]:
-        """Statements that return None for sizes on which the planner would branch differently."""
+    def guards(self, otherwise: str) -> Iterator[str]:
+        """Statements that run `otherwise` for sizes on which the planner would branch elsewhere."""
         minima, sizes = dict(self._minima), set(self._assigned)
         # Those on sizes alone are cheapest. The rest keep their order, as one may rule out the
         # division by zero in the next.
@@ -113,11 +124,11 @@ class Formulas:
             yield from self._assign(terms)
             total = _spell_sum(terms, 0)
             if negated is None:
-                yield f"if {total} < {low}: return"
+                yield f"if {total} < {low}: {otherwise}"
             elif low == -negated:
-                yield f"if {total} != {low}: return"
+                yield f"if {total} != {low}: {otherwise}"
             else:
-                yield f"if not {low} <= {total} <= {-negated}: return"
+                yield f"if not {low} <= {total} <= {-negated}: {otherwise}"
 
 
 def _spell_sum(terms: Terms, constant: int) -> str:
@@ -200,7 +211,13 @@ class Symbol:
     def __rfloordiv__(self, other: Any) -> Any:
         if not isinstance(other, int | Symbol):
             return other // int(self)
-        return self.formulas.computed("{} // {}", value_of(other) // self.value, other, self)
+        quotient = value_of(other) // self.value
+        if isinstance(other, int):
+            return other and self.formulas.computed("{} // {}", quotient, other, self)
+        for divisor, result in [(other, 1), *permutations(self.formulas.factors(other), 2)]:
+            if (divisor.terms, divisor.constant) == (self.terms, self.constant):
+                return result
+        return self.formulas.computed("{} // {}", quotient, other, self)
 
     @_or_fixed(operator.mod)
     def __mod__(self, other: Any) -> Any:
@@ -297,10 +314,25 @@ def lifted(function: Callable[P, int]) -> Callable[P, int]:
     return cast(Callable[P, int], call)
 
 
-# For a minimum or maximum where it does not matter which number wins, so no guard should say.
-smallest = lifted(lambda *numbers: min(numbers))
-largest = lifted(lambda *numbers: max(numbers))
-gcd = lifted(math.gcd)
+_gcd = lifted(math.gcd)
+_min, _max = lifted(cast(Callable[..., int], min)), lifted(cast(Callable[..., int], max))
+
+
+def gcd(*numbers: int) -> int:
+    symbols: list[Any] = [each for each in numbers if isinstance(each, Symbol)]
+    known = math.gcd(*[each for each in numbers if not isinstance(each, Symbol)])
+    if known == 1 or not symbols:
+        return known
+    return _gcd(known, *symbols) if known or len(symbols) > 1 else abs(symbols[0])
+
+
+def smallest(*numbers: int) -> int:
+    """`min`, where it does not matter which number wins, so that no guard should record it."""
+    return _min(*numbers) if len(numbers) > 1 else numbers[0]
+
+
+def largest(*numbers: int) -> int:
+    return _max(*numbers) if len(numbers) > 1 else numbers[0]
 
 
 @lifted

@@ -48,9 +48,13 @@ def _normalised(x: HostArray, axes: Shape, log: bool) -> HostArray:
     shifted = x - _shift(x, axes)
     terms = np.exp(shifted)
     total = np.sum(terms, axes, keepdims=True)
-    if log:
+    if not log:
+        return _nan_unless(np.isfinite(total), terms / total)
+    if x.dtype.kind == "c":
         return np.asarray(shifted - np.log(total))
-    return _nan_unless(np.isfinite(total), terms / total)
+    is_max = shifted == 0  # summed separately, so that much smaller terms are not rounded away
+    below_max = np.sum(np.where(is_max, 0, terms), axes, keepdims=True)
+    return np.asarray(shifted - np.log1p(np.sum(is_max, axes, keepdims=True) - 1 + below_max))
 
 
 @_ignore_fp_errors

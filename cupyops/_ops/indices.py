@@ -38,7 +38,7 @@ def cast_indices(value: Any, name: str) -> Array:
 
 
 def _min_and_max(values: NDArray[Any]) -> tuple[int, int]:
-    return int(values.min()), int(values.max())
+    return int(values.item(values.argmin())), int(values.item(values.argmax()))  # `min` is slower
 
 
 @host_path(_min_and_max)

@@ -9,13 +9,12 @@ import numpy as np
 
 from cupyops._core.errors import ScratchError, bad_type
 from cupyops._core.scope import Setting, applies, run_with, setting
-from cupyops._runtime import programs
 from cupyops._runtime.backend import Backend
-from cupyops._runtime.codegen import Reason, Resume, Run, relative
+from cupyops._runtime.codegen import UNSERVED, Reason, Resume, relative
 from cupyops._runtime.devices import array_types, backends
 from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.program import Program
-from cupyops._runtime.programs import bound, find
+from cupyops._runtime.programs import Call, by_kinds, explained, new_variants, parameter_names
 from cupyops._runtime.signature import describe
 
 P = ParamSpec("P")
@@ -72,15 +71,18 @@ def operation(function: Callable[P, Any]) -> Callable[P, Any]:
             findings = (relative(addresses),)
             sizes.append(findings[0].sizes)
         while True:
-            run: Run | None
-            if observer:
-                described = programs.Call(sizes, function, arguments, backend, findings)
-                program, run = programs.explained(described)
-                observer(program)
-            elif (run := bound.get(key := (*kinds, *sizes))) is None:
-                run = find(tuple(kinds), key, sizes, function, arguments, backend, findings)
             try:
-                result = run(arrays, addresses, stream)
+                if observer:
+                    described = Call(sizes, function, arguments, backend, findings)
+                    result = _explain(observer, described, arrays, addresses, stream)
+                else:
+                    variants = by_kinds.get(key := tuple(kinds)) or new_variants(key, sizes)
+                    for run in variants.recent:
+                        if (result := run(sizes, arrays, addresses, stream)) is not UNSERVED:
+                            break
+                    else:
+                        described = Call(sizes, function, arguments, backend, findings)
+                        result = variants.search(described, arrays, addresses, stream)
             except ScratchError:
                 if _NO_SCRATCH in findings:
                     raise
@@ -94,6 +96,12 @@ def operation(function: Callable[P, Any]) -> Callable[P, Any]:
     return cast(Callable[P, Any], call)
 
 
+def _explain(observer: Observer, call: Call, *operands: Any) -> Any:
+    program, run = explained(call)
+    observer(program)
+    return run(call.sizes, *operands)
+
+
 def _leaves(argument: Any) -> Iterator[Any]:
     if type(argument) is tuple:
         for each in argument:
@@ -105,7 +113,7 @@ def _leaves(argument: Any) -> Iterator[Any]:
 def _on_host(function: Callable[..., Any], call: Callable[..., Any], arguments: Any) -> Any:
     if current_observer():
         raise HostPathTaken
-    for name, argument in zip(programs.parameter_names(function), arguments, strict=True):
+    for name, argument in zip(parameter_names(function), arguments, strict=True):
         for leaf in _leaves(argument):
             if type(leaf) is Borrowed:
                 return _prepared(call, arguments)

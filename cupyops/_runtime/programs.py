@@ -1,21 +1,31 @@
-"""Finds the program for a call: one that has served these sizes, one that can, or a new one."""
+"""Finds the program for a call among those of its kind, or traces a new one.
+
+Tracing takes milliseconds, so a first program is *general*: any size that is likely to change is a
+symbol in it. Its formulas cost microseconds at each call. Once that adds up to the cost of a trace,
+a *specialised* program takes over, in which only the sizes that did change are symbols.
+"""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections import deque
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from typing import Any, NamedTuple
 
 from cupyops._core.symbolic import Formulas
 from cupyops._runtime.backend import Backend
-from cupyops._runtime.codegen import Bind, Reason, Resume, Run, generate
+from cupyops._runtime.codegen import UNSERVED, Reason, Resume, Run, generate
 from cupyops._runtime.program import Program
 from cupyops._runtime.signature import traced
 from cupyops._runtime.tracing import Trace
 
-_MAX_BOUND = 4096  # programs bound to their sizes
+_SELDOM_CHANGING = 16  # sizes up to this are mostly axes, alignments and strides of one element
+_CALLS_BEFORE_SPECIALISING = 400
+_SAMPLES = 32  # of those calls, whose sizes show which ones change
+
+_RECENT = 4  # programs that are tried before a search
 _MAX_KINDS = 1024
-_MAX_VARIANTS = 256  # programs for one kind of call
+_MAX_VARIANTS = 256  # general programs of one kind, and as many specialised ones
 _MAX_OCTAVES = 4096
 
 
@@ -31,74 +41,97 @@ def _flat(sizes: Sequence[Any]) -> list[int]:
     return [n for each in sizes for n in (each if type(each) is tuple else (each,))]
 
 
+def _differing(*rows: Sequence[int]) -> set[int]:
+    return {i for i, column in enumerate(zip(*rows, strict=True)) if len(set(column)) > 1}
+
+
 def _remember(cache: dict[Any, Any], key: Any, value: Any, limit: int) -> None:
     if len(cache) >= limit:
         cache.clear()
     cache[key] = value
 
 
-@dataclass
-class _Variants:
-    """The programs for one kind of call. A size becomes a symbol once it is seen to change."""
+class Variants:
+    """The programs for one kind of call. Its tuples are replaced whole, as threads share them."""
 
-    first_sizes: list[int]
-    varying: frozenset[int] = frozenset()  # positions in the flattened sizes
-    latest: Bind = lambda sizes: None
-    # These are replaced and never changed, as other threads read them.
-    binds: tuple[Bind, ...] = ()
-    by_octaves: dict[tuple[int, ...], tuple[Bind, ...]] = field(default_factory=dict)
+    def __init__(self, sizes: Sequence[Any]) -> None:
+        self.recent: tuple[Run, ...] = ()
+        self._general: tuple[Run, ...] = ()
+        self._specialised: tuple[Run, ...] = ()
+        self._by_octaves: dict[tuple[int, ...], tuple[Run, ...]] = {}  # of the sizes served
+        self._first_sizes = _flat(sizes)
+        self._changed: set[int] = set()  # positions in the flattened sizes
+        self._general_calls = 0
+        self._samples: deque[Sequence[Any]] = deque(maxlen=_SAMPLES)
 
-    def search(self, call: Call) -> Run:
-        """Tries first the programs that have served sizes of the same magnitudes."""
-        flat = _flat(call.sizes)
-        octaves = tuple(map(int.bit_length, flat))
-        nearby = self.by_octaves.get(octaves, ())
-        for bind in chain(nearby, self.binds):
-            if run := bind(call.sizes):
-                break
-        else:
-            bind = self._traced(call, flat)
-            run = _bound_to_own_sizes(bind, call)
-        if bind not in nearby:
-            _remember(self.by_octaves, octaves, (bind, *nearby)[:_MAX_VARIANTS], _MAX_OCTAVES)
-        self.latest = bind
+    def search(self, call: Call, *operands: Any) -> Any:
+        """Runs a call that no `recent` program serves. `operands` are the rest of a `Run`'s."""
+        sizes = _flat(call.sizes)
+        octaves = tuple(map(int.bit_length, sizes))
+        nearby = self._by_octaves.get(octaves, ())
+        if specialises := self._general_calls >= _CALLS_BEFORE_SPECIALISING:
+            self._general_calls = 0
+        known = (
+            self._specialised if specialises else chain(nearby, self._specialised, self._general)
+        )
+        for run in known:
+            if (result := run(call.sizes, *operands)) is not UNSERVED:
+                self._prefer(run, octaves, nearby)
+                return result
+        run = self._new_specialised(call, sizes) if specialises else self._new_general(call, sizes)
+        self._prefer(run, octaves, nearby)
+        return run(call.sizes, *operands)
+
+    def _prefer(self, run: Run, octaves: tuple[int, ...], nearby: tuple[Run, ...]) -> None:
+        if self._general_calls < _CALLS_BEFORE_SPECIALISING:
+            self.recent = (run, *[each for each in self.recent if each is not run])[:_RECENT]
+        if run not in nearby:
+            _remember(self._by_octaves, octaves, (run, *nearby)[:_MAX_VARIANTS], _MAX_OCTAVES)
+
+    def _new_specialised(self, call: Call, sizes: list[int]) -> Run:
+        run = _compiled(call, _differing(sizes, *map(_flat, self._samples.copy())))
+        self._specialised = (run, *self._specialised)[:_MAX_VARIANTS]
         return run
 
-    def _traced(self, call: Call, flat: list[int]) -> Bind:
-        varying = self.varying | {i for i, n in enumerate(flat) if n != self.first_sizes[i]}
-        program, formulas, symbols = _trace(call, varying)
-        bind = generate(program, call.backend, formulas, symbols)
-        self.varying, self.binds = varying, (bind, *self.binds)[:_MAX_VARIANTS]
-        return bind
+    def _new_general(self, call: Call, sizes: list[int]) -> Run:
+        self._changed = self._changed | _differing(sizes, self._first_sizes)
+        likely = {i for i, n in enumerate(sizes) if abs(n) > _SELDOM_CHANGING}
+        run = _compiled(call, self._changed | likely)
+
+        def counted(sizes: Sequence[Any], *operands: Any) -> Any:
+            result = run(sizes, *operands)
+            if result is not UNSERVED:
+                self._samples.append(tuple(sizes))
+                self._general_calls += 1
+                if self._general_calls >= _CALLS_BEFORE_SPECIALISING:
+                    self.recent = ()  # so that the next call searches
+            return result
+
+        self._general = (counted, *self._general)[:_MAX_VARIANTS]
+        return counted
 
 
-bound: dict[tuple[Any, ...], Run] = {}  # by kinds and sizes
-_variants: dict[tuple[Any, ...], _Variants] = {}  # by kinds
+by_kinds: dict[tuple[Any, ...], Variants] = {}
 
 
-def find(kinds: tuple[Any, ...], key: tuple[Any, ...], sizes: Sequence[Any], *call: Any) -> Run:
-    """For the fields of a `Call` whose `key` is not in `bound`."""
-    if (variants := _variants.get(kinds)) is None:
-        _remember(_variants, kinds, variants := _Variants(_flat(sizes)), _MAX_KINDS)
-    run = variants.latest(sizes) or variants.search(Call(sizes, *call))
-    _remember(bound, key, run, _MAX_BOUND)
-    return run
+def new_variants(kinds: tuple[Any, ...], sizes: Sequence[Any]) -> Variants:
+    _remember(by_kinds, kinds, variants := Variants(sizes), _MAX_KINDS)
+    return variants
 
 
 def explained(call: Call) -> tuple[Program, Run]:
     """The program for these very sizes, and a run of it that skips what nothing depends on."""
-    program, formulas, symbols = _trace(call, frozenset())
+    program, formulas, symbols = _trace(call, ())
     kept = program if program.is_needed_later else replace(program, steps=[])
-    return program, _bound_to_own_sizes(generate(kept, call.backend, formulas, symbols), call)
+    return program, generate(kept, call.backend, formulas, symbols)
 
 
-def _bound_to_own_sizes(bind: Bind, call: Call) -> Run:
-    run = bind(call.sizes)
-    assert run is not None, "a program's guards hold for the sizes that it was traced with"
-    return run
+def _compiled(call: Call, symbolic: Container[int]) -> Run:
+    program, formulas, symbols = _trace(call, symbolic)
+    return generate(program, call.backend, formulas, symbols)
 
 
-def _trace(call: Call, varying: frozenset[int]) -> tuple[Program, Formulas, list[Any]]:
+def _trace(call: Call, symbolic: Container[int]) -> tuple[Program, Formulas, list[Any]]:
     formulas = Formulas()
     positions = count()
 
@@ -106,7 +139,7 @@ def _trace(call: Call, varying: frozenset[int]) -> tuple[Program, Formulas, list
         return [tuple(map(function, s)) if isinstance(s, tuple) else function(s) for s in sizes]
 
     symbols = nested(formulas.size, call.sizes)
-    sizes = nested(lambda symbol: symbol if next(positions) in varying else int(symbol), symbols)
+    sizes = nested(lambda symbol: symbol if next(positions) in symbolic else int(symbol), symbols)
     found = list(zip(call.findings, sizes[len(sizes) - len(call.findings) :], strict=True))
 
     def all_found(reason: Reason) -> list[Any]:

@@ -30,6 +30,7 @@ DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64
   using I = typename Locator::Offset;
   constexpr int kInner = Locator::kLoops - 1;
   constexpr i64 kTile = kBlock * kItems * N;
+  static_assert(kInner > 0, "the outermost extent cannot be divided by");
   const FastDivmod<I> width = locator.shape.extent[kInner];
   const I step = locator.array.step[kInner], count = locator.count;
   for (i64 tile = blockIdx.x * kTile; tile < count; tile += gridDim.x * kTile) {

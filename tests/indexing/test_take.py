@@ -369,3 +369,10 @@ def test_a_list_of_indices_is_cast_as_numpy_and_cupy_cast_it(device, indices):
     cupyops.put(target, indices, -1)
     a.put(indices, -1)
     assert_same_bits(device.get(target), a)
+
+
+def test_a_single_row_of_odd_length(kernels):
+    a = np.arange(3 * 1001).astype(np.float16).reshape(3, 1001)
+    operands = (kernels.put(a), kernels.put(np.array([1])), 0)
+    assert kernel_names(cupyops.take, *operands) == ["gather_unaligned"]
+    assert_result(kernels, cupyops.take(*operands), a[[1]])

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._runtime import programs
 from tests.support import calls, specs
 from tests.support.catalogue import f32, i64
 from tests.support.devices import Simulator
@@ -82,8 +81,6 @@ def test_memory_stays_flat_as_shapes_change_on_many_threads():
     def blocks_after(start):
         with ThreadPoolExecutor(8) as threads:
             list(threads.map(work, [range(start + i, start + 4000, 8) for i in range(8)]))
-        assert 0 < len(programs.bound) <= 4096 + 8
-        programs.bound.clear()  # which is emptied whenever it is full
         gc.collect()
         return sys.getallocatedblocks()
 
@@ -100,18 +97,17 @@ def test_memory_stays_flat_over_100_000_calls_with_changing_shapes():
     pool = cupy.cuda.MemoryPool()
 
     def run(rounds):
-        """25 calls a round, on shapes that no cache holds."""
+        """25 calls a round, on shapes that seldom repeat."""
         for number in rounds:
             x, rows = table[: 1000 + number % 64], indices[: 1000 + number // 64]
             for _ in range(8):
                 cupyops.scatter_add(x, rows, cupyops.softmax(cupyops.take(x, rows, axis=0), axis=1))
             cupyops.softmax(table.ravel()[: 20_000 + number % 2500])
-        programs.bound.clear()  # which is emptied whenever it is full
         gc.collect()
         return sys.getallocatedblocks(), pool.total_bytes()
 
     with cupy.cuda.using_allocator(pool.malloc):
-        objects_before, reserved_before = run(range(2500))  # fills every cache to its bound
+        objects_before, reserved_before = run(range(2500))
         objects, reserved = run(range(2500, 4000))
     assert objects - objects_before < 1500  # less than one object a round
     assert pool.used_bytes() == 0

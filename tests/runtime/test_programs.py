@@ -1,5 +1,8 @@
 """A program that is reused at another size does just what one planned for that size would."""
 
+import math
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -29,12 +32,12 @@ def activity(call, backend):
 
 
 def first_activity(call, spec):
-    """On a device of its own, which has no programs, so that the planner sees plain integers."""
+    """On a device that has no programs, with the planner seeing plain integers."""
     backend = PhantomBackend(spec)
-    try:
-        return activity(call, backend)
-    finally:
-        del backends[backend.device]
+    with mock.patch.object(programs, "_SELDOM_CHANGING", math.inf):
+        log = activity(call, backend)
+    del backends[backend.device]
+    return log
 
 
 def resized(value, extents, shift):
@@ -69,6 +72,7 @@ def neighbours(draw, call):
 
 
 @pytest.mark.parametrize("family", problems.FAMILIES)
+@mock.patch.object(programs, "_CALLS_BEFORE_SPECIALISING", 3)
 @settings(max_examples=3 * settings().max_examples)
 @given(spec=st.sampled_from([*specs.CARDS, specs.SIM64]), data=st.data())
 def test_a_reused_program_equals_a_fresh_plan_and_is_legal(family, spec, data):
@@ -122,6 +126,23 @@ def test_few_programs_serve_a_changing_size(name, start, traces):
     assert len(traces) <= len(sizes) // 10
     for n, log in list(zip(sizes, logs, strict=True))[::91]:
         assert log == first_activity(CHANGING[name](n), specs.H100)
+
+
+@pytest.mark.parametrize("name", ["take rows", "add rows", "a[mask]", "softmax of longer rows"])
+def test_the_first_program_serves_a_nearby_size(name, traces):
+    backend = PhantomBackend(specs.H100)
+    activity(CHANGING[name](3000), backend)
+    first = len(traces)
+    activity(CHANGING[name](2992), backend)
+    assert len(traces) == first > 0
+
+
+def test_a_program_that_is_used_often_is_specialised_once(traces):
+    backend = PhantomBackend(specs.H100)
+    for n in range(3000, 3000 + 3 * programs._CALLS_BEFORE_SPECIALISING):
+        activity(CHANGING["take rows"](30 * n), backend)
+    (_, general), (_, specialised) = traces
+    assert len(specialised) == 1 < len(general)
 
 
 def test_values_are_right_as_sizes_and_alignments_change(kernels, traces):

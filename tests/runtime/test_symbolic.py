@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cupyops._core.layout import Layout
-from cupyops._core.symbolic import Formulas, gcd, largest, lifted
+from cupyops._core.symbolic import Formulas, gcd, largest, lifted, smallest
 from cupyops._core.views import sliced
 
 many = settings(max_examples=40 * settings().max_examples)
@@ -21,9 +21,13 @@ OPERATIONS = [
     max,
     gcd,
     largest,
+    smallest,
+    lambda a, b: a if largest(a, b, 1) <= 5 else b,
+    lambda a, b: a if smallest(a, b) > -2 else b,
     lifted(operator.xor),
     lambda a, b: a // b if b else a,
     lambda a, b: a % b if b else a,
+    lambda a, b: a * b // b + b // b if b else a,
     lambda a, b: -(-a // 4) + abs(b),
     lambda a, b: a if a == b else 7,
     lambda a, b: a if a <= b else a - b,
@@ -55,7 +59,7 @@ def compiled(function, values):
     lines = [
         "def bind(sizes):",
         f"{formulas.spell(symbols)} = sizes",
-        *formulas.guards(),
+        *formulas.guards("return None"),
         *formulas.assignments(result),
         f"return {formulas.spell(result)}",
     ]

@@ -71,18 +71,22 @@ def test_a_large_problem_or_a_long_line_is_specialised():
 @pytest.mark.parametrize("axis", [0, 1])
 def test_every_group_size(kernels, axis):
     """From a block for each line down to a thread."""
-    spec, sizes = kernels.backend.spec, set()
-    for power in range(19):
-        count = 2**power + 1
-        shape = (count, 3) if axis else (3, count)
-        (launch,) = Call(cupyops.softmax, array("float32", *shape), axis).on(spec).launches
-        lanes = launch.arguments[2].fields[0]
-        if lanes not in sizes:
-            sizes.add(lanes)
-            length = min(9 * lanes + 1, 2**19 // count)
-            check(
-                kernels, "softmax", logits((count, length) if axis else (length, count), "f4"), axis
-            )
+    with kernels.tuned(SoftmaxTuning(small_column_ratio=1)):
+        spec, sizes = kernels.backend.spec, set()
+        for power in range(19):
+            count = 2**power + 1
+            shape = (count, 3) if axis else (3, count)
+            (launch,) = Call(cupyops.softmax, array("float32", *shape), axis).on(spec).launches
+            lanes = launch.arguments[2].fields[0]
+            if lanes not in sizes:
+                sizes.add(lanes)
+                length = min(9 * lanes + 1, 2**19 // count)
+                check(
+                    kernels,
+                    "softmax",
+                    logits((count, length) if axis else (length, count), "f4"),
+                    axis,
+                )
     assert sizes == {2**power for power in range(launch.kernel.block.bit_length())}
 
 

@@ -151,7 +151,8 @@ def fast_divmod(itype: str, value: int) -> Struct:
 
 
 def shape(itype: str, loops: Sequence[Loop]) -> Struct:
-    extents: list[Argument] = [fast_divmod(itype, loop.extent) for loop in loops]
+    outermost = Struct(f"FastDivmod<{itype}>", (loops[0].extent, 0, 0))  # nothing divides by it
+    extents: list[Argument] = [outermost, *[fast_divmod(itype, loop.extent) for loop in loops[1:]]]
     return Struct(f"Shape<{itype}, {len(loops)}>", (extents,))
 
 

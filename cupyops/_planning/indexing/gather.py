@@ -8,7 +8,7 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
-from cupyops._core.symbolic import gcd
+from cupyops._core.symbolic import gcd, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
@@ -102,7 +102,7 @@ def _column_tiled(move: Move, fill: Struct) -> LaunchPlan | None:
     taken, rows = nest.positions // row.extent, math.prod(map(trips, nest.axes))
     fits = (
         int(move.spec.l2_bytes * tuning.column_tile_l2_fraction)
-        // max(min(taken, rows), 1)
+        // max(smallest(taken, rows), 1)
         // nbytes
     )
     tile = gcd(power_of_two_below(fits), row.extent)
@@ -125,6 +125,8 @@ def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
         return None
     if nest.general and run * nbytes < PACK_BYTES:
         return None
+    if len(nest.loops) == 1:  # the kernel divides by the row's extent, so it cannot be outermost
+        nest = nest._replace(loops=[*nest.outside_row().loops, row])
     parameters = (move.transfer.ctype, run, tuning.unaligned_items)
     kernel = Kernel(
         "indexing/move.cu", "gather_unaligned", parameters, block_size(spec, tuning.threads)

@@ -23,7 +23,10 @@ from cupyops._planning.softmax.tuning import SoftmaxTuning
 def is_small(spec: DeviceSpec, extents: Shape, axes: Shape) -> bool:
     tuning = spec.tuned(SoftmaxTuning)
     length = math.prod(extents[axis] for axis in axes)
-    return math.prod(extents) < tuning.small_elements and length <= tuning.small_length
+    limit = tuning.small_elements
+    if len(extents) - 1 not in axes:
+        limit //= tuning.small_column_ratio
+    return math.prod(extents) < limit and length <= tuning.small_length
 
 
 def plan_small(spec: DeviceSpec, lines: Lines, itype: str, operation: Operation) -> LaunchPlan:

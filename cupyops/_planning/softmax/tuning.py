@@ -12,6 +12,7 @@ class SoftmaxTuning:
 
     # Small problems, which share one general kernel. These are estimates, not measurements.
     small_elements: int = 2**20  # a small problem has fewer elements in all
+    small_column_ratio: int = 4  # times fewer across other axes, where the kernel is slower
     small_length: int = 8192  # max length of its lines, since a line gets at most one block
     small_items: int = 8  # elements that a thread loads at a time
     small_threads: int = 512  # in a block
