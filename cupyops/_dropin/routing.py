@@ -76,14 +76,23 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
         counts.count_passed(reason)
         return run_with(_passed_on, True, partial(original, *args, **kwargs))
 
-    def subscript(a: Any, key: Any, *value: Any) -> Any:
-        """Keys that only make a view are far the most common, and are not routed or counted."""
-        kind = type(key)  # `is_basic`, without the cost of a call
-        if kind in _BASIC_INDICES or (kind is tuple and _BASIC_INDICES.issuperset(map(type, key))):
-            return original(a, key, *value)
-        return route(a, key, *value)
+    # Keys that only make a view are far the most common, and are neither routed nor counted. These
+    # two spell out `is_basic`, since a call or a starred argument would double what they cost.
 
-    return subscript if hook.is_subscript else route
+    def getitem(a: Any, key: Any) -> Any:
+        for item in key if type(key) is tuple else (key,):
+            if type(item) not in _BASIC_INDICES:
+                return route(a, key)
+        return original(a, key)
+
+    def setitem(a: Any, key: Any, value: Any) -> Any:
+        for item in key if type(key) is tuple else (key,):
+            if type(item) not in _BASIC_INDICES:
+                return route(a, key, value)
+        return original(a, key, value)
+
+    subscripts: dict[str, Function] = {"getitem": getitem, "setitem": setitem}
+    return subscripts[hook.name] if hook.is_subscript else route
 
 
 def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:

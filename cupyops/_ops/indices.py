@@ -13,6 +13,7 @@ from cupyops._core.selection import Selection, whole
 from cupyops._ops.keys import Key, out_of_bounds
 from cupyops._planning.common.scan import plan_extremes
 from cupyops._planning.masks.compaction import plan_positions, plan_ranks, tile_count
+from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import operand
 from cupyops._runtime.tracing import Array, Traced, host_path
 
@@ -29,7 +30,7 @@ def integers(value: Any, name: str, error: Callable[[str], Exception] = bad_type
 
 def cast_indices(value: Any, name: str) -> Array:
     """As `integers`, for `take`, `put` and `reduceat`: NumPy casts their lists, but no array."""
-    array = operand(value, name)
+    array = value if type(value) in array_types else operand(value, name)
     if array.dtype.kind in "biu":
         return array
     if isinstance(value, list | tuple | range | float):

@@ -43,26 +43,24 @@ class Key:
 
 def given_key(key: Any) -> Any:
     """Takes a key in: an integer, a slice, None, Ellipsis or an array, or a tuple of such."""
-    if type(key) in array_types and key.dtype.kind in "biu":
-        return key
-    return tuple(map(_item, key)) if isinstance(key, tuple) else _item(key)
+    for item in key if type(key) is tuple else (key,):
+        if type(item) is not int and not (type(item) in array_types and item.dtype.kind in "biu"):
+            return tuple(map(_item, key)) if isinstance(key, tuple) else _item(key)
+    return key
 
 
 def _item(item: Any) -> Any:
-    kind = type(item)
-    if kind is int or (kind in array_types and item.dtype.kind in "biu"):
-        return item
-    if kind is slice:
+    if type(item) is slice:
         bounds = [
             optional_integer(n, "a slice's bound") for n in (item.start, item.stop, item.step)
         ]
         if bounds[-1] == 0:
             raise bad_value("slice step cannot be zero")
         return slice(*bounds)
-    if item is None or item is ...:
+    if item is None or item is ... or type(item) is int:
         return item
     try:
-        if _counts_as_integer(item):
+        if type(item) not in array_types and _counts_as_integer(item):
             return operator.index(item)
         array = operand(item, "an index")
     except (TypeError, OverflowError) as error:

@@ -89,7 +89,9 @@ class Variants:
             _remember(self._by_octaves, octaves, (run, *nearby)[:_MAX_VARIANTS], _MAX_OCTAVES)
 
     def _new_specialised(self, call: Call, sizes: list[int]) -> Run:
-        run = _compiled(call, _differing(sizes, *map(_flat, self._samples.copy())))
+        # From the second on, sizes that change only between long runs count too.
+        earlier = [self._first_sizes] if self._specialised else []
+        run = _compiled(call, _differing(sizes, *earlier, *map(_flat, self._samples.copy())))
         self._specialised = (run, *self._specialised)[:_MAX_VARIANTS]
         return run
 

@@ -39,8 +39,12 @@ def describe(
             data = argument.data
             arrays.append(argument)
             addresses.append(address := data.ptr)
-            kinds += backends[data.device_id], argument.dtype, argument.ndim
-            sizes += argument.shape, argument.strides, address % PACK_BYTES
+            kinds.append(backends[data.device_id])  # `append` is faster than `+=`
+            kinds.append(argument.dtype)
+            kinds.append(argument.ndim)
+            sizes.append(argument.shape)
+            sizes.append(argument.strides)
+            sizes.append(address % PACK_BYTES)
         elif kind is int:
             kinds.append(int)
             sizes.append(argument)

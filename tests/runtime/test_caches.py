@@ -95,6 +95,7 @@ def test_memory_stays_flat_over_100_000_calls_with_changing_shapes():
 
     table, indices = cupy.zeros((4096, 8), np.float32), cupy.array(np.arange(4096))
     pool = cupy.cuda.MemoryPool()
+    numbers = np.random.default_rng(0).permutation(4000).tolist()  # both parts span the same range
 
     def run(rounds):
         """25 calls a round, on shapes that seldom repeat."""
@@ -107,8 +108,8 @@ def test_memory_stays_flat_over_100_000_calls_with_changing_shapes():
         return sys.getallocatedblocks(), pool.total_bytes()
 
     with cupy.cuda.using_allocator(pool.malloc):
-        objects_before, reserved_before = run(range(2500))
-        objects, reserved = run(range(2500, 4000))
+        objects_before, reserved_before = run(numbers[:2500])
+        objects, reserved = run(numbers[2500:])
     assert objects - objects_before < 1500  # less than one object a round
     assert pool.used_bytes() == 0
     assert reserved <= 2 * reserved_before

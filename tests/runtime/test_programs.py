@@ -145,6 +145,13 @@ def test_a_program_that_is_used_often_is_specialised_once(traces):
     assert len(specialised) == 1 < len(general)
 
 
+def test_sizes_that_change_between_long_runs_are_not_specialised_for_each(traces):
+    backend = PhantomBackend(specs.H100)
+    for n in np.repeat(range(90_000, 90_006), programs._CALLS_BEFORE_SPECIALISING + 5).tolist():
+        activity(CHANGING["take rows"](n), backend)
+    assert len(traces) == 3
+
+
 def test_values_are_right_as_sizes_and_alignments_change(kernels, traces):
     rng = np.random.default_rng(0)
     table, rows = rng.integers(0, 9, (50, 8)).astype(np.float32), rng.integers(0, 50, 400)
