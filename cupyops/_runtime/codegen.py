@@ -3,14 +3,18 @@
 For `take(a, indices, axis=0)` with a changing number of indices, the source is about this:
 
     def run(sizes, arrays, addresses, stream):
-        (v0, v1), (v2, v3), v4, (v5,), (v6,), v7, v8 = sizes
-        if v0 != 5000: return UNSERVED  # the guards
-        if not 2 <= v5 <= 133169152: return UNSERVED
-        ...
+        last_sizes, shape, grid, words = memo[0]
+        if sizes != last_sizes:
+            (v0, v1), (v2, v3), v4, (v5,), (v6,), v7, v8 = sizes
+            if v0 != 5000: return UNSERVED  # the guards
+            if not 2 <= v5 <= 133169152: return UNSERVED
+            ...
+            shape, grid, words = (v5, 64), (16 * v5 + 1023) // 1024, pack(16 * v5, ...)
+            memo[0] = sizes.copy(), shape, grid, words
         p0, p1 = addresses
-        a2 = empty((v5, 64), float32)
+        a2 = empty(shape, float32)
         p2 = a2.data.ptr
-        launch((16 * v5 + 1023) // 1024, 0, stream, p2, p0, p1, pack(16 * v5, ...))
+        launch(grid, 0, stream, p2, p0, p1, words)
         return a2
 
 Whatever can fail, compiling and allocating, comes before the first launch.
@@ -30,7 +34,7 @@ from cupyops._runtime.program import Operand, Program, Readback, Returned
 from cupyops._runtime.source import WORD_MASK, Packed, pack, word_bytes
 
 # Takes a call's sizes, its arrays, their addresses (for a scalar, its bytes) and the stream.
-Run: TypeAlias = Callable[[Sequence[Any], list[Any], list[Any], int], Any]
+Run: TypeAlias = Callable[[list[Any], list[Any], list[Any], int], Any]
 
 UNSERVED = object()  # what a `Run` returns, having done nothing, if its guards refuse the sizes
 
@@ -55,9 +59,18 @@ def relative(addresses: Sequence[Any]) -> Resume:
     return Resume(Reason.ADDRESSES, tuple(distances))
 
 
-def generate(program: Program, backend: Backend, formulas: Formulas, sizes: Sequence[Any]) -> Run:
-    """`sizes` are the symbols that the program was traced with, nested as the `Run` gets them."""
-    return _Generator(program, backend, formulas).function(sizes)
+def generate(
+    program: Program,
+    backend: Backend,
+    formulas: Formulas,
+    sizes: Sequence[Any],
+    on_change: Callable[[list[Any]], None] | None = None,
+) -> Run:
+    """`sizes` are the symbols that the program was traced with, nested as the `Run` gets them.
+
+    `on_change` is called with any that it accepts and that differ from the last.
+    """
+    return _Generator(program, backend, formulas).function(sizes, on_change)
 
 
 class _Code(str):
@@ -70,9 +83,11 @@ _STREAM = _Code("stream")
 class _Generator:
     def __init__(self, program: Program, backend: Backend, formulas: Formulas) -> None:
         self.program, self.backend, self.formulas = program, backend, formulas
-        self.lines: list[str] = []
+        self.on_new_sizes: list[str] = []  # statements
+        self.memoised: list[str] = []  # the names that those give a value
+        self.lines: list[str] = []  # the statements that run at every call
 
-    def function(self, sizes: Sequence[Any]) -> Run:
+    def function(self, sizes: Sequence[Any], on_change: Callable[..., None] | None) -> Run:
         program, formulas, emit = self.program, self.formulas, self.lines.append
         launches = [(launch, step) for step in program.steps for launch in step.plan.launches]
         # These compare sizes, and so come before the guards are written out.
@@ -81,8 +96,8 @@ class _Generator:
         scratch = program.shared_scratch or None
         launchers = self.backend.launchers([each.entry for each in packed])
 
-        emit(f"{formulas.spell(tuple(sizes))} = sizes")
-        self.lines += formulas.guards(otherwise=f"return {self.spell(UNSERVED)}")
+        self.on_new_sizes.append(f"{formulas.spell(tuple(sizes))} = sizes")
+        self.on_new_sizes += formulas.guards(otherwise=f"return {self.spell(UNSERVED)}")
         emit(f"{''.join(f'p{i}, ' for i in range(program.inherited))} = addresses")
         for first, second, low, high in program.hazards:
             overlap = f"{self.spell(low)} < p{second} - p{first} < {self.spell(high)}"
@@ -95,17 +110,32 @@ class _Generator:
             self.launch(launch, step.operands, parameters, launcher)
         self.finish()
 
-        source = "\n ".join(["def run(sizes, arrays, addresses, stream):", *self.lines])
+        memo = formulas.spell([(None,) * (1 + len(self.memoised))])
+        entry = ", ".join(["last_sizes", *self.memoised])
+        self.on_new_sizes += ["last_sizes = sizes.copy()", f"{memo}[0] = {entry},"]
+        if on_change:
+            self.on_new_sizes.append(self.call(on_change, _Code("last_sizes")))
+        start = [
+            f"{entry}, = {memo}[0]",
+            "\n  ".join(["if sizes != last_sizes:", *self.on_new_sizes]),
+        ]
+        source = "\n ".join(["def run(sizes, arrays, addresses, stream):", *start, *self.lines])
         exec(compile(source, "<cupyops program>", "exec"), formulas.constants)
         run: Run = formulas.constants.pop("run")
         return run
 
     def spell(self, value: Any) -> _Code:
-        """An expression for `value`, after emitting the statements that it depends on."""
+        """An expression for `value` in a statement that runs at every call."""
         if isinstance(value, _Code):
             return value
-        self.lines += self.formulas.assignments(value)
-        return _Code(self.formulas.spell(value))
+        self.on_new_sizes += self.formulas.assignments(value)
+        spelled = self.formulas.spell(value)
+        return self.memoise(spelled) if isinstance(value, Symbol | tuple) else _Code(spelled)
+
+    def memoise(self, expression: str) -> _Code:
+        self.memoised.append(name := f"m{len(self.memoised)}")
+        self.on_new_sizes.append(f"{name} = {expression}")
+        return _Code(name)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> _Code:
         return _Code(f"{self.spell(function)}({', '.join(map(self.spell, arguments))})")
@@ -129,16 +159,17 @@ class _Generator:
             f"p{operand.number}" + (f" + {self.spell(operand.offset)}" if is_moved else "")
         )
 
-    def words(self, words: Sequence[int]) -> Any:
+    def words(self, words: Sequence[int]) -> _Code:
         """Each run of constant words is packed here, once."""
-        layout = "="
-        parts: list[str | bytes] = []
+        spell, layout = self.formulas.spell, "="
+        parts: list[str] = []
         for is_symbol, group in groupby(words, lambda word: isinstance(word, Symbol)):
             run = list(group)
             layout += f"{len(run)}Q" if is_symbol else f"{8 * len(run)}s"
-            masked = (_Code(f"{self.spell(word)} & {WORD_MASK}") for word in run)
-            parts += masked if is_symbol else [word_bytes(run)]
-        return self.call(struct.Struct(layout).pack, *parts) if "Q" in layout else parts[0]
+            masked = (f"{spell(word)} & {WORD_MASK}" for word in run)
+            parts += masked if is_symbol else [spell(word_bytes(run))]
+        self.on_new_sizes += self.formulas.assignments(tuple(words))
+        return self.memoise(f"{spell(struct.Struct(layout).pack)}({', '.join(parts)})")
 
     def launch(
         self, launch: Launch, operands: Sequence[Operand | None], packed: Packed, launcher: Launcher

@@ -1,8 +1,8 @@
 """Finds the program for a call among those of its kind, or traces a new one.
 
 Tracing takes milliseconds, so a first program is *general*: any size that is likely to change is a
-symbol in it. Its formulas cost microseconds at each call. Once that adds up to the cost of a trace,
-a *specialised* program takes over, in which only the sizes that did change are symbols.
+symbol in it. Its formulas cost microseconds at each change of size. Once that adds up to about the
+cost of a trace, a *specialised* program takes over, whose symbols are the sizes that did change.
 """
 
 import inspect
@@ -20,8 +20,8 @@ from cupyops._runtime.signature import traced
 from cupyops._runtime.tracing import Trace
 
 _SELDOM_CHANGING = 16  # sizes up to this are mostly axes, alignments and strides of one element
-_CALLS_BEFORE_SPECIALISING = 400
-_SAMPLES = 32  # of those calls, whose sizes show which ones change
+_CHANGES_BEFORE_SPECIALISING = 400
+_SAMPLES = 32  # of those changes, which show the sizes that take part
 
 _RECENT = 4  # programs that are tried before a search
 _MAX_KINDS = 1024
@@ -30,7 +30,7 @@ _MAX_OCTAVES = 4096
 
 
 class Call(NamedTuple):
-    sizes: Sequence[Any]  # of the arguments, then one tuple for each finding
+    sizes: list[Any]  # of the arguments, then one tuple for each finding
     operation: Callable[..., Any]
     arguments: Sequence[Any]
     backend: Backend
@@ -61,7 +61,7 @@ class Variants:
         self._by_octaves: dict[tuple[int, ...], tuple[Run, ...]] = {}  # of the sizes served
         self._first_sizes = _flat(sizes)
         self._changed: set[int] = set()  # positions in the flattened sizes
-        self._general_calls = 0
+        self._changes = 0
         self._samples: deque[Sequence[Any]] = deque(maxlen=_SAMPLES)
 
     def search(self, call: Call, *operands: Any) -> Any:
@@ -69,12 +69,10 @@ class Variants:
         sizes = _flat(call.sizes)
         octaves = tuple(map(int.bit_length, sizes))
         nearby = self._by_octaves.get(octaves, ())
-        if specialises := self._general_calls >= _CALLS_BEFORE_SPECIALISING:
-            self._general_calls = 0
-        known = (
-            self._specialised if specialises else chain(nearby, self._specialised, self._general)
-        )
-        for run in known:
+        if specialises := self._changes >= _CHANGES_BEFORE_SPECIALISING:
+            self._changes = 0
+        everything = chain(nearby, self._specialised, self._general)
+        for run in self._specialised if specialises else everything:
             if (result := run(call.sizes, *operands)) is not UNSERVED:
                 self._prefer(run, octaves, nearby)
                 return result
@@ -83,34 +81,28 @@ class Variants:
         return run(call.sizes, *operands)
 
     def _prefer(self, run: Run, octaves: tuple[int, ...], nearby: tuple[Run, ...]) -> None:
-        if self._general_calls < _CALLS_BEFORE_SPECIALISING:
+        if self._changes < _CHANGES_BEFORE_SPECIALISING:
             self.recent = (run, *[each for each in self.recent if each is not run])[:_RECENT]
         if run not in nearby:
             _remember(self._by_octaves, octaves, (run, *nearby)[:_MAX_VARIANTS], _MAX_OCTAVES)
 
     def _new_specialised(self, call: Call, sizes: list[int]) -> Run:
-        # From the second on, sizes that change only between long runs count too.
-        earlier = [self._first_sizes] if self._specialised else []
-        run = _compiled(call, _differing(sizes, *earlier, *map(_flat, self._samples.copy())))
+        run = _compiled(call, _differing(sizes, *map(_flat, self._samples.copy())))
         self._specialised = (run, *self._specialised)[:_MAX_VARIANTS]
         return run
 
     def _new_general(self, call: Call, sizes: list[int]) -> Run:
         self._changed = self._changed | _differing(sizes, self._first_sizes)
         likely = {i for i, n in enumerate(sizes) if abs(n) > _SELDOM_CHANGING}
-        run = _compiled(call, self._changed | likely)
+        run = _compiled(call, self._changed | likely, self._note_change)
+        self._general = (run, *self._general)[:_MAX_VARIANTS]
+        return run
 
-        def counted(sizes: Sequence[Any], *operands: Any) -> Any:
-            result = run(sizes, *operands)
-            if result is not UNSERVED:
-                self._samples.append(tuple(sizes))
-                self._general_calls += 1
-                if self._general_calls >= _CALLS_BEFORE_SPECIALISING:
-                    self.recent = ()  # so that the next call searches
-            return result
-
-        self._general = (counted, *self._general)[:_MAX_VARIANTS]
-        return counted
+    def _note_change(self, sizes: list[Any]) -> None:
+        self._samples.append(sizes)
+        self._changes += 1
+        if self._changes >= _CHANGES_BEFORE_SPECIALISING:
+            self.recent = ()  # so that the next call searches
 
 
 by_kinds: dict[tuple[Any, ...], Variants] = {}
@@ -128,9 +120,11 @@ def explained(call: Call) -> tuple[Program, Run]:
     return program, generate(kept, call.backend, formulas, symbols)
 
 
-def _compiled(call: Call, symbolic: Container[int]) -> Run:
+def _compiled(
+    call: Call, symbolic: Container[int], on_change: Callable[..., None] | None = None
+) -> Run:
     program, formulas, symbols = _trace(call, symbolic)
-    return generate(program, call.backend, formulas, symbols)
+    return generate(program, call.backend, formulas, symbols, on_change)
 
 
 def _trace(call: Call, symbolic: Container[int]) -> tuple[Program, Formulas, list[Any]]:

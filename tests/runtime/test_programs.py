@@ -72,14 +72,14 @@ def neighbours(draw, call):
 
 
 @pytest.mark.parametrize("family", problems.FAMILIES)
-@mock.patch.object(programs, "_CALLS_BEFORE_SPECIALISING", 3)
+@mock.patch.object(programs, "_CHANGES_BEFORE_SPECIALISING", 3)
 @settings(max_examples=3 * settings().max_examples)
 @given(spec=st.sampled_from([*specs.CARDS, specs.SIM64]), data=st.data())
 def test_a_reused_program_equals_a_fresh_plan_and_is_legal(family, spec, data):
     call = data.draw(problems.FAMILIES[family]).call
     for each in data.draw(st.lists(neighbours(call), min_size=10, max_size=10)):
         log = activity(each, phantom_backend(spec))
-        assert log == first_activity(each, spec)
+        assert log == first_activity(each, spec) == activity(each, phantom_backend(spec))
         for _, entry, grid, shared, *_ in filter(lambda event: event[0] == "launch", log):
             check_launch(spec, grid, entry.kernel.block, entry.kernel.cluster, shared)
 
@@ -137,19 +137,19 @@ def test_the_first_program_serves_a_nearby_size(name, traces):
     assert len(traces) == first > 0
 
 
-def test_a_program_that_is_used_often_is_specialised_once(traces):
+def test_a_program_whose_sizes_change_often_is_specialised_once(traces):
     backend = PhantomBackend(specs.H100)
-    for n in range(3000, 3000 + 3 * programs._CALLS_BEFORE_SPECIALISING):
+    for n in range(3000, 3000 + 3 * programs._CHANGES_BEFORE_SPECIALISING):
         activity(CHANGING["take rows"](30 * n), backend)
     (_, general), (_, specialised) = traces
     assert len(specialised) == 1 < len(general)
 
 
-def test_sizes_that_change_between_long_runs_are_not_specialised_for_each(traces):
+def test_sizes_that_change_only_between_long_runs_need_one_trace(traces):
     backend = PhantomBackend(specs.H100)
-    for n in np.repeat(range(90_000, 90_006), programs._CALLS_BEFORE_SPECIALISING + 5).tolist():
+    for n in np.repeat(range(90_000, 90_006), programs._CHANGES_BEFORE_SPECIALISING + 5).tolist():
         activity(CHANGING["take rows"](n), backend)
-    assert len(traces) == 3
+    assert len(traces) == 1
 
 
 def test_values_are_right_as_sizes_and_alignments_change(kernels, traces):
