@@ -73,7 +73,7 @@ $(VERSIONS):
 	  --extra $(lastword $(subst -, ,$@)) --extra dask
 	$(UV) pip install --python .venv-$@ --requirement .venv-$@/pins.txt \
 	  hypothesis pytest pytest-xdist scipy
-	.venv-$@/bin/python -m pytest -q -m 'not sim and not gpu' $(VERSION_TESTS) $(ARGS)
+	.venv-$@/bin/python -m pytest -q -m 'not (sim or gpu or nvrtc or hiprtc)' $(VERSION_TESTS) $(ARGS)
 
 # ---- compute-sanitizer, on our kernels only, with the memory pool off ----
 
