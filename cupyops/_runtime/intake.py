@@ -69,7 +69,9 @@ def operand(value: Any, name: str, dtype: DType | None = None) -> Any:
     if is_device_array(value):
         return _device_array(value)
     first = value
-    while isinstance(first, list | tuple) and first:
+    for _ in range(MAX_DIMENSIONS):  # a list may hold itself
+        if not (isinstance(first, list | tuple) and first):
+            break
         first = first[0]
     if is_device_array(first):
         return _device_array(backends[_device_array(first).data.device_id].stacked(value))
@@ -181,5 +183,7 @@ def _has_masked_elements(value: Any) -> bool:
     if not isinstance(value, Sequence) or isinstance(value, str | bytes | range | memoryview):
         return False
     items, types = _innermost(value)
+    if types <= {list, tuple}:  # empty, or nested too deeply for NumPy, which will say so
+        return False
     may_hide = any(issubclass(kind, np.ndarray | Sequence) for kind in types - {np.ndarray})
     return may_hide and any(map(_has_masked_elements, items))

@@ -37,6 +37,13 @@ def test_values_that_are_not_numbers_are_refused(device, write, dtype):
     assert not device.get(a).any()
 
 
+def test_a_list_that_holds_itself_is_refused(device):
+    endless = []
+    endless.append(endless)
+    with pytest.raises(ValueError, match="indices cannot be made an array"):
+        cupyops.take(device.put(np.zeros(2)), endless)
+
+
 def test_any_kind_of_number_is_a_value(device):
     a = device.put(np.zeros(2))
     cupyops.scatter_add(a, [0, 1], [Fraction(1, 2), 2**70])
