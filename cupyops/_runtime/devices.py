@@ -20,8 +20,7 @@ class _Backends(dict[int, Backend]):
         raise UnsupportedDeviceError(_refusals[device])
 
 
-_refusals: dict[
-    int, str
-] = {}  # kept, as a hook asks at every call and the driver is slow to answer
+# Kept, as a hook asks at every call and the driver is slow to answer.
+_refusals: dict[int, str] = {}
 backends = _Backends()
 array_types: set[type] = set()  # each is a `DeviceArray`; CuPy's are added on first sight
