@@ -4,6 +4,7 @@ from cupyops import _pickles
 from cupyops._core.options import options
 from cupyops._dropin import install, report, uninstall
 from cupyops._ops.bincount import bincount
+from cupyops._ops.gather_reduce import gather_reduce
 from cupyops._ops.indexing import (
     choose,
     getitem,
@@ -16,7 +17,7 @@ from cupyops._ops.indexing import (
 from cupyops._ops.masks import compress, extract, place, putmask
 from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
 from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
-from cupyops._ops.segments import gather_reduce, segment_reduce, segment_softmax
+from cupyops._ops.segments import segment_reduce, segment_softmax
 from cupyops._ops.softmax import (
     cross_entropy,
     log_softmax,

@@ -13,7 +13,7 @@ _FORMER_MODULES = {
     "_options": "cupyops._core.options",
     "_scatter": "cupyops",
     "_scatter_plan": "cupyops._ops.scatter_plan",
-    "_segments": "cupyops._ops.segments",
+    "_segments": "cupyops",
     "_softmax": "cupyops._ops.softmax",
     "_ufuncs": "cupyops._ops.ufuncs",
 }

@@ -1,4 +1,4 @@
-"""Reductions and softmax over segments of an axis, and embedding bags."""
+"""Reductions and softmax over segments of an axis."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -6,23 +6,22 @@ import numpy as np
 
 from cupyops._core.arguments import axis_index, integer, one_of
 from cupyops._core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, HALVES, INT64, DType, is_inexact
-from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.errors import bad_type
 from cupyops._core.operations import EXTREMES, Op, identity
-from cupyops._core.options import Mode, current, read_mode
+from cupyops._core.options import Mode, current
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
 from cupyops._host import segments as host
 from cupyops._ops.copying import filled
 from cupyops._ops.grouping import Given, given_segments, segments_of
-from cupyops._ops.indices import integers, require_in_range
 from cupyops._ops.scatter import scatter_selected
 from cupyops._ops.scatter_plan import ScatterPlan, key_type, sorted_indices
 from cupyops._planning.common.sort import KeyType
 from cupyops._planning.scatter.methods import Request
 from cupyops._planning.segments.merge_path import SegmentBounds
-from cupyops._planning.segments.plans import Bags, plan_finish, plan_segment_softmax, plan_segments
+from cupyops._planning.segments.plans import plan_finish, plan_segment_softmax, plan_segments
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.intake import main_array, optional_operand
+from cupyops._runtime.intake import main_array
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 Reduce: TypeAlias = Literal["sum", "mean", "max", "min", "prod"]
@@ -113,71 +112,6 @@ def _reduce(
         scatter("add", counts, trace.constant(True, BOOL), 0)
         plan = plan_finish(trace.spec, mean, axis, result.layout, totals.dtype)
         trace.run(plan, result, totals, counts)
-    return result
-
-
-def gather_reduce(
-    table: Any,
-    indices: Any,
-    offsets: Any,
-    *,
-    weights: Any = None,
-    reduce: Reduce = "sum",
-    mode: Mode | None = None,
-) -> Array:
-    """Reduce `table[indices[offsets[i]:offsets[i + 1]]]` for every bag `i`, with no gathered copy.
-
-    `weights` scales each picked row. Under `mode="fill"` an index out of range picks zeros.
-    Indices before the first offset or past the last belong to no bag.
-
-    >>> gather_reduce([[1, 2], [10, 20]], [0, 1, 1], [0, 2, 3])
-    array([[11, 22],
-           [10, 20]])
-    """
-    table, reduce = main_array(table, "table"), one_of(reduce, tuple(_OPS), "reduce")
-    indices, weights = integers(indices, "indices"), optional_operand(weights, "weights")
-    bags = given_segments(offsets=offsets)
-    return _gather_reduce(table, indices, bags, weights, reduce, read_mode(mode))
-
-
-@operation
-def _gather_reduce(
-    table: Array, indices: Array, offsets: Given, weights: Array, reduce: Reduce, mode: Mode
-) -> Array:
-    op, mean, dtype = _reduction(reduce, table.dtype)
-    if not table.ndim or indices.ndim != 1:
-        raise bad_value(
-            f"table must have rows and indices must be one-dimensional, not of shapes "
-            f"{table.shape} and {indices.shape}"
-        )
-    if weights is not None:
-        if weights.shape != indices.shape:
-            raise bad_value(f"weights has shape {weights.shape}, but indices has {indices.shape}")
-        if (weights.dtype.kind == "c" and dtype.kind != "c") or (
-            is_inexact(weights.dtype) and not is_inexact(dtype)
-        ):
-            raise bad_type(f"weights of dtype {weights.dtype} cannot scale a {dtype} result")
-    bags = segments_of(offsets, indices.size, mode == "raise")
-    require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
-    return _reduce_bags(table, indices, weights, bags, op, mean, dtype, mode)
-
-
-@host_path(host.reduce_bags)
-def _reduce_bags(
-    table: Traced,
-    indices: Traced,
-    weights: Traced | None,
-    bags: Segments,
-    op: Op,
-    mean: bool,
-    dtype: DType,
-    mode: Mode,
-) -> Traced:
-    trace = table.trace
-    result = trace.empty((bags.size, *table.shape[1:]), dtype)
-    picks = Bags(indices.layout, None if weights is None else weights.layout, mode)
-    plan = plan_segments(trace.spec, op, mean, 0, result.layout, table.layout, _bounds(bags), picks)
-    trace.run(plan, result, table, bags.array, indices, weights)
     return result
 
 
