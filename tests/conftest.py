@@ -1,9 +1,11 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.devices import open_device, require_gpu
+import cupyops
+from tests.support.devices import Gpu, open_device, require_gpu, why_no_gpu
 
 settings.register_profile(
     "seeded",
@@ -34,6 +36,20 @@ device = _device_fixture(["host", *SIMULATORS, *GPUS])  # for the contract: ever
 kernels = _device_fixture([*SIMULATORS, *GPUS])  # wherever kernels run
 sim = _device_fixture(SIMULATORS)
 gpu = _device_fixture(GPUS[:1])
+
+
+@pytest.fixture(params=[pytest.param("sim", marks=pytest.mark.sim), GPUS[0]])
+def place(request):
+    """A device whose arrays are CuPy's, with the hooks set."""
+    if request.param == "gpu":
+        opened = nullcontext(Gpu())
+    elif why_no_gpu():
+        pytest.importorskip("cupy", exc_type=ImportError)
+        opened = pytest.importorskip("tests.support.cupy_on_host").as_device_zero()
+    else:
+        pytest.skip("with a GPU, CuPy would launch its kernels on host memory")
+    with opened as device, cupyops.install():
+        yield device
 
 
 def pytest_runtest_setup(item):

@@ -9,7 +9,6 @@ import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,57 +19,15 @@ from cupyops._core.errors import ScratchError, UnsupportedDeviceError
 from cupyops._ops import indexing
 from cupyops._runtime import devices
 from cupyops._runtime.devices import backends
-from tests.support import specs
 from tests.support.arrays import bfloat16
-from tests.support.devices import Gpu, why_no_gpu
 from tests.support.interrupts import interrupted_at
-from tests.support.simulator.backend import SimBackend
 
 cp = pytest.importorskip("cupy", exc_type=ImportError)
 cupyx = pytest.importorskip("cupyx")
 special = pytest.importorskip("cupyx.scipy.special")
-routing = pytest.importorskip("cupyops._dropin.routing")
 gpu_runtime = pytest.importorskip("cupyops._runtime.gpu")
 
 softmax, bincount = special.softmax, cp.bincount  # as `from ... import` binds them, before install
-
-
-class CupyOnHost(SimBackend):
-    """A backend and a test device in one."""
-
-    is_gpu = False
-
-    def put(self, array):
-        host = np.array(array, order="C")
-        memory = cp.cuda.UnownedMemory(host.ctypes.data, host.nbytes, host, 0)
-        return cp.ndarray(host.shape, host.dtype, cp.cuda.MemoryPointer(memory, 0))
-
-    def get(self, array):
-        host = array.data.mem._owner
-        offset = array.data.ptr - host.ctypes.data
-        return np.ndarray(array.shape, array.dtype, host, offset, array.strides).copy()
-
-    upload = put
-    view = gpu_runtime.GpuBackend.view
-
-    def empty(self, shape, dtype):
-        return self.put(super().empty(shape, dtype).host)
-
-
-ON_HOST = CupyOnHost(specs.SIM32)
-
-
-@pytest.fixture(
-    params=[pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("sim", "gpu")]
-)
-def place(request, monkeypatch):
-    if request.param == "sim":
-        if not why_no_gpu():
-            pytest.skip("with a GPU, CuPy would launch its kernels on host memory")
-        monkeypatch.setitem(backends, 0, ON_HOST)
-        monkeypatch.setattr(routing, "get_current_stream", lambda device: SimpleNamespace(ptr=0))
-    with cupyops.install():
-        yield ON_HOST if request.param == "sim" else Gpu()
 
 
 def in_cupy(place):
