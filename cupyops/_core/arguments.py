@@ -2,13 +2,18 @@
 
 import numbers
 import operator
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from cupyops._core.dtypes import DType, require_supported
 from cupyops._core.errors import bad_axis, bad_type, bad_value
+from cupyops._core.layout import Shape
+
+Axis: TypeAlias = int | Sequence[int] | None
 
 
 def integer(value: Any, name: str) -> int:
@@ -62,3 +67,32 @@ def axis_index(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         raise bad_axis(int(axis), ndim)
     return int(axis) % ndim
+
+
+def strict_integer(value: Any, rule: str) -> int:
+    """Refuses a bool, with `rule` as the message."""
+    with suppress(TypeError):
+        if not isinstance(value, bool):
+            return operator.index(value)
+    raise bad_type(f"{rule}, not {value!r}")
+
+
+def given_axes(axis: Any) -> Axis:
+    rule = "axis must be None, an integer or a tuple of integers"
+    if isinstance(axis, tuple | list):
+        return tuple([strict_integer(each, rule) for each in axis])
+    return axis if axis is None or type(axis) is int else strict_integer(axis, rule)
+
+
+def reduced_axes(axis: Axis, ndim: int) -> Shape:
+    """The reduced axes, counted from the front and in order."""
+    if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy's reductions allow the latter
+        return tuple(range(ndim))
+    axes = [axis_index(each, ndim) for each in (axis if isinstance(axis, Sequence) else [axis])]
+    if len(set(axes)) < len(axes):
+        raise bad_value(f"repeated axis in axis={axis}")
+    return tuple(sorted(axes))
+
+
+def reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+    return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)

@@ -1,14 +1,19 @@
 """softmax, log_softmax, logsumexp, the backward passes and cross_entropy."""
 
-import operator
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cupyops._core.arguments import axis_index, flag, optional_dtype
+from cupyops._core.arguments import (
+    Axis,
+    flag,
+    given_axes,
+    optional_dtype,
+    reduced_axes,
+    reduced_shape,
+    strict_integer,
+)
 from cupyops._core.dtypes import BOOL, FLOAT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape, broadcast_shapes, require_broadcast
@@ -24,8 +29,6 @@ from cupyops._planning.softmax.plans import (
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, operand, output_array
 from cupyops._runtime.tracing import Array, Traced, host_path
-
-Axis: TypeAlias = int | Sequence[int] | None
 
 
 def softmax(
@@ -81,7 +84,7 @@ def normalised(
     return _softmax(
         x,
         log,
-        axis if type(axis) is int else _given_axes(axis),
+        axis if type(axis) is int else given_axes(axis),
         None if scale is None else operand(scale, "scale", FLOAT64 if type(scale) is int else None),
         None if where is None else operand(where, "where"),
         None if dtype is None else optional_dtype(dtype, "dtype"),
@@ -93,7 +96,7 @@ def normalised(
 def _softmax(
     x: Array, log: bool, axis: Axis, scale: Array, where: Array, dtype: DType | None, out: Array
 ) -> Array:
-    axes = _axes(axis, x.ndim)
+    axes = reduced_axes(axis, x.ndim)
     if any(x.shape[each] == 0 for each in axes):
         raise bad_value(f"x of shape {x.shape} has a zero-size axis to normalise over")
     dtype = dtype or inexact_type(x.dtype)
@@ -144,15 +147,15 @@ def logsumexp(
     a, is_weak = main_array(a, "a"), type(b) in (bool, int, float)  # which does not widen `a`
     b = None if b is None else operand(b, "b", FLOAT64 if is_weak else None)
     keepdims, return_sign = flag(keepdims, "keepdims"), flag(return_sign, "return_sign")
-    return _logsumexp(a, _given_axes(axis), b, is_weak, keepdims, return_sign)
+    return _logsumexp(a, given_axes(axis), b, is_weak, keepdims, return_sign)
 
 
 @operation
 def _logsumexp(a: Array, axis: Axis, b: Array, is_weak: bool, keepdims: bool, signed: bool) -> Any:
     dtype = sum_type(a.dtype) if b is None or is_weak else sum_type(a.dtype, b.dtype)
     shape = _common_shape(a, b)
-    axes = _axes(axis, len(shape))
-    reduced = tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)
+    axes = reduced_axes(axis, len(shape))
+    reduced = reduced_shape(shape, axes, keepdims)
     logs, signs = _run_logsumexp(a, b, axes, reduced, dtype, signed)
     if signed and any(shape[each] == 0 for each in axes):
         filled(signs, -1)  # SciPy's sign for an empty sum
@@ -185,7 +188,7 @@ def softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
     >>> cupyops.softmax_backward([0.5, 0.5], [1.0, 0.0])
     array([ 0.25, -0.25])
     """
-    return _backward(main_array(y, "y"), operand(dy, "dy"), _given_axes(axis), False)
+    return _backward(main_array(y, "y"), operand(dy, "dy"), given_axes(axis), False)
 
 
 def log_softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
@@ -195,7 +198,7 @@ def log_softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
     >>> cupyops.log_softmax_backward(cupyops.log_softmax([3.0, 3.0]), [1.0, 0.0])
     array([ 0.5, -0.5])
     """
-    return _backward(main_array(y, "y"), operand(dy, "dy"), _given_axes(axis), True)
+    return _backward(main_array(y, "y"), operand(dy, "dy"), given_axes(axis), True)
 
 
 @operation
@@ -204,7 +207,7 @@ def _backward(y: Array, dy: Array, axis: Axis, log: bool) -> Array:
     _require_real(dy, "dy")
     if dy.shape != y.shape:
         raise bad_value(f"dy has shape {dy.shape}, but y has shape {y.shape}")
-    return _run_backward(log, y, dy, _axes(axis, y.ndim), inexact_type(y.dtype, dy.dtype))
+    return _run_backward(log, y, dy, reduced_axes(axis, y.ndim), inexact_type(y.dtype, dy.dtype))
 
 
 @host_path(host.backward)
@@ -235,7 +238,7 @@ def cross_entropy(
             raise bad_type(f"labels must be integers, not {labels.dtype}")
         labels = np.empty(labels.shape, np.int64)  # such as []
     if ignore_index is not None:
-        ignore_index = _integer(ignore_index, "ignore_index must be an integer or None")
+        ignore_index = strict_integer(ignore_index, "ignore_index must be an integer or None")
     return _cross_entropy(logits, labels, ignore_index, flag(return_grad, "return_grad"))
 
 
@@ -266,30 +269,6 @@ def _run_cross_entropy(
 
 
 # ---- Arguments ----
-
-
-def _integer(value: Any, rule: str) -> int:
-    with suppress(TypeError):
-        if not isinstance(value, bool):
-            return operator.index(value)
-    raise bad_type(f"{rule}, not {value!r}")
-
-
-def _given_axes(axis: Any) -> Axis:
-    rule = "axis must be None, an integer or a tuple of integers"
-    if isinstance(axis, tuple | list):
-        return tuple([_integer(each, rule) for each in axis])
-    return axis if axis is None or type(axis) is int else _integer(axis, rule)
-
-
-def _axes(axis: Axis, ndim: int) -> Shape:
-    """The reduced axes, counted from the front and in order."""
-    if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy's reductions allow the latter
-        return tuple(range(ndim))
-    axes = [axis_index(each, ndim) for each in (axis if isinstance(axis, Sequence) else [axis])]
-    if len(set(axes)) < len(axes):
-        raise bad_value(f"repeated axis in axis={axis}")
-    return tuple(sorted(axes))
 
 
 def _require_real(array: Array, name: str) -> None:
