@@ -2,7 +2,7 @@
 
 from cupyops import _pickles
 from cupyops._core.options import options
-from cupyops._dropin import install, report, uninstall
+from cupyops._dropin import install, profile, report, uninstall
 from cupyops._ops.bincount import bincount
 from cupyops._ops.gather_reduce import gather_reduce
 from cupyops._ops.indexing import (
@@ -68,6 +68,7 @@ __all__ = [
     "options",
     "place",
     "plan_scatter",
+    "profile",
     "put",
     "put_along_axis",
     "putmask",

@@ -16,8 +16,9 @@ from cupyops._core.dtypes import C_TYPES
 from cupyops._core.errors import ScratchError, UnsupportedDeviceError, is_rejection
 from cupyops._core.options import Options, current, in_mode
 from cupyops._core.scope import run_with
+from cupyops._dropin.calls import note_passed
 from cupyops._dropin.counts import Counts
-from cupyops._dropin.patching import Function
+from cupyops._dropin.wrapping import Function, package_of
 from cupyops._runtime.capture import is_capturing
 from cupyops._runtime.dispatch import current_observer
 
@@ -34,7 +35,7 @@ _signature = cache(inspect.signature)
 
 
 class Hook(NamedTuple):
-    """`serve` has the signature of the CuPy function that it stands for, main array first."""
+    """`serve` has the signature of the CuPy function that it stands for."""
 
     name: str  # in the report
     path: str  # of what is patched
@@ -44,6 +45,14 @@ class Hook(NamedTuple):
     is_subscript: bool = False
     cupy_has_it: bool = True
     keeps_subclass: bool = False  # CuPy's result has the type of the main array
+    main: int = 0  # the main array's position among the arguments
+    # Of the arguments as given: whether the call is of a form that is neither routed nor counted.
+    is_other_form: Callable[..., bool] | None = None
+
+    def ignores(self, /, *args: Any, **kwargs: Any) -> bool:
+        if self.is_subscript:
+            return is_basic(args[1])
+        return self.is_other_form is not None and self.is_other_form(*args, **kwargs)
 
 
 class Declined(Exception):
@@ -57,13 +66,13 @@ def is_basic(key: Any) -> bool:
 
 def routed(hook: Hook, counts: Counts, original: Function) -> Function:
     """What replaces `original`."""
-    serve, count_served = hook.serve, counts.count_served
+    serve, main, count_served = hook.serve, hook.main, counts.count_served
 
     def route(*args: Any, **kwargs: Any) -> Any:
         if _passed_on.get():
             return original(*args, **kwargs)
         try:
-            if args and type(args[0]) is ndarray and current().mode == "wrap":
+            if len(args) > main and type(args[main]) is ndarray and current().mode == "wrap":
                 result = serve(*args, **kwargs)
             else:
                 result = _serve_unusual(hook, _in_order(hook, args, kwargs))
@@ -74,7 +83,11 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
             count_served()
             return result
         counts.count_passed(reason)
+        note_passed(reason)
         return run_with(_passed_on, True, partial(original, *args, **kwargs))
+
+    if is_other_form := hook.is_other_form:
+        return lambda *a, **k: original(*a, **k) if is_other_form(*a, **k) else route(*a, **k)
 
     # Keys that only make a view are far the most common, and are neither routed nor counted. These
     # two spell out `is_basic`, since a call or a starred argument would double what they cost.
@@ -102,15 +115,15 @@ def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
     except TypeError:
         raise Declined("arguments that cupyops does not take") from None
     given.apply_defaults()
-    if not isinstance(given.args[0], ndarray):
+    if not isinstance(given.args[hook.main], ndarray):
         raise Declined("not a CuPy array")
-    if given.args[0].dtype not in C_TYPES:
+    if given.args[hook.main].dtype not in C_TYPES:
         raise Declined("unsupported dtype")
     return given.args
 
 
 def _serve_unusual(hook: Hook, arguments: tuple[Any, ...]) -> Any:
-    is_subclass = type(arguments[0]) is not ndarray
+    is_subclass = type(arguments[hook.main]) is not ndarray
     if is_subclass and (hook.keeps_subclass or not _must_serve(hook, arguments)):
         raise Declined("ndarray subclass")
     if current().mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
@@ -146,18 +159,15 @@ def _must_serve(hook: Hook, arguments: tuple[Any, ...]) -> bool:
         hook.needs_us(*arguments)
         or current() != _DEFAULTS
         or current_observer() is not None
-        or is_capturing(get_current_stream(arguments[0].data.device_id).ptr)
+        or is_capturing(get_current_stream(arguments[hook.main].data.device_id).ptr)
     )
 
 
 def _called_by_cupy() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        in_cupy = package in ("cupy", "cupyx")
-        # A redirected function runs our code among CuPy's globals.
-        ours = package == "cupyops" or "_cupyops_hook" in frame.f_code.co_varnames
-        if not ours and not (in_cupy and frame.f_code.co_name in _FORWARDERS):
+        in_cupy = (package := package_of(frame)) in ("cupy", "cupyx")
+        if package != "cupyops" and not (in_cupy and frame.f_code.co_name in _FORWARDERS):
             return in_cupy
         frame = frame.f_back
     return False

@@ -2,15 +2,30 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
 
 from cupyops._core.arguments import flag
 from cupyops._dropin.counts import Counts
+from cupyops._dropin.imports import ImportWatcher
+from cupyops._dropin.wrapping import Wrap
+
+if TYPE_CHECKING:
+    from cupyops._dropin.routing import Hook
+
+# Makes changes on top of the hooks, given `_indexing` and the stack that will undo them.
+Layer: TypeAlias = Callable[[bool | None, ExitStack], None]
+
+# `import cupy` leaves these out, and they are slow to import.
+_SELDOM_IMPORTED = frozenset({"cupyx.scipy.ndimage", "cupyx.scipy.special"})
 
 _lock = threading.RLock()
-_undo = ExitStack()
+_imports = ImportWatcher(_lock)
+_undo, _outer_undo = ExitStack(), ExitStack()
+_outer_layer: Layer | None = None
 _indexing: bool | None = None  # what `install` was given, or None while nothing is installed
 _counts: defaultdict[str, Counts] = defaultdict(Counts)  # by the name in the report
 _skipped: dict[str, str] = {}
@@ -83,32 +98,70 @@ def _switch(indexing: bool | None) -> bool | None:
     with _lock:
         before = _indexing
         if indexing != before:
+            _outer_undo.close()
             _undo.close()
             _indexing = None
             if before is None:
                 _counts.clear()
             if indexing is not None:
-                _set_hooks(indexing)
+                _apply(partial(_set_hooks, indexing), _undo)
                 _indexing = indexing
+            set_outer_layer(_outer_layer)
         return before
 
 
-def _set_hooks(indexing: bool) -> None:
+def set_outer_layer(layer: Layer | None) -> None:
+    """Keeps `layer` around the hooks. It is applied anew whenever they change."""
+    global _outer_layer
+    with _lock:
+        _outer_undo.close()
+        _outer_layer = layer
+        if layer is not None:
+            _apply(partial(layer, _indexing), _outer_undo)
+
+
+def _apply(changes: Callable[[ExitStack], None], undo: ExitStack) -> None:
+    """Makes all the changes or none."""
+    try:
+        changes(undo)
+    except BaseException:
+        undo.close()
+        raise
+
+
+def _set_hooks(indexing: bool, undo: ExitStack) -> None:
     _skipped.clear()
+    if hooks := available_hooks(_skipped):
+        from cupyops._dropin.routing import routed
+
+    for hook in hooks:
+        if indexing or not hook.is_subscript:
+            set_when_possible(hook.path, partial(routed, hook, _counts[hook.name]), undo, _skipped)
+
+
+def available_hooks(skipped: dict[str, str]) -> Sequence["Hook"]:
+    """None if CuPy cannot be imported, as a program that falls back to NumPy should still run."""
     try:
         import cupy  # noqa: F401
-    except ImportError as error:  # a program that falls back to NumPy should still run
-        _skipped["cupy"] = f"it cannot be imported ({type(error).__name__})"
-        return
+    except ImportError as error:
+        skipped["cupy"] = f"it cannot be imported ({type(error).__name__})"
+        return ()
     from cupyops._dropin.hooks import HOOKS
-    from cupyops._dropin.patching import patch
-    from cupyops._dropin.routing import routed
 
-    with ExitStack() as undo:
-        for hook in HOOKS:
-            if indexing or not hook.is_subscript:
-                try:
-                    patch(hook.path, partial(routed, hook, _counts[hook.name]), undo)
-                except (AttributeError, ImportError) as error:
-                    _skipped[hook.path] = str(error)
-        _undo.push(undo.pop_all())
+    return HOOKS
+
+
+def set_when_possible(path: str, wrap: Wrap, undo: ExitStack, skipped: dict[str, str]) -> None:
+    """Wraps a function of CuPy's, as soon as the program has imported its module."""
+    from cupyops._dropin.patching import patch
+
+    def set_now() -> None:
+        try:
+            patch(path, wrap, undo)
+        except (AttributeError, ImportError) as error:
+            skipped[path] = str(error)
+
+    if (module := path.rpartition(".")[0]) in _SELDOM_IMPORTED:
+        _imports.when_imported(module, set_now, undo)
+    else:
+        set_now()

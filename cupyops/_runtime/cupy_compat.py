@@ -10,6 +10,8 @@ from cupy_backends.cuda.api.driver import launchKernel
 # The methods of `cupy.ndarray` that `ufunc.at` and `add.reduceat` call.
 SCATTER_METHOD = "cupy.ndarray._scatter_op"
 REDUCEAT_METHOD = "cupy.ndarray._add_reduceat"
+# Every kernel of CuPy's is compiled, or loaded from its disk cache, by this.
+COMPILE_FUNCTION = "cupy.cuda.compiler._compile_module_with_cache"
 
 _base = cupy.ndarray.__mro__[1]
 

@@ -1,0 +1,96 @@
+"""The wrappers that a profile puts around our public functions and around the hooks.
+
+They exist only while a profile is open, so that no call pays for them at any other time.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from cupyops._dropin.calls import Tally, Timer, as_compiling, is_recordable, recorded
+from cupyops._dropin.switch import available_hooks, set_when_possible
+from cupyops._dropin.wrapping import Function, wrap_attribute
+from cupyops._ops.ufuncs import Ufunc
+from cupyops._runtime import programs
+from cupyops._runtime.intake import is_device_array
+
+if TYPE_CHECKING:
+    from cupyops._dropin.routing import Hook
+
+_NAMESPACES = ("cupyops",)
+
+
+def watch(indexing: bool | None, undo: ExitStack) -> None:
+    """`indexing` is what `install` was given. With None, CuPy's own calls are recorded."""
+    for owner, name, label in _public_functions():
+        wrap_attribute(owner, name, partial(_direct, label), undo)
+    wrap_attribute(programs, "_compiled", as_compiling, undo)
+    if not (hooks := available_hooks(skipped={})):
+        return
+    from cupyops._runtime.cupy_compat import COMPILE_FUNCTION
+
+    set_when_possible(COMPILE_FUNCTION, as_compiling, undo, skipped={})
+    reason = "cupyops is not installed" if indexing is None else None
+    for hook in hooks:
+        if hook.cupy_has_it if indexing is None else indexing or not hook.is_subscript:
+            set_when_possible(hook.path, partial(_hooked, hook, reason), undo, skipped={})
+
+
+def _public_functions() -> Iterator[tuple[object, str, Callable[..., str]]]:
+    """The owner and name of each function on arrays, and its label from a call's arguments."""
+    for namespace in _NAMESPACES:
+        module = sys.modules[namespace]
+        for name in module.__all__:
+            home = getattr(getattr(module, name), "__globals__", {}).get("__name__", "")
+            if home.startswith("cupyops._ops."):
+                yield module, name, partial(lambda label, args: label, f"{namespace}.{name}")
+    for name in ("at", "reduceat"):
+        yield Ufunc, name, partial(lambda name, args: f"cupyops.{args[0].__name__}.{name}", name)
+
+
+def _direct(label: Callable[..., str], function: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if not is_recordable():
+            return function(*args, **kwargs)
+        array = _first_device_array([*args, *kwargs.values()])
+        reason = "no GPU array, so NumPy ran it" if array is None else None
+        call = partial(function, *args, **kwargs)
+        return recorded(label(args), reason, partial(_timer, array), call)
+
+    return watched
+
+
+def _hooked(hook: "Hook", reason: str | None, function: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if hook.ignores(*args, **kwargs) or not is_recordable():
+            return function(*args, **kwargs)
+        array = _first_device_array([*args, *kwargs.values()])
+        call = partial(function, *args, **kwargs)
+        return recorded(hook.name, reason, partial(_timer, array), call)
+
+    return watched
+
+
+def _first_device_array(values: Iterable[Any]) -> Any:
+    """Among the values, or at the start of a list or tuple among them."""
+    for value in values:
+        for each in value[:2] if type(value) in (list, tuple) else (value,):
+            with suppress(Exception):  # the function itself says what is wrong with an argument
+                if is_device_array(each):
+                    return each
+    return None
+
+
+def _timer(array: Any, name: str, tallies: list[Tally]) -> Timer | None:
+    if array is None:
+        return None
+    try:
+        from cupyops._dropin.timers import StreamTimer
+
+        return StreamTimer(
+            array, name if name.startswith("cupyops.") else f"cupyops: {name}", tallies
+        )
+    except (ImportError, RuntimeError):  # there is no usable GPU, which the call will report
+        return None
