@@ -1,14 +1,16 @@
-"""The command line: python -m cupyops info | demo | run script.py [args]."""
+"""The command line: python -m cupyops info | demo | run."""
 
 import argparse
+import atexit
 import os
 import pkgutil
 import runpy
 import sys
 import traceback
+from itertools import takewhile
 
 from cupyops import __version__
-from cupyops._dropin import install
+from cupyops._dropin import install, profile
 from cupyops._tools.demo import demo
 from cupyops._tools.info import device_info
 
@@ -33,22 +35,32 @@ def _shown(value: object) -> str:
     return "unknown" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _run(script: str, arguments: list[str]) -> int:
-    """Run a script as `python script` would. The hooks stay for its threads and exit handlers."""
-    sys.argv = [script, *arguments]
-    is_folder_or_zip = pkgutil.get_importer(script) is not None
-    if not sys.flags.safe_path:
-        path = os.path.realpath(script)
+def _run(target: str, arguments: list[str], is_module: bool, is_profiled: bool) -> int:
+    """As `python script` or `python -m module`. The hooks stay for threads and exit handlers."""
+    sys.argv = [target, *arguments]
+    if not is_module and not sys.flags.safe_path:
+        path, is_folder_or_zip = os.path.realpath(target), pkgutil.get_importer(target) is not None
         sys.path[0] = path if is_folder_or_zip else os.path.dirname(path)
     install()
+    if is_profiled:  # printed after the program's threads have ended and its exit handlers have run
+        atexit.register(_print_profile, profile().__enter__(), os.getpid())
     try:
-        runpy.run_path(script, run_name="__main__")
+        if is_module:
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(target, run_name="__main__")
     except Exception as error:
         if (reason := _why_it_cannot_start(error)) is None:
             raise
-        print(f"python -m cupyops run: cannot run {script}: {reason}", file=sys.stderr)
+        atexit.unregister(_print_profile)
+        print(f"python -m cupyops run: cannot run {target}: {reason}", file=sys.stderr)
         return 2
     return 0
+
+
+def _print_profile(recorded: object, process: int) -> None:
+    if os.getpid() == process:  # and not in a forked copy of it
+        print(f"\n{recorded}", file=sys.stderr)
 
 
 def _why_it_cannot_start(error: Exception) -> str | None:
@@ -74,15 +86,23 @@ def _main(argv: list[str]) -> int:
     run = commands.add_parser(
         "run",
         help="run a CuPy script, unchanged, on our kernels",
-        usage="python -m cupyops run script [arguments ...]",
+        usage="python -m cupyops run [--profile] (script | -m module) [arguments ...]",
+        allow_abbrev=False,
     )
     run.add_argument(
-        "script",
-        help="a Python file, or a folder or zip with a __main__.py; what follows is the script's",
+        "--profile", action="store_true", help="at exit, show what was served on each line"
     )
-    parsed = parser.parse_args(argv[:2] if argv[:1] == ["run"] else argv)
+    run.add_argument("-m", action="store_true", help="run a module, as `python -m` does")
+    run.add_argument(
+        "script",
+        help="a Python file, a folder or zip with a __main__.py, or a module; the rest is its own",
+    )
+    end = len(argv)
+    if argv[:1] == ["run"]:
+        end = 2 + len(list(takewhile(lambda word: word.startswith("-"), argv[1:])))
+    parsed = parser.parse_args(argv[:end])
     if parsed.command == "run":
-        return _run(parsed.script, argv[2:])
+        return _run(parsed.script, argv[end:], parsed.m, parsed.profile)
     return _info() if parsed.command == "info" else demo()
 
 

@@ -86,7 +86,7 @@ def test_run_serves_a_script_that_never_imports_cupyops(tmp_path):
     assert command("run", script).stdout == "[(2+1j), (3+0j)]\n"
 
 
-@pytest.mark.parametrize("arguments", [[], ["run"]])
+@pytest.mark.parametrize("arguments", [[], ["run"], ["run", "--profile", "-m"]])
 def test_a_missing_argument_is_named(arguments, capsys):
     with pytest.raises(SystemExit, match="2"):
         _main(arguments)
@@ -178,3 +178,54 @@ def test_the_command_prints_one_line_for_a_folder_and_a_traceback_for_a_script(t
     assert len(command("run", tmp_path, status=2).stderr.splitlines()) == 1
     (tmp_path / "__main__.py").write_text("1 / 0")
     assert "Traceback" in command("run", tmp_path, status=1).stderr
+
+
+def test_a_module_runs_as_with_python_m(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("package").mkdir()
+    Path("package/__init__.py").write_text("STATUS = 3")
+    Path("package/__main__.py").write_text(
+        "import sys, cupyops\n"
+        "from . import STATUS\n"
+        "print(__name__, sys.argv, sys.path[0], sys.modules['__main__'].__spec__.name)\n"
+        "sys.exit(STATUS * cupyops.report().installed)\n"
+    )
+    arguments = ["-m", "package", "--profile", "-m", "two words"]
+    finished = command("run", *arguments, status=3)
+    assert (finished.stdout, finished.stderr) == (python(*arguments).stdout, "")
+
+
+@pytest.mark.parametrize("module", ["absent", "absent.child", "email", ".relative"])
+def test_a_module_that_cannot_be_run_gives_one_line(run, module, capsys):
+    assert _main(["run", "-m", module]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert f"cannot run {module}" in line
+
+
+@pytest.mark.parametrize(("ending", "status"), [("sys.exit(4)", 4), ("1 / 0", 1)])
+def test_the_profile_comes_last_however_a_script_ends(tmp_path, ending, status):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import atexit, sys, threading, cupyops\n"
+        "cupyops.take([1], [0])\n"
+        "threading.Timer(0.1, lambda: cupyops.softmax([1.0])).start()\n"
+        "atexit.register(lambda: cupyops.bincount([1]))\n"
+        f"print('output'); {ending}\n"
+    )
+    finished = command("run", "--profile", script, status=status)
+    assert finished.stdout == "output\n"
+    _, *rows, total = finished.stderr.partition("\nLine ")[2].splitlines()
+    assert [row.split()[:2] for row in rows[::2]] == [
+        [f"script.py:{line}", f"cupyops.{name}"]
+        for line, name in enumerate(["take", "softmax", "bincount"], start=2)
+    ]
+    assert total.split()[:3] == ["Total", "0", "3"]
+
+
+@pytest.mark.gpu
+def test_the_profile_of_a_cupy_module_has_gpu_times(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("job.py").write_text("import cupy as cp\ncp.zeros(3)[cp.array([1])]\n")
+    row = command("run", "--profile", "-m", "job").stderr.splitlines()[-2].split()
+    assert row[:4] == ["job.py:2", "getitem", "1", "0"]
+    assert all(float(figure.replace(",", "")) > 0 for figure in row[4:6])
