@@ -87,6 +87,10 @@ class Backend(ABC):
     def _compile(self, entry: Entry) -> Launcher:
         """Compile and load a kernel, allowed all the shared memory that the device has."""
 
+    def is_capturing(self) -> bool:
+        """Whether the device's current stream is recording a graph."""
+        return False
+
     def scratch(self, nbytes: int, stream: int) -> Memory:
         """Memory that the caller never sees."""
         try:

@@ -51,6 +51,9 @@ class GpuBackend(Backend):
             borrowed.release_finished(stream)
         return stream
 
+    def is_capturing(self) -> bool:
+        return capture.is_capturing(get_current_stream(self.device).ptr)
+
     def made_current(self) -> AbstractContextManager[object]:
         device: AbstractContextManager[object] = cupy.cuda.Device(self.device)
         return device

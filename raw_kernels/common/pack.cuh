@@ -49,6 +49,12 @@ DEVICE Pack<To, N> convert_pack(Pack<From, N> from) {
   return to;
 }
 
+// How many elements lie between `data` and the next address that is aligned to kElements.
+template <int kElements, class T>
+DEVICE int elements_to_boundary(const T* data) {
+  return (0 - u32(reinterpret_cast<u64>(data)) / u32(sizeof(T))) % kElements;
+}
+
 // Whether an access should stay in cache. kOnce marks global memory that is not needed again, so
 // that it does not push out what is; it must not be used on shared memory.
 enum Reuse { kKeep, kOnce };

@@ -145,10 +145,4 @@ struct Lines {
   }
 };
 
-// How many elements lie between `data` and the next address that is aligned to kElements.
-template <int kElements, class T>
-DEVICE int elements_to_boundary(const T* data) {
-  return (0 - u32(reinterpret_cast<u64>(data)) / u32(sizeof(T))) % kElements;
-}
-
 }  // namespace cupyops::softmax
