@@ -1,0 +1,31 @@
+"""Scatters and grouped statistics over Dask arrays, and the drop-in on Dask workers.
+
+It needs the `dask` extra. Functions that work chunk by chunk need nothing from here: pass them to
+`map_blocks`.
+"""
+
+try:
+    import dask.array  # noqa: F401
+    from distributed import WorkerPlugin
+except ImportError as error:
+    raise ImportError("cupyops.dask needs Dask; install cupyops with the dask extra") from error
+
+import cupyops
+from cupyops.dask._scatter import bincount, scatter_add
+
+__all__ = ["Plugin", "bincount", "scatter_add"]
+
+
+class Plugin(WorkerPlugin):
+    """Calls `install` on every worker, present and future: `client.register_plugin(Plugin())`."""
+
+    name = "cupyops"
+
+    def __init__(self, indexing: bool = True) -> None:
+        self.indexing = indexing
+
+    def setup(self, worker: object) -> None:
+        cupyops.install(self.indexing)
+
+    def teardown(self, worker: object) -> None:
+        cupyops.uninstall()
