@@ -1,4 +1,4 @@
-"""`scatter_add` and `bincount` over chunked indices."""
+"""`scatter_add` and `bincount` over chunked indices. Needs the `dask` extra."""
 
 import operator
 from typing import Any
