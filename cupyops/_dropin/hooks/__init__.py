@@ -1,0 +1,13 @@
+"""CuPy's spellings: where each is caught, which of our functions it means, and when it needs us."""
+
+from cupyops._dropin.hooks import (
+    indexing,
+    scatter,
+    softmax,
+)
+
+HOOKS = (
+    *indexing.HOOKS,
+    *scatter.HOOKS,
+    *softmax.HOOKS,
+)
