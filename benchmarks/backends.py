@@ -19,8 +19,8 @@ from cupyops._runtime.program import Program
 from cupyops._runtime.source import Entry, instantiation, pack
 
 from . import timing
-from .cases import Case
-from .libraries import Call, bind
+from .cases import Call, Case
+from .libraries import bind
 from .workload import OURS
 
 Variant = tuple[str, dict[str, Any]]  # the name of a planner's dataclass, and fields to change

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from . import program_runs, programs, report, sweeps, table
+from .families import least_bytes, parse, scratch_budget
 from .workers import Worker, prepared
-from .workload import COMPILED, CUPY, OURS, Workload, least_bytes, parse, scratch_budget
+from .workload import COMPILED, CUPY, OURS, Workload
 
 # Seconds of timed rounds for one library on one workload.
 TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.005
@@ -34,6 +35,7 @@ def _row(worker: Worker, work: Workload, libraries: Sequence[str], budget: float
     return {
         "name": work.name,
         "target": table.TARGETS.get(work.name),
+        "group": table.GROUP_OF.get(work.name),
         "bytes": least_bytes(work),
         "scratch_budget": scratch_budget(work),
         "results": {each: worker.call("measure", work, each, budget) for each in libraries},

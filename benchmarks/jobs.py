@@ -16,7 +16,8 @@ import numpy as np
 import cupyops
 
 from . import backends, timing
-from .cases import CASES, Case
+from .cases import Case
+from .families import case_type
 from .libraries import bind, torch_compile
 from .workload import COMPILED, CUPY, OURS, TORCH, Workload
 
@@ -36,7 +37,7 @@ def _release(share: float) -> None:
 def case_of(work: Workload) -> Case:
     if work not in _cases:
         _release(1 / 8)
-        _cases[work] = CASES[work.operation](work)
+        _cases[work] = case_type(work)(work)
     return _cases[work]
 
 
@@ -83,7 +84,7 @@ def rehearse(work: Workload, library: str, variant: backends.Variant | None = No
         work = replace(work, n=min(work.n, 1024))  # the same kernel, and no seconds of contention
     try:
         with backends.tuned(variant):
-            call = bind(library, work, CASES[work.operation](work).arrays)
+            call = bind(library, work, case_type(work)(work).arrays)
             if library == OURS:
                 backends.compile_only(call)
             elif library == CUPY:

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from .families import parse
 from .report import Row, speedup, time_of
-from .workload import CUPY, DTYPES, OURS, Workload, parse
+from .workload import CUPY, DTYPES, OURS, Workload
 
 CLIFF = 1.5  # times slower per byte than a neighbour
 SMALL_BYTES = 2**20  # up to here CuPy may win

@@ -8,8 +8,9 @@ import pytest
 from tests.support.devices import require_gpu
 
 from .commands import TABLE_BUDGET
+from .families import least_bytes, parse, scratch_budget
 from .table import TARGETS, WORKLOADS, contenders
-from .workload import LIBRARIES, OURS, least_bytes, parse, scratch_budget
+from .workload import LIBRARIES, OURS
 
 
 class EventClock:

@@ -12,8 +12,8 @@ import numpy as np
 
 import cupyops
 
-from .cases import Case
-from .libraries import Call, bind
+from .cases import Call, Case
+from .libraries import bind
 from .workload import OURS
 
 _FLUSH_FACTOR = 8  # times the L2's size; long enough, too, for the host to enqueue what follows
@@ -92,14 +92,10 @@ def _checked_round(case: Case, library: str, call: Call) -> Measurement:
     end, on_host = event(), time.perf_counter() - began
     on_gpu = seconds(start, end)
 
-    scratch = watcher.peak
-    if case.initial is not None:
-        result = case.arrays[0]
-    elif isinstance(result, cupy.ndarray):
-        scratch -= result.data.mem.size
-    else:
-        result = cupy.from_dlpack(result)
-    error = math.inf if library == OURS and result.dtype != case.dtype else case.error(result)
+    results = case.results(result)
+    held = {each.data.mem.ptr: each.data.mem.size for each in results if case.initial is None}
+    scratch = watcher.peak - sum(held.values())
+    error = math.inf if library == OURS and results[0].dtype != case.dtype else case.error(*results)
     return Measurement([on_gpu] if on_gpu > max(_SLOW, 50 * on_host) else [], error, scratch)
 
 

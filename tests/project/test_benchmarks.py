@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks import commands, report, sweeps, table
-from benchmarks.workload import distinct, least_bytes, parse, scratch_budget
+from benchmarks.families import case_type, least_bytes, parse, scratch_budget
+from benchmarks.workload import distinct
 
 MACHINE = {"gpu": "imaginary GPU", "copy_bytes_per_second": 3e12, "versions": {"cupy": "14"}}
 
@@ -176,11 +177,10 @@ def test_plots_and_markdown_come_from_saved_results(tmp_path):
 def test_a_check_finds_one_wrong_element(name):
     import cupy
 
-    from benchmarks.cases import CASES
     from benchmarks.libraries import bind
 
     work = parse(name)
-    case = CASES[work.operation](work)
+    case = case_type(work)(work)
     case.reset()
     returned = bind("cupyops", work, case.arrays)()
     result = returned if case.initial is None else case.arrays[0]
