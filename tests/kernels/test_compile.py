@@ -42,11 +42,13 @@ def assignments():
     for targets in (NVIDIA, AMD):
         for i, name in enumerate(CALLS):
             assigned[targets[i % len(targets)]].append(name)
-    # CUDA 12 gets a few calls that between them launch every kernel.
-    missing = {name: functions(name, CUDA_12.spec) for name in CALLS}
-    while new := missing[name := max(missing, key=lambda name: len(missing[name]))]:
-        assigned[CUDA_12].append(name)
-        missing = {other: left - new for other, left in missing.items()}
+    # Each group then gets the few calls that launch the kernels it lacks, which for CUDA 12 is all.
+    for targets in (NVIDIA, AMD, [CUDA_12]):
+        reached = {(t, name): functions(name, t.spec) for t in targets for name in CALLS}
+        have = set().union(*[reached[t, name] for t in targets for name in assigned[t]])
+        while new := reached[best := max(reached, key=lambda k: len(reached[k] - have))] - have:
+            assigned[best[0]].append(best[1])
+            have |= new
     return assigned
 
 
