@@ -194,7 +194,7 @@ class _Generator:
         elif isinstance(outcome, Returned):
             result = self.returned(outcome)
         elif outcome is not None:
-            result = ", ".join(map(self.returned, outcome))
+            result = f"({''.join([f'{self.returned(each)}, ' for each in outcome])})"
         self.lines.append(f"return {result}")
 
     def returned(self, result: Returned) -> str:
