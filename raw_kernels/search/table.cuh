@@ -1,0 +1,126 @@
+// A sorted array as a sequence of unsigned keys, and a binary search of it.
+//
+// `Common` is the type in which the table's elements and the queries are compared. Keys compare as
+// integers, so NaN comes last and subnormals keep their order whatever the compiler's flags.
+#pragma once
+
+#include "common/locate.cuh"
+#include "common/ordered.cuh"
+
+namespace cupyops {
+
+struct AnySign {};  // the `Common` of u64 and a signed integer, which no C++ integer can be
+
+struct alignas(16) WideKey {
+  u64 high, low;
+
+  DEVICE bool operator<(WideKey other) const {
+    return high < other.high || (high == other.high && low < other.low);
+  }
+};
+
+template <class Common>
+using SearchKey = Select<kIsComplex<Common> || kSame<Common, AnySign>, WideKey,
+                         Select<sizeof(Common) == 8, u64, u32>>;
+
+template <class Key>
+DEVICE Key max_key() {
+  if constexpr (kSame<Key, WideKey>) return {~0ull, ~0ull};
+  else return ~Key(0);
+}
+
+// `one` is 0 or 1. Wraps round to zero after `max_key`.
+template <class Key>
+DEVICE Key plus(Key key, u32 one) {
+  if constexpr (kSame<Key, WideKey>) return {key.high + (one && key.low == ~0ull), key.low + one};
+  else return key + one;
+}
+
+template <class T>
+DEVICE bool is_nan_value(T x) {
+  if constexpr (kIsHalf<T>) return is_nan_value(to_float(x));
+  else if constexpr (kIsFloat<T>) return x != x;
+  else return false;
+}
+
+// Complex numbers go in NumPy's order: x + yj, then x + NaNj, NaN + yj and NaN + NaNj.
+template <class Common, class T>
+DEVICE SearchKey<Common> search_key(T element) {
+  if constexpr (kSame<Common, AnySign>) {
+    return {!kIsSigned<T> || i64(element) >= 0, u64(element)};
+  } else if constexpr (kIsComplex<Common>) {
+    const Common z = convert<Common>(element);
+    const u64 real = ordered_key(z.real), imag = ordered_key(z.imag);
+    if (is_nan_value(z.real)) return {~0ull, imag};
+    return is_nan_value(z.imag) ? WideKey{~0ull - 1, real} : WideKey{real, imag};
+  } else {
+    return ordered_key(convert<Common>(element));
+  }
+}
+
+// The number of the first `size` positions whose key_at(position) is less than `key`. Whether or
+// not the keys are sorted, no other position is read.
+template <class I, class KeyAt, class Key>
+DEVICE I lower_bound(I size, KeyAt key_at, Key key) {
+  I low = 0;
+  for (; size > 0; size /= 2) {
+    const I middle = low + (size - 1) / 2;
+    if (key_at(middle) < key) low = middle + 1;
+  }
+  return low;
+}
+
+struct NoSorter {
+  DEVICE i64 operator()(i64 position, i64) const { return position; }
+};
+
+// The indices that sort a table. Those out of range wrap, or are clipped.
+template <class Index>
+struct Sorter {
+  const Index* indices;
+  i64 step;
+  int bounds;
+
+  DEVICE i64 operator()(i64 position, i64 size) const {
+    return resolve(indices[position * step], size, bounds);
+  }
+};
+
+// A one-dimensional array, and which side of its equal elements a query goes to.
+template <class Common_, class T, class Sorter, class I>
+struct Table {
+  using Common = Common_;
+  using Key = SearchKey<Common>;
+  using Offset = I;
+  const T* data;
+  i64 step;
+  I size;
+  Sorter sorter;
+  u32 right;                    // 0 or 1
+  bool may_decrease;            // as the bins of `digitize` may
+  I origin = 0, direction = 1;  // from a position here to one in the caller's table
+
+  DEVICE T element(I position) const { return data[sorter(position, size) * step]; }
+  DEVICE Key operator()(I position) const { return search_key<Common>(element(position)); }
+
+  // This table, read backwards if it decreases. As in NumPy, one that starts with NaN does.
+  DEVICE Table increasing() const {
+    if (!may_decrease || size < 2) return *this;
+    if (!((*this)(size - 1) < (*this)(0)) && !is_nan_value(element(0))) return *this;
+    return {data + (size - 1) * step, -step, size, sorter, right, false, size, -1};
+  }
+
+  // The key to take the `lower_bound` of. To the right of x is to the left of the next key.
+  template <class V>
+  DEVICE Key sought(V query) const {
+    return plus(search_key<Common>(query), right);
+  }
+
+  // A query's result, from the number of keys that are less than its `sought`.
+  DEVICE i64 result(Key sought, I less) const {
+    if (sought < plus(Key{}, right)) less = size;  // the key was the greatest, and wrapped
+    return Bits<sizeof(I)>(origin + direction * less);
+  }
+};
+
+}  // namespace cupyops
