@@ -15,8 +15,11 @@ from cupyops._ops.indexing import (
     take_along_axis,
 )
 from cupyops._ops.masks import compress, extract, place, putmask
+from cupyops._ops.nonzero import argwhere, flatnonzero, nonzero
+from cupyops._ops.repeat import repeat
 from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
 from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
+from cupyops._ops.search import digitize, searchsorted
 from cupyops._ops.segments import segment_reduce, segment_softmax
 from cupyops._ops.softmax import (
     cross_entropy,
@@ -45,6 +48,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ScatterPlan",
     "add",
+    "argwhere",
     "bincount",
     "bitwise_and",
     "bitwise_or",
@@ -53,8 +57,10 @@ __all__ = [
     "compress",
     "cross_entropy",
     "device_info",
+    "digitize",
     "explain",
     "extract",
+    "flatnonzero",
     "gather_reduce",
     "getitem",
     "install",
@@ -65,6 +71,7 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply",
+    "nonzero",
     "options",
     "place",
     "plan_scatter",
@@ -72,10 +79,12 @@ __all__ = [
     "put",
     "put_along_axis",
     "putmask",
+    "repeat",
     "report",
     "scatter_add",
     "scatter_max",
     "scatter_min",
+    "searchsorted",
     "segment_reduce",
     "segment_softmax",
     "setitem",

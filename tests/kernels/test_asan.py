@@ -12,6 +12,7 @@ pytestmark = pytest.mark.sim
 def test_no_access_leaves_an_array(simulator):
     # Without -s, pytest's capture would take the report down with the process.
     options = ["-q", "-s", "-x", "-p", "no:cacheprovider", "-k", simulator]
-    done = python_under_asan("-m", "pytest", *options, ROOT / "tests/kernels/test_edges.py")
+    files = [ROOT / "tests/kernels/test_edges.py", ROOT / "tests/masks/test_index_edges.py"]
+    done = python_under_asan("-m", "pytest", *options, *files)
     assert " passed" in done.stdout
     assert " skipped" not in done.stdout

@@ -47,6 +47,8 @@ FAMILIES = {
     "setitem, deterministic": scatter(cupyops.setitem, deterministic=True),
     "mask select": lambda rows, n, m: Call(cupyops.getitem, rows(n), b8(n)),
     "mask fill": lambda rows, n, m: Call(cupyops.setitem, rows(n), b8(n), 1),
+    "nonzero": lambda rows, n, m: Call(cupyops.nonzero, rows(n)),
+    "repeat": lambda rows, n, m: Call(cupyops.repeat, rows(m), i64(m), 0, size=n),
     "scatter_add": scatter(cupyops.scatter_add),
     "scatter_max": scatter(cupyops.scatter_max),
     "scatter_add, deterministic": scatter(cupyops.scatter_add, deterministic=True),

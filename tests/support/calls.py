@@ -70,6 +70,11 @@ CAPTURABLE = {
     "place": lambda d: _written(ops.place, d.x, d.mask, [1, 2]),
     "putmask": lambda d: _written(ops.putmask, d.x, d.mask, d.y),
     "choose": lambda d: ops.choose(d.along, d.x, mode="wrap"),
+    "nonzero, size": lambda d: ops.nonzero(d.mask, size=COUNT)[1],
+    "repeat, size": lambda d: ops.repeat(d.x, d.labels, axis=0, size=COUNT),
+    "repeat, evenly": lambda d: ops.repeat(d.x, 3, axis=1),
+    "searchsorted": lambda d: ops.searchsorted(d.offsets, d.rows),
+    "digitize": lambda d: ops.digitize(d.long, [-1, 0, 2]),
     "scatter_add": lambda d: _written(ops.scatter_add, d.x, d.rows, d.values),
     "scatter_add, float16": lambda d: _written(ops.scatter_add, d.half, d.rows, 1),
     "scatter_add, wide": lambda d: _written(ops.scatter_add, d.half, d.rows, 1, accumulate="f4"),
@@ -101,6 +106,9 @@ SYNCHRONISING = {
     "getitem, mask": lambda d: ops.getitem(d.x, d.mask),
     "compress": lambda d: ops.compress(d.keep, d.x, axis=0),
     "extract": lambda d: ops.extract(d.mask, d.x),
+    "flatnonzero": lambda d: ops.flatnonzero(d.x),
+    "argwhere": lambda d: ops.argwhere(d.mask),
+    "repeat": lambda d: ops.repeat(d.x, d.labels, axis=0),
     "bincount": lambda d: ops.bincount(d.rows),
 }
 CALLS = CAPTURABLE | SYNCHRONISING

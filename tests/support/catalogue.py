@@ -49,6 +49,14 @@ CALLS = {
     "mask select": Call(cupyops.getitem, f32(128 * M), b8(128 * M)),
     "mask fill": Call(cupyops.setitem, u8(8 * G), b8(8 * G), 3),
     "mask rows, added": Call(cupyops.scatter_add, bf16(M, 64), b8(M, layout="offset"), f32(64)),
+    "nonzero": Call(cupyops.nonzero, b8(16 * K, 8 * K)),
+    "argwhere, padded": Call(cupyops.argwhere, f16(8, K, M, layout="stepped"), size=K),
+    "repeat": Call(cupyops.repeat, f32(4 * M), i64(4 * M), size=64 * M),
+    "repeat rows": Call(cupyops.repeat, f16(8, M, 64), u8(M), 1, size=8 * M),
+    # Search
+    "search a tree": Call(cupyops.searchsorted, f32(4 * M), f32(64 * M)),
+    "search by a sorter": Call(cupyops.searchsorted, c64(K), f64(K), sorter=i32(K)),
+    "digitize, mixed signs": Call(cupyops.digitize, u64(M), i16(K)),
     # Scatter
     "add float16 rows": Call(cupyops.scatter_add, f16(M, 32), i64(K), f16(K, 32)),
     "add bfloat16 rows": Call(cupyops.scatter_add, bf16(M, 32), i64(K), bf16(K, 32)),

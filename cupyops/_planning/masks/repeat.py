@@ -1,0 +1,108 @@
+"""Plans the kernels of repeat.cu. Operands: the array, the result, the counts, the tiles' rows."""
+
+from dataclasses import dataclass
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import INT64
+from cupyops._core.layout import Layout, require_addressable, trips
+from cupyops._core.selection import Selection
+from cupyops._core.symbolic import largest, smallest
+from cupyops._planning.common.loop_nest import ARRAY, DENSE
+from cupyops._planning.common.plan import (
+    Kernel,
+    LaunchPlan,
+    Pointer,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    offset_type,
+    source,
+)
+from cupyops._planning.common.scan import clamped, scan
+from cupyops._planning.common.transfer import Transfer
+from cupyops._planning.indexing.move import items_in_flight
+from cupyops._planning.masks.sides import RANKS, Sides
+
+COUNTS = 2
+_FILE = "masks/repeat.cu"
+_WORD_ROWS, _WORD_BYTES, _POSITION_BYTES = 32, 8, 2  # of `Owners`
+
+
+@dataclass(frozen=True)
+class RepeatTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    counts: int = 4  # for a thread
+    words: int = 4  # of the bitmap, for a thread
+    packs_per_block: int = 32768  # the most that one block moves for a piece ...
+    run: int = 1024  # ... which has at least this many that are consecutive in the result
+
+
+def _block(spec: DeviceSpec) -> int:
+    return block_size(spec, spec.tuned(RepeatTuning).threads)
+
+
+def tile_count(spec: DeviceSpec, length: int) -> int:
+    return ceil_div(length, _block(spec) * spec.tuned(RepeatTuning).counts)
+
+
+def sum_limit(spec: DeviceSpec, length: int) -> int:
+    """The most that each tile may sum to, if the sum of all is not to overflow."""
+    return 2**62 // tile_count(spec, length)
+
+
+def _counts(spec: DeviceSpec, counts: Layout, length: int, limit: int, if_negative: int) -> Struct:
+    reader = source(COUNTS, counts)
+    return Struct(
+        f"Counts<{spec.tuned(RepeatTuning).counts}, {reader.ctype}>",
+        (reader, *counts.steps_over((length,)), length, limit, if_negative),
+    )
+
+
+def plan_starts(spec: DeviceSpec, counts: Layout, length: int, size: int | None) -> LaunchPlan:
+    """The first row of each tile of `counts`, broadcast to `length`; one more entry is the total.
+
+    With a `size`, rows beyond it are not exact, and a negative count is 0. Without, the total
+    reaches `sum_limit` if it is not exact or a count is negative.
+    """
+    tiles, scratch = tile_count(spec, length), Scratch()
+    limit = sum_limit(spec, length) if size is None else size
+    require_addressable(tiles * (size or 0), "rows and tiles")
+    sums = scratch.take(INT64.itemsize * tiles)
+    reader = _counts(spec, counts, length, limit, limit if size is None else 0)
+    launches = [
+        launch(spec, Kernel(_FILE, "sum_counts", (), _block(spec)), tiles, sums, reader),
+        *scan(spec, scratch, clamped(sums, INT64, 1, limit), tiles, Pointer(RANKS)),
+    ]
+    return LaunchPlan(launches, scratch.nbytes)
+
+
+def plan_repeat(
+    spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, counts: Layout
+) -> LaunchPlan:
+    """`out = array[rows]`, where the selection's one index array would list each slice's copies."""
+    tuning, block = spec.tuned(RepeatTuning), _block(spec)
+    sides = Sides.of(spec, selection, array, out, cyclic=False)
+    transfer = Transfer.of(sides.as_nest(), array, out)
+    sides = sides.in_packs(transfer)
+    length, size = map(trips, sides.along)
+
+    wanted = largest(
+        tuning.packs_per_block // sides.width, ceil_div(tuning.run, trips(sides.inner))
+    )
+    shift = smallest(wanted, block * tuning.words * _WORD_ROWS).bit_length() - 1
+    splits = ceil_div(sides.width * smallest(1 << shift, size), tuning.packs_per_block)
+    tasks = (tile_count(spec, length) + 1 + size // (1 << shift)) * splits
+    itype = offset_type(spec, sides.magnitude(), length, sides.width * size, tasks)
+
+    shared = block * (tuning.words * _WORD_BYTES + tuning.counts * _POSITION_BYTES)
+    parameters = (transfer.ctype, items_in_flight(spec, transfer.nbytes), tuning.words, shared)
+    arguments = (
+        *(Pointer(DENSE), Pointer(ARRAY), _counts(spec, counts, length, size, 0)),
+        *(sides.masked(itype, True, splits), size, shift),
+    )
+    kernel = Kernel(_FILE, "repeat_rows", parameters, block)
+    return LaunchPlan([launch(spec, kernel, tasks, *arguments, shared=shared)])
