@@ -212,7 +212,9 @@ def test_cupyx_scatters_are_served_and_still_warn(place):
     a = place.put(np.zeros(2, np.float32))
     with pytest.warns(DeprecationWarning, match="maximum.at"):
         cupyx.scatter_max(a, [1, 1], [4, 3])
-    assert (place.get(a).tolist(), counts()) == ([0, 4], ({"ufunc.at": 1}, {}))
+    with pytest.warns(DeprecationWarning, match="add.at"):
+        a.scatter_add([0], 2)
+    assert (place.get(a).tolist(), counts()) == ([2, 4], ({"ufunc.at": 2}, {}))
 
 
 def test_an_index_error_that_was_asked_for_is_not_handed_to_cupy(place):

@@ -2,12 +2,14 @@
 
 from cupyops._dropin.hooks import (
     indexing,
+    masks,
     scatter,
     softmax,
 )
 
 HOOKS = (
     *indexing.HOOKS,
+    *masks.HOOKS,
     *scatter.HOOKS,
     *softmax.HOOKS,
 )
