@@ -1,6 +1,6 @@
 """Runs an operation: on NumPy if its first argument is on the host, or else as a program."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
@@ -124,17 +124,30 @@ def _on_host(function: Callable[..., Any], call: Callable[..., Any], arguments: 
     return function(*arguments)
 
 
-def _prepared(call: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+def _prepared(call: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     """The call with host arrays uploaded, if it runs on a device, and borrowed ones unwrapped."""
-    borrowed = [each for each in arguments if type(each) is Borrowed]
-    arguments = tuple([each.array if type(each) is Borrowed else each for each in arguments])
+    borrowed = [each for each in _leaves(arguments) if type(each) is Borrowed]
+    if borrowed:
+        arguments = _unwrapped(arguments)
     if type(arguments[0]) is not _ndarray:
         arguments = _uploaded(arguments, backends[arguments[0].data.device_id])
     result = call(*arguments)
     for each in borrowed if not current_observer() else ():
         each.after_write()
-        result = each.returned if result is each.array else result
+        result = _given_back(result, each)
     return result
+
+
+def _unwrapped(argument: Any) -> Any:
+    if type(argument) is tuple:
+        return tuple(map(_unwrapped, argument))
+    return argument.array if type(argument) is Borrowed else argument
+
+
+def _given_back(result: Any, borrowed: Borrowed) -> Any:
+    if type(result) is tuple:
+        return tuple([_given_back(each, borrowed) for each in result])
+    return borrowed.returned if result is borrowed.array else result
 
 
 def _uploaded(argument: Any, backend: Backend) -> Any:
