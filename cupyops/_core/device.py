@@ -44,6 +44,7 @@ class DeviceSpec:
     registers_per_multiprocessor: int
     l2_bytes: int
     max_cluster: int = 1  # blocks that can read each other's shared memory
+    max_swap_bytes: int = 8  # of an atomic compare-and-swap, if the compiler has it too
     max_narrow_offset: int = 2**31 - 2**24  # leaves room for a last tile that overhangs
     tunings: tuple[object, ...] = ()  # replace the planner's defaults of the same class
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cupy.cuda import runtime
+from cupy.cuda import nvrtc, runtime
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.errors import UnsupportedDeviceError
@@ -58,7 +58,15 @@ def _nvidia_fields(properties: dict[str, Any], device: int) -> dict[str, Any]:
         "shared_per_multiprocessor": properties["sharedMemPerMultiprocessor"],
         "registers_per_multiprocessor": properties["regsPerMultiprocessor"],
         "max_cluster": _PORTABLE_CLUSTER if has_clusters else 1,
+        "max_swap_bytes": 16 if capability >= 90 and _compiles_wide_swaps() else 8,
     }
+
+
+def _compiles_wide_swaps() -> bool:
+    try:
+        return bool(nvrtc.getVersion() >= (12, 3))
+    except (ImportError, OSError, RuntimeError):  # no compiler, which `device_info` reports
+        return False
 
 
 def _require_supported(name: str, capability: int) -> None:

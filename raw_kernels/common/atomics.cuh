@@ -32,6 +32,45 @@ DEVICE Word compare_and_swap(Word* address, Word expected, Word desired) {
     return atomicCAS(address, expected, desired);
 }
 
+template <class Word>
+DEVICE Word read_volatile(const Word* address) {
+  return *const_cast<const volatile Word*>(address);
+}
+
+// ---- The same for 16 bytes, from sm_90 and CUDA 12.3 on: `DeviceSpec.max_swap_bytes`. ----
+
+DEVICE bool operator==(u128 a, u128 b) { return same_bits(a, b); }
+
+#if CUPYOPS_PTX >= 90 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1203
+#define CUPYOPS_WIDE_ATOMIC(instruction, address)                                                 \
+  asm volatile("{ .reg .b128 seen, a, b; mov.b128 a, {%3, %4}; mov.b128 b, {%5, %6};" instruction \
+               "; mov.b128 {%0, %1}, seen; }"                                                     \
+               : "=l"(seen[0]), "=l"(seen[1])                                                     \
+               : "l"(u64(address)), "l"(a[0]), "l"(a[1]), "l"(b[0]), "l"(b[1])                    \
+               : "memory")
+
+DEVICE u128 compare_and_swap(u128* address, u128 expected, u128 desired) {
+  Pack<u64, 2> seen, a = unpack<u64>(expected), b = unpack<u64>(desired);
+  if (__isShared(address))
+    CUPYOPS_WIDE_ATOMIC("atom.shared.cas.b128 seen, [%2], a, b", __cvta_generic_to_shared(address));
+  else
+    CUPYOPS_WIDE_ATOMIC("atom.global.cas.b128 seen, [%2], a, b", __cvta_generic_to_global(address));
+  return bit_cast<u128>(seen);
+}
+
+DEVICE u128 read_volatile(const u128* address) {
+  Pack<u64, 2> seen, a = {}, b = {};
+  if (__isShared(address))
+    CUPYOPS_WIDE_ATOMIC("ld.relaxed.cta.shared.b128 seen, [%2]", __cvta_generic_to_shared(address));
+  else
+    CUPYOPS_WIDE_ATOMIC("ld.relaxed.gpu.global.b128 seen, [%2]", __cvta_generic_to_global(address));
+  return bit_cast<u128>(seen);
+}
+#undef CUPYOPS_WIDE_ATOMIC
+#elif defined(CUPYOPS_HOST_BUILD)
+DEVICE u128 read_volatile(const u128* address) { return *address; }
+#endif
+
 // Replaces *address by change(*address). Writes nothing when that changes no bit, which is how
 // most updates of a maximum end. A T below kWordBytes goes by way of its whole 32-bit word.
 template <int kWordBytes = CUPYOPS_AMD ? 4 : 2, class T, class Change>
@@ -49,7 +88,7 @@ DEVICE void atomic_change(T* address, Change change) {
   } else {
     using Word = Bits<sizeof(T)>;
     Word* word = reinterpret_cast<Word*>(address);
-    for (Word expected = *const_cast<volatile Word*>(word);;) {
+    for (Word expected = read_volatile(word);;) {
       const Word desired = bit_cast<Word>(change(bit_cast<T>(expected)));
       if (desired == expected) return;
       const Word seen = compare_and_swap(word, expected, desired);

@@ -25,6 +25,7 @@ def _nvidia(name, arch, multiprocessors, threads, blocks, shared, l2, cluster=1)
         registers_per_multiprocessor=64 * KB,
         l2_bytes=l2,
         max_cluster=cluster,
+        max_swap_bytes=16 if int(arch.removeprefix("sm_")) >= 90 else 8,
     )
 
 
@@ -76,6 +77,7 @@ def cramped(spec):
         shared_per_block=12 * KB,
         shared_per_multiprocessor=16 * KB,
         max_cluster=1,
+        max_swap_bytes=8,
         max_narrow_offset=0,
     )
 
