@@ -20,7 +20,8 @@ from cupyops._ops.repeat import repeat
 from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
 from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
 from cupyops._ops.search import digitize, searchsorted
-from cupyops._ops.segments import segment_reduce, segment_softmax
+from cupyops._ops.segment_reduce import segment_reduce
+from cupyops._ops.segment_softmax import segment_softmax
 from cupyops._ops.softmax import (
     cross_entropy,
     log_softmax,

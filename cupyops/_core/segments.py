@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from cupyops._core.layout import Shape
+
 SegmentKind: TypeAlias = Literal["offsets", "lengths", "ids"]
 
 
@@ -9,7 +11,11 @@ class Segments(NamedTuple):
     """`size` segments of an axis of `rows`, as the caller described them."""
 
     kind: SegmentKind
-    array: Any  # one-dimensional, of integers
+    array: Any  # of integers; only ids may have several axes, whose elements are then the rows
     size: int
     rows: int
     keyed: Any = None  # from a `ScatterPlan` of the ids
+
+    def reduced_shape(self, shape: Shape, axis: int) -> Shape:
+        """`shape`, with the segments in place of the rows that start at `axis`."""
+        return (*shape[:axis], self.size, *shape[axis + self.array.ndim :])

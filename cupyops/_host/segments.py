@@ -1,6 +1,6 @@
 """Reductions and softmax over segments, with NumPy's `ufunc.reduceat`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,14 +26,30 @@ def _ids(segments: Segments) -> NDArray[Any]:
     """Each row's segment, or a number outside [0, size) for a row that is in none."""
     kind, array, size, rows, _ = segments
     if kind == "ids":
-        return np.where(array < size, array.astype(INT64), -1)
+        return np.where(array < size, array.astype(INT64), -1).ravel()
     offsets = _clamped(array, rows)
     if kind == "lengths":
         offsets = np.append(0, np.cumsum(offsets))
     return np.searchsorted(np.maximum.accumulate(offsets), np.arange(rows), "right") - 1
 
 
-def _reduceat(
+class Runs(NamedTuple):
+    """The rows of each segment that has any, in their order."""
+
+    rows: NDArray[Any]
+    segments: NDArray[Any]
+    starts: NDArray[Any]  # in `rows`
+    lengths: NDArray[Any]
+
+    @classmethod
+    def of(cls, segments: Segments) -> "Runs":
+        ids = _ids(segments)
+        kept = np.flatnonzero((ids >= 0) & (ids < segments.size))
+        rows = kept[np.argsort(ids[kept], kind="stable")]
+        return cls(rows, *np.unique(ids[rows], return_index=True, return_counts=True))
+
+
+def run_totals(
     op: Op, data: NDArray[Any], starts: NDArray[Any], axis: int, dtype: DType
 ) -> NDArray[Any]:
     """The totals, not yet rounded to `dtype`."""
@@ -56,30 +72,21 @@ def reduce_from_starts(
     out: NDArray[Any] | None,
 ) -> NDArray[Any]:
     dense_bytes(shape, dtype)
-    totals = _reduceat(op, data, _clamped(starts, max(data.shape[axis] - 1, 0)), axis, dtype)
+    totals = run_totals(op, data, _clamped(starts, max(data.shape[axis] - 1, 0)), axis, dtype)
     return delivered(totals.astype(dtype, order="C"), out)
 
 
 @_quietly
 def reduce(
-    data: NDArray[Any],
-    segments: Segments,
-    op: Op,
-    mean: bool,
-    dtype: DType,
-    axis: int = 0,
-    deterministic: bool = True,
+    data: NDArray[Any], segments: Segments, op: Op, mean: bool, dtype: DType
 ) -> NDArray[Any]:
-    result = empty(data, (*data.shape[:axis], segments.size, *data.shape[axis + 1 :]), dtype)
+    result = empty(data, (segments.size, *data.shape[1:]), dtype)
     result[...] = op == "multiply"
-    ids = _ids(segments)
-    kept = np.flatnonzero((ids >= 0) & (ids < segments.size))
-    order = kept[np.argsort(ids[kept], kind="stable")]
-    present, starts, counts = np.unique(ids[order], return_index=True, return_counts=True)
-    totals = _reduceat(op, np.moveaxis(data, axis, 0)[order], starts, 0, dtype)
+    order, present, starts, counts = Runs.of(segments)
+    totals = run_totals(op, data[order], starts, 0, dtype)
     if mean:
         totals = totals / counts.reshape(-1, *[1] * (data.ndim - 1)).astype(totals.dtype)
-    np.moveaxis(result, axis, 0)[present] = totals
+    result[present] = totals
     return result
 
 

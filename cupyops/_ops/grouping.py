@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from cupyops._core.arguments import non_negative
 from cupyops._core.dtypes import INT64
 from cupyops._core.errors import bad_value
+from cupyops._core.layout import Shape
 from cupyops._core.segments import SegmentKind, Segments
 from cupyops._ops.copying import dense_copy
 from cupyops._ops.indices import extremes, integers
 from cupyops._ops.scatter_plan import ScatterPlan
+from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 # The kind, its array, `num_segments`, and for a plan its size and its `Keyed` array.
@@ -34,9 +36,28 @@ def given_segments(num_segments: int | None = None, **arguments: Any) -> Given:
 
 def segments_of(given: Given, rows: int, checks_values: bool) -> Segments:
     """Synchronises if it `checks_values`, or must find the largest id."""
-    kind, array, size, implied, keyed = given
+    kind, array = given[:2]
     if array.ndim != 1:
         raise bad_value(f"{kind} must be one-dimensional, not of shape {array.shape}")
+    return _sized(given, rows, checks_values)
+
+
+def segments_along(given: Given, shape: Shape, axis: int, checks_values: bool) -> Segments:
+    """As `segments_of`, but ids of n dimensions label the n axes of `shape` from `axis` on."""
+    kind, array = given[:2]
+    if kind != "ids" or array.ndim <= 1:
+        return segments_of(given, shape[axis], checks_values)
+    if array.shape != shape[axis : axis + array.ndim]:
+        axes = f"axes from axis {axis} on" if axis else "leading axes"
+        raise bad_value(
+            f"ids has shape {array.shape}, which does not match the {axes} of data, "
+            f"whose shape is {shape}"
+        )
+    return _sized(given, array.size, checks_values)
+
+
+def _sized(given: Given, rows: int, checks_values: bool) -> Segments:
+    kind, array, size, implied, keyed = given
     if kind == "offsets" and not array.size:
         raise bad_value("offsets needs one more entry than there are segments, but is empty")
     if kind == "ids" and array.size != rows:
@@ -52,6 +73,11 @@ def segments_of(given: Given, rows: int, checks_values: bool) -> Segments:
     if checks_values and kind != "ids" and array.size:
         _require_valid(kind, array, rows)
     return Segments(kind, array, size, rows, keyed)
+
+
+def bounds_of(segments: Segments) -> SegmentBounds:
+    assert segments.kind != "ids"
+    return SegmentBounds(segments.kind, segments.array.layout)
 
 
 def _require_valid(kind: SegmentKind, array: Array, rows: int) -> None:

@@ -1,28 +1,10 @@
 // Softmax within runs or segments of rows. Their reduction finds each one's maximum and sum, and
 // this file normalises.
+#include "segments/exponentials.cuh"
 #include "segments/runs.cu"
 #include "segments/segments.cu"
-#include "softmax/exp_sum.cuh"
 
 namespace cupyops {
-
-// A reducer that computes in V.
-template <class V>
-struct SumOfExponentials {
-  using Accumulator = ExpSum<V>;
-  using Element = Accumulator;
-
-  static DEVICE ExpSum<V> identity() { return ExpSum<V>::empty(); }
-  static DEVICE ExpSum<V> combine(ExpSum<V> a, ExpSum<V> b) { return a.merged(b); }
-
-  template <class T>
-  static DEVICE ExpSum<V> lift(T value, bool) {
-    ExpSum<V> single = identity();
-    single.start(convert<V>(value));
-    single.sum = single.term(convert<V>(value));
-    return single;
-  }
-};
 
 // The result and the sums, which are both dense, with rows `width` apart.
 template <class T, class V, class I>

@@ -131,6 +131,18 @@ def segments(draw):
 
 
 @st.composite
+def statistics(draw):
+    (rows, width), dtype = draw(extents(2)), draw(st.sampled_from(FLOATS))
+    count = min(draw(extents(1))[0], 2**MOST_BITS // width)
+    reduce = draw(st.sampled_from(["var", "median", ("argmin", "first"), ("logsumexp", "std")]))
+    where = {"lengths": draw(index_arrays(count))}
+    if draw(st.booleans()):
+        where = {"ids": draw(index_arrays(rows)), "num_segments": count}
+    call = Call(cupyops.segment_reduce, draw(arrays(dtype, rows, width)), reduce=reduce, **where)
+    return Problem(call, (rows, width), dtype)
+
+
+@st.composite
 def softmaxes(draw):
     shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(FLOATS))
     x, axis = draw(arrays(dtype, *shape)), draw(st.integers(0, len(shape) - 1))
@@ -147,3 +159,4 @@ def softmaxes(draw):
 
 
 FAMILIES = {each.__name__: each() for each in (gathers, puts, scatters, masks, segments, softmaxes)}
+FAMILIES["statistics"] = statistics()

@@ -56,6 +56,7 @@ FAMILIES = {
     "bincount": lambda rows, n, m: Call(cupyops.bincount, i64(n), length=m),
     "segment_reduce": by_offsets(cupyops.segment_reduce),
     "segment_reduce by ids": by_ids(cupyops.segment_reduce, reduce="mean"),
+    "statistics by ids": by_ids(cupyops.segment_reduce, reduce=("var", "last", "median")),
     "gather_reduce": lambda rows, n, m: Call(cupyops.gather_reduce, rows(K), i64(n), i64(m + 1)),
     "segment_softmax": by_offsets(cupyops.segment_softmax),
     "segment_softmax by ids": by_ids(cupyops.segment_softmax),

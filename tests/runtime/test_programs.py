@@ -111,6 +111,12 @@ CHANGING = {
     "ordered add": lambda n: Call(cupyops.add.at, f32(n, 8), i32(n), f32(n, 8), deterministic=True),
     "bincount": lambda n: Call(cupyops.bincount, i64(n), minlength=n // 3),
     "segments": lambda n: Call(cupyops.segment_reduce, f32(n, 16), offsets=i64(n // 7 + 2)),
+    "variance by ids": lambda n: Call(
+        cupyops.segment_reduce, f32(n), ids=i32(n), num_segments=n // 99, reduce="var"
+    ),
+    "statistics of rows": lambda n: Call(
+        cupyops.segment_reduce, f32(n, 64), ids=i32(n), num_segments=50, reduce=("std", "median")
+    ),
     "bags": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n), i64(65)),
     "softmax of more rows": lambda n: Call(cupyops.softmax, f32(n, 128), -1),
     "softmax of longer rows": lambda n: Call(cupyops.softmax, f32(32, 1, n), -1),

@@ -176,7 +176,7 @@ def test_bad_input(device):
     for error, cause, arguments in [
         (ValueError, "offsets", {}),
         (ValueError, "offsets", {"offsets": [0, 4], "ids": [0] * 4}),
-        (ValueError, "reduce", {"offsets": [0, 4], "reduce": "median"}),
+        (ValueError, "reduce", {"offsets": [0, 4], "reduce": "mode"}),
         (ValueError, "offsets", {"offsets": []}),
         (ValueError, "offsets", {"offsets": [[0, 4]]}),
         (TypeError, "offsets", {"offsets": device.put([0.0, 4.0])}),

@@ -90,6 +90,12 @@ CAPTURABLE = {
     "segment_reduce, offsets": lambda d: ops.segment_reduce(d.values, offsets=d.offsets),
     "segment_reduce, lengths": lambda d: ops.segment_reduce(d.values, lengths=d.lengths),
     "segment_reduce, ids": lambda d: ops.segment_reduce(d.values, ids=d.rows, num_segments=ROWS),
+    "segment_reduce, argmax": lambda d: ops.segment_reduce(
+        d.values, ids=d.rows, num_segments=ROWS, reduce="argmax"
+    ),
+    "segment_reduce, median": lambda d: ops.segment_reduce(
+        d.values, ids=d.rows, num_segments=ROWS, reduce="median"
+    ),
     "gather_reduce": lambda d: ops.gather_reduce(d.x, d.rows, d.offsets),
     "softmax": lambda d: ops.softmax(d.x, axis=1),
     "softmax, long rows": lambda d: ops.softmax(d.long, axis=1),

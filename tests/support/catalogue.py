@@ -30,6 +30,10 @@ def _scatter_by_plan(target, indices, values):
     cupyops.scatter_add(target, cupyops.plan_scatter(indices, target.shape[0]), values)
 
 
+def _by_ids(data, ids, count, reduce):
+    return Call(cupyops.segment_reduce, data, ids=ids, num_segments=count, reduce=reduce)
+
+
 CALLS = {
     # Indexing
     "take rows": Call(cupyops.take, f16(4 * M, 128), i64(2 * M), 0),
@@ -87,12 +91,25 @@ CALLS = {
     # Segments
     "segment sum": Call(cupyops.segment_reduce, f32(2 * M, 128), offsets=i64(100 * K)),
     "segment maximum": Call(cupyops.segment_reduce, f16(M, 64), lengths=i32(K), reduce="max"),
-    "segment mean": Call(cupyops.segment_reduce, i16(K), ids=i32(K), num_segments=M, reduce="mean"),
+    "segment mean": _by_ids(i16(K, 16), i32(K), M, "mean"),
     "reduceat": Call(cupyops.multiply.reduceat, c128(100), i64(10)),
     "bags": Call(cupyops.gather_reduce, f16(4 * M, 128), i64(2 * M), i64(64 * K)),
     "weighted bags": Call(cupyops.gather_reduce, bf16(M, 3), i32(8), i32(4), weights=f32(8)),
     "segment softmax": Call(cupyops.segment_softmax, f32(M, 8), offsets=i64(100 * K)),
     "softmax by ids": Call(cupyops.segment_softmax, f16(M, 4), ids=i32(M), num_segments=K),
+    # Statistics
+    "variance of rows": _by_ids(f32(M, 200), i64(M), 50, "var"),
+    "variance by ids": _by_ids(f32(64 * M), i64(64 * M), 1000, "var"),
+    "positions by ids": _by_ids(f32(64 * M), i64(64 * M), 100_000, "argmax"),
+    "regions": _by_ids(f64(4 * K, 4 * K), i32(4 * K, 4 * K), 4 * K, ("std", "argmin", "first")),
+    "median by ids": _by_ids(f16(M, 3), i32(M), K, "median"),
+    "statistics by offsets": Call(
+        cupyops.segment_reduce,
+        bf16(M, 64),
+        offsets=i64(K),
+        reduce=("logsumexp", "all"),
+        skipna=True,
+    ),
     # The softmax family
     "softmax, staged": Call(cupyops.softmax, f32(16 * M, 10), -1),
     "softmax in a warp": Call(cupyops.softmax, f16(2 * M, 128), -1),

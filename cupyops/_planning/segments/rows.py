@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
@@ -20,6 +20,7 @@ from cupyops._planning.common.plan import (
     launch,
     offset_calculator,
     power_of_two_above,
+    power_of_two_below,
     round_up,
     shape,
     shared_budget,
@@ -69,13 +70,15 @@ class Columns(NamedTuple):
         row_steps: tuple[list[int], list[int]],
         positions: int,
         segments: int = 0,
+        total_bytes: int | None = None,
     ) -> "Columns":
         """`row_steps` are the steps that lead from row to row, in the output and in the values."""
         tuning = spec.tuned(RowsTuning)
         row_step = (gcd(*row_steps[OUT]), gcd(*row_steps[IN]))
         nest = LoopNest([Loop(2, row_step), *[Loop(n, steps[:2]) for n, steps in loops]], [], ())
         itemsize = data.dtype.itemsize
-        max_pack = max(1, min(PACK_BYTES // itemsize, tuning.total_bytes // acc_dtype.itemsize))
+        totals = (total_bytes or tuning.total_bytes) // acc_dtype.itemsize
+        max_pack = power_of_two_below(min(PACK_BYTES // itemsize, totals))
         pack = min(nest.widest_pack(out, data), max_pack)
         general = is_small(spec, max(positions, segments), trips(loops))
         one_lane = general and trips(loops) <= tuning.general_narrow_row
@@ -189,6 +192,15 @@ class Finish(StrEnum):
     MEAN = "kMean"
 
 
+class Destination(Protocol):
+    """What a reduction of rows writes its totals through."""
+
+    @property
+    def finish(self) -> Finish: ...
+
+    def struct(self, reducer: str, itype: str) -> Struct: ...
+
+
 class Output(NamedTuple):
     """Where totals go: `keys` rows that are `step` elements apart."""
 
@@ -210,7 +222,7 @@ class RowReduction(NamedTuple):
     itype: str
     columns: Columns
     rows: Struct
-    output: Output
+    output: Destination
 
     def launches(
         self,

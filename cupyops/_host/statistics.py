@@ -1,0 +1,120 @@
+"""Statistics of segments, with NumPy's `ufunc.reduceat` on rows that are sorted by segment."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DType
+from cupyops._core.operations import EXTREMES, Op, accumulator, identity
+from cupyops._core.segments import Segments
+from cupyops._core.statistics import TOTALS, Statistic
+from cupyops._host.arrays import delivered, empty
+from cupyops._host.scatter import lifted
+from cupyops._host.segments import Runs, run_totals
+
+
+@np.errstate(all="ignore")  # special values are results here, as they are in a kernel
+def reduce_statistics(
+    data: NDArray[Any],
+    segments: Segments,
+    statistics: Sequence[Statistic],
+    axis: int = 0,
+    skipna: bool = False,
+    deterministic: bool = True,
+) -> list[NDArray[Any]]:
+    shape = segments.reduced_shape(data.shape, axis)
+    results = [empty(data, shape, each.dtype) for each in statistics]
+    if 0 not in shape:
+        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        rows = data.reshape(outer, segments.rows, inner).swapaxes(0, 1)
+        groups = _Groups(rows, segments, skipna)
+        for statistic, result in zip(statistics, results, strict=True):
+            result[...] = statistic.empty
+            by_segment = result.reshape(outer, segments.size, inner).swapaxes(0, 1)
+            present = by_segment[groups.runs.segments]
+            np.copyto(present, groups.reduced(statistic), "unsafe", where=groups.counts > 0)
+            by_segment[groups.runs.segments] = present
+    return [delivered(result, each.out) for result, each in zip(results, statistics, strict=True)]
+
+
+class _Groups:
+    """Rows of two axes, sorted by segment. Results have a row for each segment that has any."""
+
+    def __init__(self, rows: NDArray[Any], segments: Segments, skipna: bool) -> None:
+        self.runs, self.ids_shape = Runs.of(segments), segments.array.shape
+        self.values = rows[self.runs.rows].astype(FLOAT32 if rows.dtype in HALVES else rows.dtype)
+        self.positions = self.runs.rows[:, None, None]
+        self.is_nan = self.values != self.values
+        self.kept = ~self.is_nan if skipna else np.ones_like(self.is_nan)
+        self.counts = self.total("add", self.kept, INT64)
+
+    def reduced(self, statistic: Statistic) -> NDArray[Any]:
+        name, values = statistic.name, self.values
+        match name:
+            case "count":
+                return self.counts
+            case "var" | "std":
+                variance = self.variance(statistic.ddof)
+                return np.sqrt(variance) if name == "std" else variance
+            case "argmax" | "argmin":
+                extreme = self.total("maximum" if name == "argmax" else "minimum", values)
+                wins = (values == self.for_each_row(extreme)) | self.is_nan
+                return self.total("minimum", np.where(wins, self.positions, np.iinfo(INT64).max))
+            case "logsumexp":
+                return self.logsumexp()
+            case "first" | "last":
+                order = np.arange(len(values))[:, None, None]
+                return self.at(
+                    values, self.total("minimum" if name == "first" else "maximum", order)
+                )
+            case "any" | "all":
+                return self.total("maximum" if name == "any" else "minimum", values.astype(BOOL))
+            case "median":
+                return self.median()
+        if TOTALS[name] in EXTREMES:
+            return self.total(TOTALS[name], values)
+        values = lifted(values, statistic.dtype, accumulator(statistic.dtype))
+        if statistic.coordinate is not None:
+            index = np.unravel_index(self.runs.rows, self.ids_shape)[statistic.coordinate]
+            values = values * index[:, None, None].astype(values.dtype)
+        total = self.total(TOTALS[name], values)
+        return total / self.counts.astype(total.dtype) if name == "mean" else total
+
+    def total(self, op: Op, values: NDArray[Any], dtype: DType | None = None) -> NDArray[Any]:
+        """Of the values that are kept."""
+        neutral = -0.0 if op == "add" else identity(op, values.dtype)
+        kept = np.where(self.kept, values, np.array(neutral).astype(values.dtype))
+        return run_totals(op, kept, self.runs.starts, 0, dtype or values.dtype)
+
+    def for_each_row(self, totals: NDArray[Any]) -> NDArray[Any]:
+        return totals.repeat(self.runs.lengths, axis=0)
+
+    def at(self, values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+        """Any row will do where a segment's values are all skipped."""
+        return np.take_along_axis(values, np.where(self.counts > 0, rows, 0), axis=0)
+
+    def variance(self, ddof: int) -> NDArray[Any]:
+        deviations = self.values.astype(COMPLEX128 if self.values.dtype.kind == "c" else FLOAT64)
+        for _ in range(2):  # the second round removes the rounding error of the mean
+            deviations -= self.for_each_row(self.total("add", deviations) / self.counts)
+        squares = self.total("add", deviations.real**2 + deviations.imag**2)
+        return np.where(self.counts > ddof, squares / (self.counts - float(ddof)), np.nan)
+
+    def logsumexp(self) -> NDArray[Any]:
+        values = self.values.astype(FLOAT64)
+        shift = np.nan_to_num(self.total("maximum", values))
+        result: NDArray[Any] = np.log(self.total("add", np.exp(values - self.for_each_row(shift))))
+        result += shift
+        return result
+
+    def median(self) -> NDArray[Any]:
+        run = self.for_each_row(self.runs.starts)[:, None, None]
+        order = np.lexsort(np.broadcast_arrays(self.values, run), axis=0)  # NaN comes last
+        ordered = np.take_along_axis(self.values, order, axis=0).astype(FLOAT64)
+        starts = self.runs.starts[:, None, None]
+        low, high = (self.at(ordered, starts + n // 2) for n in (self.counts - 1, self.counts))
+        middle = np.where(low == high, low, (low + high) / 2)
+        return np.where(self.total("maximum", self.is_nan), np.nan, middle)

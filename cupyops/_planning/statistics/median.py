@@ -1,0 +1,79 @@
+"""Plans the median of segments (median.cu)."""
+
+from cupyops._core.dtypes import C_TYPES, INT64, DType
+from cupyops._core.symbolic import largest
+from cupyops._planning.common.plan import (
+    Kernel,
+    LaunchPlan,
+    Pointer,
+    Scratch,
+    Struct,
+    Value,
+    block_size,
+    ceil_div,
+    launch,
+    offset_calculator,
+)
+from cupyops._planning.common.scan import clamped
+from cupyops._planning.segments.merge_path import SegmentBounds, Segments
+from cupyops._planning.segments.rows import IN
+from cupyops._planning.statistics.problem import DATA, RESULTS, Problem
+from cupyops._planning.statistics.tuning import StatisticsTuning
+
+_FILE = "statistics/median.cu"
+_RADIX = 256
+_TALLY_BYTES_PER_ROW = 4  # at most, which leaves room for the sorted keys
+
+
+def _grouped(problem: Problem, block: int) -> tuple[Struct, Struct, LaunchPlan, Scratch]:
+    """The rows' order and the segments' offsets, the plan that makes them, and its kept scratch."""
+    spec, rows = problem.spec, problem.rows
+    if problem.kind != "ids":
+        scratch = Scratch()
+        segments = Segments.of(spec, scratch, SegmentBounds(problem.kind, problem.segments), rows)
+        plan = LaunchPlan(segments.launches)
+        return Struct("segment_median::InPlace"), segments.offsets, plan, scratch
+    by_id, sorting, scratch = problem.sorted_rows()
+    order = Struct(f"segment_median::SortedById<{by_id.key.name}>", (by_id.keyed,))
+    offsets, kernel = scratch.take(8 * (problem.size + 1)), Kernel(_FILE, "find_runs", (), block)
+    find = launch(spec, kernel, problem.size // block + 1, offsets, problem.size, order, rows)
+    plan = LaunchPlan([*sorting.launches, find], sorting.scratch)
+    return order, clamped(offsets, INT64, 1, rows), plan, scratch
+
+
+def plan_median(problem: Problem, dtype: DType) -> LaunchPlan:
+    """Of at least one row, into a result that is not empty."""
+    spec, tuning, itype = problem.spec, problem.spec.tuned(StatisticsTuning), problem.offset_type()
+    rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
+    block = block_size(spec, tuning.median_threads)
+    warps, tally_bytes = block // spec.warp_size, _RADIX * int(itype[1:]) // 8 + 16
+    order, offsets, grouping, scratch = _grouped(problem, block)
+
+    chunk = largest(tuning.median_chunk, width * (passes * tally_bytes // _TALLY_BYTES_PER_ROW))
+    chunks = ceil_div(rows, chunk) if rows > chunk else 0
+    words = chunks * width * (passes * tally_bytes // 8)
+    tallies = scratch.take(8 * words) if chunks else None
+    row_loops, column_loops = problem.row_loops, problem.column_loops
+    types = (C_TYPES[problem.data.dtype], itype, len(row_loops), len(column_loops))
+    places = (offset_calculator(itype, row_loops), offset_calculator(itype, column_loops, IN))
+    sizes = (problem.size, rows, width, chunk)
+    values = Struct(
+        f"segment_median::SegmentValues<{', '.join(map(str, types))}, "
+        f"{order.ctype}, {offsets.ctype}>",
+        (Pointer(DATA), *places, order, offsets, *sizes, problem.skipna, tallies),
+    )
+
+    launches, shared = list(grouping.launches), warps * tally_bytes
+    if chunks:
+        clear = Kernel(_FILE, "clear_tallies", (), block)
+        tally = Kernel(_FILE, "tally_long_segments", (tuning.median_items,), block)
+        blocks = ceil_div(chunks * width, warps)
+        launches += [
+            launch(spec, clear, ceil_div(words, block * tuning.cell_items), tallies, words),
+            *[launch(spec, tally, blocks, values, each, shared=shared) for each in range(passes)],
+        ]
+    select = Kernel(_FILE, "select_medians", (C_TYPES[dtype], tuning.median_items), block)
+    result = (Pointer(RESULTS), Value(RESULTS + 1, C_TYPES[dtype]), problem.segment_step)
+    blocks = ceil_div(problem.result.size, warps)
+    launches.append(launch(spec, select, blocks, values, *result, shared=shared))
+    return LaunchPlan(launches, largest(grouping.scratch, scratch.nbytes))

@@ -1,0 +1,129 @@
+"""Chooses how reducers run, and plans them on the merge-path and sorted-run kernels.
+
+| Method     | Serves             | Used when                                                |
+|------------|--------------------|----------------------------------------------------------|
+| merge-path | offsets or lengths | always                                                   |
+| table      | ids                | rows are narrow or few, and the states can take atomics  |
+| sorted     | ids and plans      | rows are wide, the order must be fixed, or as a fallback |
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cupyops._core.statistics import Statistic
+from cupyops._planning.common.plan import (
+    Kernel,
+    Launch,
+    LaunchPlan,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    shared_budget,
+)
+from cupyops._planning.segments.merge_path import SegmentBounds, Segments, reduce_segments
+from cupyops._planning.segments.rows import Columns, Finish, RowReduction, RowsTuning
+from cupyops._planning.segments.runs import reduce_runs
+from cupyops._planning.statistics.median import plan_median
+from cupyops._planning.statistics.problem import SCRATCH_PER_ROW, Problem
+from cupyops._planning.statistics.reducers import Fusion
+from cupyops._planning.statistics.table import plan_table, suits_table
+from cupyops._planning.statistics.tuning import StatisticsTuning
+
+_FILE = "statistics/in_order.cu"
+
+
+def passes(problem: Problem, statistics: Sequence[Statistic]) -> Iterator[list[int]]:
+    """The positions of the statistics that each plan computes: all in one, if their states fit."""
+    spec, itype = problem.spec, problem.offset_type()
+    block = block_size(spec, spec.tuned(RowsTuning).threads)
+    max_bytes = min(spec.tuned(StatisticsTuning).state_bytes, shared_budget(spec) // (2 * block))
+    fused: list[int] = []
+    for i, statistic in enumerate(statistics):
+        if statistic.name == "median":
+            yield [i]
+            continue
+        if (
+            fused
+            and Fusion(problem, itype, [statistics[j] for j in (*fused, i)]).nbytes > max_bytes
+        ):
+            yield fused
+            fused = []
+        fused.append(i)
+    if fused:
+        yield fused
+
+
+def plan_statistics(
+    problem: Problem, statistics: Sequence[Statistic], deterministic: bool
+) -> LaunchPlan:
+    """One of the `passes`, over at least one row and into results that are not empty."""
+    if statistics[0].name == "median":
+        return plan_median(problem, statistics[0].dtype)
+    fusion = Fusion(problem, problem.offset_type(), statistics)
+    if problem.kind != "ids":
+        return _by_bounds(fusion, SegmentBounds(problem.kind, problem.segments))
+    order_matters = deterministic and any(each.rounds for each in fusion.reducers)
+    return plan_table(fusion) if not order_matters and suits_table(fusion) else _by_sorting(fusion)
+
+
+class _Finalized(NamedTuple):
+    """The `Finalized` of in_order.cu."""
+
+    fusion: Fusion
+    finish: Finish = Finish.STORE
+
+    def struct(self, reducer: str, itype: str) -> Struct:
+        results, problem = self.fusion.results(), self.fusion.problem
+        fields = (results, problem.size, problem.segment_step)
+        return Struct(f"Finalized<{reducer}, {results.ctype}, {itype}>", fields)
+
+
+def _row_reduction(fusion: Fusion, segments: int = 0) -> RowReduction:
+    problem = fusion.problem
+    spec, data, tuning = problem.spec, problem.data, problem.spec.tuned(StatisticsTuning)
+    is_wide = problem.width * data.dtype.itemsize >= spec.tuned(RowsTuning).min_column_tile_bytes
+    columns = Columns.of(
+        spec,
+        problem.column_loops,
+        problem.result,
+        data,
+        np.dtype((np.void, fusion.nbytes)),
+        ([problem.segment_step], [loop.steps[0] for loop in problem.row_loops]),
+        problem.rows,
+        segments,
+        min(tuning.total_bytes, 4 * fusion.nbytes) if is_wide and fusion.nbytes > 8 else None,
+    )
+    rows = fusion.rows(columns.broadcasts)
+    return RowReduction(fusion.ctype, fusion.itype, columns, rows, _Finalized(fusion))
+
+
+def _by_bounds(fusion: Fusion, bounds: SegmentBounds) -> LaunchPlan:
+    spec, scratch = fusion.problem.spec, Scratch()
+    segments = Segments.of(spec, scratch, bounds, fusion.problem.rows)
+    work = _row_reduction(fusion, segments.size)
+    partition = segments.partition(spec, work.itype, work.columns)
+    launches = reduce_segments(spec, scratch, work, partition, _FILE)
+    return LaunchPlan([*segments.launches, *launches], scratch.nbytes)
+
+
+def _by_sorting(fusion: Fusion) -> LaunchPlan:
+    problem, work = fusion.problem, _row_reduction(fusion)
+    rows, sorting, scratch = problem.sorted_rows()
+    budget = SCRATCH_PER_ROW * problem.rows + problem.result.size * fusion.nbytes - scratch.nbytes
+    runs = rows.runs(work.itype)
+    launches = reduce_runs(problem.spec, scratch, work, runs, problem.rows, budget, _FILE)
+    return LaunchPlan(
+        [_fill(fusion), *sorting.launches, *launches], max(sorting.scratch, scratch.nbytes)
+    )
+
+
+def _fill(fusion: Fusion) -> Launch:
+    spec, count = fusion.problem.spec, fusion.problem.result.size
+    tuning = spec.tuned(StatisticsTuning)
+    kernel = Kernel(_FILE, "fill_results", (fusion.ctype,), block_size(spec, tuning.cell_threads))
+    blocks = ceil_div(count, kernel.block * tuning.cell_items)
+    return launch(spec, kernel, blocks, fusion.results(), count)

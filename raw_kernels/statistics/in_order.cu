@@ -1,0 +1,41 @@
+// Statistics in a fixed order: the merge-path and sorted-run kernels, writing a chain of `Result`.
+#include "segments/runs.cu"
+#include "segments/segments.cu"
+#include "statistics/results.cuh"
+
+namespace cupyops {
+
+// The `Output` of rows.cuh for the reducer R. It never reads old values.
+template <class R, class Results, class I>
+struct Finalized {
+  Results results;
+  I keys, step;  // a key past the last belongs to rows that were dropped
+
+  template <class Columns>
+  struct Old {};
+
+  template <class Columns>
+  DEVICE Old<Columns> fetch(I, const typename Columns::LaneColumns&, bool = true) const {
+    return {};
+  }
+
+  template <class Columns>
+  DEVICE void emit(I key, const RowFragment<typename R::Accumulator, Columns>& total,
+                   const Old<Columns>&, const typename Columns::LaneColumns& mine, i64) const {
+#pragma unroll
+    for (int r = 0; r < Columns::kRepeat; ++r) {
+      if (key < keys && mine.has(r))
+        results.template write<R>(key * step + mine.out + r * Columns::kPackStride, total.pack[r]);
+    }
+  }
+};
+
+// Gives every result its empty value, as sorted runs reach only the segments that have rows. A
+// thread owns one element at a time.
+template <class R, class Results>
+DEVICE void fill_results(Results results, i64 count) {
+  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock)
+    results.template write<R>(i, splat<1>(R::identity()));
+}
+
+}  // namespace cupyops

@@ -1,0 +1,121 @@
+// From the state of a segment's reducers to its results. All results are dense and of one shape.
+#pragma once
+
+#include "statistics/reducers.cuh"
+
+namespace cupyops {
+
+// ---- Finalizers. Each takes the states of a segment that is not empty, and the result's offset.
+// Template arguments are the numbers of the reducers that it reads. ----
+
+template <class I>
+DEVICE I count_in(I count) {
+  return count;
+}
+template <class V, class I>
+DEVICE I count_in(const CentralMoments<V, I>& moments) {
+  return moments.count;
+}
+
+template <int k>
+struct TotalOf {
+  template <class States>
+  DEVICE auto operator()(const States& states, i64) const {
+    return part<k>(states);
+  }
+};
+
+template <int k>
+struct CountOf {
+  template <class States>
+  DEVICE auto operator()(const States& states, i64) const {
+    return count_in(part<k>(states));
+  }
+};
+
+template <int kSum, int kCount>
+struct MeanOf {
+  template <class States>
+  DEVICE auto operator()(const States& states, i64) const {
+    return mean(part<kSum>(states), count_in(part<kCount>(states)));
+  }
+};
+
+// Complex data has moments for each part. With kRoot this is the standard deviation.
+template <bool kRoot, int k, int... kOthers>
+struct VarianceOf {
+  i64 ddof;
+
+  // NaN if any value was not finite.
+  template <class V, class I>
+  static DEVICE V squares(const CentralMoments<V, I>& moments) {
+    return moments.squares + (moments.mean - moments.mean);
+  }
+
+  template <class States>
+  DEVICE auto operator()(const States& states, i64) const {
+    const auto total = (squares(part<k>(states)) + ... + squares(part<kOthers>(states)));
+    using V = decltype(+total);
+    const i64 freedom = part<k>(states).count - ddof;
+    const V variance = freedom > 0 ? total / V(freedom) : quiet_nan<V>();
+    if constexpr (!kRoot) return variance;
+    else if constexpr (kSame<V, float>) return sqrtf(variance);
+    else return sqrt(variance);
+  }
+};
+
+template <int k, class BestRow>
+struct PositionOf {
+  template <class States>
+  DEVICE i64 operator()(const States& states, i64) const {
+    return BestRow::row(part<k>(states));
+  }
+};
+
+template <int k>
+struct LogarithmOf {
+  template <class States>
+  DEVICE auto operator()(const States& states, i64) const {
+    return part<k>(states).max + softmax::logarithm(part<k>(states).sum);
+  }
+};
+
+// The data's element in the row that a reducer has found.
+template <int k, class Rows, class I, int kRank>
+struct ElementOf {
+  Rows rows;
+  OffsetCalculator<I, kRank> column_of;  // from an offset in the result to one within a row
+
+  template <class States>
+  DEVICE auto operator()(const States& states, i64 at) const {
+    return rows.source.read(rows.offset_of(part<k>(states)) + column_of(I(at)))[0];
+  }
+};
+
+// ---- Results ----
+
+struct NoResult {
+  template <class R, class States>
+  DEVICE void write(i64, const States&) const {}
+};
+
+// One result, and the chain of those after it.
+template <class T, class Finalizer, class Next>
+struct Result {
+  T* data;
+  T empty;
+  Finalizer finalize;
+  Next next;
+
+  template <class R, class A, int N>
+  DEVICE void write(i64 at, const Pack<A, N>& states) const {
+    Pack<T, N> values;
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+      values[i] = R::is_empty(states[i]) ? empty : convert<T>(finalize(states[i].parts, at + i));
+    store(data + at, values);
+    next.template write<R>(at, states);
+  }
+};
+
+}  // namespace cupyops
