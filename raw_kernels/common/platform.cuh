@@ -78,6 +78,29 @@ DEVICE int lowest_bit(Word bits) {
 }
 DEVICE LaneMask lanes_below() { return (LaneMask(1) << lane_id()) - 1; }
 
+// The lanes that hold the same digit as this one.
+template <int kBits>
+DEVICE LaneMask match_digit(int digit) {
+  LaneMask peers = ~LaneMask(0);
+#pragma unroll
+  for (int bit = 0; bit < kBits; ++bit) {
+#if CUPYOPS_PTX  // from the portable form, NVRTC makes twice the instructions
+    u32 agreeing;
+    asm volatile(
+        "{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1;"
+        "  @!set not.b32 %0, %0; }"
+        : "=r"(agreeing)
+        : "r"(digit & 1 << bit));
+    peers &= agreeing;
+#else
+    const bool set = digit >> bit & 1;
+    const LaneMask votes = ballot(set);
+    peers &= set ? votes : ~votes;
+#endif
+  }
+  return peers;
+}
+
 // ---- Shared memory. A host build supplies its own, one copy for each block. ----
 
 constexpr int kStaticSharedBytes = 2048;  // what the planner sets aside in each block

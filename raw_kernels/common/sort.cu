@@ -1,20 +1,33 @@
-// A stable least-significant-digit radix sort of a scatter's updates by target row.
+// A stable least-significant-digit radix sort, of a scatter's updates by target row or of any
+// items.
 //
-// A block owns a chunk of consecutive updates. Each pass is three kernels: an upsweep counts each
-// chunk's digits, a scan sums the counts across chunks, and a downsweep moves every update. The
-// first upsweep also detects keys that are sorted already, and then the later kernels return early.
+// A block owns a chunk of consecutive items. Each pass is three kernels: an upsweep counts each
+// chunk's digits, a scan sums the counts across chunks, and a downsweep moves every item. A
+// scatter's first upsweep also detects keys that are sorted already, and then the later kernels
+// return early.
 //
-//   K             the key type, u32 or u64
+//   K             the type of a count, and of an update's key: u32 or u64
 //   kBits         bits in a digit
 //   kItems        keys or counts that a thread owns at a time
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
+//   Items         what a pass reads: `at(position)` is an `Item`, and `key(item)` is unsigned
 #include "common/keyed.cuh"
 #include "common/locate.cuh"
 #include "common/reduce.cuh"
 
 namespace cupyops {
 
-template <class K, int kBits>
+template <class K>
+struct KeyedUpdates {
+  using Item = Keyed<K>;
+  const Item* data;
+
+  DEVICE Item at(i64 position) const { return data[position]; }
+  DEVICE K key(Item item) const { return item.key; }
+};
+
+// kChecksOrder says that the first upsweep is `sort_start`.
+template <class K, int kBits, bool kChecksOrder>
 struct RadixPass {
   static constexpr int kRadix = 1 << kBits;
   K* counts;  // [digit][chunk]; one more row counts the keys that are less than their predecessor
@@ -22,8 +35,11 @@ struct RadixPass {
   i64 size, chunk_size, chunks;
   int shift;
 
-  DEVICE int digit(K key) const { return key >> shift & (kRadix - 1); }
-  DEVICE bool already_sorted() const { return totals[kRadix] == 0; }
+  template <class Key>
+  DEVICE int digit(Key key) const {
+    return key >> shift & (kRadix - 1);
+  }
+  DEVICE bool already_sorted() const { return kChecksOrder && totals[kRadix] == 0; }
   DEVICE i64 end_of(i64 chunk) const { return min(size, (chunk + 1) * chunk_size); }
 
   // Calls count(first, end, histogram) on each of this block's tiles, and stores `rows` counts.
@@ -48,7 +64,7 @@ struct RadixPass {
 // block histograms its chunk in shared memory. A warp owns kWarp * kItems consecutive updates of
 // each tile, and a thread kItems of those, kWarp apart.
 template <int kItems, int kSharedBytes, class K, int kBits, class Locator>
-DEVICE void sort_start(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* keyed, Locator locator,
+DEVICE void sort_start(RadixPass<K, kBits, true> pass, NonDeduced<Keyed<K>>* keyed, Locator locator,
                        i64 origin, i64 target_rows) {
   using I = typename Locator::Offset;
   const auto key_of = [&](const Place<I>& place) {
@@ -78,16 +94,17 @@ DEVICE void sort_start(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* keyed, Lo
       });
 }
 
-// The upsweep of later passes. A block histograms its chunk in shared memory. A thread owns kItems
+// Any other upsweep. A block histograms its chunk in shared memory. A thread owns kItems
 // keys of each tile, kBlock apart.
-template <int kItems, int kSharedBytes, class K, int kBits>
-DEVICE void sort_count(RadixPass<K, kBits> pass, const NonDeduced<Keyed<K>>* keyed) {
+template <int kItems, int kSharedBytes, class K, int kBits, bool kChecksOrder, class Items>
+DEVICE void sort_count(RadixPass<K, kBits, kChecksOrder> pass, Items from) {
   if (pass.already_sorted()) return;
   pass.template count_chunks<kItems, kSharedBytes>(
       pass.kRadix, [&](i64 first, i64 end, K* histogram) {
-        K keys[kItems];
+        decltype(from.key(from.at(0))) keys[kItems];
 #pragma unroll
-        for (int i = 0; i < kItems; ++i) keys[i] = keyed[min(first + i * kBlock, end - 1)].key;
+        for (int i = 0; i < kItems; ++i)
+          keys[i] = from.key(from.at(min(first + i * kBlock, end - 1)));
 #pragma unroll
         for (int i = 0; i < kItems; ++i) {
           if (first + i * kBlock < end) atomicAdd(histogram + pass.digit(keys[i]), K(1));
@@ -97,8 +114,8 @@ DEVICE void sort_count(RadixPass<K, kBits> pass, const NonDeduced<Keyed<K>>* key
 
 // The scan. A warp owns one digit's row of counts and replaces it by its exclusive prefix sums. A
 // thread owns kItems consecutive counts at a time.
-template <int kItems, class K, int kBits>
-DEVICE void sort_sum(RadixPass<K, kBits> pass, int rows) {
+template <int kItems, class K, int kBits, bool kChecksOrder>
+DEVICE void sort_sum(RadixPass<K, kBits, kChecksOrder> pass, int rows) {
   if (rows == pass.kRadix && pass.already_sorted()) return;
   for (int row = blockIdx.x * kWarps + warp_id(); row < rows; row += gridDim.x * kWarps) {
     K* counts = pass.counts + row * pass.chunks;
@@ -121,29 +138,17 @@ DEVICE void sort_sum(RadixPass<K, kBits> pass, int rows) {
   }
 }
 
-// The lanes that hold the same digit as this one.
-template <int kBits>
-DEVICE LaneMask match_digit(int digit) {
-  LaneMask peers = ~LaneMask(0);
-#pragma unroll
-  for (int bit = 0; bit < kBits; ++bit) {
-    const bool set = digit >> bit & 1;
-    const LaneMask votes = ballot(set);
-    peers &= set ? votes : ~votes;
-  }
-  return peers;
-}
-
 // The downsweep. A block sorts its chunk one tile at a time in shared memory, so that it writes
-// each digit's updates contiguously. A warp ranks kWarp * kItems consecutive updates by matching
+// each digit's items contiguously. A warp ranks kWarp * kItems consecutive items by matching
 // digits with ballots. A thread owns kItems of them, and the running offsets of kDigits digits.
-template <int kItems, int kSharedBytes, class K, int kBits>
-DEVICE void sort_place(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* to,
-                       const NonDeduced<Keyed<K>>* from, bool copy_if_sorted) {
+template <int kItems, int kSharedBytes, class K, int kBits, bool kChecksOrder, class Items>
+DEVICE void sort_place(RadixPass<K, kBits, kChecksOrder> pass, typename Items::Item* to, Items from,
+                       bool copy_if_sorted) {
+  using Item = typename Items::Item;
   constexpr int kRadix = 1 << kBits, kTile = kBlock * kItems, kDigits = ceil_div(kRadix, kBlock);
   static_assert(kTile <= 1 << 16, "positions in a tile are 16-bit");
   struct Storage {
-    Keyed<K> tile[kTile];
+    Item tile[kTile];
     K destination[kRadix];  // plus a position in the sorted tile, gives the global position
     u16 warp_counts[kWarps][kRadix];
   };
@@ -154,7 +159,7 @@ DEVICE void sort_place(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* to,
     if (!copy_if_sorted) return;
     for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < pass.size;
          i += i64(gridDim.x) * kBlock) {
-      to[i] = from[i];
+      to[i] = from.at(i);
     }
     return;
   }
@@ -162,8 +167,16 @@ DEVICE void sort_place(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* to,
   const int first_digit = threadIdx.x * kDigits;
   const bool owns_digits = first_digit < kRadix;
   u16* warp_counts = shared.warp_counts[warp_id()];
+  const int mine = warp_id() * kItems * kWarp + lane_id();  // the first position in a tile
+  Item items[kItems];
+  const auto load_tile = [&](i64 first) {
+    const int last = min(i64(kTile), pass.size - first) - 1 - mine;
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) items[i] = from.at(first + mine + min(i * kWarp, last));
+  };
   for (i64 chunk = blockIdx.x; chunk < pass.chunks; chunk += gridDim.x) {
-    K next[kDigits], smaller = 0;  // where each digit's next update goes
+    load_tile(chunk * pass.chunk_size);
+    K next[kDigits], smaller = 0;  // where each digit's next item goes
 #pragma unroll
     for (int d = 0; d < kDigits && owns_digits; ++d) {
       next[d] = smaller + pass.counts[(first_digit + d) * pass.chunks + chunk];
@@ -173,23 +186,18 @@ DEVICE void sort_place(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* to,
 
     for (i64 first = chunk * pass.chunk_size; first < pass.end_of(chunk); first += kTile) {
       const int size = min(i64(kTile), pass.size - first);
-      Keyed<K> items[kItems];
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {  // the last tile is padded with keys that sort last
-        const int position = (warp_id() * kItems + i) * kWarp + lane_id();
-        items[i] = position < size ? from[first + position] : Keyed<K>{K(-1), 0};
-      }
       for (int digit = lane_id(); digit < kRadix; digit += kWarp) warp_counts[digit] = 0;
       sync_warp();
 
-      int ranks[kItems];
+      int digits[kItems], ranks[kItems];
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        const int digit = pass.digit(items[i].key);
-        const LaneMask peers = match_digit<kBits>(digit);
-        ranks[i] = warp_counts[digit] + count_bits(peers & lanes_below());
+        // The last tile's padding sorts last.
+        digits[i] = i * kWarp < size - mine ? pass.digit(from.key(items[i])) : kRadix - 1;
+        const LaneMask peers = match_digit<kBits>(digits[i]);
+        ranks[i] = warp_counts[digits[i]] + count_bits(peers & lanes_below());
         sync_warp();
-        if (peers >> lane_id() == 1) warp_counts[digit] = ranks[i] + 1;
+        if (peers >> lane_id() == 1) warp_counts[digits[i]] = ranks[i] + 1;
         sync_warp();
       }
       __syncthreads();
@@ -214,13 +222,13 @@ DEVICE void sort_place(RadixPass<K, kBits> pass, NonDeduced<Keyed<K>>* to,
       __syncthreads();
 
 #pragma unroll
-      for (int i = 0; i < kItems; ++i)
-        shared.tile[warp_counts[pass.digit(items[i].key)] + ranks[i]] = items[i];
+      for (int i = 0; i < kItems; ++i) shared.tile[warp_counts[digits[i]] + ranks[i]] = items[i];
+      if (first + kTile < pass.end_of(chunk)) load_tile(first + kTile);  // overlaps the stores
       __syncthreads();
 #pragma unroll 4
       for (int position = threadIdx.x; position < size; position += kBlock) {
-        const Keyed<K> item = shared.tile[position];
-        to[K(shared.destination[pass.digit(item.key)] + position)] = item;
+        const Item item = shared.tile[position];
+        to[K(shared.destination[pass.digit(from.key(item))] + position)] = item;
       }
     }
   }

@@ -1,4 +1,4 @@
-"""Plans the radix sort of sort.cu, which sorts a scatter's updates by target row."""
+"""Plans the radix sort of sort.cu, and its use to sort a scatter's updates by target row."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.options import Bounds
 from cupyops._planning.common.plan import (
+    Argument,
     Kernel,
     Launch,
     LaunchPlan,
@@ -24,6 +25,8 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.small import is_small
 from cupyops._planning.common.target_rows import TargetRows
 
+_FILE = "common/sort.cu"
+
 
 @dataclass(frozen=True)
 class SortTuning:
@@ -37,6 +40,8 @@ class SortTuning:
     digit_bits: int = 9
     elements_per_key: int = 128  # of a row, that take as long to reduce as a key takes to sort
     chunks_per_multiprocessor: int = 4
+    min_blocks: int = 3  # of the downsweep on a multiprocessor, if its items leave registers for it
+    light_bytes: int = 128  # of items in a thread, up to which they do
 
 
 class KeyType(NamedTuple):
@@ -51,20 +56,79 @@ class KeyType(NamedTuple):
         return cls("u32", 4) if narrow else cls("u64", 8)
 
 
-def _digit_bytes(spec: DeviceSpec, key: KeyType) -> int:
+def _digit_bytes(spec: DeviceSpec, tuning: SortTuning, count: KeyType) -> int:
     """The shared memory that a block needs for each value of a digit."""
-    return key.nbytes + 2 * block_size(spec, spec.tuned(SortTuning).threads) // spec.warp_size
+    return count.nbytes + 2 * block_size(spec, tuning.threads) // spec.warp_size
 
 
-def _max_digit_bits(spec: DeviceSpec, key: KeyType) -> int:
-    widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, key))
-    return min(spec.tuned(SortTuning).digit_bits, widest.bit_length() - 1)
+def max_digit_bits(spec: DeviceSpec, tuning: SortTuning, count: KeyType) -> int:
+    widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, tuning, count))
+    return min(tuning.digit_bits, widest.bit_length() - 1)
+
+
+class RadixSort:
+    """The launches of a sort's passes, for `size` items of `item_bytes` and digits of `bits`."""
+
+    def __init__(
+        self,
+        spec: DeviceSpec,
+        tuning: SortTuning,
+        scratch: Scratch,
+        size: int,
+        item_bytes: int,
+        count: KeyType,
+        bits: int,
+        checks_order: bool,
+    ) -> None:
+        self._spec, self._tuning = spec, tuning
+        self._block = block = block_size(spec, tuning.threads)
+        self._radix = radix = 1 << bits
+        digits_bytes = radix * _digit_bytes(spec, tuning, count)
+
+        per_thread = size // (block * spec.multiprocessors)
+        wanted = min(tuning.max_items, max(tuning.min_items, per_thread))
+        fits = (shared_budget(spec) - digits_bytes) // (item_bytes * block)
+        self._items = items = power_of_two_below(min(wanted, fits))
+        max_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
+        chunk_size = round_up(ceil_div(size, max_chunks), block * items)
+        self._chunks = chunks = ceil_div(size, chunk_size)
+
+        self._min_blocks = tuning.min_blocks if items * item_bytes <= tuning.light_bytes else 0
+        self._histogram = count.nbytes * (radix + 1)
+        self._storage = round_up(item_bytes * block * items + digits_bytes, item_bytes)
+        counts, totals = scratch.take(self._histogram * chunks), scratch.take(self._histogram)
+        self._ctype = f"RadixPass<{count.name}, {bits}, {str(checks_order).lower()}>"
+        self._fields = (counts, totals, size, chunk_size, chunks)
+
+    def _launch(self, kernel: Kernel, tasks: int, shift: int, *arguments: Argument) -> Launch:
+        state = Struct(self._ctype, (*self._fields, shift))
+        shared = {"sort_sum": 0, "sort_place": self._storage}.get(kernel.function, self._histogram)
+        return launch(self._spec, kernel, tasks, state, *arguments, shared=shared)
+
+    def count(self, file: str, function: str, shift: int, *arguments: Argument) -> Launch:
+        """The upsweep of the digit that starts at bit `shift`. `file` includes sort.cu."""
+        parameters = (min(self._items, self._tuning.count_items), self._histogram)
+        kernel = Kernel(file, function, parameters, self._block)
+        return self._launch(kernel, self._chunks, shift, *arguments)
+
+    def sum(self, shift: int, with_descents: bool = False) -> Launch:
+        rows = self._radix + with_descents
+        kernel = Kernel(_FILE, "sort_sum", (self._tuning.sum_items,), self._block)
+        return self._launch(kernel, ceil_div(rows * self._spec.warp_size, self._block), shift, rows)
+
+    def place(self, file: str, shift: int, to: Pointer, items: Struct, copies: bool) -> Launch:
+        """The downsweep. If the keys came sorted, it does nothing unless it `copies`."""
+        parameters = (self._items, self._storage)
+        kernel = Kernel(file, "sort_place", parameters, self._block, self._min_blocks)
+        return self._launch(kernel, self._chunks, shift, to, items, copies)
 
 
 def sort_passes(spec: DeviceSpec, target_rows: TargetRows) -> int:
     key = KeyType.of(spec, target_rows.updates.positions, target_rows.size)
     # The key `target_rows.size` is for dropped updates.
-    return ceil_div(target_rows.size.bit_length(), _max_digit_bits(spec, key))
+    return ceil_div(
+        target_rows.size.bit_length(), max_digit_bits(spec, spec.tuned(SortTuning), key)
+    )
 
 
 def sort(
@@ -77,80 +141,29 @@ def sort(
 ) -> list[Launch]:
     """Write a `Keyed` for every update to `result`, by target row and then by position."""
     tuning = spec.tuned(SortTuning)
-    size = target_rows.updates.positions
-    block = block_size(spec, tuning.threads)
-    warps = block // spec.warp_size
-
-    per_digit, passes = _digit_bytes(spec, key), sort_passes(spec, target_rows)
+    size, passes = target_rows.updates.positions, sort_passes(spec, target_rows)
     if is_small(spec, size, ceil_div(target_rows.row.extent, tuning.elements_per_key)):
-        bits = _max_digit_bits(spec, key)
+        bits = max_digit_bits(spec, tuning, key)
     else:
         bits = ceil_div(target_rows.size.bit_length(), passes)
-    radix = 1 << bits
-
-    wanted = min(tuning.max_items, max(tuning.min_items, size // (block * spec.multiprocessors)))
-    fits = (shared_budget(spec) - radix * per_digit) // (2 * key.nbytes * block)
-    items = power_of_two_below(min(wanted, fits))
-    max_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
-    chunk_size = round_up(ceil_div(size, max_chunks), block * items)
-    chunks = ceil_div(size, chunk_size)
-
     spare = scratch.take(2 * key.nbytes * size)
-    counts = scratch.take(key.nbytes * (radix + 1) * chunks)
-    totals = scratch.take(key.nbytes * (radix + 1))
-    histogram = key.nbytes * (radix + 1)
-    storage = round_up(2 * key.nbytes * block * items + radix * per_digit, 2 * key.nbytes)
+    radix = RadixSort(spec, tuning, scratch, size, 2 * key.nbytes, key, bits, checks_order=True)
 
-    def kernel(name: str, *parameters: int) -> Kernel:
-        return Kernel("common/sort.cu", name, parameters, block)
+    itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
+    updates = target_rows.updates._replace(general=False)  # has no row loop to pad for
+    keys = (updates.locator(itype, mode), target_rows.origin, target_rows.size)
 
     launches = []
-    counted = min(items, tuning.count_items)
     source, to = (spare, result) if passes % 2 else (result, spare)
-    for number in range(passes):
-        state = Struct(
-            f"RadixPass<{key.name}, {bits}>",
-            (counts, totals, size, chunk_size, chunks, number * bits),
-        )
-        rows = radix if number else radix + 1
-        if number:
-            count = launch(
-                spec,
-                kernel("sort_count", counted, histogram),
-                chunks,
-                state,
-                source,
-                shared=histogram,
-            )
-        else:
-            itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
-            updates = target_rows.updates._replace(general=False)  # has no row loop to pad for
-            keys = (updates.locator(itype, mode), target_rows.origin, target_rows.size)
-            count = launch(
-                spec,
-                kernel("sort_start", counted, histogram),
-                chunks,
-                state,
-                source,
-                *keys,
-                shared=histogram,
-            )
-        copy_if_sorted = (
-            number == 0 and passes % 2
-        )  # keys that came sorted have to reach `result` too
+    for shift in range(0, passes * bits, bits):
+        items, is_first = Struct(f"KeyedUpdates<{key.name}>", (source,)), shift == 0
         launches += [
-            count,
-            launch(spec, kernel("sort_sum", tuning.sum_items), ceil_div(rows, warps), state, rows),
-            launch(
-                spec,
-                kernel("sort_place", items, storage),
-                chunks,
-                state,
-                to,
-                source,
-                copy_if_sorted,
-                shared=storage,
-            ),
+            radix.count(_FILE, "sort_start", shift, source, *keys)
+            if is_first
+            else radix.count(_FILE, "sort_count", shift, items),
+            radix.sum(shift, with_descents=is_first),
+            # Keys that came sorted have to reach `result` too.
+            radix.place(_FILE, shift, to, items, copies=is_first and to is result),
         ]
         source, to = to, source
     return launches
