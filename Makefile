@@ -81,6 +81,7 @@ SANITIZER ?= compute-sanitizer
 SANITIZER_WORKERS ?= 3
 SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
              tests/masks/test_index_edges.py \
+             tests/sets/test_unique.py tests/sets/test_isin.py \
              tests/softmax/test_regimes.py::test_each_regime_is_reached_and_right_in_place
 
 sanitize:

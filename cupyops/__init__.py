@@ -15,6 +15,7 @@ from cupyops._ops.indexing import (
     take_along_axis,
 )
 from cupyops._ops.masks import compress, extract, place, putmask
+from cupyops._ops.membership import isin
 from cupyops._ops.nonzero import argwhere, flatnonzero, nonzero
 from cupyops._ops.repeat import repeat
 from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
@@ -40,6 +41,7 @@ from cupyops._ops.ufuncs import (
     multiply,
     subtract,
 )
+from cupyops._ops.unique import unique
 from cupyops._tools.explain import explain
 from cupyops._tools.header import kernel_header
 from cupyops._tools.info import device_info
@@ -65,6 +67,7 @@ __all__ = [
     "gather_reduce",
     "getitem",
     "install",
+    "isin",
     "kernel_header",
     "log_softmax",
     "log_softmax_backward",
@@ -95,6 +98,7 @@ __all__ = [
     "take",
     "take_along_axis",
     "uninstall",
+    "unique",
 ]
 
 _pickles.give_stable_names(globals())

@@ -158,5 +158,19 @@ def softmaxes(draw):
     return Problem(draw(st.sampled_from(calls)), shape, dtype, axis)
 
 
+@st.composite
+def sets(draw):
+    shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(DTYPES))
+    a, tests = draw(arrays(dtype, *shape)), draw(arrays(dtype, *draw(extents(1))))
+    flags = [draw(st.booleans()) for _ in range(3)]
+    calls = [
+        Call(cupyops.unique, a, *flags),
+        Call(cupyops.unique, a, *flags, draw(st.integers(0, len(shape) - 1))),
+        Call(cupyops.isin, a, tests),
+    ]
+    return Problem(draw(st.sampled_from(calls)), shape, dtype)
+
+
 FAMILIES = {each.__name__: each() for each in (gathers, puts, scatters, masks, segments, softmaxes)}
 FAMILIES["statistics"] = statistics()
+FAMILIES["sets"] = sets()

@@ -52,7 +52,11 @@ def assert_offsets_fit(launch, operands):
         assert struct.fields[0] <= INT32_MAX  # its extent or count
     for struct in structs(launch, r"Strides<i32\b"):
         assert all(abs(step) <= INT32_MAX for step in struct.fields[0])
-    if not narrow:
+    for struct in structs(launch, r"Elements<.*, i32, \d+>$"):
+        (extents,), (steps,) = (part.fields for part in struct.fields[1].fields)
+        ends = [(n.fields[0] - 1) * abs(step) for n, step in zip(extents, steps, strict=True)]
+        assert max(struct.fields[2], sum(ends)) <= INT32_MAX
+    if not narrow or launch.kernel.file.startswith("sets/"):  # whose `Elements` alone are narrow
         return
     moves_packs = launch.kernel.file in (
         "indexing/move.cu",

@@ -118,6 +118,9 @@ CHANGING = {
         cupyops.segment_reduce, f32(n, 64), ids=i32(n), num_segments=50, reduce=("std", "median")
     ),
     "bags": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n), i64(65)),
+    "isin": lambda n: Call(cupyops.isin, i64(n), i64(n // 9)),
+    "unique": lambda n: Call(cupyops.unique, i32(n), return_inverse=True),
+    "unique rows": lambda n: Call(cupyops.unique, f32(n, 3), axis=0),
     "softmax of more rows": lambda n: Call(cupyops.softmax, f32(n, 128), -1),
     "softmax of longer rows": lambda n: Call(cupyops.softmax, f32(32, 1, n), -1),
     "softmax of columns": lambda n: Call(cupyops.softmax, f32(n, 40), 0),

@@ -97,6 +97,8 @@ CAPTURABLE = {
         d.values, ids=d.rows, num_segments=ROWS, reduce="median"
     ),
     "gather_reduce": lambda d: ops.gather_reduce(d.x, d.rows, d.offsets),
+    "isin": lambda d: ops.isin(d.rows, d.labels),
+    "isin, many tests": lambda d: ops.isin(d.labels, d.long),
     "softmax": lambda d: ops.softmax(d.x, axis=1),
     "softmax, long rows": lambda d: ops.softmax(d.long, axis=1),
     "softmax, columns": lambda d: ops.softmax(d.values, axis=0),
@@ -116,6 +118,9 @@ SYNCHRONISING = {
     "argwhere": lambda d: ops.argwhere(d.mask),
     "repeat": lambda d: ops.repeat(d.x, d.labels, axis=0),
     "bincount": lambda d: ops.bincount(d.rows),
+    "unique": lambda d: ops.unique(d.rows, return_inverse=True)[1],
+    "unique, hashed": lambda d: ops.unique(d.long, return_counts=True)[1],
+    "unique, rows": lambda d: ops.unique(d.x, axis=0),
 }
 CALLS = CAPTURABLE | SYNCHRONISING
 

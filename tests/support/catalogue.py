@@ -7,6 +7,7 @@ import numpy as np
 import cupyops
 from cupyops._planning.common.upload import plan_upload
 from cupyops._planning.indexing.move import MoveTuning
+from cupyops._planning.sets.tuning import HashingTuning
 from cupyops._planning.softmax.tuning import SoftmaxTuning
 from cupyops._runtime.dispatch import operation
 from tests.support.arrays import DTYPES
@@ -16,6 +17,7 @@ b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
     partial(array, dtype) for dtype in DTYPES
 )
 K, M, G = 2**10, 2**20, 2**30
+_NEVER_HASHED = HashingTuning(min_size=2**62)
 _NEVER_SMALL = SoftmaxTuning(small_elements=0)
 
 
@@ -110,6 +112,14 @@ CALLS = {
         reduce=("logsumexp", "all"),
         skipna=True,
     ),
+    # Sets
+    "isin": Call(cupyops.isin, i64(64 * M), i64(100 * K)),
+    "isin of many tests": Call(cupyops.isin, f16(K, layout="stepped"), c128(8 * G)),
+    "unique by hashing": Call(cupyops.unique, i64(64 * M), return_inverse=True),
+    "unique, counted": Call(cupyops.unique, bf16(8 * G), return_index=True, return_counts=True),
+    "unique by radix sort": Call(cupyops.unique, f32(64 * M), True).tuned(_NEVER_HASHED),
+    "unique complex": Call(cupyops.unique, c128(M), return_inverse=True),
+    "unique rows": Call(cupyops.unique, u8(M, 10), axis=0),
     # The softmax family
     "softmax, staged": Call(cupyops.softmax, f32(16 * M, 10), -1),
     "softmax in a warp": Call(cupyops.softmax, f16(2 * M, 128), -1),

@@ -1,0 +1,37 @@
+"""What the device and host paths of `unique` and `isin` agree on."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from cupyops._core.dtypes import BFLOAT16, FLOAT32, DType
+
+T = TypeVar("T")
+
+
+class Comparison(NamedTuple):
+    """How the elements of two arrays are tested for equality."""
+
+    dtype: DType
+    signs_differ: bool = False  # uint64 with a signed type: a value with the top bit equals none
+
+    @classmethod
+    def of(cls, a: DType, b: DType) -> "Comparison":
+        """As NumPy's `==` compares them, which is exact for any two integers."""
+        if a == b:
+            return cls(a)
+        common = np.result_type(*[FLOAT32 if each == BFLOAT16 else each for each in (a, b)])
+        if a.kind in "iu" and b.kind in "iu" and common.kind == "f":
+            return cls(np.dtype(np.uint64), signs_differ=True)
+        return cls(common)
+
+
+class Wanted(NamedTuple):
+    """Which of its optional results `unique` returns."""
+
+    first: bool  # NumPy's `return_index`
+    inverse: bool
+    counts: bool
+
+    def of(self, values: T, *optional: T) -> tuple[T, ...]:
+        return (values, *[each for each, wanted in zip(optional, self, strict=True) if wanted])

@@ -1,0 +1,1 @@
+"""Plans `unique` and `isin`."""

@@ -1,0 +1,153 @@
+"""Plans the kernels of distinct.cu, which are `unique` by hashing."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.layout import PACK_BYTES, Layout
+from cupyops._core.symbolic import largest, smallest
+from cupyops._planning.common.plan import (
+    Kernel,
+    LaunchPlan,
+    Pointer,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    power_of_two_below,
+    resident_blocks,
+    round_up,
+    shared_budget,
+)
+from cupyops._planning.sets.sorting import Sort
+from cupyops._planning.sets.tables import Table, elements, key_bytes, most_distinct, unsigned_bytes
+from cupyops._planning.sets.tuning import HashingTuning
+
+_FILE = "sets/distinct.cu"
+SLOT_BYTES = 4
+_MAX_SLOTS = 2**30
+
+
+class Census(NamedTuple):
+    """The words of the struct in distinct.cu."""
+
+    distinct: int
+    lost: int
+    visited: int
+    zero: int
+    nan: int
+
+
+CENSUS_BYTES = round_up(8 * len(Census._fields), PACK_BYTES)
+
+
+def _max_slots(spec: DeviceSpec, array: Layout) -> int:
+    tuning = spec.tuned(HashingTuning)
+    for_every_key = 2 * most_distinct(array.dtype, array.size) * 100 // tuning.load_percent
+    nbytes = array.size * array.dtype.itemsize * tuning.array_percent // 100
+    return smallest(nbytes // key_bytes(array.dtype), for_every_key, _MAX_SLOTS)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at collecting an array's distinct values, in a table of `slots`."""
+
+    spec: DeviceSpec
+    array: Layout
+    slots: int
+
+    @classmethod
+    def first(cls, spec: DeviceSpec, array: Layout) -> "Attempt | None":
+        """With a table that stays in the L2. None if the array is better sorted."""
+        tuning = spec.tuned(HashingTuning)
+        if array.dtype.kind == "c" or array.size < tuning.min_size:
+            return None
+        cached = spec.l2_bytes * tuning.l2_percent // 100 // key_bytes(array.dtype)
+        return cls(spec, array, largest(smallest(cached, _max_slots(spec, array)), 1))
+
+    def next(self, estimate: int) -> "Attempt | None":
+        """After an overflow, from an estimate of the number of distinct values."""
+        needed = estimate * 100 // self._tuning.load_percent
+        slots, most = (
+            largest(2 * self.slots, needed + needed // 4),
+            _max_slots(self.spec, self.array),
+        )
+        if needed > most or 2 * self.slots > most:
+            return None
+        return Attempt(self.spec, self.array, smallest(slots, most))
+
+    @property
+    def _tuning(self) -> HashingTuning:
+        return self.spec.tuned(HashingTuning)
+
+    @property
+    def table(self) -> Table:
+        return Table.with_capacity(self.array.dtype, self.slots)
+
+    @property
+    def capacity(self) -> int:
+        """Of the list of distinct values."""
+        return ceil_div(self.slots * self._tuning.load_percent, 100)
+
+    def plan_collect(self) -> LaunchPlan:
+        """Operands: the array; zeros for the census and the table; the list's values; and its slots
+        and the elements' slots, or None for both."""
+        spec, tuning, table = self.spec, self._tuning, self.table
+        block = block_size(spec, tuning.threads)
+        kernel = Kernel(_FILE, "collect_distinct", (tuning.items,), block, tuning.min_blocks)
+        tile, most = kernel.block * tuning.items, tuning.waves * _resident(spec, kernel.block)
+        if self.array.dtype.itemsize > 1:  # or the table has room for every key
+            most = smallest(most, ceil_div(self.slots * tuning.in_flight_percent, 100 * tile))
+        probes = ceil_div(tuning.max_probes * key_bytes(table.dtype), PACK_BYTES)
+        arguments = (
+            Pointer(1),
+            table.argument(Pointer(1, CENSUS_BYTES), SLOT_BYTES, probes),
+            Struct(
+                f"DistinctList<{C_TYPES[table.dtype]}>", (Pointer(2), Pointer(3), self.capacity)
+            ),
+            Pointer(4),
+            elements(spec, 0, self.array),
+        )
+        tiles = ceil_div(self.array.size, tile)
+        return LaunchPlan([launch(spec, kernel, tiles, *arguments, most=most)])
+
+
+def _resident(spec: DeviceSpec, block: int, shared: int = 0) -> int:
+    return spec.multiprocessors * resident_blocks(spec, block, shared)
+
+
+def _occurrences(first: int) -> Struct:
+    return Struct("Occurrences", [Pointer(first + i) for i in range(3)])
+
+
+def plan_write_distinct(array: Layout, distinct: Sort) -> LaunchPlan:
+    """Operands: the array, the census, the list's sorted items and its slots, each slot's rank,
+    and then the values, index, inverse and counts."""
+    spec = distinct.spec
+    kernel = Kernel(
+        _FILE, "write_distinct", (), block_size(spec, spec.tuned(HashingTuning).threads)
+    )
+    written = (Pointer(5), _occurrences(6), Pointer(4))
+    read = (distinct.stored(Pointer(2)), Pointer(3), Pointer(1), elements(spec, 0, array))
+    return LaunchPlan(
+        [launch(spec, kernel, ceil_div(distinct.size, kernel.block), *written, *read)]
+    )
+
+
+def plan_ranks(spec: DeviceSpec, slots: Layout, tallies: bool) -> LaunchPlan:
+    """Operands: each element's slot, each slot's rank, and the index, inverse and counts.
+
+    The index and the counts are written only if it `tallies`.
+    """
+    tuning = spec.tuned(HashingTuning)
+    block = block_size(spec, tuning.rank_threads)
+    entry_bytes = SLOT_BYTES + 2 * unsigned_bytes(spec, slots.size)
+    entries = power_of_two_below(min(tuning.tally_entries, shared_budget(spec) // entry_bytes))
+    entries *= tallies
+    shared = entries * entry_bytes
+    kernel = Kernel(_FILE, "rank_elements", (tuning.rank_items, entries, shared), block)
+    most = _resident(spec, block, shared) * (1 if tallies else tuning.rank_waves)
+    arguments = (_occurrences(2), Pointer(1), elements(spec, 0, slots))
+    tiles = ceil_div(slots.size, block * tuning.rank_items)
+    return LaunchPlan([launch(spec, kernel, tiles, *arguments, shared=shared, most=most)])

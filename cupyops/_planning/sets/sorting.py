@@ -1,0 +1,180 @@
+"""Plans the sorts of `unique`, and the encoding of their runs. Operands: the array, its items."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES, bits_type
+from cupyops._core.layout import Layout, coalesce
+from cupyops._core.symbolic import largest
+from cupyops._planning.common.plan import (
+    Argument,
+    Kernel,
+    LaunchPlan,
+    Pointer,
+    Scratch,
+    Struct,
+    block_size,
+    ceil_div,
+    launch,
+    offset_calculator,
+    resident_blocks,
+    round_up,
+    shared_budget,
+)
+from cupyops._planning.common.sort import KeyType, RadixSort, max_digit_bits
+from cupyops._planning.sets.tables import elements, unsigned_bytes
+from cupyops._planning.sets.tuning import SortingTuning
+
+ARRAY, ITEMS, PER_BLOCK, *RESULTS = range(7)
+_RADIX_FILE = "sets/radix_keys.cu"
+_MIN_MERGE_ITEMS = 3
+
+
+class KeyRange(NamedTuple):
+    """Every key is `lowest` plus a number of `bits` bits, shifted left by `zeros`."""
+
+    lowest: int
+    zeros: int
+    bits: int
+
+
+@dataclass(frozen=True)
+class Sort:
+    """Of an array's elements, taken flat, or of its subarrays along axis 0 if `by_row`."""
+
+    spec: DeviceSpec
+    array: Layout
+    is_numbered: bool
+    by_row: bool = False
+
+    @property
+    def _tuning(self) -> SortingTuning:
+        return self.spec.tuned(SortingTuning)
+
+    @property
+    def size(self) -> int:
+        return self.array.shape[0] if self.by_row else self.array.size
+
+    @property
+    def item_bytes(self) -> int:
+        itemsize = self.array.dtype.itemsize
+        return (
+            2 * max(itemsize, unsigned_bytes(self.spec, self.size))
+            if self.is_numbered
+            else itemsize
+        )
+
+    @property
+    def _item(self) -> str:
+        ctype, position = C_TYPES[self.array.dtype], bits_type(unsigned_bytes(self.spec, self.size))
+        return f"Numbered<{ctype}, {position}>" if self.is_numbered else ctype
+
+    def stored(self, items: Pointer) -> Struct:
+        return Struct(f"Stored<{self._item}>", (items,))
+
+    def _unsorted(self) -> Struct:
+        array = self.array
+        if self.by_row:  # the first element of each
+            array = array._replace(shape=array.shape[:1], strides=array.strides[:1])
+        reader = elements(self.spec, ARRAY, array)
+        return Struct(f"Unsorted<{self._item}, {reader.ctype}>", (reader,))
+
+    def _order(self, equal_nan: bool = True) -> Struct:
+        if not self.by_row:
+            return Struct("ByValue", (equal_nan,))
+        (_, *shape), (step, *steps) = self.array.shape, self.array.steps
+        loops = coalesce(shape, steps)
+        columns = (self.array.size // self.size, offset_calculator("i64", loops))
+        ctype = f"ByRow<{C_TYPES[self.array.dtype]}, {len(loops)}>"
+        return Struct(ctype, (Pointer(ARRAY), step, *columns, equal_nan))
+
+    def _destinations(self, scratch: Scratch, passes: int) -> list[Pointer]:
+        """Where each pass writes, so that the last one writes the items."""
+        spare = scratch.take(self.size * self.item_bytes) if passes > 1 else Pointer(ITEMS)
+        return [spare if left % 2 else Pointer(ITEMS) for left in reversed(range(passes))]
+
+    def _resident(self, block: int) -> int:
+        return self.spec.multiprocessors * resident_blocks(self.spec, block)
+
+    # ---- Merge sort ----
+
+    def plan_merge_sort(self) -> LaunchPlan:
+        spec, tuning, size = self.spec, self._tuning, self.size
+        fitting = shared_budget(spec) // self.item_bytes
+        warps = fitting // _MIN_MERGE_ITEMS // spec.warp_size
+        block = block_size(spec, min(tuning.threads, warps * spec.warp_size))
+        items = min(tuning.merge_items, tuning.merge_bytes // self.item_bytes, fitting // block)
+        items = max((items - 1) | 1, _MIN_MERGE_ITEMS)
+        tiles, shared = ceil_div(size, block * items), block * items * self.item_bytes
+
+        scratch, launches, source = Scratch(), [], self._unsorted()
+        for number, to in enumerate(self._destinations(scratch, 1 + int((tiles - 1).bit_length()))):
+            function, level = ("merge_tiles", [number - 1]) if number else ("sort_tiles", [])
+            kernel = Kernel("sets/merge_sort.cu", function, (items, shared), block)
+            arguments: list[Argument] = [to, source, size, self._order(), *level]
+            launches.append(launch(spec, kernel, tiles, *arguments, shared=shared))
+            source = self.stored(to)
+        return LaunchPlan(launches, scratch.nbytes)
+
+    # ---- Radix sort ----
+
+    @property
+    def suits_radix_sort(self) -> bool:
+        is_real = not self.by_row and self.array.dtype.kind != "c"
+        return is_real and self.size >= self._tuning.min_radix_size
+
+    def plan_key_range(self) -> LaunchPlan:
+        """Each block writes a `KeyRange` of radix_keys.cu to the operand PER_BLOCK."""
+        spec, items = self.spec, self._tuning.range_items
+        kernel = Kernel(_RADIX_FILE, "key_range", (items,), block_size(spec, self._tuning.threads))
+        tiles = ceil_div(self.size, kernel.block * items)
+        arguments = (Pointer(PER_BLOCK), elements(spec, ARRAY, self.array))
+        return LaunchPlan(
+            [launch(spec, kernel, tiles, *arguments, most=self._resident(kernel.block))]
+        )
+
+    def plan_radix_sort(self, keys: KeyRange) -> LaunchPlan:
+        spec, tuning, nbytes = self.spec, self._tuning, unsigned_bytes(self.spec, self.size)
+        count, total = KeyType(bits_type(nbytes), nbytes), largest(keys.bits, 1)
+        widest = max_digit_bits(spec, tuning.radix, count)
+        passes = int(ceil_div(total, widest))
+        bits = int(largest(ceil_div(total, passes), min(tuning.min_digit_bits, widest)))
+
+        scratch, launches, source = Scratch(), [], self._unsorted()
+        radix = RadixSort(
+            spec, tuning.radix, scratch, self.size, self.item_bytes, count, bits, checks_order=False
+        )
+        for number, to in enumerate(self._destinations(scratch, passes)):
+            keyed = Struct(f"RadixKeys<{source.ctype}>", (source, keys.lowest))
+            shift = keys.zeros + number * bits
+            launches += [
+                radix.count(_RADIX_FILE, "sort_count", shift, keyed),
+                radix.sum(shift),
+                radix.place(_RADIX_FILE, shift, to, keyed, copies=False),
+            ]
+            source = self.stored(to)
+        return LaunchPlan(launches, scratch.nbytes)
+
+    # ---- Runs of equal items ----
+
+    def _plan_runs(
+        self, function: str, parameters: tuple[str, ...], equal_nan: bool, *arguments: Argument
+    ) -> LaunchPlan:
+        spec, items, order = self.spec, self._tuning.run_items, self._order(equal_nan)
+        block = block_size(spec, self._tuning.threads)
+        kernel = Kernel("sets/runs.cu", function, (items, *parameters), block)
+        chunk = round_up(ceil_div(self.size, self._resident(block)), block * items)
+        runs = Struct(
+            f"Runs<{self._item}, {order.ctype}>", (Pointer(ITEMS), self.size, chunk, order)
+        )
+        return LaunchPlan([launch(spec, kernel, ceil_div(self.size, chunk), *arguments, runs)])
+
+    def plan_count_runs(self, equal_nan: bool) -> LaunchPlan:
+        """Each task writes how many runs start in its chunk, as an int64, to PER_BLOCK."""
+        return self._plan_runs("count_runs", (), equal_nan, Pointer(PER_BLOCK))
+
+    def plan_write_runs(self, equal_nan: bool) -> LaunchPlan:
+        """From those counts. RESULTS: the values, index, inverse and counts, any of them None."""
+        pointers = [Pointer(operand) for operand in (*RESULTS, PER_BLOCK)]
+        return self._plan_runs("write_runs", (C_TYPES[self.array.dtype],), equal_nan, *pointers)

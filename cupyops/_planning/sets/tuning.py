@@ -1,0 +1,56 @@
+"""The tuned numbers of `unique` and `isin`."""
+
+from dataclasses import dataclass, field
+
+from cupyops._planning.common.sort import SortTuning
+
+
+@dataclass(frozen=True)
+class MembershipTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    build_items: int = 2
+    probe_items: int = 4
+    slots_per_key: tuple[int, int] = (4, 2)  # while the table stays in the L2, and beyond
+    filter_bits: int = 8  # for each key
+    min_filter_words: int = 256
+    swap_ratio: int = 4  # of test elements to elements, from which the table holds the elements
+    min_swapped: int = 2**16  # test elements that repay the extra launch
+    waves: int = 64
+
+
+@dataclass(frozen=True)
+class HashingTuning:
+    """Of `unique` by hashing. Chosen on an H100 80GB HBM3."""
+
+    min_size: int = 2**17  # elements that repay an attempt
+    array_percent: int = 25  # of the array's bytes that a table may take; then a sort is as fast
+    l2_percent: int = 40  # that the first table may take
+    load_percent: int = 50  # at which a table counts as full
+    in_flight_percent: int = 60  # of the slots: bounds the insertions that meet a full table
+    max_probes: int = 128  # slots. At that load, a search this long is rarer than one in 10**10
+    threads: int = 256
+    items: int = 4
+    min_blocks: int = 4
+    waves: int = 4
+    rank_threads: int = 512
+    rank_items: int = 8
+    rank_waves: int = 64
+    tally_entries: int = 4096
+
+
+@dataclass(frozen=True)
+class SortingTuning:
+    """Of `unique` by sorting. Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    merge_bytes: int = 112  # that a thread holds
+    merge_items: int = 11  # at most
+    min_radix_size: int = 2**22  # a merge sort has fewer launches, and needs no readback
+    radix: SortTuning = field(default=SortTuning(count_items=16))
+    min_digit_bits: int = 8
+    range_items: int = 8
+    run_items: int = 4
+    max_row: int = 128  # elements that one thread compares; longer rows are cut into pieces
+    piece: int = 32

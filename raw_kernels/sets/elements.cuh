@@ -1,0 +1,47 @@
+// An array of any layout, read in C order.
+#pragma once
+
+#include "common/offsets.cuh"
+#include "common/ordered.cuh"
+#include "common/pack.cuh"
+#include "common/platform.cuh"
+
+namespace cupyops {
+
+template <class T>
+DEVICE bool has_nan(T value) {
+  if constexpr (kIsComplex<T>) return has_nan(value.real) || has_nan(value.imag);
+  else return kIsFloat<T> && ordered_key(value) == Bits<sizeof(T)>(-1);
+}
+
+// T is the type that the elements are converted to.
+template <class T, class Source, class I, int kRank>
+struct Elements {
+  using Element = T;
+  using Offset = I;
+  Source source;
+  OffsetCalculator<I, kRank> offset_of;
+  I size;
+
+  template <Reuse kReuse = kKeep>
+  DEVICE T at(I position) const {
+    return convert<T>(source.template read<1, kReuse>(offset_of(position))[0]);
+  }
+
+  // Streams the array in a grid-stride loop of tiles. Calls visit(values, first) with this thread's
+  // kItems elements of each tile, until it returns false. They are kBlock apart from position
+  // `first` on, and the last element stands in for those past the end.
+  template <int kItems, class Visit>
+  DEVICE void for_each_tile(Visit visit) const {
+    constexpr i64 kTile = kBlock * kItems;
+    for (i64 tile = blockIdx.x * kTile; tile < size; tile += gridDim.x * kTile) {
+      const I first = I(tile) + I(threadIdx.x);
+      T values[kItems];
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) values[i] = at<kOnce>(min(first + i * kBlock, size - 1));
+      if (!visit(values, first)) return;
+    }
+  }
+};
+
+}  // namespace cupyops

@@ -1,0 +1,203 @@
+"""`unique` against NumPy, by each of its methods."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cupyops
+from cupyops._planning.common.sort import SortTuning
+from cupyops._planning.sets.tuning import HashingTuning, SortingTuning
+from tests.sets.references import (
+    EVERYTHING,
+    check_unique,
+    launched,
+    simulated_only_for,
+    with_repeats,
+)
+from tests.support.arrays import DTYPES, LAYOUTS, laid_out
+
+REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
+HASHING = HashingTuning(min_size=1, tally_entries=64)
+RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4))
+METHODS = {"merge": (), "hashing": (HASHING,), "radix": (RADIX,)}
+
+methods = pytest.mark.parametrize("method", METHODS)
+flags = st.fixed_dictionaries(dict.fromkeys(EVERYTHING, st.booleans()))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_dtype_by_merge_sort(device, rng, dtype):
+    simulated_only_for(device, dtype, "bool bfloat16 complex64 int64", "float32 complex128")
+    a = with_repeats(rng, 4000, dtype, 900)
+    for equal_nan in (True, False):
+        check_unique(device, a, **EVERYTHING, equal_nan=equal_nan)
+
+
+@pytest.mark.parametrize("dtype", REAL, ids=str)
+def test_every_real_dtype_by_hashing(kernels, rng, dtype):
+    simulated_only_for(kernels, dtype, "bool bfloat16 int64", "float32")
+    a = with_repeats(rng, 5000, dtype, 200)
+    with kernels.tuned(HASHING):
+        assert "write_distinct" in launched(kernels, a, **EVERYTHING)
+        for equal_nan in (True, False):
+            check_unique(kernels, a, **EVERYTHING, equal_nan=equal_nan)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f2", "u4", "f4", "i8", "f8"])
+def test_each_width_by_radix_sort(kernels, rng, dtype):
+    simulated_only_for(kernels, dtype, "int64", "float32")
+    a = with_repeats(rng, 2500, dtype, 2000)
+    with kernels.tuned(RADIX):
+        assert "sort_place" in launched(kernels, a, **EVERYTHING)
+        check_unique(kernels, a, **EVERYTHING)
+
+
+@methods
+@given(
+    size=st.integers(0, 70) | st.integers(0, 6000),
+    distinct=st.sampled_from([0, 30, 500, 10_000]),
+    run=st.sampled_from([1, 1, 50]),
+    options=flags,
+    equal_nan=st.booleans(),
+)
+def test_any_size_and_results(kernels, method, size, distinct, run, options, equal_nan):
+    dtype = "i8" if kernels.backend.spec.warp_size == 32 else "f4"
+    a = with_repeats(np.random.default_rng(size), size // run, dtype, distinct).repeat(run)
+    with kernels.tuned(*METHODS[method]):
+        check_unique(kernels, a, **options, equal_nan=equal_nan)
+
+
+@methods
+@pytest.mark.parametrize("first", [0.0, -0.0])
+def test_the_first_zero_and_the_first_nan_stand_for_the_others(device, method, first):
+    simulated_only_for(device, "f4", "", "float32")
+    a = np.ones(5000, np.float32)
+    a[[1500, 1700]] = first, np.copysign(np.nan, first)
+    a[1701::2], a[1702::2] = -first, np.copysign(np.nan, -first)
+    with device.tuned(*METHODS[method]):
+        values = device.get(cupyops.unique(device.put(a)))
+    assert values.tobytes() == a[[1500, 0, 1700]].tobytes()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(device, rng, layout):
+    simulated_only_for(device, "i8", "int64", "")
+    a = laid_out(with_repeats(rng, (30, 41), "i8", 50), layout)
+    for tunings in ((), (HASHING,)):
+        with device.tuned(*tunings):
+            check_unique(device, a, **EVERYTHING)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1, 1)], ids=str)
+def test_the_inverse_has_the_arrays_shape(device, shape):
+    simulated_only_for(device, "i8", "int64", "")
+    check_unique(device, np.full(shape, 7), **EVERYTHING)
+
+
+@pytest.mark.parametrize(
+    ("keys", "passes"),
+    [
+        (np.arange(-200, 200), 1),
+        (np.arange(3000) << 40, 2),
+        (np.arange(3000) * 2**20 - 2**62 + 5, 2),
+        (np.full(100, -3), 1),
+    ],
+    ids=["around zero", "multiples", "multiples and an offset", "equal"],
+)
+def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, passes):
+    simulated_only_for(kernels, "i8", "int64", "")
+    with kernels.tuned(RADIX):
+        a = rng.permutation(keys)
+        assert launched(kernels, a).count("sort_place") <= passes + (a.size == 400)
+        check_unique(kernels, a, return_counts=True)
+
+
+@pytest.mark.parametrize("shift", [0, 12, 31, 32, 40, 52])
+def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
+    simulated_only_for(kernels, "i8", "int64", "")
+    a = np.tile(np.arange(1000) << shift, 12)
+    with kernels.tuned(HashingTuning(min_size=1, max_probes=24)):
+        assert "write_distinct" in launched(kernels, a)
+        check_unique(kernels, a)
+
+
+@pytest.mark.parametrize(
+    ("distinct", "attempts", "last"),
+    [(100, 1, "rank_elements"), (700, 2, "rank_elements"), (10**6, 1, "write_runs")],
+)
+def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct, attempts, last):
+    simulated_only_for(kernels, "i8", "int64", "")
+    a = with_repeats(rng, 30_000, "i8", distinct)
+    few_in_flight = HashingTuning(min_size=1, tally_entries=64, in_flight_percent=1)
+    with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight,)):
+        names = launched(kernels, a, **EVERYTHING)
+        assert (names.count("collect_distinct"), names[-1]) == (attempts, last)
+        check_unique(kernels, a, **EVERYTHING)
+
+
+def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
+    simulated_only_for(kernels, "i8", "int64", "")
+    a = with_repeats(rng, 8000, "i8", 900)
+    with kernels.tuned(HashingTuning(min_size=1, max_probes=1)):
+        assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
+        check_unique(kernels, a, **EVERYTHING)
+
+
+# ---- Along an axis ----
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "i8", "u8", "c8", "c16"])
+def test_rows(device, rng, dtype):
+    simulated_only_for(device, dtype, "int64 complex64", "float32")
+    rows = with_repeats(rng, (1500, 4), dtype, 0)
+    check_unique(device, rows[rng.integers(0, 1500, 4000)], axis=0, **EVERYTHING)
+
+
+@given(
+    shape=st.lists(st.integers(0, 5), min_size=1, max_size=3),
+    layout=st.sampled_from(LAYOUTS),
+    options=flags,
+    data=st.data(),
+)
+def test_any_axis(device, shape, layout, options, data):
+    simulated_only_for(device, "i8", "int64", "")
+    a = laid_out(np.random.default_rng(shape).integers(-1, 1, shape), layout)
+    check_unique(device, a, axis=data.draw(st.integers(-a.ndim, a.ndim - 1)), **options)
+
+
+@pytest.mark.parametrize("width", [9, 12, 70])
+@pytest.mark.parametrize("dtype", ["i8", "f4"])
+def test_long_rows_are_compared_by_pieces(device, rng, dtype, width):
+    simulated_only_for(device, dtype, "int64", "float32")
+    a = np.tile(with_repeats(rng, width, dtype, 0), (120, 1))
+    a[60:] = 1
+    a[np.arange(120), rng.integers(0, width, 120)] = with_repeats(rng, 120, dtype, 0)
+    with device.tuned(SortingTuning(max_row=8, piece=4)):
+        check_unique(device, a[rng.integers(0, 120, 200)], axis=0, **EVERYTHING)
+
+
+def test_a_vectors_only_axis_is_no_axis():
+    a = np.array([np.nan, 1, np.nan])
+    assert cupyops.unique(a, axis=0).size == 2
+    assert cupyops.unique(a, axis=-1, equal_nan=False).size == 3
+    assert cupyops.unique(a[:, None], axis=0).size == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"axis": 2}, np.exceptions.AxisError, "axis 2 is out of bounds"),
+        ({"axis": 0.5}, TypeError, "axis must be an integer"),
+        ({"return_counts": "no"}, TypeError, "return_counts must be True or False"),
+        ({"equal_nan": [1]}, TypeError, "equal_nan must be True or False"),
+    ],
+)
+def test_bad_arguments(device, options, error, message):
+    with pytest.raises(error, match=message):
+        cupyops.unique(device.put(np.eye(3)), **options)
