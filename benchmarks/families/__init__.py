@@ -13,6 +13,7 @@ from . import (
     indexing,
     scatter,
     segments,
+    sets,
     softmax,
 )
 
@@ -21,7 +22,7 @@ GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
     "Order statistics and sampling": (),
     "Grouped statistics": (),
-    "Making and finding indices": (),
+    "Making and finding indices": (sets,),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]
 

@@ -4,7 +4,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cupyops._core.dtypes import BFLOAT16, FLOAT32, DType
+from cupyops._core.dtypes import DType
+from cupyops._core.search import compared_as
 
 T = TypeVar("T")
 
@@ -18,12 +19,8 @@ class Comparison(NamedTuple):
     @classmethod
     def of(cls, a: DType, b: DType) -> "Comparison":
         """As NumPy's `==` compares them, which is exact for any two integers."""
-        if a == b:
-            return cls(a)
-        common = np.result_type(*[FLOAT32 if each == BFLOAT16 else each for each in (a, b)])
-        if a.kind in "iu" and b.kind in "iu" and common.kind == "f":
-            return cls(np.dtype(np.uint64), signs_differ=True)
-        return cls(common)
+        common = compared_as(a, b)
+        return cls(np.dtype(np.uint64), signs_differ=True) if common is None else cls(common)
 
 
 class Wanted(NamedTuple):

@@ -41,6 +41,8 @@ ROOFS = {
     "segment_sum f32 (2097152, 128) segs=100000": 375,
     "gather_reduce f16 (4194304, 128) 65536 bags of 32": 190,
     "cross_entropy f16 (4096, 50257)": 137,
+    "unique i64 n=67108864 distinct=1000 inverse": 358,
+    "isin i64 n=67108864 in 100000": 201,
 }
 
 

@@ -4,6 +4,7 @@ from cupyops._dropin.hooks import (
     indexing,
     masks,
     scatter,
+    sets,
     softmax,
 )
 
@@ -11,5 +12,6 @@ HOOKS = (
     *indexing.HOOKS,
     *masks.HOOKS,
     *scatter.HOOKS,
+    *sets.HOOKS,
     *softmax.HOOKS,
 )
