@@ -75,7 +75,7 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
             if len(args) > main and type(args[main]) is ndarray and current().mode == "wrap":
                 result = serve(*args, **kwargs)
             else:
-                result = _serve_unusual(hook, _in_order(hook, args, kwargs))
+                result = _serve_unusual(hook, args, kwargs)
         except Exception as error:
             if (reason := _reason_to_pass(hook, error, args, kwargs)) is None:
                 raise
@@ -122,13 +122,14 @@ def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
     return given.args
 
 
-def _serve_unusual(hook: Hook, arguments: tuple[Any, ...]) -> Any:
+def _serve_unusual(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    arguments = _in_order(hook, args, kwargs)
     is_subclass = type(arguments[hook.main]) is not ndarray
     if is_subclass and (hook.keeps_subclass or not _must_serve(hook, arguments)):
         raise Declined("ndarray subclass")
     if current().mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
-        return in_mode("wrap", partial(hook.serve, *arguments))
-    return hook.serve(*arguments)
+        return in_mode("wrap", partial(hook.serve, *args, **kwargs))
+    return hook.serve(*args, **kwargs)
 
 
 def _reason_to_pass(

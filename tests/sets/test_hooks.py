@@ -47,6 +47,12 @@ def test_a_spelling_is_served(place, spelling):
     assert cupyops.report().served == {name: 1}
 
 
+def test_a_keyword_only_argument_counts_in_any_mode(place):
+    with cupyops.options(mode="raise"):
+        assert cp.unique(place.put(FLOATS), equal_nan=False).shape == (6,)
+        assert cp.unique(place.put(FLOATS)).shape == (5,)
+
+
 def test_nans_along_an_axis_stay_apart_as_in_cupy(place):
     assert cp.unique(place.put(FLOATS), axis=0).shape == (6,)
 
