@@ -131,32 +131,42 @@ struct Updates {
     });
   }
 
+  // Calls sink(key, value) for each update of a fragment.
+  template <class Fragment, class Sink>
+  DEVICE void pass_on(const Fragment& updates, Sink sink) const {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (updates[i].key != kNoKey<I>) sink(updates[i].key, updates[i].value);
+    }
+  }
+
+  // Likewise, once equal neighbours are merged. The whole warp calls.
+  template <class Fragment, class Sink>
+  DEVICE void merge_and_pass_on(Fragment& updates, Sink sink) const {
+#pragma unroll
+    for (int i = 1; i < kItems; ++i) {
+      if (updates[i - 1].key != updates[i].key) continue;
+      updates[i].value = combine_packs<R>(updates[i - 1].value, updates[i].value);
+      updates[i - 1].key = kNoKey<I>;
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (spacing < kWarp) merge_across_lanes<R>(updates[i], spacing);
+      if (updates[i].key != kNoKey<I>) sink(updates[i].key, updates[i].value);
+    }
+  }
+
   // Calls sink(key, value) for this block's updates, unmerged: plain stores do not serialise.
   template <class Sink>
   DEVICE void send_unmerged(Sink sink) const {
-    by_tile({}, [&](const auto& updates) {
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        if (updates[i].key != kNoKey<I>) sink(updates[i].key, updates[i].value);
-      }
-    });
+    by_tile({}, [&](const auto& updates) { pass_on(updates, sink); });
   }
 
   // Likewise, but merged. All the block's threads call `after_tile` together.
   template <class Sink, class AfterTile>
   DEVICE void send(TileSchedule schedule, Sink sink, AfterTile after_tile) const {
     by_tile(schedule, [&](auto& updates) {
-#pragma unroll
-      for (int i = 1; i < kItems; ++i) {
-        if (updates[i - 1].key != updates[i].key) continue;
-        updates[i].value = combine_packs<R>(updates[i - 1].value, updates[i].value);
-        updates[i - 1].key = kNoKey<I>;
-      }
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        if (spacing < kWarp) merge_across_lanes<R>(updates[i], spacing);
-        if (updates[i].key != kNoKey<I>) sink(updates[i].key, updates[i].value);
-      }
+      merge_and_pass_on(updates, sink);
       after_tile();
     });
   }

@@ -107,7 +107,8 @@ class _Copies(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "_Copies | None":
         spec, target_rows, cell = problem.spec, problem.target_rows, problem.acc_dtype
-        counts = problem.op == "add" and problem.values.dtype == BOOL and cell.kind in "iu"
+        counts = problem.op == "add" and problem.values.dtype == BOOL
+        counts &= cell.kind in "iu" or problem.computed is not None
         if counts and offset_type(spec, problem.nest.positions) == "i32":
             cell = np.dtype(np.uint32)  # shared memory adds only 32 bits natively
         parts = ceil_div(target_rows.cells, shared_budget(spec) // cell.itemsize)
@@ -242,6 +243,29 @@ def _is_one_short_launch(problem: Problem) -> bool:
     return few and is_small(spec, problem.nest.positions)
 
 
+def _cheapest(
+    problem: Problem,
+    direct: bool,
+    forced: Method | None,
+    extra_budget: int = 0,
+    sort: Callable[[], LaunchPlan] | None = None,
+) -> LaunchPlan:
+    if direct and forced is None and _is_one_short_launch(problem):
+        return LaunchPlan([_atomics(problem, problem.direct, hot_key=False)])
+    copies = _Copies.of(problem)
+    sizes = costs.Sizes.of(problem, copies.rows if copies else 0)
+    candidates = [
+        *([_Candidate(Method.SORTED, costs.sorted_runs(problem), sort)] if sort else []),
+        *_unordered(problem, copies, direct, forced, extra_budget),
+    ]
+    while True:  # sorting always serves, and so do direct atomics
+        choices = [each for each in candidates if each.method is forced] or candidates
+        best = choices[costs.cheapest([each.cost for each in choices], sizes)]
+        if plan := best.plan():
+            return plan
+        candidates = [each for each in candidates if each is not best]
+
+
 class Request(NamedTuple):
     """What the caller asked of a scatter."""
 
@@ -278,17 +302,9 @@ def plan_reduction(
     )
     if deterministic and order_matters:
         return sort()
-    if direct and forced is None and _is_one_short_launch(problem):
-        return LaunchPlan([_atomics(problem, problem.direct, hot_key=False)])
-    copies = _Copies.of(problem)
-    sizes = costs.Sizes.of(problem, copies.rows if copies else 0)
-    candidates = [
-        _Candidate(Method.SORTED, costs.sorted_runs(problem), sort),
-        *_unordered(problem, copies, direct, forced, extra_budget),
-    ]
-    while True:  # sorting always serves
-        choices = [each for each in candidates if each.method is forced] or candidates
-        best = choices[costs.cheapest([each.cost for each in choices], sizes)]
-        if plan := best.plan():
-            return plan
-        candidates = [each for each in candidates if each is not best]
+    return _cheapest(problem, direct, forced, extra_budget, sort)
+
+
+def plan_unsorted(problem: Problem, no_scratch: bool) -> LaunchPlan:
+    """For a target that takes atomics, by any method that needs no array of indices."""
+    return _cheapest(problem, True, Method.ATOMIC if no_scratch else problem.tuning.method)

@@ -1,6 +1,7 @@
 """A scatter as its planners see it, and the numbers that they are tuned by."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -145,6 +146,9 @@ class Problem(NamedTuple):
     target_rows: TargetRows
     target: Layout
     values: Layout
+    # Makes updates of single elements whose keys are computed, in place of those of the nest. It
+    # takes the reducer, the accumulator and the items in flight. The target is dense and all zero.
+    computed: Callable[[str, DType, int], Updates] | None = None
 
     @property
     def tuning(self) -> ScatterTuning:
@@ -246,6 +250,8 @@ class Problem(NamedTuple):
         acc_dtype: DType | None = None,
         unaligned: bool = False,
     ) -> Updates:
+        if self.computed:
+            return self.computed(self.reducer(acc_dtype), acc_dtype or self.acc_dtype, items)
         row = nest.row or Loop(1, (0, 0))
         packs, itype = row.extent // pack, nest.offset_type(self.spec)
         rows, values = Struct("AlignedRows"), source(DENSE, self.values, broadcast=nest.broadcasts)
