@@ -11,10 +11,11 @@ from cupyops._core.errors import bad_index, bad_type
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection, whole
 from cupyops._ops.keys import Key, out_of_bounds
-from cupyops._planning.common.scan import plan_extremes
+from cupyops._planning.common.scan import extremes_dtype, plan_extremes
 from cupyops._planning.masks.compaction import plan_positions, plan_ranks, tile_count
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import operand
+from cupyops._runtime.program import Summary
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
@@ -42,15 +43,17 @@ def _min_and_max(values: NDArray[Any]) -> tuple[int, int]:
     return int(values.item(values.argmin())), int(values.item(values.argmax()))  # `min` is slower
 
 
-@host_path(_min_and_max)
-def extremes(indices: Traced) -> tuple[int, ...]:
-    """The minimum and maximum of a non-empty integer array. Synchronises."""
-    trace = indices.trace
-    plan = plan_extremes(trace.spec, indices.layout)
-    dtype = np.dtype(np.uint64) if indices.dtype.kind == "u" else INT64
-    pairs = trace.temporary((plan.launches[0].grid, 2), dtype)
-    trace.run(plan, indices, pairs)
-    return trace.read(pairs, _min_and_max)
+@host_path(lambda values, summary=_min_and_max: summary(values))
+def extremes(values: Traced, summary: Summary = _min_and_max) -> tuple[int, ...]:
+    """The minimum and maximum of a non-empty integer array. Synchronises.
+
+    The values may be any reals if there is a `summary`, which gets an array with the same extremes.
+    """
+    trace = values.trace
+    plan = plan_extremes(trace.spec, values.layout)
+    pairs = trace.temporary((plan.launches[0].grid, 2), extremes_dtype(values.dtype))
+    trace.run(plan, values, pairs)
+    return trace.read(pairs, summary)
 
 
 def require_in_range(

@@ -1,4 +1,4 @@
-// The minimum and the maximum of an integer array, for range checks and for sizing a result.
+// The minimum and the maximum of a real array, for range checks and for sizing a result.
 #include "common/offsets.cuh"
 #include "common/operations.cuh"
 #include "common/reduce.cuh"
@@ -8,7 +8,7 @@ namespace cupyops {
 // A block-wide min-max reduction in a grid-stride loop. A thread owns kItems values of each tile,
 // kBlock apart. A block writes one (min, max) pair, and the host combines the pairs.
 //
-//   T       i64 or u64: the type that values are compared in
+//   T       i64, u64, float or double: the type that values are compared in. NaN wins both ends.
 //   kItems  values in flight in a thread
 template <class T, int kItems, class Source, class I, int kRank>
 DEVICE void extremes(T* pairs, Source values, OffsetCalculator<I, kRank> offset_of, i64 count) {
@@ -18,13 +18,14 @@ DEVICE void extremes(T* pairs, Source values, OffsetCalculator<I, kRank> offset_
     T items[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      items[i] = values.read(offset_of(min(I(first) + i * kBlock, I(count - 1))))[0];
+      items[i] = convert<T>(values.read(offset_of(min(I(first) + i * kBlock, I(count - 1))))[0]);
     }
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) low = min(low, items[i]), high = max(high, items[i]);
+    for (int i = 0; i < kItems; ++i)
+      low = Minimum::combine(low, items[i]), high = Maximum::combine(high, items[i]);
   }
-  low = block_reduce(low, [](T a, T b) { return min(a, b); });
-  high = block_reduce(high, [](T a, T b) { return max(a, b); });
+  low = block_reduce(low, [](T a, T b) { return Minimum::combine(a, b); });
+  high = block_reduce(high, [](T a, T b) { return Maximum::combine(a, b); });
   if (threadIdx.x == 0) pairs[2 * blockIdx.x] = low, pairs[2 * blockIdx.x + 1] = high;
 }
 

@@ -1,10 +1,13 @@
-"""Plans the small passes over integers: prefix sums (scan.cu) and extremes (extremes.cu)."""
+"""Plans two small passes: prefix sums (scan.cu) and extremes (extremes.cu)."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, DType
+from cupyops._core.dtypes import C_TYPES, FLOATS, INT64, DType
 from cupyops._core.layout import Layout, coalesce, reach, trips
+from cupyops._core.operations import accumulator
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -54,13 +57,20 @@ def scan(
     ]
 
 
+def extremes_dtype(values: DType) -> DType:
+    """The type in which the extremes of real values are found."""
+    if values in FLOATS:
+        return accumulator(values)
+    return np.dtype(np.uint64) if values.kind == "u" else INT64
+
+
 def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
-    """Operands: the values, and a (min, max) pair of 64-bit integers for each block."""
+    """Operands: the values, and a (min, max) pair of `extremes_dtype` for each block."""
     tuning = spec.tuned(ScanTuning)
     distinct = [n if step else 1 for n, step in zip(values.shape, values.steps, strict=True)]
     loops = coalesce(distinct, values.steps)
     count = trips(loops)
-    ctype = "u64" if values.dtype.kind == "u" else "i64"
+    ctype = C_TYPES[extremes_dtype(values.dtype)]
     kernel = Kernel(
         "common/extremes.cu", "extremes", (ctype, tuning.items), block_size(spec, tuning.threads)
     )
