@@ -95,12 +95,16 @@ def reduce_bags(
     table: NDArray[Any],
     indices: NDArray[Any],
     weights: NDArray[Any] | None,
-    bags: Segments,
+    bags: Segments | None,
     op: Op,
     mean: bool,
     dtype: DType,
     mode: Mode,
 ) -> NDArray[Any]:
+    if bags is None:
+        (count, length), indices = indices.shape, indices.ravel()
+        dense_bytes((count, *table.shape[1:]), dtype)
+        bags = Segments("offsets", np.arange(count + 1) * length, count, indices.size)
     acc_dtype = accumulator(dtype)
     rows = gather(table, on_axis(table.shape, indices.shape, 0), (indices,), mode).astype(acc_dtype)
     if weights is not None:

@@ -2,7 +2,7 @@
 
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.layout import Layout, Shape
+from cupyops._core.layout import Layout, Shape, coalesce
 from cupyops._core.selection import whole
 from cupyops._host import arrays as host
 from cupyops._planning.indexing.put import plan_put
@@ -36,6 +36,16 @@ def dense_copy(source: Array, dtype: DType | None = None, shape: Shape | None = 
     """A dense temporary with the values of `source`, cast and broadcast as asked."""
     shape = source.shape if shape is None else shape
     return copy_into(empty(source, shape, dtype or source.dtype, is_result=False), source)
+
+
+def flattened(source: Traced, shape: Shape) -> Traced:
+    """`source` broadcast to `shape`, as a vector in C order. It is a copy only if it has to be."""
+    (size, (step,)), *others = coalesce(shape, source.layout.steps_over(shape))
+    if others:
+        copy: Traced = dense_copy(source, shape=shape)
+        return copy.reshape((copy.size,))
+    layout = source.layout._replace(shape=(size,), strides=(step * source.dtype.itemsize,))
+    return Traced(source.trace, source.operand._replace(layout=layout), None)
 
 
 def apart_from(written: Traced, source: Traced) -> Traced:

@@ -10,6 +10,7 @@ from cupyops._core.options import Mode, read_mode
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
 from cupyops._host import segments as host
+from cupyops._ops.copying import flattened
 from cupyops._ops.grouping import Given, given_segments, segments_of
 from cupyops._ops.indices import integers, require_in_range
 from cupyops._planning.segments.merge_path import SegmentBounds
@@ -32,7 +33,7 @@ _OPS: dict[str, Op] = {
 def gather_reduce(
     table: Any,
     indices: Any,
-    offsets: Any,
+    offsets: Any = None,
     *,
     weights: Any = None,
     reduce: Reduce = "sum",
@@ -41,25 +42,32 @@ def gather_reduce(
     """Reduce `table[indices[offsets[i]:offsets[i + 1]]]` for every bag `i`, with no gathered copy.
 
     `weights` scales each picked row. Under `mode="fill"` an index out of range picks zeros.
-    Indices before the first offset or past the last belong to no bag.
+    Indices before the first offset or past the last belong to no bag. With no `offsets`, each row
+    of two-dimensional `indices` is a bag.
 
     >>> gather_reduce([[1, 2], [10, 20]], [0, 1, 1], [0, 2, 3])
     array([[11, 22],
            [10, 20]])
+    >>> gather_reduce([1, 10, 100], [[0, 1], [2, 2]])
+    array([ 11, 200])
     """
     table, reduce = main_array(table, "table"), one_of(reduce, tuple(_OPS), "reduce")
     indices, weights = integers(indices, "indices"), optional_operand(weights, "weights")
-    bags = given_segments(offsets=offsets)
+    bags = None if offsets is None else given_segments(offsets=offsets)
     return _gather_reduce(table, indices, bags, weights, reduce, read_mode(mode))
 
 
 @operation
 def _gather_reduce(
-    table: Array, indices: Array, offsets: Given, weights: Array, reduce: Reduce, mode: Mode
+    table: Array, indices: Array, offsets: Given | None, weights: Array, reduce: Reduce, mode: Mode
 ) -> Array:
     op, mean = _OPS[reduce], reduce == "mean"
     dtype = FLOAT64 if mean and not is_inexact(table.dtype) else table.dtype
-    if not table.ndim or indices.ndim != 1:
+    if offsets is None and indices.ndim != 2:
+        raise bad_value(
+            f"give offsets, not None, unless indices is 2-D; its shape is {indices.shape}"
+        )
+    if not table.ndim or (offsets and indices.ndim != 1):
         raise bad_value(
             f"table must have rows and indices must be one-dimensional, not of shapes "
             f"{table.shape} and {indices.shape}"
@@ -71,7 +79,7 @@ def _gather_reduce(
             is_inexact(weights.dtype) and not is_inexact(dtype)
         ):
             raise bad_type(f"weights of dtype {weights.dtype} cannot scale a {dtype} result")
-    bags = segments_of(offsets, indices.size, mode == "raise")
+    bags = segments_of(offsets, indices.size, mode == "raise") if offsets else None
     require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
     return _reduce_bags(table, indices, weights, bags, op, mean, dtype, mode)
 
@@ -81,16 +89,22 @@ def _reduce_bags(
     table: Traced,
     indices: Traced,
     weights: Traced | None,
-    bags: Segments,
+    bags: Segments | None,
     op: Op,
     mean: bool,
     dtype: DType,
     mode: Mode,
 ) -> Traced:
-    trace = table.trace
-    result = trace.empty((bags.size, *table.shape[1:]), dtype)
-    bounds = SegmentBounds("offsets", bags.array.layout)
+    trace, offsets = table.trace, bags.array if bags else None
+    bounds = (
+        SegmentBounds("offsets", offsets.layout)
+        if offsets
+        else SegmentBounds("rows", indices.layout)
+    )
+    result = trace.empty((bags.size if bags else indices.shape[0], *table.shape[1:]), dtype)
+    weights = flattened(weights, indices.shape) if weights else None
+    indices = flattened(indices, indices.shape)
     picks = Bags(indices.layout, None if weights is None else weights.layout, mode)
     plan = plan_segments(trace.spec, op, mean, 0, result.layout, table.layout, bounds, picks)
-    trace.run(plan, result, table, bags.array, indices, weights)
+    trace.run(plan, result, table, offsets, indices, weights)
     return result

@@ -18,6 +18,13 @@ struct Clamped {
   }
 };
 
+// The offsets of segments that all have one length.
+struct EvenOffsets {
+  i64 length;
+
+  DEVICE i64 operator()(i64 i) const { return i * length; }
+};
+
 // The length of each of `reduceat`'s segments: up to the next start or the end of the axis, or a
 // single element where the starts do not increase.
 template <class T>

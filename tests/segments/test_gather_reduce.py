@@ -122,3 +122,14 @@ def test_no_synchronisation_and_no_gathered_copy(sim):
     with synchronisations(sim, 0):
         cupyops.gather_reduce(*arguments)
     assert cupyops.explain(cupyops.gather_reduce, *arguments).scratch <= 24 * indices.size
+
+
+@pytest.mark.parametrize("shape", [(40, 7), (1, 900), (300, 1), (5, 0), (0, 5)], ids=str)
+@pytest.mark.parametrize("layout", ["dense", "fortran"])
+def test_without_offsets_each_row_of_indices_is_a_bag(device, rng, shape, layout):
+    table, indices = small_integers(rng, (50, 8), np.float32), rng.integers(-50, 50, shape)
+    weights = small_integers(rng, shape, np.float32)
+    picks, factors = device.put(laid_out(indices, layout)), device.put(weights)
+    result = cupyops.gather_reduce(device.put(table), picks, weights=factors, reduce="mean")
+    expected = (table[indices] * weights[..., None]).sum(axis=1) / max(shape[1], 1)
+    assert_reduced(dense_result(device, result), expected, "mean")

@@ -42,9 +42,9 @@ class SegmentTuning:
 
 
 class SegmentBounds(NamedTuple):
-    """A one-dimensional integer array that says where segments lie."""
+    """A vector of integers that says where segments lie, or a matrix whose rows are segments."""
 
-    kind: Literal["offsets", "lengths", "starts"]  # the last as `reduceat` reads them
+    kind: Literal["offsets", "lengths", "starts", "rows"]  # starts are as `reduceat` reads them
     layout: Layout
 
 
@@ -70,6 +70,9 @@ class Segments(NamedTuple):
 
     @classmethod
     def of(cls, spec: DeviceSpec, scratch: Scratch, bounds: SegmentBounds, rows: int) -> "Segments":
+        if bounds.kind == "rows":
+            count, length = bounds.layout.shape
+            return cls(count, Struct("EvenOffsets", (length,)), Struct("NoStarts"), rows, rows, [])
         (count,), (step,), dtype = bounds.layout.shape, bounds.layout.steps, bounds.layout.dtype
         given = clamped(
             Pointer(SEGMENT_BOUNDS), dtype, step, rows - 1 if bounds.kind == "starts" else rows
