@@ -5,6 +5,8 @@ from cupyops._core.options import options
 from cupyops._dropin import install, profile, report, uninstall
 from cupyops._ops.bincount import bincount
 from cupyops._ops.gather_reduce import gather_reduce
+from cupyops._ops.gather_scatter import gather_scatter
+from cupyops._ops.histograms import histogram, histogram2d, histogramdd
 from cupyops._ops.indexing import (
     choose,
     getitem,
@@ -65,7 +67,11 @@ __all__ = [
     "extract",
     "flatnonzero",
     "gather_reduce",
+    "gather_scatter",
     "getitem",
+    "histogram",
+    "histogram2d",
+    "histogramdd",
     "install",
     "isin",
     "kernel_header",

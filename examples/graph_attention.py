@@ -22,9 +22,8 @@ def attend(features, sources, targets):
     plan = cupyops.plan_scatter(targets, nodes)
     for _ in range(LAYERS):
         weights = cupyops.segment_softmax(scores(features, sources, targets), ids=plan)
-        messages = weights[:, None] * features[sources]
-        features = cp.zeros_like(features)
-        cupyops.scatter_add(features, plan, messages)
+        previous, features = features, cp.zeros_like(features)
+        cupyops.gather_scatter(features, plan, previous, sources, weights=weights)
     return features
 
 

@@ -10,6 +10,8 @@ from functools import cache
 from ..cases import Case
 from ..workload import DTYPES, FLAGS, INTEGERS, OURS, TORCH, Workload
 from . import (
+    gather_scatter,
+    histograms,
     indexing,
     scatter,
     segments,
@@ -21,7 +23,7 @@ from . import (
 GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
     "Order statistics and sampling": (),
-    "Grouped statistics": (),
+    "Grouped statistics": (histograms, gather_scatter),
     "Making and finding indices": (sets,),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]

@@ -46,8 +46,14 @@ class Hook(NamedTuple):
     cupy_has_it: bool = True
     keeps_subclass: bool = False  # CuPy's result has the type of the main array
     main: int = 0  # the main array's position among the arguments
+    takes_sequence: bool = False  # in that position; its first item is then the main array
     # Of the arguments as given: whether the call is of a form that is neither routed nor counted.
     is_other_form: Callable[..., bool] | None = None
+
+    def main_array(self, arguments: tuple[Any, ...]) -> Any:
+        given = arguments[self.main]
+        is_sequence = self.takes_sequence and isinstance(given, list | tuple) and given
+        return given[0] if is_sequence else given
 
     def ignores(self, /, *args: Any, **kwargs: Any) -> bool:
         if self.is_subscript:
@@ -115,16 +121,16 @@ def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
     except TypeError:
         raise Declined("arguments that cupyops does not take") from None
     given.apply_defaults()
-    if not isinstance(given.args[hook.main], ndarray):
+    if not isinstance(main := hook.main_array(given.args), ndarray):
         raise Declined("not a CuPy array")
-    if given.args[hook.main].dtype not in C_TYPES:
+    if main.dtype not in C_TYPES:
         raise Declined("unsupported dtype")
     return given.args
 
 
 def _serve_unusual(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     arguments = _in_order(hook, args, kwargs)
-    is_subclass = type(arguments[hook.main]) is not ndarray
+    is_subclass = type(hook.main_array(arguments)) is not ndarray
     if is_subclass and (hook.keeps_subclass or not _must_serve(hook, arguments)):
         raise Declined("ndarray subclass")
     if current().mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
@@ -160,7 +166,7 @@ def _must_serve(hook: Hook, arguments: tuple[Any, ...]) -> bool:
         hook.needs_us(*arguments)
         or current() != _DEFAULTS
         or current_observer() is not None
-        or is_capturing(get_current_stream(arguments[hook.main].data.device_id).ptr)
+        or is_capturing(get_current_stream(hook.main_array(arguments).data.device_id).ptr)
     )
 
 

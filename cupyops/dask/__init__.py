@@ -11,9 +11,10 @@ except ImportError as error:
     raise ImportError("cupyops.dask needs Dask; install cupyops with the dask extra") from error
 
 import cupyops
+from cupyops.dask._histogram import histogram
 from cupyops.dask._scatter import bincount, scatter_add
 
-__all__ = ["Plugin", "bincount", "scatter_add"]
+__all__ = ["Plugin", "bincount", "histogram", "scatter_add"]
 
 
 class Plugin(WorkerPlugin):

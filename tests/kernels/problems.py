@@ -143,6 +143,31 @@ def statistics(draw):
 
 
 @st.composite
+def histograms(draw):
+    (count,), (bins, more) = draw(extents(1)), draw(extents(2))
+    x = draw(arrays(dtype := draw(st.sampled_from(FLOATS + INTEGERS)), count))
+    weights = draw(st.none() | arrays(np.float32, count))
+    calls = [
+        Call(cupyops.histogram, x, bins * more, (0, 1), draw(st.booleans()), weights),
+        Call(cupyops.histogram2d, x, array(dtype, count), (bins, more), [(0, 1), None], weights),
+    ]
+    return Problem(draw(st.sampled_from(calls)), (count,), dtype, indices=count)
+
+
+@st.composite
+def graphs(draw):
+    (rows, width), dtype = draw(extents(2)), draw(st.sampled_from(DTYPES))
+    edges = min(draw(extents(1))[0], 2**MOST_BITS // width)
+    a, ends = draw(arrays(dtype, rows, width)), draw(index_arrays(edges))
+    options = {
+        "weights": draw(st.none() | arrays(dtype, edges)),
+        "deterministic": draw(st.booleans()),
+    }
+    call = Call(cupyops.gather_scatter, a, ends, array(dtype, rows, width), ends, **options)
+    return Problem(call, (rows, width), dtype, indices=edges)
+
+
+@st.composite
 def softmaxes(draw):
     shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(FLOATS))
     x, axis = draw(arrays(dtype, *shape)), draw(st.integers(0, len(shape) - 1))
@@ -174,3 +199,5 @@ def sets(draw):
 FAMILIES = {each.__name__: each() for each in (gathers, puts, scatters, masks, segments, softmaxes)}
 FAMILIES["statistics"] = statistics()
 FAMILIES["sets"] = sets()
+FAMILIES["histograms"] = histograms()
+FAMILIES["graphs"] = graphs()

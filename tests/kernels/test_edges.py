@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._planning.gather_scatter.edges import EdgeTuning
 from cupyops._planning.indexing.move import MoveTuning
 from tests.segments.segmenting import malformed_lengths, malformed_offsets
 from tests.support.arrays import assert_same_bits, bfloat16, random_bits
@@ -180,3 +181,26 @@ def test_extreme_ids(unpooled, rng):
         assert_same_bits(unpooled.get(result), expected)
     counts = cupyops.bincount(on_device, length=9)
     assert_same_bits(unpooled.get(counts), np.bincount(ids[(ids >= 0) & (ids < 9)]))
+
+
+@pytest.mark.parametrize("count", [1, 31, 1025])
+def test_histograms_read_no_sample_or_threshold_outside(unpooled, rng, count):
+    x = rng.choice(np.float32([-np.inf, -1e30, -1, 0, 0.5, 2.9, 3, 4, np.inf, np.nan]), count)
+    kept, on_device = x[(x >= 0) & (x <= 3)], unpooled.put(x)
+    for bins in 1, 3, [0, 0.1, 3]:
+        totals, _ = cupyops.histogram(on_device, bins, (0, 3), weights=on_device)
+        np.testing.assert_allclose(
+            unpooled.get(totals), np.histogram(kept, bins, (0, 3), weights=kept.astype(float))[0]
+        )
+
+
+@pytest.mark.parametrize("partition_bytes", [0, 2**40])
+def test_extreme_edges_of_a_graph(unpooled, rng, partition_bytes):
+    slices, indices = (rng.choice(extreme_indices(np.int64, 9), 1100) for _ in range(2))
+    a, table = (small_integers(rng, (9, 3), np.float16) for _ in range(2))
+    expected = scattered("add", a, slices, gathered(table, indices, "fill"), "drop")
+    tuning = EdgeTuning(partition_bytes=partition_bytes, partition_row_bytes=0, partition_rows=2)
+    with unpooled.tuned(tuning):
+        a, *others = map(unpooled.put, (a, slices, table, indices))
+        cupyops.gather_scatter(a, *others, mode="drop")
+        np.testing.assert_array_equal(unpooled.get(a), expected)

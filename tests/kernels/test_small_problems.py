@@ -58,6 +58,10 @@ FAMILIES = {
     "segment_reduce by ids": by_ids(cupyops.segment_reduce, reduce="mean"),
     "statistics by ids": by_ids(cupyops.segment_reduce, reduce=("var", "last", "median")),
     "gather_reduce": lambda rows, n, m: Call(cupyops.gather_reduce, rows(K), i64(n), i64(m + 1)),
+    "gather_scatter": lambda rows, n, m: Call(
+        cupyops.gather_scatter, rows(m), i64(n), rows(K), i64(n)
+    ),
+    "histogram": lambda rows, n, m: Call(cupyops.histogram, rows(n), m, (0, 1)),
     "segment_softmax": by_offsets(cupyops.segment_softmax),
     "segment_softmax by ids": by_ids(cupyops.segment_softmax),
     "reduceat": lambda rows, n, m: Call(cupyops.add.reduceat, rows(n), i64(m)),

@@ -110,6 +110,37 @@ def test_bincount_joins_partial_results_of_different_lengths(xp):
 
 
 @pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"bins": 7, "range": (-1.1, 4)},
+        {"bins": [-5, 0, 0.5, 3], "density": True},
+        {"bins": np.array([-5, 0, 3]), "weights": VALUES[::-1]},
+        {"bins": 13, "weights": ROWS[:, None].repeat(3, 1), "density": True},
+    ],
+    ids=lambda arguments: " ".join(arguments),
+)
+def test_histogram_is_that_of_the_whole_array(xp, arguments):
+    x = VALUES * np.float32(0.7)
+    lazy = {k: chunked(xp, v, 2 + len(v) // 2) for k, v in arguments.items() if hasattr(v, "shape")}
+    results = chunked_ops.histogram(chunked(xp, x, ((20, 0, 30, 40), 2)), **arguments | lazy)
+    for result, expected in zip(results, cupyops.histogram(x, **arguments), strict=True):
+        assert result.shape == expected.shape
+        np.testing.assert_allclose(computed(xp, result), expected, rtol=1e-15, strict=True)
+
+
+def test_histogram_of_chunks_of_unknown_size(xp):
+    x = chunked(xp, VALUES[:, 0], 20)
+    for least in 2, 99:
+        kept = VALUES[VALUES[:, 0] > least, 0]
+        results = chunked_ops.histogram(x[x > least], 4, weights=x[x > least])
+        for result, expected in zip(results, cupyops.histogram(kept, 4, weights=kept), strict=True):
+            np.testing.assert_array_equal(computed(xp, result), expected, strict=True)
+    with pytest.raises(ValueError, match="not finite"):
+        chunked_ops.histogram(chunked(xp, [1, 2, np.nan, 3], 1))[0].compute()
+
+
+@pytest.mark.parametrize(
     ("error", "message", "call"),
     [
         (TypeError, "integers", lambda: chunked_ops.scatter_add(np.zeros(2), [0.5], 1)),
@@ -117,6 +148,9 @@ def test_bincount_joins_partial_results_of_different_lengths(xp):
         (ValueError, "broadcast", lambda: chunked_ops.scatter_add(np.zeros(2), [0], [1, 2])),
         (ValueError, "mode", lambda: chunked_ops.scatter_add(np.zeros(2), [0], 1, mode="fill")),
         (ValueError, "weights", lambda: chunked_ops.bincount([0], [1, 2])),
+        (ValueError, "must increase", lambda: chunked_ops.histogram([0], [1, 0])),
+        (ValueError, "not finite", lambda: chunked_ops.histogram([0], 2, (0, np.inf))),
+        (ValueError, "weights", lambda: chunked_ops.histogram([0], weights=[1, 2])),
         (ValueError, "negative", lambda: chunked_ops.bincount([0], length=-1)),
     ],
 )

@@ -99,6 +99,12 @@ CAPTURABLE = {
     "gather_reduce": lambda d: ops.gather_reduce(d.x, d.rows, d.offsets),
     "isin": lambda d: ops.isin(d.rows, d.labels),
     "isin, many tests": lambda d: ops.isin(d.labels, d.long),
+    "gather_reduce, no offsets": lambda d: ops.gather_reduce(d.x, d.along),
+    "gather_scatter": lambda d: _written(ops.gather_scatter, d.x, d.rows, d.y, d.rows[::-1]),
+    "gather_scatter, plan": lambda d: _written(ops.gather_scatter, d.x, _plan(d), d.x, d.rows),
+    "histogram": lambda d: ops.histogram(d.long, 5, (-2, 3), weights=d.long)[0],
+    "histogram, a list of edges": lambda d: ops.histogram(d.x, [-2, 0, 0.5, 3], density=True)[0],
+    "histogram2d": lambda d: ops.histogram2d(d.order, d.labels, 7, [(0, ROWS), (0, WIDTH)])[0],
     "softmax": lambda d: ops.softmax(d.x, axis=1),
     "softmax, long rows": lambda d: ops.softmax(d.long, axis=1),
     "softmax, columns": lambda d: ops.softmax(d.values, axis=0),
@@ -121,6 +127,7 @@ SYNCHRONISING = {
     "unique": lambda d: ops.unique(d.rows, return_inverse=True)[1],
     "unique, hashed": lambda d: ops.unique(d.long, return_counts=True)[1],
     "unique, rows": lambda d: ops.unique(d.x, axis=0),
+    "histogramdd": lambda d: ops.histogramdd(d.values[:, :3], 4)[0],
 }
 CALLS = CAPTURABLE | SYNCHRONISING
 

@@ -18,6 +18,7 @@ b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
 )
 K, M, G = 2**10, 2**20, 2**30
 _NEVER_HASHED = HashingTuning(min_size=2**62)
+_AREA = ((-4, 4), (-4, 4))
 _NEVER_SMALL = SoftmaxTuning(small_elements=0)
 
 
@@ -34,6 +35,11 @@ def _scatter_by_plan(target, indices, values):
 
 def _by_ids(data, ids, count, reduce):
     return Call(cupyops.segment_reduce, data, ids=ids, num_segments=count, reduce=reduce)
+
+
+def _ordered_histogram(x, bins, density, weights):
+    with cupyops.options(deterministic=True):
+        cupyops.histogram(x, bins, None, density, weights)
 
 
 CALLS = {
@@ -90,12 +96,29 @@ CALLS = {
     "add int16": Call(cupyops.scatter_add, i16(M), i32(K), i16(K)),
     "minimum int32": Call(cupyops.scatter_min, i32(M), i32(M), i32(M)),
     "or bool": Call(cupyops.add.at, b8(M), i32(K), True),
+    # Histograms
+    "even bins": Call(cupyops.histogram, f32(128 * M), 256, (-4, 4)),
+    "even bins, weighted": Call(
+        cupyops.histogram, f32(128 * M), 256, (-4, 4), weights=f32(128 * M)
+    ),
+    "even bins, counted in bytes": Call(cupyops.histogram2d, f32(64 * M), f32(64 * M), 400, _AREA),
+    "even bins, very many": Call(cupyops.histogram2d, f16(64 * M), i32(64 * M), K, _AREA),
+    "even bins of a found range": Call(
+        cupyops.histogram, bf16(K, 9, layout="padded"), density=True
+    ),
+    "given bins, in order": Call(_ordered_histogram, i64(M), i64(100), True, c64(M)),
+    # Gather-scatter
+    "edges, partitioned": Call(
+        cupyops.gather_scatter, f16(M, 128), i64(8 * M), f16(M, 128), i64(8 * M), weights=f16(8 * M)
+    ),
+    "edges, maximum": Call(cupyops.gather_scatter, f32(K), i32(M), bf16(M), u16(M), reduce="max"),
     # Segments
     "segment sum": Call(cupyops.segment_reduce, f32(2 * M, 128), offsets=i64(100 * K)),
     "segment maximum": Call(cupyops.segment_reduce, f16(M, 64), lengths=i32(K), reduce="max"),
     "segment mean": _by_ids(i16(K, 16), i32(K), M, "mean"),
     "reduceat": Call(cupyops.multiply.reduceat, c128(100), i64(10)),
     "bags": Call(cupyops.gather_reduce, f16(4 * M, 128), i64(2 * M), i64(64 * K)),
+    "bags of one length": Call(cupyops.gather_reduce, f32(M, 64), i32(64 * K, 20)),
     "weighted bags": Call(cupyops.gather_reduce, bf16(M, 3), i32(8), i32(4), weights=f32(8)),
     "segment softmax": Call(cupyops.segment_softmax, f32(M, 8), offsets=i64(100 * K)),
     "softmax by ids": Call(cupyops.segment_softmax, f16(M, 4), ids=i32(M), num_segments=K),

@@ -1,6 +1,7 @@
 """CuPy's spellings: where each is caught, which of our functions it means, and when it needs us."""
 
 from cupyops._dropin.hooks import (
+    histograms,
     indexing,
     masks,
     scatter,
@@ -9,6 +10,7 @@ from cupyops._dropin.hooks import (
 )
 
 HOOKS = (
+    *histograms.HOOKS,
     *indexing.HOOKS,
     *masks.HOOKS,
     *scatter.HOOKS,

@@ -1,0 +1,42 @@
+"""`gather_scatter`, as a gather and a scatter of a bounded number of rows at a time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cupyops._core.operations import Op, accumulator
+from cupyops._core.options import Mode
+from cupyops._core.selection import on_axis
+from cupyops._host.indexing import gather
+from cupyops._host.scatter import scatter
+
+_BATCH_ELEMENTS = 2**20
+
+
+@np.errstate(all="ignore")
+def combine(
+    a: NDArray[Any],
+    slices: NDArray[Any],
+    table: NDArray[Any],
+    indices: NDArray[Any],
+    weights: NDArray[Any] | None,
+    keyed: None,
+    op: Op,
+    mode: Mode,
+    in_order: bool,
+) -> None:
+    """Into a copy, so that `a` may overlap the others and a narrow total is rounded once."""
+    totals = a.astype(a.dtype if a.dtype.kind == "b" else accumulator(a.dtype))
+    factors = None if weights is None else (weights * np.ones(indices.shape, bool)).ravel()
+    slices, indices = slices.ravel(), indices.ravel()
+    batch = max(1, _BATCH_ELEMENTS * len(a) // a.size)
+    for first in range(0, indices.size, batch):
+        to, picks = slices[first : first + batch], indices[first : first + batch]
+        selection = on_axis(table.shape, picks.shape, 0)
+        rows = gather(table, selection, (picks,), "fill" if mode == "drop" else mode)
+        if factors is not None:
+            scale = factors[first : first + batch].reshape(-1, *[1] * (a.ndim - 1))
+            rows = rows.astype(totals.dtype) * scale.astype(totals.dtype)
+        scatter(op, totals, on_axis(a.shape, to.shape, 0), (to,), rows, mode, totals.dtype)
+    a[...] = totals

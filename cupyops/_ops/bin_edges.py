@@ -1,0 +1,84 @@
+"""Takes in the `bins` and the `range` of one axis of a histogram."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cupyops._core.arguments import integer
+from cupyops._core.dtypes import DType
+from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.histograms import edge_dtype, promoted, range_bits
+from cupyops._runtime.intake import operand
+
+# Edges and None, or a number of bins and the other fields of `EvenBins`; then whether they are
+# checked. Among those fields the two ends are one pair, or None if the samples are to give them.
+GivenAxis: TypeAlias = tuple[Any, tuple[Any, ...] | None, bool]
+
+_ANY_FLOAT = 0.0  # in a promotion, a Python scalar takes the other operand's precision
+
+
+def length_of(value: Any) -> int | None:
+    """None for a scalar, and for a string."""
+    if (shape := getattr(value, "shape", None)) is not None:
+        return int(shape[0]) if shape else None
+    return len(value) if hasattr(value, "__len__") and not isinstance(value, str) else None
+
+
+def given_axis(
+    bins: Any, ends: Any, samples: DType, is_empty: bool, at: str, takes_samples_dtype: bool = False
+) -> GivenAxis:
+    """`at` is the subscript that errors name. The edges' dtype is the one that CuPy gives."""
+    if type(bins) is not int:
+        if isinstance(bins, str):
+            raise bad_type(f"bins{at} must be a number or the edges; there is no rule {bins!r}")
+        if length_of(bins) is not None:
+            return _given_edges(operand(bins, f"bins{at}"), f"bins{at}")
+        bins = integer(bins, f"bins{at}")
+    if bins < 1:
+        raise bad_value(f"bins{at} must be positive, not {bins}")
+    if ends is None and not is_empty:
+        return bins, (None, promoted(samples), promoted(samples), True), True
+
+    ends = (0, 1) if ends is None else ends
+    if length_of(ends) != 2:
+        raise bad_value(f"range{at} must be a lower and an upper end, not {ends!r}")
+    (start, start_kind, first_is_array), (stop, stop_kind, second_is_array) = [
+        _end(each, at) for each in ends
+    ]
+    working = promoted(start_kind, stop_kind, _ANY_FLOAT)
+    dtype = edge_dtype((start_kind, stop_kind), samples) if takes_samples_dtype else working
+    bits = range_bits(start, stop, f"range{at}")
+    return bins, (bits, dtype, working, first_is_array or second_is_array), True
+
+
+def _end(value: Any, at: str) -> tuple[float, Any, bool]:
+    """Its value, what stands for it in a promotion, and whether it is an array."""
+    dtype = getattr(value, "dtype", None)
+    if isinstance(dtype, np.dtype) and not value.shape and dtype.kind in "biufV":
+        return float(value), dtype, not isinstance(value, np.generic)
+    if isinstance(dtype, np.dtype) or length_of(value) or not hasattr(value, "__float__"):
+        raise bad_type(f"range{at} must hold real numbers, not {value!r}")
+    return float(value), _ANY_FLOAT, False
+
+
+def _given_edges(edges: Any, name: str) -> GivenAxis:
+    if edges.ndim != 1 or not edges.shape[0]:
+        raise bad_value(f"{name} must be a vector of edges, not of shape {edges.shape}")
+    if edges.dtype.kind == "c":
+        raise bad_type(f"{name} must be real, not dtype {edges.dtype}")
+    if is_checked := type(edges) is np.ndarray:
+        require_rising(edges, name)
+    return edges, None, is_checked
+
+
+@np.errstate(invalid="ignore")  # bfloat16 warns of a NaN
+def require_rising(edges: NDArray[Any], name: str) -> tuple[()]:
+    """Equal neighbours are allowed, and make an empty bin."""
+    if not (rises := edges[:-1] <= edges[1:]).all():
+        at = int(rises.argmin())
+        raise bad_value(
+            f"{name} must increase monotonically, but edge {at} is {edges[at]} and the next is "
+            f"{edges[at + 1]}"
+        )
+    return ()

@@ -1,0 +1,126 @@
+"""`gather_scatter`: message passing along the edges of a graph."""
+
+from typing import Any, Literal
+
+from cupyops._core.arguments import one_of
+from cupyops._core.dtypes import DType, is_inexact
+from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.layout import never_aliases, require_broadcast
+from cupyops._core.operations import Op
+from cupyops._core.options import Mode, is_deterministic, write_mode
+from cupyops._core.selection import on_axis
+from cupyops._host import gather_scatter as host
+from cupyops._ops.copying import apart_from, dense_copy, flattened
+from cupyops._ops.indices import integers, require_in_range
+from cupyops._ops.scatter_plan import ScatterPlan, key_type
+from cupyops._planning.gather_scatter.edges import Edges
+from cupyops._planning.gather_scatter.plans import GatherScatter
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import operand, optional_operand, target_array
+from cupyops._runtime.tracing import Array, Traced, host_path
+
+_OPS: dict[str, Op] = {"sum": "add", "max": "maximum", "min": "minimum"}
+
+
+def gather_scatter(
+    a: Any,
+    slices: Any,
+    table: Any,
+    indices: Any,
+    *,
+    weights: Any = None,
+    reduce: Literal["sum", "max", "min"] = "sum",
+    mode: Mode | None = None,
+    deterministic: bool | None = None,
+) -> None:
+    """`a[slices] += weights * table[indices]` in place, without making the gathered rows.
+
+    `slices` and `indices` are integer arrays of one shape, with an entry for each edge. `slices`
+    may be a `plan_scatter` plan. `weights` has a factor for each edge. `mode` applies to both ends:
+    under "fill" or "drop", a row outside `table` is zeros, and one outside `a` is not written.
+
+    >>> import numpy as np
+    >>> a = np.zeros((2, 2))
+    >>> gather_scatter(a, [1, 1, 0], [[1, 2], [10, 20]], [0, 1, 0], weights=[1, 2, 3])
+    >>> a
+    array([[ 3.,  6.],
+           [21., 42.]])
+    """
+    a, table, indices = target_array(a, "a"), operand(table, "table"), integers(indices, "indices")
+    op, weights = _OPS[one_of(reduce, tuple(_OPS), "reduce")], optional_operand(weights, "weights")
+    mode = write_mode("drop" if isinstance(mode, str) and mode == "fill" else mode)
+    if isinstance(slices, ScatterPlan):
+        slices, plan = slices._indices, (slices._size, slices._keyed)
+    else:
+        slices, plan = integers(slices, "slices"), None
+    _gather_scatter(
+        a, slices, table, indices, weights, plan, op, mode, is_deterministic(deterministic)
+    )
+
+
+def _generality(dtype: DType) -> int:
+    """Rises from bool through integers and floats to complex numbers."""
+    return (dtype.kind != "b") + is_inexact(dtype) + (dtype.kind == "c")
+
+
+@operation
+def _gather_scatter(
+    a: Array,
+    slices: Array,
+    table: Array,
+    indices: Array,
+    weights: Array,
+    plan: tuple[int, Array] | None,
+    op: Op,
+    mode: Mode,
+    deterministic: bool,
+) -> None:
+    if not a.ndim or not table.ndim or a.shape[1:] != table.shape[1:]:
+        raise bad_value(f"a and table must have rows of one shape, not {a.shape} and {table.shape}")
+    if slices.shape != indices.shape:
+        raise bad_value(f"slices has shape {slices.shape}, but indices has {indices.shape}")
+    if plan and plan[0] != a.shape[0]:
+        raise bad_value(f"the plan is for an axis of length {plan[0]}, but a has shape {a.shape}")
+    for name, each in (("slices", slices), ("indices", indices)):
+        if each.dtype.kind == "b":
+            raise bad_type(f"{name} must be integers, not dtype bool")
+    for name, each in (("table", table), ("weights", weights)):
+        if each is not None and _generality(each.dtype) > _generality(a.dtype):
+            raise bad_type(f"{name} of dtype {each.dtype} cannot be combined into {a.dtype}")
+    if weights is not None:
+        if weights.shape == indices.shape + (1,) * (table.ndim - 1):  # as it would multiply rows
+            weights = weights[(..., *[0] * (table.ndim - 1))]
+        require_broadcast(weights.shape, indices.shape, "weights")
+    require_in_range(a, on_axis(a.shape, slices.shape, 0), (slices,), mode)
+    require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
+    if a.size and indices.size:
+        in_order = (deterministic or plan is not None) and op == "add" and is_inexact(a.dtype)
+        keyed = plan[1] if plan and mode != "clip" else None  # the plan wrapped its indices
+        _combine(a, slices, table, indices, weights, keyed, op, mode, in_order)
+
+
+@host_path(host.combine)
+def _combine(
+    a: Traced,
+    slices: Traced,
+    table: Traced,
+    indices: Traced,
+    weights: Traced | None,
+    keyed: Traced | None,
+    op: Op,
+    mode: Mode,
+    in_order: bool,
+) -> None:
+    if not never_aliases(a.layout):
+        raise bad_value("a is written in place, but its elements may overlap one another")
+    trace, table, shape = a.trace, apart_from(a, table), indices.shape
+    if not shape:  # one edge, whose indices may have come by value
+        slices, indices = dense_copy(slices), dense_copy(indices)
+    slices, indices = (flattened(apart_from(a, each), shape) for each in (slices, indices))
+    weights = flattened(apart_from(a, weights), shape) if weights else None
+    layouts = (slices.layout, indices.layout, weights.layout if weights else None)
+    edges = Edges(*layouts, a.shape[0], table.shape[0], mode)
+    work = GatherScatter.of(trace.spec, op, a.layout, table.layout, edges)
+    plan = None if keyed or in_order else work.by_tiles(trace.no_scratch)
+    plan = plan or work.by_sorting(key_type(keyed) if keyed else None)
+    trace.run(plan, a, table, keyed or slices, indices, weights)

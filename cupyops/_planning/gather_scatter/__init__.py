@@ -1,0 +1,1 @@
+"""Plans `gather_scatter`."""

@@ -1,0 +1,70 @@
+// Histograms are scatters of `Samples`, by the kernels included here. This file adds a method that
+// only counts can use, and the first step of a sum in a fixed order.
+#include "histograms/samples.cuh"
+#include "scatter/binned.cu"
+#include "scatter/scatter.cu"
+
+namespace cupyops {
+
+// A privatized count with a byte for each cell, for histograms too large for `scatter_privatized`.
+// A block owns `part` cells, a multiple of 4, and `parts` blocks read the same tiles.
+//
+// Shared memory adds whole words, so a byte that overflows carries into its neighbour. The thread
+// that causes this sees it in the word that its atomic returns, and sends the correction for each
+// byte to the histogram. Corrections of hot cells are summed in a table first.
+//
+//   kHotBits   that table has 2^kHotBits entries
+//   kHotBytes  the shared memory that the planner gives that table
+template <int kHotBits, int kHotBytes, class Samples, class Target>
+DEVICE void count_in_bytes(Samples samples, Target target, int all_cells, int part, int parts) {
+  using I = typename Samples::I;
+  auto& hot = *dynamic_shared<HotKeys<Samples, kHotBits>>();
+  static_assert(sizeof(hot) == kHotBytes);
+  u32* words = reinterpret_cast<u32*>(&hot + 1);
+  const int before = blockIdx.x % parts * part, cells = max(0, min(part, all_cells - before));
+  hot.clear();
+  for (int i = threadIdx.x; i < part / 4; i += kBlock) words[i] = 0;
+  __syncthreads();
+
+  const auto add = [&](I key, Pack<u32, 1> count) {
+    target(key, splat<1>(typename Target::T(i32(count[0]))));
+  };
+  const auto correct = [&](u32 at, u32 old, u32 added, u32 count) {
+    const u32 sum = old + added;
+#pragma unroll 1
+    for (u32 cell = at; cell < min(at / 4 * 4 + 4, u32(cells)); ++cell, count = 0) {
+      const auto lost = splat<1>(u8(old >> cell % 4 * 8) + count - u8(sum >> cell % 4 * 8));
+      if (lost[0] && !hot.try_accumulate(before + cell, lost)) add(before + cell, lost);
+    }
+  };
+  const auto sink = [&](I key, Pack<u32, 1> count) {
+    const u32 at = u32(key) - before, shift = at % 4 * 8, added = count[0] << shift;
+    if (at >= u32(cells)) return;
+    const u32 old = atomicAdd(words + at / 4, added);
+    if (u8(old >> shift) + count[0] > 255) correct(at, old, added, count[0]);
+  };
+  samples.send({parts}, sink, [] {});
+  __syncthreads();
+
+  hot.flush(add);
+  for (int at = threadIdx.x; at < cells; at += kBlock) {
+    if (const u32 count = u8(words[at / 4] >> at % 4 * 8)) add(before + at, splat<1>(count));
+  }
+}
+
+// Writes each sample's cell, or a negative number. A thread owns kItems samples, kBlock apart.
+template <int kItems, class Locator>
+DEVICE void write_cells(typename Locator::Offset* cells, Locator locator) {
+  using I = typename Locator::Offset;
+  TileSchedule{}.for_each_tile(locator.count, kBlock * kItems, [&](i64 start) {
+    const I first = I(start) + I(threadIdx.x);
+    Place<I> places[kItems];
+    locator.locate(places, first, I(kBlock), locator.count, [] {});
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (first + i * kBlock < locator.count) cells[first + i * kBlock] = places[i].array;
+    }
+  });
+}
+
+}  // namespace cupyops

@@ -1,0 +1,61 @@
+"""CuPy's histograms under `install`."""
+
+import numpy as np
+import pytest
+
+import cupyops
+from tests.support.both_paths import assert_as_cupy
+
+cp = pytest.importorskip("cupy", exc_type=ImportError)
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.standard_normal((2, 3000), np.float32)
+W = RNG.integers(-3, 9, 3000).astype(np.float32)
+AREA = ((-2.5, 2.5), (-np.pi, np.pi))
+
+CALLS = {
+    "found range": ("histogram", lambda x, y, w: cp.histogram(x, 77)),
+    "found range, float16": ("histogram", lambda x, y, w: cp.histogram(x.astype("f2"), 77)),
+    "found range, float64": ("histogram", lambda x, y, w: cp.histogram(x.astype("f8"), 77)),
+    "found range, integers": ("histogram", lambda x, y, w: cp.histogram(w.astype("i2"), 7)),
+    "no samples": ("histogram", lambda x, y, w: cp.histogram(x[:0], weights=w[:0])),
+    "range": ("histogram", lambda x, y, w: cp.histogram(x, 77, (-4.1, 4.3), weights=w)),
+    "range, float64": ("histogram", lambda x, y, w: cp.histogram(x.astype("f8"), 77, (-4.1, 4.3))),
+    "range of arrays": ("histogram", lambda x, y, w: cp.histogram(x, 77, (y.min(), y.max()))),
+    "range of both": ("histogram", lambda x, y, w: cp.histogram(x, 77, (-0.1, y.max()))),
+    "range of NumPy's": ("histogram", lambda x, y, w: cp.histogram(x, 77, (Y.min(), Y.max()))),
+    "integer weights": ("histogram", lambda x, y, w: cp.histogram(x, weights=w.astype("i1"))),
+    "edges": ("histogram", lambda x, y, w: cp.histogram(x, cp.sort(y[:50]), density=True)),
+    "a list of edges": ("histogram", lambda x, y, w: cp.histogram(x, [-1, 0, 2])),
+    "falling edges": (None, lambda x, y, w: cp.histogram(x, y[:50])),
+    "a rule": (None, lambda x, y, w: cp.histogram(x, "auto")),
+    "2d": ("histogram2d", lambda x, y, w: cp.histogram2d(x, y, (7, 33), AREA, w)),
+    "2d, found range": ("histogram2d", lambda x, y, w: cp.histogram2d(x, y.astype("f2"), 9)),
+    "dd": ("histogramdd", lambda x, y, w: cp.histogramdd(x.reshape(-1, 3), 5, density=True)),
+    "dd of a list": ("histogramdd", lambda x, y, w: cp.histogramdd([x, y], [3, cp.sort(y[:9])])),
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", CALLS)
+def test_results_and_edges_are_cupys_to_the_bit(name):
+    served, call = CALLS[name]
+    assert_as_cupy(call, X, Y, W, served=served)
+
+
+def test_each_spelling_is_served(place):
+    x, y = place.put(X), place.put(Y)
+    counts, edges = map(place.get, np.histogram(x, 8, (-2, 2)))
+    np.testing.assert_array_equal(counts, np.histogram(X, edges)[0], strict=True)
+    totals, *edges = map(place.get, cp.histogram2d(x, y, 8, AREA))
+    np.testing.assert_array_equal(totals, np.histogram2d(X, Y, edges)[0], strict=True)
+    np.testing.assert_array_equal(place.get(cp.histogramdd((x, y), 8, AREA)[0]), totals)
+    assert cupyops.report().served == {"histogram": 1, "histogram2d": 1, "histogramdd": 1}
+
+
+def test_what_cupy_refuses_raises_its_own_error(place):
+    with pytest.raises(NotImplementedError):
+        cp.histogram(place.put(X.astype(np.complex64)))
+    with pytest.raises(TypeError):
+        cp.histogramdd([X, Y])
+    assert not cupyops.report().served
