@@ -108,7 +108,12 @@ def backward(log: bool, y: HostArray, dy: HostArray, axes: Shape, dtype: DType) 
 
 @_ignore_fp_errors
 def cross_entropy(
-    logits: HostArray, labels: HostArray, ignore_index: int | None, with_grad: bool
+    logits: HostArray,
+    labels: HostArray,
+    ignore_index: int | None,
+    with_grad: bool,
+    smoothing: HostArray | None,
+    weight: HostArray | None,
 ) -> tuple[HostArray, HostArray | None]:
     x, axes, labels = _as_double(logits), (labels.ndim,), labels[..., None]
     ignored = np.zeros(labels.shape, bool) if ignore_index is None else labels == ignore_index
@@ -118,9 +123,13 @@ def cross_entropy(
     def masked_by_label(values: HostArray) -> HostArray:
         return np.where(ignored, 0, np.where(valid, values, np.nan))
 
-    losses = np.sum(-_normalised(x, axes, log=True), axes, keepdims=True, where=chosen)
+    targets = chosen if smoothing is None else (1 - smoothing) * chosen + smoothing / x.shape[-1]
+    targets = targets if weight is None else targets * _as_double(weight)
+    terms = -targets.astype(FLOAT64) * _normalised(x, axes, log=True)
+    losses = np.sum(terms, axes, keepdims=True, where=chosen if smoothing is None else True)
     losses = _dense(masked_by_label(losses)[..., 0], loss_type(logits.dtype))
     if not with_grad:
         return losses, None
-    grad = masked_by_label(_normalised(x, axes, log=False) - chosen)
+    total = np.sum(targets, axes, keepdims=True)
+    grad = masked_by_label(_normalised(x, axes, log=False) * total - targets)
     return losses, _dense(grad, inexact_type(logits.dtype))

@@ -1,5 +1,6 @@
 """softmax, log_softmax, logsumexp, the backward passes and cross_entropy."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from cupyops._planning.softmax.plans import (
     plan_softmax,
 )
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.intake import main_array, operand, output_array
+from cupyops._runtime.intake import main_array, operand, optional_operand, output_array
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
@@ -42,7 +43,8 @@ def softmax(
 ) -> Array:
     """`exp(x) / sum(exp(x))` over `axis`: an integer, a tuple, or None for the whole array.
 
-    `x` is first multiplied by the real scalar `scale`. Elements at which the boolean `where`, which
+    `x` is first multiplied by the real `scale`: a scalar, or one value for each line, shaped as a
+    sum over `axis` is with or without `keepdims`. Elements at which the boolean `where`, which
     broadcasts to `x`, is false are left out of the sum and give 0. The result has type `dtype`: by
     default that of `x`, or for integers that of `exp(x)`. `out` must have it too, and may be `x`.
 
@@ -105,8 +107,7 @@ def _softmax(
         raise bad_type(f"dtype must be a {kind} type for x of dtype {x.dtype}, not {dtype}")
     if scale is not None:
         _require_real(scale, "scale")
-        if scale.ndim:
-            raise bad_value(f"scale must be a scalar, not an array of shape {scale.shape}")
+        scale = _for_each_line(scale, x.shape, axes) if scale.ndim else scale
     if where is not None:
         if where.dtype != BOOL:
             raise bad_type(f"where must be boolean, not {where.dtype}")
@@ -117,6 +118,19 @@ def _softmax(
     result = empty(x, x.shape, dtype) if out is None else out
     _run_softmax(log, x, axes, scale, where, result)
     return result
+
+
+def _for_each_line(scale: Array, shape: Shape, axes: Shape) -> Array:
+    """A view of `scale` that broadcasts to `shape` and is constant along `axes`."""
+    lines, kept = (reduced_shape(shape, axes, keepdims) for keepdims in (False, True))
+    if scale.shape == lines:
+        return scale[tuple(None if axis in axes else slice(None) for axis in range(len(shape)))]
+    if broadcast_shapes(scale.shape, kept) != kept:
+        raise bad_value(
+            f"scale must be a scalar or hold one value for each line, with shape {lines} or one "
+            f"that broadcasts to {kept}, not {scale.shape}"
+        )
+    return scale
 
 
 @host_path(host.softmax)
@@ -220,13 +234,22 @@ def _run_backward(log: bool, y: Traced, dy: Traced, axes: Shape, dtype: DType) -
 
 
 def cross_entropy(
-    logits: Any, labels: Any, *, ignore_index: int | None = None, return_grad: bool = False
+    logits: Any,
+    labels: Any,
+    *,
+    ignore_index: int | None = None,
+    return_grad: bool = False,
+    label_smoothing: float = 0.0,
+    weight: Any = None,
 ) -> Array:
     """`-log_softmax(logits, -1)` at each row's label: one loss for each row.
 
     A row whose label is `ignore_index` gives 0, and any other label outside `[0, classes)` gives
     NaN. Losses of 16-bit logits are float32. With `return_grad` the result is `(losses, grad)`,
     where `grad` is the gradient of the losses' sum, with the shape and dtype of `logits`.
+
+    As in PyTorch, `label_smoothing` is the share of each target that is spread evenly over all the
+    classes, and `weight` holds a factor for each class's term of the loss.
 
     >>> import cupyops
     >>> cupyops.cross_entropy([[0.0, 0.0], [5.0, 1.0]], [1, -100], ignore_index=-100).round(3)
@@ -239,11 +262,30 @@ def cross_entropy(
         labels = np.empty(labels.shape, np.int64)  # such as []
     if ignore_index is not None:
         ignore_index = strict_integer(ignore_index, "ignore_index must be an integer or None")
-    return _cross_entropy(logits, labels, ignore_index, flag(return_grad, "return_grad"))
+    with_grad, weight = flag(return_grad, "return_grad"), optional_operand(weight, "weight")
+    return _cross_entropy(
+        logits, labels, ignore_index, with_grad, _smoothing(label_smoothing), weight
+    )
+
+
+def _smoothing(share: Any) -> Any:
+    """None for no smoothing, which has kernels of its own."""
+    if type(share) is not float and not isinstance(share, numbers.Real):
+        raise bad_type(f"label_smoothing must be a real number, not {share!r}")
+    if not 0 <= share <= 1:
+        raise bad_value(f"label_smoothing must be in [0, 1], not {share}")
+    return np.asarray(share, FLOAT64) if share else None
 
 
 @operation
-def _cross_entropy(logits: Array, labels: Array, ignore_index: int | None, with_grad: bool) -> Any:
+def _cross_entropy(
+    logits: Array,
+    labels: Array,
+    ignore_index: int | None,
+    with_grad: bool,
+    label_smoothing: Array,
+    weight: Array,
+) -> Any:
     _require_real(logits, "logits")
     if not logits.ndim:
         raise bad_value("logits must have at least one axis, the last being the classes")
@@ -252,19 +294,34 @@ def _cross_entropy(logits: Array, labels: Array, ignore_index: int | None, with_
             f"labels has shape {labels.shape}, but logits of shape {logits.shape} need one label "
             f"for each row: shape {logits.shape[:-1]}"
         )
-    losses, grad = _run_cross_entropy(logits, labels, ignore_index, with_grad)
+    if weight is not None:
+        _require_real(weight, "weight")
+        if weight.shape != logits.shape[-1:]:
+            raise bad_value(
+                f"weight has shape {weight.shape}, but logits of shape {logits.shape} need one "
+                f"weight for each class: shape {logits.shape[-1:]}"
+            )
+    losses, grad = _run_cross_entropy(
+        logits, labels, ignore_index, with_grad, label_smoothing, weight
+    )
     return (losses, grad) if with_grad else losses
 
 
 @host_path(host.cross_entropy)
 def _run_cross_entropy(
-    logits: Traced, labels: Traced, ignore_index: int | None, with_grad: bool
+    logits: Traced,
+    labels: Traced,
+    ignore_index: int | None,
+    with_grad: bool,
+    smoothing: Traced | None,
+    weight: Traced | None,
 ) -> tuple[Traced, Traced | None]:
     trace, labels = logits.trace, _in_memory(labels)
     losses = trace.empty(labels.shape, loss_type(logits.dtype))
     grad = trace.empty(logits.shape, inexact_type(logits.dtype)) if with_grad else None
-    plan = plan_cross_entropy(trace.spec, logits.layout, labels.layout, _layout(grad), ignore_index)
-    trace.run(plan, logits, None, grad, losses, labels)
+    layouts = (logits.layout, labels.layout, _layout(grad))
+    plan = plan_cross_entropy(trace.spec, *layouts, ignore_index, _layout(weight), bool(smoothing))
+    trace.run(plan, logits, weight, grad, losses, labels, smoothing or trace.constant(0, FLOAT64))
     return losses, grad
 
 

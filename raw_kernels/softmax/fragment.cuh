@@ -47,7 +47,11 @@ class Fragment {
   // is in shared memory, each thread has `slots` packs of each input at the start of it.
   DEVICE Fragment(const Op& op, const Lines& lines, I line, I part, I part_packs, int slots = 0,
                   const Group& group = {})
-      : op_(op), line_(lines.from(line)), in_range_(line < lines.count), slots_(slots) {
+      : op_(op),
+        line_(lines.from(line)),
+        in_range_(line < lines.count),
+        slots_(slots),
+        ops_(op, line_, in_range_) {
     static_cast<Group&>(body_) = group;
     const I length = in_range_ ? lines.length : 0;
     I head = 0;
@@ -127,8 +131,12 @@ class Fragment {
   const Lines line_;
   const bool in_range_;
   const int slots_;
+  const LineOps<Op, kPackLines> ops_;
   Body body_;
   Chunk<1, 1> edge_;  // this thread's element of the head or tail
+
+  // The operation for element i of a pack.
+  DEVICE decltype(auto) op_of(int i) const { return ops_.of(op_, i % kPackLines); }
 
   template <class Visit>
   DEVICE void for_each_chunk(Visit visit) const {
@@ -168,7 +176,7 @@ class Fragment {
     for_each_item(chunk, [&](int item) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        const V logit = op_.logit(convert<V>(chunk.x[item][i]), chunk.y[item][i]);
+        const V logit = op_of(i).logit(convert<V>(chunk.x[item][i]), chunk.y[item][i]);
         maxima[i % kPackLines] = max_ignoring_nan(maxima[i % kPackLines], logit);
       }
     });
@@ -181,7 +189,7 @@ class Fragment {
       for (int i = 0; i < N; ++i) {
         const V x = convert<V>(chunk.x[item][i]);
         sums[i % kPackLines] =
-            sums[i % kPackLines] + op_.term(states[i % kPackLines], x, chunk.y[item][i]);
+            sums[i % kPackLines] + op_of(i).term(states[i % kPackLines], x, chunk.y[item][i]);
       }
     });
 #pragma unroll
@@ -194,8 +202,8 @@ class Fragment {
       Pack<V, N> results;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        results[i] = op_.result(stats[i % kPackLines], convert<V>(chunk.x[item][i]),
-                                chunk.y[item][i], chunk.at(item) + i / kPackLines);
+        results[i] = op_of(i).result(stats[i % kPackLines], convert<V>(chunk.x[item][i]),
+                                     chunk.y[item][i], chunk.at(item) + i / kPackLines);
       }
       line_.out.write(line_.inner.unravel(chunk.at(item)),
                       convert_pack<typename Lines::OutElement>(results));

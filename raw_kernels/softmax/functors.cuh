@@ -49,13 +49,16 @@ struct Scaled {
   }
 };
 
+template <class V>
+struct SoftmaxStats {
+  V max, normaliser;
+};
+
 template <class V, bool kLog, class Scale>
 struct Softmax {
   using Value = V;
   using State = ExpSum<V>;
-  struct LineStats {
-    V max, normaliser;
-  };
+  using LineStats = SoftmaxStats<V>;
 
   Scale scale;
 
@@ -85,6 +88,41 @@ struct Softmax {
     const V shifted = scale(x) - line.max;
     if constexpr (kLog) return included(mask) ? shifted - line.normaliser : minus_infinity<V>();
     else return included(mask) ? fast_exp(shifted) * line.normaliser : V{};
+  }
+};
+
+// A scale for each line. It takes effect through `LineOps`.
+template <class T, class Offsets>
+struct LineScales {
+  const T* data;
+  Offsets offset_of;  // maps a line's index to the offset of its scale
+};
+
+// The operation as it applies to each of kLines neighbouring lines. Most are the same for all.
+template <class Op, int kLines>
+struct LineOps {
+  template <class Line>
+  DEVICE LineOps(const Op&, const Line&, bool) {}
+
+  static DEVICE const Op& of(const Op& op, int) { return op; }
+};
+
+template <class V, bool kLog, class T, class Offsets, int kLines>
+struct LineOps<Softmax<V, kLog, LineScales<T, Offsets>>, kLines> {
+  V factors[kLines] = {};
+
+  template <class Op, class Line>
+  DEVICE LineOps(const Op& op, const Line& first, bool in_range) {
+    if (!in_range) return;
+#pragma unroll
+    for (int i = 0; i < kLines; ++i) {
+      factors[i] = convert<V>(op.scale.data[op.scale.offset_of(first.neighbour(i).index.value)]);
+    }
+  }
+
+  template <class Op>
+  DEVICE Softmax<V, kLog, Scaled<V>> of(const Op&, int line) const {
+    return {Scaled<V>(Constant<V>{factors[line]})};
   }
 };
 
@@ -215,56 +253,6 @@ struct Backward {
   template <class G, class I>
   DEVICE V result(V sum, V y, G dy, I) const {
     return kLog ? convert<V>(dy) - fast_exp(y) * sum : y * (convert<V>(dy) - sum);
-  }
-};
-
-// ---- cross_entropy ----
-
-template <class V, class Label, class Labels, class I>
-struct CrossEntropy {
-  using Value = V;
-  using State = ExpSum<V>;
-  struct LineStats {
-    V max, normaliser;
-    I label;
-  };
-  static constexpr int kIgnored = -1, kInvalid = -2;
-
-  V* losses;
-  const Label* labels;
-  Labels offset_of;  // maps a line's index to the offset of its label
-  I classes;
-  bool ignores;
-  Label ignore_index;
-
-  DEVICE I label_of(I index) const {
-    const Label label = labels[offset_of(index)];
-    if (ignores && label == ignore_index) return kIgnored;
-    return u64(label) < u64(classes) ? I(label) : kInvalid;
-  }
-
-  DEVICE V logit(V x, NoElement) const { return x; }
-  DEVICE V term(const State& state, V x, NoElement) const { return state.term(x); }
-
-  template <class Line>
-  DEVICE void write_reduced(const State& state, const Line& line) const {
-    const I label = label_of(line.index.value);
-    V loss = label == kIgnored ? 0 : quiet_nan<V>();
-    if (label >= 0) {
-      const V target = convert<V>(line.x.data[label * line.x.inner.step[0]]);
-      loss = (state.max - target) + logarithm(state.sum);
-    }
-    losses[line.index.value] = loss;
-  }
-
-  DEVICE LineStats finalize(const State& state, I index) const {
-    const I label = label_of(index);
-    return {state.max, label == kInvalid ? quiet_nan<V>() : state.normaliser(), label};
-  }
-
-  DEVICE V result(const LineStats& line, V x, NoElement, I at) const {
-    const V probability = fast_exp(x - line.max) * line.normaliser;
-    return line.label == kIgnored ? 0 : at == line.label ? probability - 1 : probability;
   }
 };
 

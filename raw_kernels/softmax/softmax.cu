@@ -5,9 +5,10 @@
 // `part_packs` packs long, that the block owns. Template parameters common to the kernels:
 //
 //   Group   a ThreadGroup: how many threads reduce a line, and how they load it
-//   Op      the operation, a functor from functors.cuh
+//   Op      the operation, a functor from functors.cuh or cross_entropy.cuh
 //   Lines   the arrays and their loop nests, from lines.cuh
 //   I       the type of offsets and counts, i32 or i64
+#include "softmax/cross_entropy.cuh"
 #include "softmax/fragment.cuh"
 
 namespace cupyops::softmax {

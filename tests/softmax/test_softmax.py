@@ -374,7 +374,7 @@ def test_cross_entropy_of_transposed_logits_and_of_one_row(device):
         ({"where": [True, False]}, ValueError, "where of shape"),
         ({"where": [[[True]]]}, ValueError, "more axes than x"),
         ({"where": [1, 0, 1]}, TypeError, "where must be boolean"),
-        ({"scale": [1.0, 2.0]}, ValueError, "scale must be a scalar"),
+        ({"scale": [[[1.0, 2.0]]]}, ValueError, "scale must be a scalar"),
         ({"scale": 1j}, TypeError, "scale must be real"),
         ({"scale": "2"}, TypeError, "scale has the unsupported dtype"),
         ({"dtype": np.int32}, TypeError, "dtype must be a floating-point"),

@@ -113,6 +113,10 @@ CAPTURABLE = {
     "softmax_backward": lambda d: ops.softmax_backward(d.x, d.y),
     "log_softmax_backward": lambda d: ops.log_softmax_backward(d.logs, d.y),
     "cross_entropy": lambda d: ops.cross_entropy(d.x, d.labels),
+    "cross_entropy, smoothed": lambda d: ops.cross_entropy(
+        d.x, d.labels, label_smoothing=0.1, weight=np.arange(1.0, WIDTH + 1)
+    ),
+    "softmax, a scale for each row": lambda d: ops.softmax(d.x, axis=1, scale=d.keep),
     "segment_softmax": lambda d: ops.segment_softmax(d.values, offsets=d.offsets),
 }
 SYNCHRONISING = {
@@ -136,7 +140,7 @@ def check(name, result, seed=0):
     """`result` is on the host."""
     expected = np.asarray(CALLS[name](inputs(seed)))
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
-    if "softmax" in name or name in ("logsumexp", "cross_entropy"):
+    if "softmax" in name or name.startswith(("logsumexp", "cross_entropy")):
         # Differences cancel; all else is within 1e-5 relative, on each side.
         floor = 1e-5 if "backward" in name else 0
         np.testing.assert_allclose(result, expected, rtol=2e-5, atol=floor)

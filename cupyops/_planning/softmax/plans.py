@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cupyops._core.arguments import reduced_shape
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import Layout, Shape, coalesce, reach
@@ -10,12 +11,13 @@ from cupyops._planning.common.plan import (
     LaunchPlan,
     Pointer,
     Struct,
+    Value,
     offset_calculator,
     offset_type,
     source,
 )
 from cupyops._planning.softmax.launches import Operation
-from cupyops._planning.softmax.lines import OUT, Lines
+from cupyops._planning.softmax.lines import OUT, Lines, Y
 from cupyops._planning.softmax.regimes import Planner
 from cupyops._planning.softmax.small import is_small, plan_small
 
@@ -47,13 +49,21 @@ def plan_softmax(
     out: Layout,
     scale: Layout | None,
 ) -> LaunchPlan:
-    """Operands: x, where, out, scale."""
+    """Operands: x, where, out, and a scale that is 0-d or broadcasts to one value a line."""
     value = arithmetic_type(x.dtype, out.dtype)
-    scaling = Struct("softmax::Unscaled")
-    if scale is not None:
+    lines = _lines(spec, x.shape, axes, x, where, out)
+    scaling, itype = Struct("softmax::Unscaled"), ""
+    if scale is not None and scale.shape:
+        kept = reduced_shape(x.shape, axes, keepdims=True)
+        loops = coalesce(kept, scale.steps_over(kept))
+        itype = max(lines.offset_type(spec), offset_type(spec, reach(loops, 0)))
+        offsets = offset_calculator(itype, loops)
+        name = f"softmax::LineScales<{C_TYPES[scale.dtype]}, {offsets.ctype}>"
+        scaling = Struct(name, (Pointer(_EXTRA), offsets))
+    elif scale is not None:
         scaling = Struct(f"softmax::Scaled<{C_TYPES[value]}>", (source(_EXTRA, scale),))
     functor = Struct(f"softmax::Softmax<{C_TYPES[value]}, {int(log)}, {scaling.ctype}>", (scaling,))
-    return _plan(spec, _lines(spec, x.shape, axes, x, where, out), functor, 2 * value.itemsize)
+    return _plan(spec, lines, functor, 2 * value.itemsize, itype)
 
 
 def plan_logsumexp(
@@ -87,12 +97,22 @@ def plan_backward(
 
 
 def plan_cross_entropy(
-    spec: DeviceSpec, logits: Layout, labels: Layout, grad: Layout | None, ignore_index: int | None
+    spec: DeviceSpec,
+    logits: Layout,
+    labels: Layout,
+    grad: Layout | None,
+    ignore_index: int | None,
+    weight: Layout | None,
+    is_smoothed: bool,
 ) -> LaunchPlan:
-    """Operands: logits, None, grad, the dense losses, labels."""
-    lines = _lines(spec, logits.shape, (len(labels.shape),), logits, None, grad)
+    """Operands: logits, weight, grad, the dense losses, labels, the smoothing in float64."""
+    walked = weight if is_smoothed else None  # otherwise only the label's weight is read
+    lines = _lines(spec, logits.shape, (len(labels.shape),), logits, walked, grad)
+    weight_step = weight.steps[0] if weight else 0
     loops = coalesce(labels.shape, labels.steps)
-    itype = max(lines.offset_type(spec), offset_type(spec, reach(loops, 0)))
+    itype = max(
+        lines.offset_type(spec), offset_type(spec, reach(loops, 0), lines.length * abs(weight_step))
+    )
     offsets, value = offset_calculator(itype, loops), loss_type(logits.dtype)
     limits = np.iinfo(labels.dtype)
     ignores = ignore_index is not None and limits.min <= ignore_index <= limits.max
@@ -102,4 +122,10 @@ def plan_cross_entropy(
         f"softmax::CrossEntropy<{types}>",
         (*arrays, offsets, lines.length, ignores, ignore_index or 0),
     )
-    return _plan(spec, lines, functor, 2 * value.itemsize, itype)
+    if weight or is_smoothed:
+        weights = source(Y, weight) if weight else Struct("Constant<float>", (1,))
+        functor = Struct(
+            f"softmax::WeightedCrossEntropy<{functor.ctype}, {int(is_smoothed)}, {weights.ctype}>",
+            (functor, weights, weight_step, Value(_EXTRA + 2, "double")),
+        )
+    return _plan(spec, lines, functor, (4 if is_smoothed else 2) * value.itemsize, itype)
