@@ -62,7 +62,8 @@ VERSION_TESTS = tests/project/check_versions.py tests/dropin/test_install.py
 # The host path does not depend on CUDA's version, so it runs with one of the two.
 lowest-cuda12 newest-cuda12: VERSION_TESTS += \
   tests/project/test_dask.py tests/project/test_doc_examples.py \
-  tests/indexing tests/masks tests/scatter tests/search tests/segments tests/softmax
+  tests/indexing tests/masks tests/scatter tests/search tests/segments tests/softmax \
+  tests/sampling tests/selection
 
 versions: $(VERSIONS)
 
@@ -82,6 +83,8 @@ SANITIZER_WORKERS ?= 3
 SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
              tests/masks/test_index_edges.py \
              tests/sets/test_unique.py tests/sets/test_isin.py \
+             tests/sampling/test_methods.py \
+             tests/selection/test_argmax.py::test_each_method_is_reached_and_finds_the_first \
              tests/softmax/test_regimes.py::test_each_regime_is_reached_and_right_in_place
 
 sanitize:

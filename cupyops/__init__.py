@@ -3,6 +3,7 @@
 from cupyops import _pickles
 from cupyops._core.options import options
 from cupyops._dropin import install, profile, report, uninstall
+from cupyops._ops.argmax import argmax, argmin
 from cupyops._ops.bincount import bincount
 from cupyops._ops.gather_reduce import gather_reduce
 from cupyops._ops.gather_scatter import gather_scatter
@@ -20,6 +21,7 @@ from cupyops._ops.masks import compress, extract, place, putmask
 from cupyops._ops.membership import isin
 from cupyops._ops.nonzero import argwhere, flatnonzero, nonzero
 from cupyops._ops.repeat import repeat
+from cupyops._ops.sample import sample
 from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
 from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
 from cupyops._ops.search import digitize, searchsorted
@@ -53,6 +55,8 @@ __version__ = "0.1.0"
 __all__ = [
     "ScatterPlan",
     "add",
+    "argmax",
+    "argmin",
     "argwhere",
     "bincount",
     "bitwise_and",
@@ -91,6 +95,7 @@ __all__ = [
     "putmask",
     "repeat",
     "report",
+    "sample",
     "scatter_add",
     "scatter_max",
     "scatter_min",

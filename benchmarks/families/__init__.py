@@ -10,9 +10,11 @@ from functools import cache
 from ..cases import Case
 from ..workload import DTYPES, FLAGS, INTEGERS, OURS, TORCH, Workload
 from . import (
+    argmax,
     gather_scatter,
     histograms,
     indexing,
+    sampling,
     scatter,
     segments,
     sets,
@@ -22,7 +24,7 @@ from . import (
 # Each group of families has a table and a mean of its own.
 GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
-    "Order statistics and sampling": (),
+    "Order statistics and sampling": (argmax, sampling),
     "Grouped statistics": (histograms, gather_scatter),
     "Making and finding indices": (sets,),
 }

@@ -272,7 +272,7 @@ def _smoothing(share: Any) -> Any:
     """None for no smoothing, which has kernels of its own."""
     if type(share) is not float and not isinstance(share, numbers.Real):
         raise bad_type(f"label_smoothing must be a real number, not {share!r}")
-    if not 0 <= share <= 1:
+    if not 0 <= float(share) <= 1:
         raise bad_value(f"label_smoothing must be in [0, 1], not {share}")
     return np.asarray(share, FLOAT64) if share else None
 

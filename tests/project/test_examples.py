@@ -7,6 +7,7 @@ from tests.support.processes import HIDE_GPUS, ROOT, python
 SIZES = {
     "embedding_training": 5000,
     "graph_attention": 10_000,
+    "graph_decoding": 8,
     "group_means": 5000,
     "ptychography": 100,
 }
@@ -31,4 +32,5 @@ def test_on_the_host_path(name):
 @pytest.mark.parametrize("name", SIZES)
 def test_on_the_gpu(name):
     output = run(name)
-    assert all(text in output for text in ("CuPy alone", "with cupyops", "agrees with NumPy"))
+    timings = ("with a graph",) if name == "graph_decoding" else ("CuPy alone", "with cupyops")
+    assert all(text in output for text in (*timings, "agrees with NumPy"))

@@ -126,6 +126,13 @@ CHANGING = {
     "histogram": lambda n: Call(cupyops.histogram, f32(n), 100, (-n, n / 7), weights=f32(n)),
     "histogram of more bins": lambda n: Call(cupyops.histogram, f32(10**7), n),
     "histogram2d": lambda n: Call(cupyops.histogram2d, f32(n), f32(n), 300, [(0, 1), None]),
+    "argmin of more rows": lambda n: Call(cupyops.argmin, f32(n, 64), 1),
+    "argmax of longer rows": lambda n: Call(cupyops.argmax, f16(8, n), 1),
+    "argmax of columns": lambda n: Call(cupyops.argmax, f32(n, 40), 0),
+    "sample more rows": lambda n: Call(cupyops.sample, f16(n, 50257), temperature=n / 7, seed=n),
+    "sample longer rows": lambda n: Call(
+        cupyops.sample, f32(8, n), top_k=n // 9, top_p=9 / n, seed=0
+    ),
     "softmax of more rows": lambda n: Call(cupyops.softmax, f32(n, 128), -1),
     "softmax of longer rows": lambda n: Call(cupyops.softmax, f32(32, 1, n), -1),
     "softmax of columns": lambda n: Call(cupyops.softmax, f32(n, 40), 0),

@@ -143,6 +143,15 @@ CALLS = {
     "unique by radix sort": Call(cupyops.unique, f32(64 * M), True).tuned(_NEVER_HASHED),
     "unique complex": Call(cupyops.unique, c128(M), return_inverse=True),
     "unique rows": Call(cupyops.unique, u8(M, 10), axis=0),
+    # argmax and sample
+    "argmax of rows": Call(cupyops.argmax, f32(4 * K, 50257), 1),
+    "argmin of a long row": Call(cupyops.argmin, bf16(8 * G)),
+    "argmax of columns": Call(cupyops.argmax, f16(4 * K, 32 * K), 0, np.int32),
+    "argmin, transposed": Call(cupyops.argmin, c64(100, 7, layout="fortran")),
+    "sample": Call(cupyops.sample, f16(4 * K, 50257), seed=0),
+    "sample, filtered": Call(cupyops.sample, f32(64, 128256), top_k=i32(64), top_p=0.9, seed=0),
+    "sample, short rows": Call(cupyops.sample, f64(M, 10), top_p=0.9, min_p=f16(M), seed=u64(2)),
+    "sample, split": Call(cupyops.sample, bf16(8 * G), top_k=50, seed=0, return_logprobs=True),
     # The softmax family
     "softmax, staged": Call(cupyops.softmax, f32(16 * M, 10), -1),
     "softmax in a warp": Call(cupyops.softmax, f16(2 * M, 128), -1),

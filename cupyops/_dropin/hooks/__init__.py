@@ -1,6 +1,7 @@
 """CuPy's spellings: where each is caught, which of our functions it means, and when it needs us."""
 
 from cupyops._dropin.hooks import (
+    argmax,
     histograms,
     indexing,
     masks,
@@ -10,6 +11,7 @@ from cupyops._dropin.hooks import (
 )
 
 HOOKS = (
+    *argmax.HOOKS,
     *histograms.HOOKS,
     *indexing.HOOKS,
     *masks.HOOKS,

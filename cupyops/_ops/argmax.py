@@ -1,0 +1,107 @@
+"""argmax and argmin."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cupyops._core.arguments import (
+    Axis,
+    flag,
+    given_axes,
+    optional_dtype,
+    reduced_axes,
+    reduced_shape,
+)
+from cupyops._core.dtypes import INT64, DType
+from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.layout import Shape
+from cupyops._host import argmax as host
+from cupyops._ops.copying import delivered, destination, require_output
+from cupyops._planning.selection.argmax import plan_argmax
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import main_array, output_array
+from cupyops._runtime.tracing import Array, Traced, host_path
+
+
+def argmax(
+    a: Any,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+) -> Array:
+    """The position of the largest element along `axis`: the first of equals, or the first NaN.
+
+    Over a tuple of axes, or over all of them by default, positions count in C order. They have the
+    integer type `dtype`, by default int64, and are cast to that of `out`.
+
+    >>> import cupyops
+    >>> cupyops.argmax([[1, 7, 7], [9, 2, 3]], axis=1)
+    array([1, 0])
+    """
+    return position_of(True, a, axis, dtype, out, keepdims)
+
+
+def argmin(
+    a: Any,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+) -> Array:
+    """As `argmax`, for the smallest element. A NaN still comes before any number.
+
+    >>> import cupyops
+    >>> cupyops.argmin([[1.0, 0.0], [0.0, float("nan")]], axis=0)
+    array([1, 1])
+    """
+    return position_of(False, a, axis, dtype, out, keepdims)
+
+
+def position_of(
+    is_max: bool, a: Any, axis: Axis, dtype: DTypeLike | None, out: Any, keepdims: bool
+) -> Array:
+    a = main_array(a, "a")
+    return _position_of(
+        a,
+        is_max,
+        axis if type(axis) is int else given_axes(axis),
+        None if dtype is None else optional_dtype(dtype, "dtype"),
+        None if out is None else output_array(out, a),
+        keepdims if type(keepdims) is bool else flag(keepdims, "keepdims"),
+    )
+
+
+@operation
+def _position_of(
+    a: Array, is_max: bool, axis: Axis, dtype: DType | None, out: Array, keepdims: bool
+) -> Array:
+    axes = reduced_axes(axis, a.ndim)
+    shape, length = reduced_shape(a.shape, axes, keepdims), math.prod(a.shape[i] for i in axes)
+    if length == 0 and 0 not in shape:
+        name = "argmax" if is_max else "argmin"
+        raise bad_value(f"a of shape {a.shape} has a zero-size axis, which has no {name}")
+    require_output(out, shape)
+    if dtype is not None:
+        _require_room(dtype, length, "dtype")
+    if out is not None and out.dtype.kind in "iu":
+        _require_room(dtype := out.dtype, length, "the dtype of out")
+    return _run(a, is_max, axes, shape, dtype or INT64, out)
+
+
+def _require_room(dtype: DType, length: int, name: str) -> None:
+    if dtype.kind not in "iu":
+        raise bad_type(f"{name} must be an integer type, not {dtype}")
+    if length - 1 > np.iinfo(dtype).max:
+        raise bad_value(f"{name}, {dtype}, cannot hold the positions of {length:,} elements")
+
+
+@host_path(host.argmax)
+def _run(
+    a: Traced, is_max: bool, axes: Shape, shape: Shape, dtype: DType, out: Traced | None
+) -> Traced:
+    result = destination(out, shape, dtype, a)
+    a.trace.run(plan_argmax(a.trace.spec, is_max, axes, a.layout, result.layout), a, result)
+    return delivered(result, out)

@@ -1,0 +1,168 @@
+"""sample."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cupyops._core.arguments import flag, strict_integer
+from cupyops._core.dtypes import FLOAT64, FLOATS, INT64
+from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.softmax_types import inexact_type, loss_type
+from cupyops._host import sample as host
+from cupyops._ops.copying import apart_from, dense_copy
+from cupyops._planning.sampling.sample import Filters, plan_sample
+from cupyops._runtime.devices import backends
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.intake import is_device_array, main_array, operand, target_array
+from cupyops._runtime.tracing import Array, Traced, host_path
+
+_UINT64 = np.dtype(np.uint64)
+_NAMES = ("temperature", "top_k", "top_p", "min_p")
+_NEUTRAL = (1.0, math.inf, 1.0, 0.0)  # the settings that change nothing
+
+# For a number or a NumPy array, and the number of classes: which values are allowed, and in words.
+_RULES: dict[str, tuple[Callable[[Any, int], Any], str]] = {
+    "temperature": (lambda value, classes: value >= 0, "at least 0"),
+    "top_k": (lambda k, classes: (k >= 1) & (k <= classes), "from 1 to the number of classes, {}"),
+    "top_p": (lambda p, classes: (p > 0) & (p <= 1), "in (0, 1]"),
+    "min_p": (lambda p, classes: (p >= 0) & (p <= 1), "in [0, 1]"),
+}
+
+
+def sample(
+    logits: Any,
+    *,
+    temperature: Any = 1.0,
+    top_k: Any = None,
+    top_p: Any = None,
+    min_p: Any = None,
+    seed: Any = None,
+    return_logprobs: bool = False,
+) -> Array:
+    """Draws one int64 class for each row of `logits`, whose last axis is the classes.
+
+    Logits are divided by `temperature`; 0 means argmax. The `top_k` largest are kept, then the
+    fewest of those whose renormalised probability reaches `top_p`, then those of at least `min_p`
+    times the largest. Of equal logits, the lowest classes are kept. Each setting is a scalar or has
+    one value for each row. Settings on the GPU are clamped to their range, not checked.
+
+    A row with NaN or no finite logit gives -1. `seed` is an integer, None for fresh entropy, or a
+    uint64 array `[seed, offset]` whose offset the call advances. With `return_logprobs` the result
+    is `(classes, logprobs)`, under the filtered distribution.
+
+    >>> import cupyops
+    >>> cupyops.sample([[0.0, 9.0, 1.0], [5.0, 5.0, 0.0]], top_p=0.4, seed=0)
+    array([1, 0])
+    """
+    logits = main_array(logits, "logits")
+    if not logits.ndim:
+        raise bad_value("logits must have at least one axis, the last being the classes")
+    classes = logits.shape[-1]
+    return _sample(
+        logits,
+        _given_seed(seed, logits),
+        flag(return_logprobs, "return_logprobs"),
+        _setting(temperature, "temperature", classes),
+        _setting(top_k, "top_k", classes),
+        _setting(top_p, "top_p", classes),
+        _setting(min_p, "min_p", classes),
+    )
+
+
+def _setting(value: Any, name: str, classes: int) -> Any:
+    """A device array as it is, or host values, checked, as float64."""
+    if value is None:
+        return None
+    is_count, (is_allowed, rule) = name == "top_k", _RULES[name]
+    if type(value) is (int if is_count else float) and is_allowed(value, classes):
+        return np.asarray(value, FLOAT64)
+    value = operand(value, name)
+    if (
+        value.dtype.kind not in "iu"
+        and (is_count or value.dtype not in FLOATS)
+        and 0 not in value.shape
+    ):
+        raise bad_type(f"{name} must be {'an integer' if is_count else 'real'}, not {value.dtype}")
+    if type(value) is not np.ndarray:
+        return value
+    numbers = value.astype(FLOAT64)
+    if not np.all(allowed := is_allowed(numbers, classes)):
+        raise bad_value(f"{name} must be {rule.format(classes)}, not {value[~allowed][0]}")
+    return numbers
+
+
+def _given_seed(seed: Any, logits: Any) -> Any:
+    on_host = type(logits) is np.ndarray
+    if seed is None:
+        if not on_host and backends[logits.data.device_id].is_capturing():
+            raise RuntimeError(
+                "seed=None cannot be captured in a graph, whose replays would all draw alike; "
+                "pass a uint64 GPU array [seed, offset], which each replay advances"
+            )
+        seed = int.from_bytes(os.urandom(8))
+    elif type(seed) is not int:
+        rule = f"seed must be None, an integer or a uint64 {'NumPy' if on_host else 'GPU'} array"
+        if is_device_array(seed) or (on_host and isinstance(seed, np.ndarray) and seed.ndim):
+            return _seed_array(seed)
+        seed = strict_integer(seed, rule)
+    if not 0 <= seed < 2**64:
+        raise bad_value(f"seed must be in [0, 2**64), not {seed}")
+    return np.asarray(seed, _UINT64)
+
+
+def _seed_array(seed: Any) -> Any:
+    given = operand(seed, "seed")
+    if given.dtype != _UINT64:
+        raise bad_type(f"an array as seed must be uint64, not {given.dtype}")
+    if given.shape != (2,):
+        raise bad_value(f"an array as seed must be [seed, offset], not of shape {given.shape}")
+    if given.strides == (0,):
+        raise bad_value("seed is broadcast, so advancing its offset would change the seed too")
+    return target_array(seed, "seed")
+
+
+@operation
+def _sample(
+    logits: Array,
+    seed: Array,
+    with_logprobs: bool,
+    temperature: Array,
+    top_k: Array,
+    top_p: Array,
+    min_p: Array,
+) -> Any:
+    if logits.dtype.kind == "c":
+        raise bad_type(f"logits must be real, not {logits.dtype}")
+    settings = (temperature, top_k, top_p, min_p)
+    for name, setting in zip(_NAMES, settings, strict=True):
+        if setting is not None and setting.ndim and setting.shape != logits.shape[:-1]:
+            raise bad_value(
+                f"{name} has shape {setting.shape}, but logits of shape {logits.shape} need a "
+                f"scalar or one value for each row: shape {logits.shape[:-1]}"
+            )
+    classes, logprobs = _run(logits, seed, with_logprobs, *settings)
+    return (classes, logprobs) if with_logprobs else classes
+
+
+@host_path(host.sample)
+def _run(
+    logits: Traced, seed: Traced, with_logprobs: bool, *given: Traced | None
+) -> tuple[Traced, Traced | None]:
+    trace, shape = logits.trace, logits.shape[:-1]
+    if logits.dtype not in FLOATS:
+        logits = dense_copy(logits, inexact_type(logits.dtype))
+    settings = [
+        trace.constant(neutral, FLOAT64) if each is None else apart_from(seed, each)
+        for each, neutral in zip(given, _NEUTRAL, strict=True)
+    ]
+    logits = apart_from(seed, logits)
+    classes = trace.empty(shape, INT64)
+    logprobs = trace.empty(shape, loss_type(logits.dtype)) if with_logprobs else None
+    filters = Filters(top_k=given[1] is not None, top_p=given[2] is not None)
+    layouts = [each.layout for each in (logits, seed, *settings)]
+    plan = plan_sample(trace.spec, filters, with_logprobs, *layouts)
+    trace.run(plan, logits, classes, logprobs, seed, *settings)
+    return classes, logprobs

@@ -1,0 +1,1 @@
+"""Plans for drawing classes from logits."""
