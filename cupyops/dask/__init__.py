@@ -13,8 +13,9 @@ except ImportError as error:
 import cupyops
 from cupyops.dask._histogram import histogram
 from cupyops.dask._scatter import bincount, scatter_add
+from cupyops.dask._segments import segment_reduce
 
-__all__ = ["Plugin", "bincount", "histogram", "scatter_add"]
+__all__ = ["Plugin", "bincount", "histogram", "scatter_add", "segment_reduce"]
 
 
 class Plugin(WorkerPlugin):

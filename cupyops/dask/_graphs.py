@@ -60,7 +60,7 @@ def tree_sum(parts: list[Any]) -> Any:
 
 
 def from_delayed(result: Any, shape: tuple[float, ...], dtype: DType, like: Any) -> Any:
-    return da.from_delayed(result, shape, meta=da.utils.meta_from_array(like, len(shape), dtype))
+    return da.from_delayed(result, shape, meta=np.empty((0,) * len(shape), dtype, like=like))
 
 
 def _add(*parts: Any) -> Any:

@@ -109,6 +109,61 @@ def test_bincount_joins_partial_results_of_different_lengths(xp):
         np.testing.assert_array_equal(result, expected, strict=True)
 
 
+MERGING = ("sum", "mean", "max", "min", "prod", "count", "var", "std", "argmax", "argmin")
+MERGING += ("logsumexp", "first", "last", "any", "all")
+
+
+def assert_as_unchunked(xp, data, chunks, ids, reduce=MERGING, **options):
+    lazy = chunked_ops.segment_reduce(
+        chunked(xp, data, chunks), ids=chunked(xp, ids, 37), reduce=reduce, **options
+    )
+    expected = cupyops.segment_reduce(data, ids=ids, reduce=reduce, **options)
+    for name, each, result, whole in zip(reduce, lazy, da.compute(*lazy), expected, strict=True):
+        assert type(result) is type(each._meta) is xp.ndarray
+        assert each.dtype == result.dtype == whole.dtype, name
+        result = result if xp is np else result.get()
+        tolerance = 8 * np.finfo(whole.dtype).eps if whole.dtype.kind in "fc" else 0
+        np.testing.assert_allclose(result, whole, tolerance, err_msg=name, strict=True)
+    return lazy
+
+
+@pytest.mark.parametrize("skipna", [False, True])
+def test_every_statistic_merges_over_chunks_of_rows_and_columns(xp, skipna):
+    data = VALUES.copy()
+    data[RNG.random(data.shape) < 0.05] = np.nan
+    data[ROWS == 2, 0], data[ROWS == 3, 1], data[[5, 80], 2] = np.nan, -np.inf, np.inf
+    chunks = ((20, 0, 1, 9, 30, 30), (2, 1))
+    options = {"num_segments": 8, "skipna": skipna, "ddof": 1}
+    sums, *_ = assert_as_unchunked(xp, data, chunks, ROWS - 1, **options)
+    assert sums.chunks == ((8,), (2, 1))
+
+
+@pytest.mark.parametrize("reduce", [("argmax", "argmin", "sum", "var"), ("first", "last")])
+def test_the_tiles_of_a_label_image_give_positions_in_the_whole(xp, reduce):
+    data = VALUES.astype(np.int8).reshape(3, 9, 10)
+    assert_as_unchunked(xp, data, (2, 4, 3), ROWS.reshape(9, 10), reduce, axis=1)
+
+
+def test_dtypes_and_fill_values_are_the_unchunked_ones(xp):
+    data, options = (VALUES[:, 0] + 200).astype(np.uint8), {"num_segments": 9, "fill_value": -3}
+    assert_as_unchunked(xp, data, 20, ROWS, ("sum", "argmax", "count"), dtype=np.int64, **options)
+    complex_data = VALUES[:, 0] + 1j * VALUES[:, 1]
+    assert_as_unchunked(xp, complex_data, 20, ROWS, ("mean", "std", "max", "argmin"), **options)
+    assert_as_unchunked(xp, data[:0], 20, ROWS[:0], ("mean",))
+
+
+def test_merged_statistics_are_stable_and_rounded_once(xp):
+    data, ids = (1e4 + RNG.standard_normal(9000)).astype(np.float32), np.zeros(9000, np.int8)
+    variance = chunked_ops.segment_reduce(chunked(xp, data, 1000), ids=ids, reduce="var")
+    np.testing.assert_allclose(computed(xp, variance), [data.astype(float).var()], 1e-6)
+    ones = chunked(xp, np.repeat(np.float16([1, -1]), [2051, 2049]), 2051)
+    assert computed(xp, chunked_ops.segment_reduce(ones, ids=ids[:4100])).tolist() == [2]
+
+
+def reduced(data=(1.0,), ids=(0,), **options):
+    return chunked_ops.segment_reduce(data, ids=ids, **options)
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -143,6 +198,12 @@ def test_histogram_of_chunks_of_unknown_size(xp):
 @pytest.mark.parametrize(
     ("error", "message", "call"),
     [
+        (ValueError, "median of a segment cannot be merged", lambda: reduced(reduce="median")),
+        (ValueError, "logsumexp", lambda: reduced(reduce="mode")),
+        (ValueError, "does not match", lambda: reduced(ids=[0, 1])),
+        (ValueError, "non-negative", lambda: reduced(num_segments=-1)),
+        (ValueError, "compute_chunk_sizes", lambda: reduced(da.ones(2)[da.ones(2) > 0])),
+        (TypeError, "integers", lambda: reduced(ids=[0.5])),
         (TypeError, "integers", lambda: chunked_ops.scatter_add(np.zeros(2), [0.5], 1)),
         (ValueError, "one dimension", lambda: chunked_ops.scatter_add(np.zeros(2), [[0]], 1)),
         (ValueError, "broadcast", lambda: chunked_ops.scatter_add(np.zeros(2), [0], [1, 2])),
