@@ -1,6 +1,7 @@
 """Fast, exact indexing, scatter and softmax kernels for CuPy."""
 
 from cupyops import _pickles
+from cupyops import ndimage as ndimage
 from cupyops._core.options import options
 from cupyops._dropin import install, profile, report, uninstall
 from cupyops._ops.argmax import argmax, argmin

@@ -1,6 +1,6 @@
 """What the examples share: the array module, the size flag and the timing.
 
-On a GPU, `cp` is CuPy and `special` is cupyx.scipy.special, with nothing changed.
+On a GPU, `cp` is CuPy, and `ndimage` and `special` are those of cupyx.scipy, with nothing changed.
 """
 
 import argparse
@@ -24,11 +24,12 @@ class HostPath:
 
 if PROBLEM:
     cp = special = HostPath()
+    ndimage = cupyops.ndimage
 else:
     import cupy as cp
-    from cupyx.scipy import special
+    from cupyx.scipy import ndimage, special
 
-__all__ = ["compare", "cp", "size_flag", "special"]
+__all__ = ["compare", "cp", "ndimage", "size_flag", "special"]
 
 
 def size_flag(description, meaning, default):

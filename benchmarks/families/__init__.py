@@ -14,6 +14,7 @@ from . import (
     gather_scatter,
     histograms,
     indexing,
+    ndimage,
     sampling,
     scatter,
     segments,
@@ -25,7 +26,7 @@ from . import (
 GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
     "Order statistics and sampling": (argmax, sampling),
-    "Grouped statistics": (histograms, gather_scatter),
+    "Grouped statistics": (histograms, ndimage, gather_scatter),
     "Making and finding indices": (sets,),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]
@@ -48,7 +49,7 @@ def case_type(work: Workload) -> type[Case]:
 def parse(name: str) -> Workload:
     """Read a name such as "take f16 (50257, 4096) axis=0 n=32768 zipf, int32, misaligned"."""
     case, fields = _match(name)
-    shape = tuple(int(extent) for extent in fields.get("shape", fields.get("n", "")).split(", "))
+    shape = tuple(map(int, re.split(", |x", fields.get("shape", fields.get("n", "")))))
     axis = int(fields.get("axis", case.default_axis))
     if not -len(shape) <= axis < len(shape):
         raise ValueError(f"{name!r} has no axis {axis}")

@@ -65,6 +65,7 @@ class Statistic(NamedTuple):
     coordinate: int | None = None  # a sum weights each row by its index on this axis of the ids
     out: Any = None
     is_result: bool = True  # or a temporary, if there is no `out`
+    nan_is_last: bool = False  # "min", "argmin" and "median" of floats order NaN as a sort does
 
     @property
     def empty(self) -> Any:

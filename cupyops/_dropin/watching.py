@@ -19,7 +19,7 @@ from cupyops._runtime.intake import is_device_array
 if TYPE_CHECKING:
     from cupyops._dropin.routing import Hook
 
-_NAMESPACES = ("cupyops",)
+_NAMESPACES = ("cupyops", "cupyops.ndimage")
 
 
 def watch(indexing: bool | None, undo: ExitStack) -> None:

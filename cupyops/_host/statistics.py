@@ -54,6 +54,9 @@ class _Groups:
     def reduced(self, statistic: Statistic) -> NDArray[Any]:
         name, values = statistic.name, self.values
         match name:
+            case "min" | "argmin" if statistic.nan_is_last:
+                least = self.at(self.order, self.runs.starts[:, None, None])
+                return self.at(values if name == "min" else self.positions, least)
             case "count":
                 return self.counts
             case "var" | "std":
@@ -73,7 +76,7 @@ class _Groups:
             case "any" | "all":
                 return self.total("maximum" if name == "any" else "minimum", values.astype(BOOL))
             case "median":
-                return self.median()
+                return self.median(statistic.nan_is_last)
         if TOTALS[name] in EXTREMES:
             return self.total(TOTALS[name], values)
         values = lifted(values, statistic.dtype, accumulator(statistic.dtype))
@@ -110,11 +113,16 @@ class _Groups:
         result += shift
         return result
 
-    def median(self) -> NDArray[Any]:
+    @property
+    def order(self) -> NDArray[Any]:
+        """That of a stable sort within each segment. NaN comes last."""
         run = self.for_each_row(self.runs.starts)[:, None, None]
-        order = np.lexsort(np.broadcast_arrays(self.values, run), axis=0)  # NaN comes last
-        ordered = np.take_along_axis(self.values, order, axis=0).astype(FLOAT64)
+        order: NDArray[Any] = np.lexsort(np.broadcast_arrays(self.values, run), axis=0)
+        return order
+
+    def median(self, nan_is_last: bool) -> NDArray[Any]:
+        ordered = np.take_along_axis(self.values, self.order, axis=0).astype(FLOAT64)
         starts = self.runs.starts[:, None, None]
         low, high = (self.at(ordered, starts + n // 2) for n in (self.counts - 1, self.counts))
         middle = np.where(low == high, low, (low + high) / 2)
-        return np.where(self.total("maximum", self.is_nan), np.nan, middle)
+        return np.where(self.total("maximum", self.is_nan & (not nan_is_last)), np.nan, middle)

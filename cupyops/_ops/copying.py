@@ -1,5 +1,7 @@
 """Allocations, copies, casts and fills, for the families that need one as a step."""
 
+import numpy as np
+
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape, coalesce
@@ -26,6 +28,14 @@ def copy_into(result: Traced, source: Traced) -> Traced:
     plan = plan_put(result.trace.spec, whole(result.shape), "wrap", result.layout, source.layout)
     result.trace.run(plan, result, source)
     return result
+
+
+@host_path(np.broadcast_to)
+def broadcast(array: Traced, shape: Shape) -> Traced:
+    """A view, of a shape that the array's broadcasts to."""
+    strides = tuple(step * array.dtype.itemsize for step in array.layout.steps_over(shape))
+    layout = array.layout._replace(shape=shape, strides=strides)
+    return Traced(array.trace, array.operand._replace(layout=layout), None)
 
 
 def filled(array: Array, value: object) -> Array:

@@ -49,20 +49,22 @@ def _membership(element: Traced, tests: Traced, invert: bool) -> Array:
     return result
 
 
-@host_path(host.positions_in)
-def positions_in(index: Traced, values: Traced) -> Array:
-    """For each of `values`, the lowest flat position in `index` of an equal element, or -1.
+@host_path(lambda index, *arrays: [host.positions_in(index, values) for values in arrays])
+def positions_in(index: Traced, *arrays: Traced) -> list[Array]:
+    """For each element of each array, the lowest flat position in `index` of an equal one, or -1.
 
-    The result is a dense temporary of the shape of `values`: int32, or int64 for a huge `index`.
+    Elements are compared as those of `index` and of the first array are. Each result is a dense
+    temporary of its array's shape: int32, or int64 for a huge `index`.
     """
-    trace = values.trace
+    trace = index.trace
     dtype = INT32 if index.size <= trace.spec.max_narrow_offset else INT64
-    result = trace.temporary(values.shape, dtype)
-    if not index.size or not values.size:
-        return filled(result, -1)
-    join, memory = _table(index, values, "positions")
-    trace.run(join.plan_positions(values.layout, dtype), memory, values, result)
-    return result
+    results = [trace.temporary(values.shape, dtype) for values in arrays]
+    if not index.size:
+        return [filled(result, -1) for result in results]
+    join, memory = _table(index, arrays[0], "positions")
+    for values, result in zip(arrays, results, strict=True):
+        trace.run(join.plan_positions(values.layout, dtype), memory, values, result)
+    return results
 
 
 def _table(keys: Traced, other: Traced, payload: Payload) -> tuple[Join, Traced]:

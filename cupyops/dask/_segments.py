@@ -134,7 +134,9 @@ class _Job:
 
 def _merged(counts: tuple[Any, Any], statistic: Partial, a: State, b: State) -> State:
     arrays = zip(a, b, statistic.merge(a, b, counts), strict=True)
-    return tuple([np.where(counts[0] == 0, y, np.where(counts[1] == 0, x, z)) for x, y, z in arrays])
+    return tuple(
+        [np.where(counts[0] == 0, y, np.where(counts[1] == 0, x, z)) for x, y, z in arrays]
+    )
 
 
 def _graph(job: _Job, data: Any, ids: Any, num_segments: int | None) -> list[Any]:

@@ -14,6 +14,14 @@ DEVICE bool has_nan(T value) {
   else return kIsFloat<T> && ordered_key(value) == Bits<sizeof(T)>(-1);
 }
 
+// NaN equals nothing. Nor does a 64-bit integer whose top bit is set, if one of the two arrays that
+// are compared is signed and the other is not.
+template <class T>
+DEVICE bool can_match(T value, bool signs_differ) {
+  if constexpr (kSame<T, u64>) return !signs_differ || i64(value) >= 0;
+  else return !has_nan(value);
+}
+
 // T is the type that the elements are converted to.
 template <class T, class Source, class I, int kRank>
 struct Elements {

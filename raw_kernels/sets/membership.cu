@@ -5,9 +5,8 @@
 
 namespace cupyops {
 
-// Inserts every element that can equal one of the other array's: no NaN, and with `signs_differ`
-// no 64-bit integer whose top bit is set. `firsts`, if given, starts as zeros and gets the
-// complement of each slot's lowest position.
+// Inserts every element that `can_match` one of the other array's. `firsts`, if given, starts as
+// zeros and gets the complement of each slot's lowest position.
 template <int kItems, class T, class Slot, class Elements>
 DEVICE void build_table(HashTable<T, Slot> table, BloomFilter filter, NonDeduced<Slot>* firsts,
                         Elements elements, bool signs_differ) {
@@ -15,9 +14,7 @@ DEVICE void build_table(HashTable<T, Slot> table, BloomFilter filter, NonDeduced
     u32 wanted = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      bool can_match = !has_nan(values[i]);
-      if constexpr (kSame<T, u64>) can_match = !signs_differ || i64(values[i]) >= 0;
-      wanted |= u32(can_match && first + i * kBlock < elements.size) << i;
+      wanted |= u32(can_match(values[i], signs_differ) && first + i * kBlock < elements.size) << i;
     }
     Slot slots[kItems];
     const u32 inserted = table.find_or_insert(values, wanted, slots);

@@ -87,8 +87,8 @@ struct SegmentValues {
   Order row_at;
   Offsets offsets;
   i64 segments, rows, width, chunk;
-  bool skip_nan;
-  Counts* tallies;  // [chunk][column][pass]
+  bool skip_nan, nan_is_last;  // with neither, NaN makes the median NaN
+  Counts* tallies;             // [chunk][column][pass]
 
   // A segment longer than a chunk has the tallies of the first chunk that starts in it.
   DEVICE Counts* tallies_of(i64 first, i64 column) const {
@@ -113,7 +113,8 @@ struct SegmentValues {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const bool exists = first + i * kWarp < stop && found[i] >= 0;
-      const bool nan = kIsFloat<T> && is_nan(convert<Select<kIsHalf<T>, float, T>>(values[i]));
+      const bool nan =
+          kIsFloat<T> && !nan_is_last && is_nan(convert<Select<kIsHalf<T>, float, T>>(values[i]));
       entries[i] = {ordered_key(values[i]), exists && !nan, exists && nan && !skip_nan};
     }
   }

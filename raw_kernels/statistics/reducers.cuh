@@ -29,6 +29,14 @@ struct TheValue {
   }
 };
 
+// Its minimum is that of the values, with NaN as the greatest.
+struct TheKey {
+  template <class E>
+  static DEVICE auto of(const E& element) {
+    return ordered_key(element.value);
+  }
+};
+
 struct TheRow {
   template <class E>
   static DEVICE auto of(const E& element) {
@@ -125,8 +133,9 @@ struct WideInteger {
 // The first row that holds the maximum or the minimum, or else the first that holds NaN. The state
 // is one integer, with the value's rank above the complement of the row, and the largest wins.
 //
-//   kWords  1 where the rank and the row have 32 bits each; else one for the row and each real part
-template <bool kIsMax, int kWords>
+//   kWords    1 where the rank and the row have 32 bits each; else one for the row and each part
+//   kNanWins  or else NaN is the greatest value
+template <bool kIsMax, int kWords, bool kNanWins>
 struct BestRow {
   using Operation = Maximum;
   using Accumulator = Select<kWords == 1, u64, WideInteger<kWords>>;
@@ -161,7 +170,7 @@ struct BestRow {
   template <class V>
   static DEVICE u64 rank(V value) {
     const auto key = ordered_key(value);
-    return is_nan(value) ? ~u64(0) : decltype(key)(kIsMax ? key : ~key);
+    return kNanWins && is_nan(value) ? ~u64(0) : decltype(key)(kIsMax ? key : ~key);
   }
 };
 

@@ -25,6 +25,15 @@ struct TotalOf {
   }
 };
 
+// The V whose ordered key a reducer holds.
+template <int k, class V>
+struct ValueOf {
+  template <class States>
+  DEVICE V operator()(const States& states, i64) const {
+    return from_key<V>(part<k>(states));
+  }
+};
+
 template <int k>
 struct CountOf {
   template <class States>

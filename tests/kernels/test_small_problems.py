@@ -57,6 +57,7 @@ FAMILIES = {
     "segment_reduce": by_offsets(cupyops.segment_reduce),
     "segment_reduce by ids": by_ids(cupyops.segment_reduce, reduce="mean"),
     "statistics by ids": by_ids(cupyops.segment_reduce, reduce=("var", "last", "median")),
+    "ndimage": lambda rows, n, m: Call(cupyops.ndimage.mean, rows(n), i64(n, 1), i64(m)),
     "gather_reduce": lambda rows, n, m: Call(cupyops.gather_reduce, rows(K), i64(n), i64(m + 1)),
     "gather_scatter": lambda rows, n, m: Call(
         cupyops.gather_scatter, rows(m), i64(n), rows(K), i64(n)

@@ -9,6 +9,7 @@ SIZES = {
     "graph_attention": 10_000,
     "graph_decoding": 8,
     "group_means": 5000,
+    "image_regions": 30,
     "ptychography": 100,
 }
 

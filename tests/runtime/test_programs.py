@@ -118,6 +118,8 @@ CHANGING = {
         cupyops.segment_reduce, f32(n, 64), ids=i32(n), num_segments=50, reduce=("std", "median")
     ),
     "bags": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n), i64(65)),
+    "regions of more rows": lambda n: Call(cupyops.ndimage.mean, f32(n, 99), i32(n, 99), i32(999)),
+    "more regions": lambda n: Call(cupyops.ndimage.minimum, f32(500, 500), i32(500, 500), i64(n)),
     "isin": lambda n: Call(cupyops.isin, i64(n), i64(n // 9)),
     "unique": lambda n: Call(cupyops.unique, i32(n), return_inverse=True),
     "unique rows": lambda n: Call(cupyops.unique, f32(n, 3), axis=0),

@@ -96,7 +96,7 @@ def test_bad_arguments(device):
 
 @operation
 def _positions(values, index):
-    positions = positions_in(index, values)
+    (positions,) = positions_in(index, values)
     return copy_into(empty(values, values.shape, positions.dtype), positions)
 
 

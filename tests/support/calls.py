@@ -97,6 +97,10 @@ CAPTURABLE = {
         d.values, ids=d.rows, num_segments=ROWS, reduce="median"
     ),
     "gather_reduce": lambda d: ops.gather_reduce(d.x, d.rows, d.offsets),
+    "ndimage.sum_labels": lambda d: ops.ndimage.sum_labels(d.x, d.along, d.labels),
+    "ndimage.minimum, hashed": lambda d: ops.ndimage.minimum(d.x, d.along, d.rows),
+    "ndimage.mean, one region": lambda d: ops.ndimage.mean(d.x, d.mask),
+    "ndimage.center_of_mass": lambda d: ops.ndimage.center_of_mass(d.logs, d.along, [3, 1])[1],
     "isin": lambda d: ops.isin(d.rows, d.labels),
     "isin, many tests": lambda d: ops.isin(d.labels, d.long),
     "gather_reduce, no offsets": lambda d: ops.gather_reduce(d.x, d.along),
@@ -132,6 +136,7 @@ SYNCHRONISING = {
     "argwhere": lambda d: ops.argwhere(d.mask),
     "repeat": lambda d: ops.repeat(d.x, d.labels, axis=0),
     "bincount": lambda d: ops.bincount(d.rows),
+    "ndimage.maximum, one region": lambda d: ops.ndimage.maximum(d.x, d.along, 3),
     "unique": lambda d: ops.unique(d.rows, return_inverse=True)[1],
     "unique, hashed": lambda d: ops.unique(d.long, return_counts=True)[1],
     "unique, rows": lambda d: ops.unique(d.x, axis=0),

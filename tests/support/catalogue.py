@@ -135,6 +135,12 @@ CALLS = {
         reduce=("logsumexp", "all"),
         skipna=True,
     ),
+    # Image regions
+    "means of regions": Call(
+        cupyops.ndimage.mean, f32(4 * K, 4 * K), i32(4 * K, 4 * K), i32(4 * K)
+    ),
+    "minima of a few regions": Call(cupyops.ndimage.minimum, f16(K, K), u64(K, 1), i8(3)),
+    "the foreground's center": Call(cupyops.ndimage.center_of_mass, u16(K, K, 9), f32(K, K, 9)),
     # Sets
     "isin": Call(cupyops.isin, i64(64 * M), i64(100 * K)),
     "isin of many tests": Call(cupyops.isin, f16(K, layout="stepped"), c128(8 * G)),

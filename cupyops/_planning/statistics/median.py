@@ -41,7 +41,7 @@ def _grouped(problem: Problem, block: int) -> tuple[Struct, Struct, LaunchPlan, 
     return order, clamped(offsets, INT64, 1, rows), plan, scratch
 
 
-def plan_median(problem: Problem, dtype: DType) -> LaunchPlan:
+def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan:
     """Of at least one row, into a result that is not empty."""
     spec, tuning, itype = problem.spec, problem.spec.tuned(StatisticsTuning), problem.offset_type()
     rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
@@ -60,7 +60,7 @@ def plan_median(problem: Problem, dtype: DType) -> LaunchPlan:
     values = Struct(
         f"segment_median::SegmentValues<{', '.join(map(str, types))}, "
         f"{order.ctype}, {offsets.ctype}>",
-        (Pointer(DATA), *places, order, offsets, *sizes, problem.skipna, tallies),
+        (Pointer(DATA), *places, order, offsets, *sizes, problem.skipna, nan_is_last, tallies),
     )
 
     launches, shared = list(grouping.launches), warps * tally_bytes

@@ -62,7 +62,7 @@ def plan_statistics(
 ) -> LaunchPlan:
     """One of the `passes`, over at least one row and into results that are not empty."""
     if statistics[0].name == "median":
-        return plan_median(problem, statistics[0].dtype)
+        return plan_median(problem, statistics[0].dtype, statistics[0].nan_is_last)
     fusion = Fusion(problem, problem.offset_type(), statistics)
     if problem.kind != "ids":
         return _by_bounds(fusion, SegmentBounds(problem.kind, problem.segments))

@@ -71,7 +71,9 @@ class _Reducers:
                 parts = ("TheValue", "ImaginaryPart") if self.data.kind == "c" else ("TheValue",)
                 return [self._moments(self._real(dtype), each) for each in parts]
             case "argmax" | "argmin":
-                return [self._best_row(name == "argmax")]
+                return [self._best_row(name == "argmax", not statistic.nan_is_last)]
+            case "min" if statistic.nan_is_last:
+                return [_fold("minimum", np.dtype(f"u{accumulator(self.data).itemsize}"), "TheKey")]
             case "logsumexp":
                 real = self._real(dtype)
                 ctype, nbytes = f"Fold<SumOfExponentials<{C_TYPES[real]}>, TheValue>", real.itemsize
@@ -94,10 +96,11 @@ class _Reducers:
         nbytes = round_up(3 * real.itemsize, word) + word
         return Reducer(ctype, nbytes, word, Cell.SHIFTED_SUMS, 8, rounds=True, knows_empty=True)
 
-    def _best_row(self, is_max: bool) -> Reducer:
+    def _best_row(self, is_max: bool, nan_wins: bool) -> Reducer:
         narrow = max(self.data.itemsize, self.index.itemsize) <= 4
         words = 3 if self.data.kind == "c" else 1 if narrow else 2
-        ctype, cell = f"BestRow<{str(is_max).lower()}, {words}>", Cell.SWAPPED
+        ctype = f"BestRow<{str(is_max).lower()}, {words}, {str(nan_wins).lower()}>"
+        cell = Cell.SWAPPED
         return Reducer(ctype, 8 * words, 8, Cell.ATOMIC if narrow else cell, 8 * words, False, True)
 
 
@@ -157,6 +160,10 @@ class Fusion:
                 return Struct(f"VarianceOf<{root}, {numbers}>", (statistic.ddof,))
             case "argmax" | "argmin":
                 return Struct(f"PositionOf<{numbers}, {used[0].ctype}>")
+            case "min" if statistic.nan_is_last:
+                return Struct(
+                    f"ValueOf<{numbers}, {C_TYPES[accumulator(self.problem.data.dtype)]}>"
+                )
             case "logsumexp":
                 return Struct(f"LogarithmOf<{numbers}>")
             case "first" | "last":

@@ -1,0 +1,1 @@
+"""Plans the measurements of labelled images."""
