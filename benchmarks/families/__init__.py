@@ -14,6 +14,7 @@ from . import (
     gather_scatter,
     histograms,
     indexing,
+    indices,
     ndimage,
     sampling,
     scatter,
@@ -27,7 +28,7 @@ GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
     "Order statistics and sampling": (argmax, sampling),
     "Grouped statistics": (histograms, ndimage, gather_scatter),
-    "Making and finding indices": (sets,),
+    "Making and finding indices": (indices, sets),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]
 
