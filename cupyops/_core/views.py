@@ -6,7 +6,7 @@ from typing import Any
 from cupyops._core.layout import Layout, Shape
 
 
-def _range(item: slice, size: int) -> tuple[int, int, int]:
+def slice_range(item: slice, size: int) -> tuple[int, int, int]:
     """The start, length and step of a slice."""
     step = 1 if item.step is None else item.step
     first, last = (0, size) if step > 0 else (-1, size - 1)
@@ -33,7 +33,7 @@ def sliced(layout: Layout, key: Sequence[Any]) -> tuple[Layout, int]:
     for item in items:
         size, stride = (1, 0) if item is None else next(axes)
         if item is None or isinstance(item, slice):
-            start, length, step = _range(item or slice(None), size)
+            start, length, step = slice_range(item or slice(None), size)
             shape.append(length)
             strides.append(stride * step)
         else:

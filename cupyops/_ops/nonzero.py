@@ -51,6 +51,11 @@ def argwhere(a: Any, *, size: int | None = None, fill_value: Fill = 0) -> Array:
     return _argwhere(main_array(a, "a"), *_padding(size, fill_value))
 
 
+def nonzero_as_columns(a: Any) -> Array:
+    """`nonzero` in CuPy's layout: views of one array that has a row for each element."""
+    return _columns(main_array(a, "a"))
+
+
 def _padding(size: Any, fill_value: Any) -> tuple[int | None, Fill]:
     size = None if size is None else non_negative(size, "size")
     if isinstance(fill_value, list | tuple):
@@ -84,8 +89,7 @@ def _nonzero(a: Array, size: int | None, fill: Fill) -> Array:
 
 
 @operation
-def nonzero_as_columns(a: Array) -> Array:
-    """`nonzero` in CuPy's layout: views of one array that has a row for each element."""
+def _columns(a: Array) -> Array:
     _require_axes(a)
     rows = _coordinates(a, a.shape, None, (0,) * a.ndim, True)
     return tuple([rows[:, axis] for axis in range(a.ndim)])

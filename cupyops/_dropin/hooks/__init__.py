@@ -4,9 +4,11 @@ from cupyops._dropin.hooks import (
     argmax,
     histograms,
     indexing,
+    indices,
     masks,
     ndimage,
     scatter,
+    search,
     sets,
     softmax,
 )
@@ -15,9 +17,11 @@ HOOKS = (
     *argmax.HOOKS,
     *histograms.HOOKS,
     *indexing.HOOKS,
+    *indices.HOOKS,
     *masks.HOOKS,
     *ndimage.HOOKS,
     *scatter.HOOKS,
+    *search.HOOKS,
     *sets.HOOKS,
     *softmax.HOOKS,
 )
