@@ -28,6 +28,8 @@ CALLS = {
     "bincount": lambda a, i, b: cupyops.bincount(i),
     "segment_reduce": lambda a, i, b: cupyops.segment_reduce(b, ids=i, reduce="mean"),
     "gather_reduce": lambda a, i, b: cupyops.gather_reduce(a, i, [0, 100, 500]),
+    "gather_scatter": lambda a, i, b: cupyops.gather_scatter(a, i, b, i),
+    "histogram": lambda a, i, b: cupyops.histogram(b),
     "segment_softmax": lambda a, i, b: cupyops.segment_softmax(b, lengths=[100, 400]),
 }
 

@@ -126,6 +126,8 @@ IN_64_DIMENSIONS = {
     "segment_reduce": lambda a: cupyops.segment_reduce(a, ids=[0, 0], reduce="mean"),
     "segment_softmax": lambda a: cupyops.segment_softmax(a, lengths=[2]),
     "gather_reduce": lambda a: cupyops.gather_reduce(a, [1, 1], [0, 2], weights=[1.0, 2.0]),
+    "gather_scatter": lambda a: cupyops.gather_scatter(a, [1, 1], a, [0, 1], weights=[1, 2]) or a,
+    "histogram": lambda a: cupyops.histogram(a, 4, weights=a)[0],
     "softmax": lambda a: cupyops.softmax(a, -1, where=[True, True, False]),
     "logsumexp": lambda a: cupyops.logsumexp(a, 0, b=[1.0, 2.0, 3.0]),
     "cross_entropy": lambda a: cupyops.cross_entropy(a, np.ones(a.shape[:-1], int)),

@@ -78,3 +78,18 @@ def test_bags_from_a_huge_table_into_a_huge_result():
     assert_follows(
         result, table.shape, lambda i: pattern((ROWS - 1 - i // WIDTH) * WIDTH + i % WIDTH)
     )
+
+
+def test_a_histogram_of_a_huge_number_of_samples():
+    x = made(N, np.int8)
+    counts, _ = cupyops.histogram(x, 113, (0, 113))
+    assert counts.tolist() == [N // 113 + (i < N % 113) for i in range(113)]
+    assert cupyops.histogram(x, 1, weights=x)[0].tolist() == [pattern_sum(N)]
+
+
+def test_a_gather_scatter_between_the_ends_of_huge_arrays():
+    a, table = made((ROWS, WIDTH), np.float16), made((ROWS, WIDTH), np.int8)
+    for deterministic in False, True:
+        expected = a[[0, -1]] + table[[-1, 0]]
+        cupyops.gather_scatter(a, [0, -1], table, [-1, 0], deterministic=deterministic)
+        assert a[[0, -1]].tolist() == expected.tolist()
