@@ -21,13 +21,14 @@ from . import (
     segments,
     sets,
     softmax,
+    statistics,
 )
 
 # Each group of families has a table and a mean of its own.
 GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
     "Order statistics and sampling": (argmax, sampling),
-    "Grouped statistics": (histograms, ndimage, gather_scatter),
+    "Grouped statistics": (histograms, statistics, ndimage, gather_scatter),
     "Making and finding indices": (indices, sets),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]
