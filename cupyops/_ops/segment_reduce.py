@@ -1,5 +1,6 @@
 """`segment_reduce`: takes in its arguments, and says which statistics they ask for."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from cupyops._ops.statistics import reduce_statistics
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import host_array, main_array, output_array
 from cupyops._runtime.tracing import Array
+
+_REMEMBERED_FILLS = 256  # a checked cast costs as much as the rest of a call
 
 
 def segment_reduce(
@@ -118,8 +121,14 @@ def _held(fill_value: Any, dtype: DType) -> Array | None:
     value = host_array(fill_value, "fill_value")
     if value.ndim:
         raise bad_value(f"fill_value must be a scalar, not of shape {value.shape}")
-    if value.dtype.kind == "c" and dtype.kind != "c":
+    return _cast(value.tobytes(), value.dtype, dtype)
+
+
+@lru_cache(_REMEMBERED_FILLS)
+def _cast(bits: bytes, source: DType, dtype: DType) -> Array | None:
+    if source.kind == "c" and dtype.kind != "c":
         return None
+    value = np.frombuffer(bits, source).reshape(())
     with np.errstate(all="ignore"):
         cast = value.astype(dtype)
     return cast if is_inexact(dtype) or cast.item() == value.item() else None

@@ -11,6 +11,7 @@ import cupyops
 from cupyops._planning.gather_scatter.edges import EdgeTuning
 from cupyops._planning.indexing.move import MoveTuning
 from tests.segments.segmenting import malformed_lengths, malformed_offsets
+from tests.statistics.reference import check
 from tests.support.arrays import assert_same_bits, bfloat16, random_bits
 from tests.support.references import (
     along_axis,
@@ -169,6 +170,18 @@ def test_malformed_segments_touch_nothing_outside(unpooled, rng, shape):
     result = cupyops.segment_reduce(data, offsets=[0, 1, 8, 9])
     assert_same_bits(unpooled.get(result), np.add.reduceat(values, [0, 1, 8]))
     assert_same_bits(unpooled.get(data), values)
+
+
+@pytest.mark.parametrize("form", ["ids", "ids in order", "offsets"])
+def test_statistics_read_no_row_past_the_last(unpooled, rng, form):
+    names, count = ("var", "argmin", "last", "median"), 9
+    ids = np.resize(extreme_indices(np.int16, count), 4099)
+    data, where = small_integers(rng, ids.size, np.float16), None
+    if form == "offsets":
+        for offsets in map(unpooled.put, malformed_offsets(ids.size)):
+            cupyops.segment_reduce(unpooled.put(data), offsets=offsets, reduce=names)
+        ids, where = np.full(ids.size, count - 1), {"offsets": [0] * count + [ids.size]}
+    check(unpooled, names, data, ids, count, where, deterministic=form == "ids in order")
 
 
 def test_extreme_ids(unpooled, rng):
