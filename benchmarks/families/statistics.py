@@ -60,6 +60,18 @@ def _torch_mean(work: Workload, rows: Any, ids: Any) -> Any:
     return totals / counts.clamp(min=1)[:, None]
 
 
+def _runs(work: Workload, ids: cupy.ndarray) -> tuple[cupy.ndarray, cupy.ndarray]:
+    """Where each segment starts among sorted ids, and its length."""
+    counts = cupy.bincount(ids, minlength=_segments(work))
+    return counts.cumsum() - counts, counts
+
+
+def _in_order(values: cupy.ndarray, ids: cupy.ndarray) -> cupy.ndarray:
+    """The rows by id, then by value, then by position."""
+    order = values.argsort()
+    return order[ids[order].argsort()]
+
+
 class _Statistic(Case):
     @staticmethod
     def least_bytes(work: Workload) -> float:
@@ -175,12 +187,10 @@ class SegmentArgmax(_Statistic):
         self.dtype = np.dtype(np.int64)
 
     def _exact(self, rows: cupy.ndarray, ids: cupy.ndarray) -> cupy.ndarray:
-        peaks = cupy.full((self.shape[0], rows.shape[1]), -np.inf)
-        cupy.maximum.at(peaks, ids, rows)
-        row, column = cupy.nonzero(rows == peaks[ids])
-        first = cupy.full(peaks.shape, np.inf)
-        cupy.minimum.at(first, (ids[row], column), row.astype(np.float64))
-        return cupy.where(first < np.inf, first, -1)
+        """By sorting, as CuPy's `maximum.at` rounds float64 to float32."""
+        starts, counts = _runs(self.work, ids)
+        firsts = [_in_order(-values, ids)[starts] for values in rows.T]
+        return cupy.where(counts[:, None] > 0, cupy.stack(firsts, axis=1), -1).astype(np.float64)
 
 
 class SegmentMedian(_Statistic):
@@ -193,11 +203,9 @@ class SegmentMedian(_Statistic):
     def in_cupy(work: Workload) -> Function:
         def median(*arrays: cupy.ndarray) -> cupy.ndarray:
             rows, ids = _as_rows(*arrays)
-            counts = cupy.bincount(ids, minlength=_segments(work))
-            starts, medians = counts.cumsum() - counts, []
+            (starts, counts), medians = _runs(work, ids), []
             for values in rows.T:
-                order = values.argsort()
-                ordered = values[order[ids[order].argsort()]]
+                ordered = values[_in_order(values, ids)]
                 low, high = ordered[starts + (counts - 1) // 2], ordered[starts + counts // 2]
                 medians.append(cupy.where(counts > 0, (low + high) / 2, 0))
             return cupy.stack(medians, axis=1).reshape(_result_shape(work))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cupyops._core.dtypes import BOOL, FLOAT32, HALVES, INT64
+from cupyops._core.dtypes import BOOL, FLOAT32, HALVES, INT64, is_inexact
 from cupyops._core.layout import Layout, Shape
 from cupyops._core.operations import EXTREMES, Op, identity
 from cupyops._core.segments import Segments
@@ -15,9 +15,8 @@ from cupyops._ops.scatter import scatter_selected
 from cupyops._ops.scatter_plan import key_type
 from cupyops._planning.scatter.methods import Request
 from cupyops._planning.segments.plans import plan_finish, plan_segments
-from cupyops._planning.statistics.plans import passes, plan_statistics
+from cupyops._planning.statistics.plans import is_plain_total, passes, plan_statistics
 from cupyops._planning.statistics.problem import Problem
-from cupyops._planning.statistics.tuning import StatisticsTuning
 from cupyops._runtime.tracing import Traced, host_path
 
 
@@ -33,25 +32,21 @@ def reduce_statistics(
     """A result for each statistic. The segments' rows lie along `axis`, or start at it."""
     trace, shape = data.trace, segments.reduced_shape(data.shape, axis)
     results = [_destination(each, shape, data, segments.array) for each in statistics]
+    key = None if segments.keyed is None else key_type(segments.keyed)
+    grouping = (segments.kind, segments.array.layout, segments.size, key)
+    problem = Problem(trace.spec, data.layout, axis, *grouping, skipna and is_inexact(data.dtype))
     if 0 in shape or not segments.rows:
         for result, statistic in zip(results, statistics, strict=True):
             copy_into(result, _empty(statistic, data))
-    elif not skipna and _is_plain_total(statistics, data, segments):
+    elif is_plain_total(problem, statistics):
         _total(results[0], data, segments, statistics[0], axis, deterministic)
     else:
-        key = None if segments.keyed is None else key_type(segments.keyed)
-        grouping = (segments.kind, segments.array.layout, segments.size, key)
-        problem = Problem(trace.spec, data.layout, axis, *grouping, skipna and _has_nan(data))
         for positions in passes(problem, statistics):
             fused = [statistics[i] for i in positions]
             plan = plan_statistics(problem, fused, deterministic)
             outputs = [a for i in positions for a in (results[i], _empty(statistics[i], data))]
             trace.run(plan, segments.keyed, data, segments.array, *outputs)
     return [delivered(result, each.out) for result, each in zip(results, statistics, strict=True)]
-
-
-def _has_nan(data: Traced) -> bool:
-    return data.dtype.kind not in "biu"
 
 
 def _destination(statistic: Statistic, shape: Shape, *inputs: Traced) -> Traced:
@@ -69,17 +64,6 @@ def _destination(statistic: Statistic, shape: Shape, *inputs: Traced) -> Traced:
 def _empty(statistic: Statistic, data: Traced) -> Traced:
     value = statistic.empty
     return value if isinstance(value, Traced) else data.trace.constant(value, statistic.dtype)
-
-
-def _is_plain_total(statistics: Sequence[Statistic], data: Traced, segments: Segments) -> bool:
-    """Whether one operation gives the whole result, with no state beyond its total."""
-    name, dtype, fill, _, coordinate, *_ = statistics[0]
-    if len(statistics) > 1 or name not in TOTALS or fill is not None or coordinate is not None:
-        return False
-    width = data.trace.spec.tuned(StatisticsTuning).scattered_width
-    if segments.kind == "ids" and data.size < width * segments.rows:
-        return name in ("sum", "prod")
-    return TOTALS[name] not in EXTREMES or dtype == data.dtype
 
 
 def _total(

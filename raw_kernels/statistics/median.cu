@@ -192,6 +192,23 @@ DEVICE void find_runs(i64* offsets, i64 segments, SortedById<K> order, i64 rows)
   }
 }
 
+// Copies one column into the order of its ids, so that every pass reads it contiguously. A thread
+// owns kItems rows of each tile, kBlock apart.
+template <int kItems, class T, class Offsets, class K>
+DEVICE void gather_by_id(NonDeduced<T>* to, Memory<T> column, Offsets offset_of,
+                         SortedById<K> order, i64 rows) {
+  for (i64 first = i64(blockIdx.x) * kBlock * kItems + threadIdx.x; first < rows;
+       first += i64(gridDim.x) * kBlock * kItems) {
+    T values[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      values[i] = column.read(offset_of(order(min(first + i * kBlock, rows - 1))))[0];
+#pragma unroll
+    for (int i = 0; i < kItems && first + i * kBlock < rows; ++i)
+      to[first + i * kBlock] = values[i];
+  }
+}
+
 // A thread owns one word at a time.
 DEVICE void clear_tallies(u64* words, i64 count) {
   for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock)
@@ -266,6 +283,7 @@ DEVICE void select_medians(Values values, Out* out, Out empty, typename Values::
 namespace cupyops {
 using segment_median::clear_tallies;
 using segment_median::find_runs;
+using segment_median::gather_by_id;
 using segment_median::select_medians;
 using segment_median::tally_long_segments;
 }  // namespace cupyops

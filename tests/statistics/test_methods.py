@@ -39,6 +39,17 @@ def test_tables_under_any_balance(kernels, rng, pattern, count):
     check(kernels, SOME[:-1], values(rng, ROWS), IDS[pattern](rng, count), count)
 
 
+def test_compact_cells_serve_segments_that_fit_in_no_other_way(kernels, rng):
+    data, ids = values(rng, 8 * ROWS), rng.integers(0, 300, 8 * ROWS)
+    with kernels.changed(shared_per_block=9 * K, multiprocessors=2):
+        check(kernels, ("var",), data, ids, 300)
+        spec = kernels.backend.spec
+    call = Call(
+        cupyops.segment_reduce, f32(ids.size), ids=i64(ids.size), num_segments=300, reduce="var"
+    )
+    assert ("SwappedCell" in str(call.on(spec).launches)) == (spec.max_swap_bytes == 16)
+
+
 def test_the_general_kernels_of_small_problems(kernels, rng):
     with kernels.tuned(SmallTuning()):
         check(kernels, SOME[:-1], values(rng, (999, 3)), rng.integers(0, 40, 999), 40)

@@ -115,7 +115,7 @@ CALLS = {
     # Segments
     "segment sum": Call(cupyops.segment_reduce, f32(2 * M, 128), offsets=i64(100 * K)),
     "segment maximum": Call(cupyops.segment_reduce, f16(M, 64), lengths=i32(K), reduce="max"),
-    "segment mean": _by_ids(i16(K, 16), i32(K), M, "mean"),
+    "segment mean": _by_ids(i16(M, 16), i32(M), M, "mean"),
     "reduceat": Call(cupyops.multiply.reduceat, c128(100), i64(10)),
     "bags": Call(cupyops.gather_reduce, f16(4 * M, 128), i64(2 * M), i64(64 * K)),
     "bags of one length": Call(cupyops.gather_reduce, f32(M, 64), i32(64 * K, 20)),
@@ -128,6 +128,8 @@ CALLS = {
     "positions by ids": _by_ids(f32(64 * M), i64(64 * M), 100_000, "argmax"),
     "regions": _by_ids(f64(4 * K, 4 * K), i32(4 * K, 4 * K), 4 * K, ("std", "argmin", "first")),
     "median by ids": _by_ids(f16(M, 3), i32(M), K, "median"),
+    "median of one column": _by_ids(f32(M), i32(M), K, "median"),
+    "variance in compact cells": _by_ids(f32(16 * M), i32(16 * M), 10_000, "std"),
     "statistics by offsets": Call(
         cupyops.segment_reduce,
         bf16(M, 64),

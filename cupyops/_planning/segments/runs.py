@@ -38,9 +38,10 @@ def reduce_runs(
     positions: int,
     budget: int | None = None,
     file: str = "segments/runs.cu",
+    tuning: RunsTuning | None = None,
 ) -> list[Launch]:
     """`budget` bounds the scratch, in bytes."""
-    tuning, columns = spec.tuned(RunsTuning), work.columns
+    tuning, columns = tuning or spec.tuned(RunsTuning), work.columns
     narrow = columns.is_narrow(spec)
     block, resident = block_size(spec, spec.tuned(RowsTuning).threads), tuning.blocks[narrow]
 

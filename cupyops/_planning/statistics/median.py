@@ -1,6 +1,9 @@
 """Plans the median of segments (median.cu)."""
 
+from typing import NamedTuple
+
 from cupyops._core.dtypes import C_TYPES, INT64, DType
+from cupyops._core.layout import Loop
 from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import (
     Kernel,
@@ -13,32 +16,63 @@ from cupyops._planning.common.plan import (
     ceil_div,
     launch,
     offset_calculator,
+    source,
 )
 from cupyops._planning.common.scan import clamped
+from cupyops._planning.common.small import is_small
 from cupyops._planning.segments.merge_path import SegmentBounds, Segments
 from cupyops._planning.segments.rows import IN
 from cupyops._planning.statistics.problem import DATA, RESULTS, Problem
 from cupyops._planning.statistics.tuning import StatisticsTuning
 
 _FILE = "statistics/median.cu"
+_IN_PLACE = Struct("segment_median::InPlace")
 _RADIX = 256
 _TALLY_BYTES_PER_ROW = 4  # at most, which leaves room for the sorted keys
 
 
-def _grouped(problem: Problem, block: int) -> tuple[Struct, Struct, LaunchPlan, Scratch]:
-    """The rows' order and the segments' offsets, the plan that makes them, and its kept scratch."""
-    spec, rows = problem.spec, problem.rows
-    if problem.kind != "ids":
-        scratch = Scratch()
-        segments = Segments.of(spec, scratch, SegmentBounds(problem.kind, problem.segments), rows)
-        plan = LaunchPlan(segments.launches)
-        return Struct("segment_median::InPlace"), segments.offsets, plan, scratch
+class _Grouped(NamedTuple):
+    """The data as consecutive segments, once `plan` has run."""
+
+    data: Pointer
+    row_loops: list[Loop]
+    order: Struct
+    offsets: Struct
+    plan: LaunchPlan
+    scratch: Scratch  # that is then still in use
+
+
+def _by_bounds(problem: Problem, bounds: SegmentBounds) -> _Grouped:
+    scratch = Scratch()
+    segments = Segments.of(problem.spec, scratch, bounds, problem.rows)
+    plan = LaunchPlan(segments.launches)
+    return _Grouped(Pointer(DATA), problem.row_loops, _IN_PLACE, segments.offsets, plan, scratch)
+
+
+def _by_ids(problem: Problem, itype: str, block: int) -> _Grouped:
+    spec, rows, items = (
+        problem.spec,
+        problem.rows,
+        problem.spec.tuned(StatisticsTuning).median_items,
+    )
     by_id, sorting, scratch = problem.sorted_rows()
     order = Struct(f"segment_median::SortedById<{by_id.key.name}>", (by_id.keyed,))
     offsets, kernel = scratch.take(8 * (problem.size + 1)), Kernel(_FILE, "find_runs", (), block)
     find = launch(spec, kernel, problem.size // block + 1, offsets, problem.size, order, rows)
-    plan = LaunchPlan([*sorting.launches, find], sorting.scratch)
-    return order, clamped(offsets, INT64, 1, rows), plan, scratch
+    data, loops, launches = Pointer(DATA), problem.row_loops, [*sorting.launches, find]
+
+    # A plan's order also says which rows to skip, so it has to be read at every pass.
+    if problem.width == 1 and problem.key is None and not is_small(spec, rows):
+        data = scratch.take(rows * problem.data.dtype.itemsize)
+        column = (source(DATA, problem.data), offset_calculator(itype, loops))
+        kernel, blocks = (
+            Kernel(_FILE, "gather_by_id", (items,), block),
+            ceil_div(rows, block * items),
+        )
+        launches.append(launch(spec, kernel, blocks, data, *column, order, rows))
+        loops, order = [Loop(rows, (1,))], _IN_PLACE
+    plan = LaunchPlan(launches, sorting.scratch)
+    return _Grouped(data, loops, order, clamped(offsets, INT64, 1, rows), plan, scratch)
 
 
 def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan:
@@ -47,20 +81,24 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
     block = block_size(spec, tuning.median_threads)
     warps, tally_bytes = block // spec.warp_size, _RADIX * int(itype[1:]) // 8 + 16
-    order, offsets, grouping, scratch = _grouped(problem, block)
+    data, row_loops, order, offsets, grouping, scratch = (
+        _by_ids(problem, itype, block)
+        if problem.kind == "ids"
+        else _by_bounds(problem, SegmentBounds(problem.kind, problem.segments))
+    )
 
     chunk = largest(tuning.median_chunk, width * (passes * tally_bytes // _TALLY_BYTES_PER_ROW))
     chunks = ceil_div(rows, chunk) if rows > chunk else 0
     words = chunks * width * (passes * tally_bytes // 8)
     tallies = scratch.take(8 * words) if chunks else None
-    row_loops, column_loops = problem.row_loops, problem.column_loops
+    column_loops = problem.column_loops
     types = (C_TYPES[problem.data.dtype], itype, len(row_loops), len(column_loops))
     places = (offset_calculator(itype, row_loops), offset_calculator(itype, column_loops, IN))
     sizes = (problem.size, rows, width, chunk)
     values = Struct(
         f"segment_median::SegmentValues<{', '.join(map(str, types))}, "
         f"{order.ctype}, {offsets.ctype}>",
-        (Pointer(DATA), *places, order, offsets, *sizes, problem.skipna, nan_is_last, tallies),
+        (data, *places, order, offsets, *sizes, problem.skipna, nan_is_last, tallies),
     )
 
     launches, shared = list(grouping.launches), warps * tally_bytes

@@ -8,11 +8,13 @@
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cupyops._core.statistics import Statistic
+from cupyops._core.operations import EXTREMES
+from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -26,14 +28,15 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.segments.merge_path import SegmentBounds, Segments, reduce_segments
 from cupyops._planning.segments.rows import Columns, Finish, RowReduction, RowsTuning
-from cupyops._planning.segments.runs import reduce_runs
+from cupyops._planning.segments.runs import RunsTuning, reduce_runs
 from cupyops._planning.statistics.median import plan_median
 from cupyops._planning.statistics.problem import SCRATCH_PER_ROW, Problem
 from cupyops._planning.statistics.reducers import Fusion
-from cupyops._planning.statistics.table import plan_table, suits_table
+from cupyops._planning.statistics.table import beats_scatters, plan_table, suits_table
 from cupyops._planning.statistics.tuning import StatisticsTuning
 
 _FILE = "statistics/in_order.cu"
+_SUM_BYTES = 8  # a state up to this size takes the tuning of sums
 
 
 def passes(problem: Problem, statistics: Sequence[Statistic]) -> Iterator[list[int]]:
@@ -55,6 +58,21 @@ def passes(problem: Problem, statistics: Sequence[Statistic]) -> Iterator[list[i
         fused.append(i)
     if fused:
         yield fused
+
+
+def is_plain_total(problem: Problem, statistics: Sequence[Statistic]) -> bool:
+    """Whether a scatter or a segment reduction by one operation is the best way to a result."""
+    statistic, *others = statistics
+    name, dtype = statistic.name, statistic.dtype
+    if others or problem.skipna or name not in TOTALS:
+        return False
+    if statistic.fill is not None or statistic.coordinate is not None or statistic.nan_is_last:
+        return False
+    if TOTALS[name] in EXTREMES and dtype != problem.data.dtype:
+        return False
+    if problem.kind != "ids" or name in ("sum", "prod"):  # which need no counts
+        return True
+    return not beats_scatters(Fusion(problem, problem.offset_type(), statistics))
 
 
 def plan_statistics(
@@ -95,7 +113,7 @@ def _row_reduction(fusion: Fusion, segments: int = 0) -> RowReduction:
         ([problem.segment_step], [loop.steps[0] for loop in problem.row_loops]),
         problem.rows,
         segments,
-        min(tuning.total_bytes, 4 * fusion.nbytes) if is_wide and fusion.nbytes > 8 else None,
+        tuning.total_bytes if is_wide and fusion.nbytes > _SUM_BYTES else None,
     )
     rows = fusion.rows(columns.broadcasts)
     return RowReduction(fusion.ctype, fusion.itype, columns, rows, _Finalized(fusion))
@@ -110,12 +128,22 @@ def _by_bounds(fusion: Fusion, bounds: SegmentBounds) -> LaunchPlan:
     return LaunchPlan([*segments.launches, *launches], scratch.nbytes)
 
 
+def _runs_tuning(fusion: Fusion) -> RunsTuning:
+    spec = fusion.problem.spec
+    sums, ours = spec.tuned(RunsTuning), spec.tuned(StatisticsTuning)
+    if fusion.nbytes <= _SUM_BYTES:
+        return sums
+    blocks, registers = (ours.run_blocks, sums.blocks[1]), (ours.run_registers, sums.registers[1])
+    return replace(sums, blocks=blocks, registers=registers)
+
+
 def _by_sorting(fusion: Fusion) -> LaunchPlan:
     problem, work = fusion.problem, _row_reduction(fusion)
     rows, sorting, scratch = problem.sorted_rows()
     budget = SCRATCH_PER_ROW * problem.rows + problem.result.size * fusion.nbytes - scratch.nbytes
     runs = rows.runs(work.itype)
-    launches = reduce_runs(problem.spec, scratch, work, runs, problem.rows, budget, _FILE)
+    tuning = _runs_tuning(fusion)
+    launches = reduce_runs(problem.spec, scratch, work, runs, problem.rows, budget, _FILE, tuning)
     return LaunchPlan(
         [_fill(fusion), *sorting.launches, *launches], max(sorting.scratch, scratch.nbytes)
     )

@@ -84,6 +84,11 @@ class Problem(NamedTuple):
     def width(self) -> int:
         return trips(self.column_loops)
 
+    @property
+    def is_image(self) -> bool:
+        """Whether the ids have several axes, and so are likely to come in runs."""
+        return len(self.segments.shape) > 1
+
     def offset_type(self) -> str:
         """With room for a last column tile that overhangs, and for the key of dropped rows."""
         farthest = reach(self.row_loops, 0) + reach(self.column_loops, IN)

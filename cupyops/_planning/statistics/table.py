@@ -40,14 +40,13 @@ class _Cells(NamedTuple):
     nbytes: int  # for each index
 
     @classmethod
-    def of(cls, fusion: Fusion, is_shared: bool) -> "_Cells":
-        spec = fusion.problem.spec
+    def of(cls, fusion: Fusion, is_compact: bool = False) -> "_Cells":
+        """Compact cells hold moments in fewer bytes, but are slower where many updates meet."""
 
         def cell(reducer: Reducer) -> tuple[str, int]:
             kind, nbytes = reducer.cell, reducer.nbytes
             if kind is Cell.SHIFTED_SUMS:
-                swaps = spec.tuned(StatisticsTuning).swap_moments
-                if is_shared and nbytes <= spec.max_swap_bytes and swaps:
+                if is_compact and nbytes <= fusion.problem.spec.max_swap_bytes:
                     kind = Cell.SWAPPED
                 else:
                     nbytes = 16 + 2 * reducer.alignment  # two sums, the shift and the count
@@ -60,63 +59,110 @@ class _Cells(NamedTuple):
 class _BlockTable(NamedTuple):
     """The `BlockTable` of table.cu."""
 
-    struct: Struct
-    nbytes: int
+    fusion: Fusion
+    cells: _Cells
     blocks: int  # on a multiprocessor
     is_cached: bool
 
     @classmethod
     def of(cls, fusion: Fusion) -> "_BlockTable":
-        problem, cells = fusion.problem, _Cells.of(fusion, is_shared=True)
+        """An entry for each segment, if that fits and is worth the time to clear and flush it."""
+        problem, cells = fusion.problem, _Cells.of(fusion)
         spec, tuning = problem.spec, problem.spec.tuned(StatisticsTuning)
-        tag_bytes, blocks = int(fusion.itype[1:]) // 8, tuning.blocks
-        hot_key_bytes = tag_bytes + tuning.hot_replicas * cells.nbytes
-        hot_keys = min(tuning.hot_keys, shared_budget(spec, blocks) // 4 // hot_key_bytes)
-        hot_keys = max(_LENGTH_UNIT, power_of_two_below(hot_keys))
-
-        def room(blocks: int) -> int:
-            return shared_budget(spec, blocks) - hot_keys * hot_key_bytes
-
-        # An entry for each segment must fit, and be worth the time to clear and to flush it.
-        entries = round_up(problem.size, _LENGTH_UNIT)
-        is_cached = (
-            is_small(spec, problem.rows, problem.width)
-            or entries * cells.nbytes > room(1)
-            or entries * spec.multiprocessors > problem.rows * problem.width
+        cached = cls(fusion, cells, tuning.blocks, is_cached=True)
+        if is_small(spec, problem.rows, problem.width):
+            return cached
+        if problem.size * spec.multiprocessors > problem.data.size:
+            return cached
+        compact = _Cells.of(fusion, is_compact=True)
+        choices = [(compact if tuning.compact else cells, tuning.blocks), (cells, 1), (compact, 1)]
+        tables = (cls(fusion, *choice, is_cached=False) for choice in choices)
+        return next(
+            (each for each in tables if each.entry_bytes * each.entries <= each.room), cached
         )
-        entry_bytes = cells.nbytes + is_cached * tag_bytes
-        if is_cached:
-            fits = power_of_two_below(min(tuning.table_bytes, room(blocks)) // entry_bytes)
-            wanted = power_of_two_above(smallest(problem.size, problem.rows))
-            entries = largest(_LENGTH_UNIT, smallest(fits, wanted))
-        elif entries * cells.nbytes > room(blocks):
-            blocks = 1
-        copies = power_of_two_below(
-            smallest(
-                min(tuning.table_bytes, room(blocks)) // (entries * entry_bytes),
-                tuning.max_copies,
-                problem.rows // entries,
-            )
+
+    @property
+    def tuning(self) -> StatisticsTuning:
+        return self.fusion.problem.spec.tuned(StatisticsTuning)
+
+    @property
+    def tag_bytes(self) -> int:
+        return int(self.fusion.itype[1:]) // 8
+
+    @property
+    def entry_bytes(self) -> int:
+        return self.cells.nbytes + self.is_cached * self.tag_bytes
+
+    @property
+    def hot_key_bytes(self) -> int:
+        return self.tag_bytes + self.tuning.hot_replicas * self.cells.nbytes
+
+    @property
+    def hot_keys(self) -> int:
+        budget = shared_budget(self.fusion.problem.spec, self.blocks) // self.tuning.hot_share
+        fits = power_of_two_below(min(self.tuning.hot_keys, budget // self.hot_key_bytes))
+        return max(_LENGTH_UNIT, fits)
+
+    @property
+    def room(self) -> int:
+        """The bytes that are left for entries."""
+        budget = shared_budget(self.fusion.problem.spec, self.blocks)
+        left = budget - self.hot_keys * self.hot_key_bytes
+        return min(left, self.tuning.cache_bytes) if self.is_cached else left
+
+    @property
+    def entries(self) -> int:
+        problem = self.fusion.problem
+        if not self.is_cached:
+            return round_up(problem.size, _LENGTH_UNIT)
+        wanted = power_of_two_above(smallest(problem.size, problem.rows))
+        return largest(
+            _LENGTH_UNIT, smallest(wanted, power_of_two_below(self.room // self.entry_bytes))
         )
-        parameters = (cells.ctype, fusion.itype, str(is_cached).lower(), hot_keys.bit_length() - 1)
-        ctype = f"BlockTable<{', '.join(map(str, parameters))}, {tuning.hot_replicas}>"
-        nbytes = hot_keys * hot_key_bytes + entries * (entry_bytes + (copies - 1) * cells.nbytes)
-        return cls(Struct(ctype, (entries, copies.bit_length() - 1)), nbytes, blocks, is_cached)
+
+    @property
+    def copies(self) -> int:
+        fits, used = self.room // self.entry_bytes, self.fusion.problem.rows
+        return power_of_two_below(
+            smallest(smallest(fits, used) // self.entries, self.tuning.max_copies)
+        )
+
+    @property
+    def nbytes(self) -> int:
+        each = self.entry_bytes + (self.copies - 1) * self.cells.nbytes
+        return self.hot_keys * self.hot_key_bytes + self.entries * each
+
+    def struct(self) -> Struct:
+        hot = f"{self.hot_keys.bit_length() - 1}, {self.tuning.hot_replicas}"
+        types = f"{self.cells.ctype}, {self.fusion.itype}, {str(self.is_cached).lower()}, {hot}"
+        return Struct(f"BlockTable<{types}>", (self.entries, self.copies.bit_length() - 1))
 
 
 def suits_table(fusion: Fusion) -> bool:
     """A block reads one column, so wide rows are better sorted, unless columns are contiguous."""
-    problem = fusion.problem
-    spec, tuning = problem.spec, problem.spec.tuned(StatisticsTuning)
+    problem, table = fusion.problem, _BlockTable.of(fusion)
+    spec, tuning = problem.spec, table.tuning
     if any(each.swap_bytes > spec.max_swap_bytes for each in fusion.reducers):
         return False
-    table = _BlockTable.of(fusion)
     if table.nbytes > shared_budget(spec):
         return False
+    widest = (
+        tuning.image_width if problem.is_image else 1 if table.is_cached else tuning.table_width
+    )
     return (
-        problem.width <= (tuning.cached_table_width if table.is_cached else tuning.table_width)
+        problem.width <= widest
         or (problem.key is None and problem.data.size <= tuning.table_elements)
         or 0 < abs(problem.row_loops[-1].steps[0]) < abs(problem.column_loops[-1].steps[IN])
+    )
+
+
+def beats_scatters(fusion: Fusion) -> bool:
+    """Whether a table is faster than one scatter for the totals and another for the counts."""
+    problem = fusion.problem
+    return suits_table(fusion) and (
+        problem.is_image
+        or is_small(problem.spec, problem.rows, problem.width)
+        or (problem.width == 1 and not _BlockTable.of(fusion).is_cached)
     )
 
 
@@ -135,11 +181,12 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     rows, width, loops = problem.rows, problem.width, problem.column_loops
     block = block_size(spec, tuning.threads * tuning.blocks // table.blocks)
     resident = min(table.blocks, resident_blocks(spec, block))
+    strip, items = tuning.strips[problem.is_image]
     ranges = largest(1, resident * spec.multiprocessors // width)
-    range_size = round_up(ceil_div(rows, ranges), block * tuning.strip * tuning.items)
+    range_size = round_up(ceil_div(rows, ranges), block * strip * items)
     ranges = ceil_div(rows, range_size)
 
-    cells, count, scratch = _Cells.of(fusion, is_shared=False), problem.result.size, Scratch()
+    cells, count, scratch = _Cells.of(fusion), problem.result.size, Scratch()
     spare = smallest(tuning.global_bytes, SCRATCH_PER_ROW * rows) // (count * cells.nbytes)
     copies = largest(1, smallest(spare, ranges, tuning.max_global_copies))
     length = round_up(copies * count, _LENGTH_UNIT)
@@ -151,8 +198,8 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     if not is_small(spec, rows, width):
         steps = [loop.steps[IN] for loop in loops]
         packed = (
-            _is_packed(problem.data, problem.row_loops, tuning.strip, *steps),
-            _is_packed(ids, id_loops, tuning.strip),
+            _is_packed(problem.data, problem.row_loops, strip, *steps),
+            _is_packed(ids, id_loops, strip),
         )
     labels = Struct(
         f"Labels<{C_TYPES[ids.dtype]}, {itype}, {len(id_loops)}>",
@@ -160,9 +207,9 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     )
     places = (shape(itype, loops), strides(itype, loops, OUT), strides(itype, loops, IN))
     columns = Struct(f"TableColumns<{itype}, {len(loops)}>", (width, problem.segment_step, *places))
-    parameters = (fusion.ctype, tuning.strip, tuning.items, *packed)
+    parameters = (fusion.ctype, strip, items, *packed)
     reduce = Kernel(_FILE, "reduce_by_ids", parameters, block, resident)
-    arguments = (fusion.rows(), labels, columns, table.struct, totals, range_size)
+    arguments = (fusion.rows(), labels, columns, table.struct(), totals, range_size)
 
     threads = block_size(spec, tuning.cell_threads)
     clear = Kernel(_FILE, "clear_table", (), threads)

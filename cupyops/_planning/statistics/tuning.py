@@ -8,24 +8,28 @@ class StatisticsTuning:
     """Chosen on an H100 80GB HBM3. Counts of blocks are for each multiprocessor."""
 
     state_bytes: int = 128  # of the reducers that share a pass
-    total_bytes: int = 64  # of states in a lane, across wide rows
-    scattered_width: int = 9  # from here on, a lone mean or extreme by ids is a scatter
 
-    table_width: int = 8  # wider rows are sorted instead ...
-    cached_table_width: int = (
-        4  # ... or wider than this, if the segments overflow shared memory ...
-    )
+    # Wide rows, with a state of over 8 bytes. It takes more arithmetic than a sum, which more
+    # blocks with fewer rows in flight overlap better with their loads.
+    total_bytes: int = 64  # of states in a lane
+    run_blocks: int = 5  # these two replace their namesakes in `RunsTuning`
+    run_registers: int = 48
+
+    table_width: int = 4  # wider rows are sorted instead, if the segments fit shared memory ...
+    image_width: int = 8  # ... or wider than this, under a label image ...
     table_elements: int = 2**20  # ... unless the data is no larger than this
     threads: int = 512
     blocks: int = 2
-    strip: int = 4  # consecutive rows that a thread merges
-    items: int = 2  # strips in flight
-    table_bytes: int = 2**16  # in shared memory: few segments are copied until they fill this much
-    max_copies: int = 64
+    # The consecutive rows that a thread merges, and the strips of them that it has in flight, for
+    # ids of one axis and for a label image.
+    strips: tuple[tuple[int, int], ...] = ((2, 4), (4, 2))
+    cache_bytes: int = 2**16  # of a table that cannot hold every segment
+    max_copies: int = 64  # few segments are copied until they fill shared memory
     hot_keys: int = 64
     hot_replicas: int = 16
-    swap_moments: bool = True
-    global_bytes: int = 2**20  # likewise in global memory
+    hot_share: int = 8  # they take at most one part in this many of shared memory
+    compact: bool = False
+    global_bytes: int = 2**20  # the global table is copied until it fills this much
     max_global_copies: int = 8
 
     cell_threads: int = 256  # of the kernels that clear, fill and finalize
