@@ -81,7 +81,7 @@ def sample(
     least, counts = _cut(x, masses, top_k, top_p)
     above, ties = x > least, x == least
     ties &= np.cumsum(ties, axis=1) <= counts - above.sum(axis=1, keepdims=True)
-    masses *= x >= top + temperature * np.log(min_p)
+    masses[x < top + temperature * np.log(min_p)] = 0
 
     running = np.cumsum(np.concatenate([masses * above, masses * ties], axis=1), axis=1)
     total = running[:, -1:]

@@ -64,15 +64,15 @@ def test_every_float(kernels, method, dtype):
 
 
 @every_method
-def test_rows_with_special_values(kernels, method):
+def test_rows_with_special_values(device, method):
     tuning, length, _ = METHODS[method]
     logits = np.zeros((7, length), np.float32)
     logits[0, -1], logits[1], logits[2], logits[3, :-1], logits[4, 3] = nan, -inf, inf, -inf, inf
     logits[5], logits[5, 2], logits[6, [1, 4]] = -inf, inf, [inf, -nan]
-    with kernels.tuned(tuning):
+    with device.tuned(tuning):
         for settings in [{}, {"temperature": 0}, {"top_k": 5, "top_p": 0.5, "min_p": 0.5}]:
-            results = cupyops.sample(kernels.put(logits), seed=1, return_logprobs=True, **settings)
-            classes, logprobs = map(kernels.get, results)
+            results = cupyops.sample(device.put(logits), seed=1, return_logprobs=True, **settings)
+            classes, logprobs = map(device.get, results)
             assert classes.tolist() == [-1, -1, -1, length - 1, 3, -1, -1]
             np.testing.assert_array_equal(logprobs, [nan, nan, nan, 0, 0, nan, nan])
 
