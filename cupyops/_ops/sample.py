@@ -13,7 +13,8 @@ from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.softmax_types import inexact_type, loss_type
 from cupyops._host import sample as host
 from cupyops._ops.copying import apart_from, dense_copy
-from cupyops._planning.sampling.sample import Filters, plan_sample
+from cupyops._planning.sampling.problem import Problem
+from cupyops._planning.sampling.sample import plan_sample
 from cupyops._runtime.devices import backends
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import is_device_array, main_array, operand, target_array
@@ -161,8 +162,9 @@ def _run(
     logits = apart_from(seed, logits)
     classes = trace.empty(shape, INT64)
     logprobs = trace.empty(shape, loss_type(logits.dtype)) if with_logprobs else None
-    filters = Filters(top_k=given[1] is not None, top_p=given[2] is not None)
-    layouts = [each.layout for each in (logits, seed, *settings)]
-    plan = plan_sample(trace.spec, filters, with_logprobs, *layouts)
-    trace.run(plan, logits, classes, logprobs, seed, *settings)
+    _, top_k, top_p, _ = given
+    selections = (top_k is not None) + (top_p is not None)
+    layouts = [each.layout for each in settings]
+    problem = Problem.of(trace.spec, logits.layout, seed.layout, layouts, selections, with_logprobs)
+    trace.run(plan_sample(trace.spec, problem), logits, classes, logprobs, seed, *settings)
     return classes, logprobs

@@ -196,8 +196,22 @@ def sets(draw):
     return Problem(draw(st.sampled_from(calls)), shape, dtype)
 
 
+@st.composite
+def choices(draw):
+    shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(FLOATS))
+    x, axis = draw(arrays(dtype, *shape)), draw(st.integers(0, len(shape) - 1))
+    calls = [
+        Call(cupyops.argmax, x, axis),
+        Call(cupyops.argmin, x),
+        Call(cupyops.sample, x, seed=0),
+        Call(cupyops.sample, x, top_k=array(np.int32, *shape[:-1]), top_p=0.5, seed=0),
+    ]
+    return Problem(draw(st.sampled_from(calls)), shape, dtype, axis)
+
+
 FAMILIES = {each.__name__: each() for each in (gathers, puts, scatters, masks, segments, softmaxes)}
 FAMILIES["statistics"] = statistics()
+FAMILIES["choices"] = choices()
 FAMILIES["sets"] = sets()
 FAMILIES["histograms"] = histograms()
 FAMILIES["graphs"] = graphs()

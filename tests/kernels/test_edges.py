@@ -217,3 +217,13 @@ def test_extreme_edges_of_a_graph(unpooled, rng, partition_bytes):
         a, *others = map(unpooled.put, (a, slices, table, indices))
         cupyops.gather_scatter(a, *others, mode="drop")
         np.testing.assert_array_equal(unpooled.get(a), expected)
+
+
+@pytest.mark.parametrize("length", [1, 7, 9, 135, 1029])
+def test_argmax_and_sample_read_no_further_than_a_row(unpooled, rng, length):
+    for start in (0, 1, 7):
+        memory = rng.standard_normal(start + length).astype(np.float16)
+        row = unpooled.put(memory)[start:]
+        assert unpooled.get(cupyops.argmax(row)) == memory[start:].argmax()
+        drawn = unpooled.get(cupyops.sample(row, top_p=0.9, seed=start))
+        assert drawn == cupyops.sample(memory[start:], top_p=0.9, seed=start)
