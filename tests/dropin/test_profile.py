@@ -46,6 +46,21 @@ def test_direct_calls_are_counted_by_line_however_they_were_imported():
     ]
 
 
+def test_every_function_on_arrays_is_watched():
+    tools = {"device_info", "explain", "kernel_header", "options", "profile", "report"}
+    functions = {
+        f"{module.__name__}.{name}": getattr(module, name)
+        for module in (cupyops, cupyops.ndimage)
+        for name in set(module.__all__) - tools - {"install", "uninstall"}
+        if inspect.isfunction(getattr(module, name))
+    }
+    with cupyops.profile() as p:
+        for function in functions.values():
+            with pytest.raises(TypeError):
+                function()
+    assert {row.call for row in p.rows} == set(functions)
+
+
 def test_the_table_shows_lines_figures_reasons_and_a_total():
     with cupyops.profile() as p:
         assert "no call" in str(p)
