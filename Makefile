@@ -82,7 +82,7 @@ SANITIZER ?= compute-sanitizer
 SANITIZER_WORKERS ?= 3
 SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
              tests/masks/test_index_edges.py \
-             tests/ndimage/test_measurements.py::test_labels_are_compared_exactly_by_search_and_by_hash_table \
+             tests/ndimage/test_measurements.py::test_labels_are_compared_exactly \
              tests/sets/test_unique.py tests/sets/test_isin.py \
              tests/sampling/test_methods.py \
              tests/selection/test_argmax.py::test_each_method_is_reached_and_finds_the_first \

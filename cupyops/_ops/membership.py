@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from cupyops._core.arguments import flag
 from cupyops._core.dtypes import BOOL, INT32, INT64
 from cupyops._core.layout import PACK_BYTES
@@ -12,6 +14,8 @@ from cupyops._planning.sets.membership import Join, Payload, builds_on_elements
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, operand
 from cupyops._runtime.tracing import Array, Traced, host_path
+
+_INT16 = np.dtype(np.int16)
 
 
 def isin(
@@ -54,10 +58,11 @@ def positions_in(index: Traced, *arrays: Traced) -> list[Array]:
     """For each element of each array, the lowest flat position in `index` of an equal one, or -1.
 
     Elements are compared as those of `index` and of the first array are. Each result is a dense
-    temporary of its array's shape: int32, or int64 for a huge `index`.
+    temporary of its array's shape: int16, int32 or int64, whichever holds every position.
     """
     trace = index.trace
     dtype = INT32 if index.size <= trace.spec.max_narrow_offset else INT64
+    dtype = _INT16 if index.size <= np.iinfo(_INT16).max else dtype
     results = [trace.temporary(values.shape, dtype) for values in arrays]
     if not index.size:
         return [filled(result, -1) for result in results]

@@ -127,12 +127,9 @@ def center_of_mass(
     >>> center_of_mass([[1, 3], [0, 2]], [[1, 1], [2, 2]], index=[1, 2])
     [array([0.  , 0.75]), array([1., 1.])]
     """
-    result = centers(*_taken_in(input, labels, index), current().deterministic)
-    if type(result) is np.ndarray:
-        rows = list(result)
-    else:
-        view = backends[result.data.device_id].view
-        rows = [view(result, (row,)) for row in range(result.shape[0])]
+    result = centers(*_taken_in(input, labels, index)[:3], current().deterministic)
+    on_host = type(result) is np.ndarray
+    rows = list(result) if on_host else backends[result.data.device_id].rows(result)
     return rows if result.ndim > 1 else tuple(rows)
 
 

@@ -1,102 +1,112 @@
-"""Statistics of the regions of a label image: number the regions, reduce by id, then arrange."""
+"""Statistics of the regions of a label image: number the regions, then reduce by those ids."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from cupyops._core.dtypes import FLOAT64, INT32, INT64, DType, is_inexact
+from cupyops._core.dtypes import BOOL, FLOAT64, INT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.layout import broadcast_shapes
+from cupyops._core.layout import Shape, broadcast_shapes
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
 from cupyops._core.statistics import Name, Statistic, result_dtype
 from cupyops._ops.access import read
-from cupyops._ops.copying import broadcast, copy_into, empty, filled
+from cupyops._ops.copying import broadcast, copy_into, empty, scalar
 from cupyops._ops.membership import positions_in
 from cupyops._ops.statistics import reduce_statistics
-from cupyops._planning.ndimage.regions import (
-    is_searched,
-    plan_centers,
-    plan_foreground,
-    plan_search,
-)
+from cupyops._planning.ndimage.regions import plan_centers, plan_marks, plan_scan
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.tracing import Array, Traced, host_path
 
-_INT8 = np.dtype(np.int8)
 _EXTREMES = ("min", "max", "argmin", "argmax")
 
 
-class _Regions(NamedTuple):
-    """An image, with a segment for each entry of the index and, after those, an empty one."""
-
-    image: Array
-    segments: Segments
-    firsts: Array | None  # for each entry, its label's segment or -1; None for a single region
+@dataclass(frozen=True)
+class _Regions:
+    input: Array
+    labels: Array
+    index: Array | None  # None for the labels above zero
+    shape: Shape  # of the input and the labels, broadcast together
+    deterministic: bool
 
     @classmethod
-    def of(cls, input: Array, labels: Array, index: Array, is_single: bool) -> "_Regions":
+    def of(cls, input: Array, labels: Array, index: Array, deterministic: bool) -> "_Regions":
         for name, array in (("input", input), ("labels", labels), ("index", index)):
             if array is not None and array.dtype.kind == "c":
                 raise bad_type(f"{name} must be real, not dtype {array.dtype}")
-        if (shape := broadcast_shapes(input.shape, () if labels is None else labels.shape)) is None:
+        labels = scalar(input, True, BOOL) if labels is None else labels
+        if (shape := broadcast_shapes(input.shape, labels.shape)) is None:
             raise bad_value(
                 f"labels of shape {labels.shape} do not broadcast with input of shape {input.shape}"
             )
-        if labels is None:
-            ids, firsts = filled(empty(input, (), _INT8, is_result=False), 0), None
-        elif index is None:
-            ids, firsts = _foreground(labels), None
+        return cls(input, labels, index, shape, deterministic)
+
+    def require_coordinates(self) -> None:
+        if self.shape != self.input.shape:
+            raise bad_value(
+                f"coordinates are those of input, of shape {self.input.shape}, so labels of shape "
+                f"{self.labels.shape} must broadcast to that"
+            )
+
+    def over_image(self, array: Array) -> Array:
+        return broadcast(array, self.shape or (1,))
+
+    def reduced(self, statistics: list[Statistic]) -> list[Array]:
+        """A dense array of the index's shape for each statistic."""
+        image, index = self.over_image(self.input), self.index
+        if results := _scanned(image, self.over_image(self.labels), index, statistics):
+            return list(results)
+        if index is None or not index.ndim:
+            ids, firsts, size = _marked(self.labels, index), None, 1
         else:
-            ids, firsts = _numbered(labels, index, is_single)
-        image, ids = broadcast(input, shape or (1,)), broadcast(ids, shape or (1,))
-        size = 1 if is_single else index.size + 1
-        return cls(image, Segments("ids", ids, size, ids.size), firsts)
-
-    def reduced(self, statistics: list[Statistic], deterministic: bool) -> list[Array]:
-        arrays: list[Array] = reduce_statistics(
-            self.image, self.segments, statistics, deterministic=deterministic
-        )
-        return arrays
-
-    def arranged(self, by_segment: Array) -> Array:
-        """With the axes of the index in place of the segments'."""
-        if self.firsts is None:
-            return by_segment[0]
-        selection = on_axis(by_segment.shape, self.firsts.shape, 0)
-        return read(by_segment, selection, (self.firsts,), "wrap")
+            # The pixels of a label go to its first entry. An entry that equals nothing, such as
+            # NaN, has -1 for that, and so reads an extra segment that stays empty.
+            (ids, firsts), size = positions_in(index, self.labels, index), index.size + 1
+            statistics = [each._replace(is_result=False) for each in statistics]
+        segments = Segments("ids", self.over_image(ids), size, image.size)
+        results = reduce_statistics(image, segments, statistics, deterministic=self.deterministic)
+        if firsts is None:
+            return [each[0] for each in results]
+        selection = on_axis((size,), firsts.shape, 0)
+        return [read(each, selection, (firsts,), "wrap") for each in results]
 
 
-@host_path(lambda labels: np.where(labels > 0, 0, -1))
-def _foreground(labels: Traced) -> Traced:
+@host_path(lambda *arguments: [])
+def _scanned(
+    image: Traced, labels: Traced, index: Traced | None, statistics: list[Statistic]
+) -> list[Traced]:
+    """The results, if the problem is small enough for a single launch."""
+    trace, shape, listed = (
+        image.trace,
+        index.shape if index else (),
+        index.layout if index else None,
+    )
+    if (plan := plan_scan(trace.spec, statistics, image.layout, labels.layout, listed)) is None:
+        return []
+    results = [trace.empty(shape, each.dtype, each.is_result) for each in statistics]
+    fills = [trace.constant(each.empty, each.dtype) for each in statistics]
+    outputs = [array for pair in zip(results, fills, strict=True) for array in pair]
+    trace.run(plan, index, image, labels, *outputs)
+    return results
+
+
+def _marked_on_host(labels: Array, index: Array) -> Array:
+    return np.where(labels > 0, 0, -1) if index is None else positions_in(index, labels)[0]
+
+
+@host_path(_marked_on_host)
+def _marked(labels: Traced, index: Traced | None) -> Traced:
+    """Of a single region: 0 for its labels, and -1 for the others."""
     trace = labels.trace
-    ids = trace.temporary(labels.shape, _INT8)
-    if ids.size:
-        trace.run(plan_foreground(trace.spec, ids.dtype, labels.layout), ids, labels)
+    ids = trace.temporary(labels.shape, np.dtype(np.int8))
+    trace.run(
+        plan_marks(trace.spec, labels.layout, index.layout if index else None), index, ids, labels
+    )
     return ids
 
 
-def _numbered_on_host(labels: Array, index: Array, is_single: bool) -> tuple[Array, Array]:
-    ids, firsts = positions_in(index, labels, index)
-    return ids, None if is_single else firsts
-
-
-@host_path(_numbered_on_host)
-def _numbered(labels: Traced, index: Traced, is_single: bool) -> tuple[Traced, Traced | None]:
-    """The first position in the index of each label, and of each of its own entries."""
-    trace = labels.trace
-    if not is_single and not is_searched(trace.spec, labels.size, index.size):
-        ids, found = positions_in(index, labels, index)
-        return ids, found
-    ids = trace.temporary(labels.shape, _INT8 if is_single else INT32)
-    firsts = None if is_single else trace.temporary(index.shape, INT32)
-    plan = plan_search(trace.spec, ids.dtype, labels.layout, index.layout, not is_single)
-    trace.run(plan, ids, firsts, labels, index)
-    return ids, firsts
-
-
 def _statistic(name: Name, image: DType, is_single: bool) -> Statistic:
-    """As SciPy defines it, which for extremes and medians differs between the forms of index."""
+    """As SciPy defines it, which differs between a single region and an array of them."""
     nan_is_last = not is_single and name in ("min", "argmin", "median") and is_inexact(image)
     match name:
         case "sum" if is_single and not is_inexact(image):
@@ -105,7 +115,7 @@ def _statistic(name: Name, image: DType, is_single: bool) -> Statistic:
             dtype, fill = FLOAT64, 0.0 if name == "sum" else np.nan
         case _:
             dtype, fill = result_dtype(name, image), np.nan if is_single and name == "median" else 0
-    return Statistic(name, dtype, fill, is_result=is_single, nan_is_last=nan_is_last)
+    return Statistic(name, dtype, fill, nan_is_last=nan_is_last)
 
 
 @operation
@@ -117,69 +127,55 @@ def measure(
     names: tuple[Name, ...],
     deterministic: bool,
 ) -> tuple[Array, ...]:
-    """A result of the index's shape for each name, or with `is_single` a scalar."""
-    regions = _Regions.of(input, labels, index, is_single)
+    """A result of the index's shape for each name. `is_single` unless the index is an array."""
+    regions = _Regions.of(input, labels, index, deterministic)
     statistics = [_statistic(name, input.dtype, is_single) for name in names]
     if "argmin" in names or "argmax" in names:
-        _require_whole(input, labels)
+        regions.require_coordinates()
     if is_single and names[0] in _EXTREMES:
-        return _extremes(regions, statistics, labels is None, deterministic)
-    (first, *others) = regions.reduced(statistics, deterministic)
-    if names == ("sum",) and is_single and input.dtype != first.dtype and is_inexact(input.dtype):
-        return (copy_into(empty(input, (1,), input.dtype), first)[0],)
+        return _extremes(regions, statistics, is_whole=labels is None)
     if names == ("sum",) and not is_single and not index.size:
         return (empty(input, (0,), INT64),)  # as in CuPy
-    return tuple(map(regions.arranged, (first, *others)))
+    if names == ("sum",) and is_single and is_inexact(input.dtype) and input.dtype != FLOAT64:
+        (total,) = regions.reduced([statistics[0]._replace(is_result=False)])
+        return (copy_into(empty(input, (), input.dtype), total)[()],)
+    return tuple(regions.reduced(statistics))
 
 
-def _extremes(
-    region: _Regions, statistics: list[Statistic], is_whole: bool, deterministic: bool
-) -> tuple[Array, ...]:
-    """Of a single region, which must not be empty. Synchronises unless it `is_whole`."""
+def _extremes(region: _Regions, statistics: list[Statistic], is_whole: bool) -> tuple[Array, ...]:
+    """Of a single region, which must not be empty. Synchronises unless it is the whole image."""
     counts = [] if is_whole else [Statistic("count", INT64, is_result=False)]
-    results = region.reduced(statistics + counts, deterministic)
-    if not (region.image.size if is_whole else _only_element(results.pop())):
+    results = region.reduced(statistics + counts)
+    if not (region.input.size if is_whole else _is_nonzero(results.pop())):
         raise bad_value("the region has no pixels, and so no minimum or maximum")
-    return tuple(map(region.arranged, results))
+    return tuple(results)
 
 
-@host_path(np.any)
-def _only_element(count: Traced) -> bool:
-    return bool(count.trace.read(count, lambda values: (int(values.any()),))[0])
-
-
-def _require_whole(input: Array, labels: Array) -> None:
-    if labels is not None and broadcast_shapes(input.shape, labels.shape) != input.shape:
-        raise bad_value(
-            f"positions are those in input, of shape {input.shape}, so labels of shape "
-            f"{labels.shape} must broadcast to that"
-        )
+@host_path(bool)
+def _is_nonzero(count: Traced) -> bool:
+    return bool(count.trace.read(count, lambda value: (int(value.any()),))[0])
 
 
 @operation
-def centers(
-    input: Array, labels: Array, index: Array, is_single: bool, deterministic: bool
-) -> Array:
+def centers(input: Array, labels: Array, index: Array, deterministic: bool) -> Array:
     """Of the index's shape, with a last axis for the coordinates."""
-    regions = _Regions.of(input, labels, index, is_single)
-    _require_whole(input, labels)
+    regions = _Regions.of(input, labels, index, deterministic)
+    regions.require_coordinates()
     if not input.ndim:
         raise bad_value("input is 0-dimensional, so it has no coordinates")
-    sums = [
-        Statistic("sum", FLOAT64, coordinate=axis, is_result=False)
-        for axis in (None, *range(input.ndim))
-    ]
-    return regions.arranged(_divided(is_single, *regions.reduced(sums, deterministic)))
+    axes = (None, *range(input.ndim))
+    sums = [Statistic("sum", FLOAT64, coordinate=axis, is_result=False) for axis in axes]
+    return _divided(*regions.reduced(sums))
 
 
 @np.errstate(all="ignore")
-def _divided_on_host(is_result: bool, masses: Array, *moments: Array) -> Array:
-    return np.stack(moments, axis=-1) / masses[:, None]
+def _divided_on_host(masses: Array, *moments: Array) -> Array:
+    return np.stack(moments, axis=-1) / masses[..., None]
 
 
 @host_path(_divided_on_host)
-def _divided(is_result: bool, masses: Traced, *moments: Traced) -> Traced:
+def _divided(masses: Traced, *moments: Traced) -> Traced:
     trace = masses.trace
-    result = trace.empty((masses.size, len(moments)), FLOAT64, is_result)
+    result = trace.empty((*masses.shape, len(moments)), FLOAT64)
     trace.run(plan_centers(trace.spec, masses.size, len(moments)), result, masses, *moments)
     return result

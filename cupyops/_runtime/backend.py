@@ -91,6 +91,10 @@ class Backend(ABC):
         """Whether the device's current stream is recording a graph."""
         return False
 
+    def rows(self, array: DeviceArray) -> list[DeviceArray]:
+        """`list(array)`, for a dense array."""
+        return [self.view(array, (row,)) for row in range(array.shape[0])]
+
     def scratch(self, nbytes: int, stream: int) -> Memory:
         """Memory that the caller never sees."""
         try:

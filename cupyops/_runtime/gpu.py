@@ -76,6 +76,14 @@ class GpuBackend(Backend):
         view: DeviceArray = cupy_compat.basic_getitem(array, key)
         return view
 
+    def rows(self, array: Any) -> list[DeviceArray]:
+        """Twice as fast as indexing."""
+        shape, dtype, data, stride = array.shape[1:], array.dtype, array.data, array.strides[0]
+        rows = [new_array(ndarray) for _ in range(array.shape[0])]
+        for number, row in enumerate(rows):
+            init_array(row, shape, dtype, data + number * stride)
+        return rows
+
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         nbytes = dense_bytes(array.shape, array.dtype)
         with self.made_current():

@@ -38,11 +38,13 @@ def test_what_cupy_refuses_gets_its_exception(place):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.filterwarnings("ignore:Using the slower implementation")
 @pytest.mark.parametrize("dtype", [np.float32, np.uint16])
 def test_both_paths_agree(name, dtype):
     function, image = getattr(theirs, name), (4 * (IMAGE + 20)).astype(dtype)
     options = {"served": in_report(name), "rtol": 1e-5}
-    assert_as_cupy(function, image, **options)
+    is_plain = name in ("sum", "sum_labels", "minimum", "maximum")
+    assert_as_cupy(function, image, served=None if is_plain else in_report(name), rtol=1e-5)
     assert_as_cupy(function, image, POSITIVE, **options)
     assert_as_cupy(function, image, POSITIVE, DISTINCT, **options)
     assert_as_cupy(lambda *arrays: function(*arrays, 3), image, POSITIVE, **options)

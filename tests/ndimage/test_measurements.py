@@ -1,6 +1,7 @@
 """`cupyops.ndimage` against SciPy on float64 copies, with the shapes and dtypes of CuPy."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -10,20 +11,38 @@ from hypothesis import strategies as st
 
 import cupyops
 from cupyops import ndimage
+from cupyops._planning.common.small import SmallTuning
 from cupyops._planning.ndimage.regions import RegionTuning
 from tests.support import specs
 from tests.support.arrays import bfloat16
+from tests.support.devices import open_device
 from tests.support.phantom import Call, array
 
 SUMS = ["sum_labels", "mean", "variance", "standard_deviation"]
 POSITIONS = ["minimum_position", "maximum_position"]
-HASHED = RegionTuning(max_searched=0, max_searched_if_small=0)
 
 RNG = np.random.default_rng(0)
 SHAPE = (23, 41)
 IMAGE = RNG.permutation(np.prod(SHAPE)).reshape(SHAPE).astype(np.float32) / 4 - 20  # no ties
 LABELS = RNG.integers(-2, 7, SHAPE).repeat(3, axis=1)[:, : SHAPE[1]].astype(np.int32)
 INDEX = np.array([5, 1, 0, 5, -2, 3], np.int32)
+
+
+BY_IDS = (RegionTuning(max_scanned=0), SmallTuning())
+
+
+@pytest.fixture(
+    params=[
+        "host",
+        *[pytest.param(name, marks=pytest.mark.sim) for name in ("sim32", "sim64 by ids")],
+        *[pytest.param(n, marks=pytest.mark.gpu) for n in ("gpu", "gpu by ids", "gpu-cramped")],
+    ]
+)
+def device(request):
+    """Small images are scanned, unless that is turned off. Each simulator takes one method."""
+    name, _, by_ids = request.param.partition(" ")
+    with open_device(name) as opened, opened.tuned(*BY_IDS) if by_ids else nullcontext():
+        yield opened
 
 
 def fetched(device, result):
@@ -57,6 +76,12 @@ def check(device, name, image, *arguments, rtol=1e-12):
 @pytest.mark.parametrize("name", ndimage.__all__)
 def test_an_index_may_be_unsorted_and_repeated(device, name):
     check(device, name, IMAGE, LABELS, INDEX)
+
+
+def test_both_methods_at_both_warp_sizes(sim):
+    check(sim, "extrema", IMAGE, LABELS, INDEX)
+    with sim.tuned(*BY_IDS):
+        check(sim, "extrema", IMAGE, LABELS, INDEX)
 
 
 @pytest.mark.parametrize("name", ["sum_labels", "variance", "median", "extrema", "center_of_mass"])
@@ -98,13 +123,12 @@ def test_a_single_region_without_pixels_has_no_extremes(device):
     ],
     ids=lambda each: each.dtype.name,
 )
-def test_labels_are_compared_exactly_by_search_and_by_hash_table(device, labels, index):
+def test_labels_are_compared_exactly(device, labels, index):
     labels = labels[RNG.integers(0, 4, IMAGE.size)].reshape(SHAPE)
     expected = [IMAGE[labels.astype(object) == each].sum(dtype=float) for each in index.tolist()]
     assert measured(device, "sum_labels", IMAGE, labels, index).tolist() == expected
     assert measured(device, "sum_labels", IMAGE, labels) == IMAGE[labels > 0].sum(dtype=float)
-    with device.tuned(HASHED):
-        assert measured(device, "sum_labels", IMAGE, labels, index).tolist() == expected
+    assert measured(device, "sum_labels", IMAGE, labels, index[0]) == expected[0]
 
 
 def test_a_python_float_names_a_float32_label():
@@ -183,10 +207,10 @@ def test_variance_is_stable_far_from_zero(device):
     check(device, "variance", image, LABELS, INDEX, rtol=1e-9)
 
 
-def test_deterministic_sums_are_right_and_repeat(kernels):
+def test_deterministic_sums_are_right_and_repeat(device):
     image = RNG.lognormal(0, 9, SHAPE).astype(np.float32)
     with cupyops.options(deterministic=True):
-        first, second = (check(kernels, "mean", image, LABELS, INDEX) for _ in range(2))
+        first, second = (check(device, "mean", image, LABELS, INDEX) for _ in range(2))
     assert first.tobytes() == second.tobytes()
 
 
@@ -217,6 +241,23 @@ def test_random_label_images(device, seed, count, spacing):
 def test_bad_input_is_named(device, error, message, name, arguments):
     with pytest.raises(error, match=message):
         measured(device, name, *arguments)
+
+
+@pytest.mark.parametrize("count", [2**15 - 1, 2**15, 2**15 + 1])
+def test_the_last_entry_of_an_index_near_the_limit_of_16_bit_ids(kernels, count):
+    labels = np.int32([count - 1, 0, count - 1, count] * 200)
+    sums = measured(
+        kernels, "sum_labels", np.ones(800, np.float32), labels, np.arange(count, dtype="i4")
+    )
+    assert (sums[0], sums[-1], sums.sum()) == (200, 400, 600)
+
+
+@pytest.mark.parametrize("name", [*SUMS, "minimum", "maximum"])
+def test_a_small_problem_is_one_launch(name):
+    call = Call(
+        getattr(ndimage, name), array("f4", 256, 256), array("i4", 256, 256), array("i8", 99)
+    )
+    assert len(call.on(specs.H100).launches) == 1
 
 
 @pytest.mark.parametrize("name", [*SUMS, "minimum", "maximum"])

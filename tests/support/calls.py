@@ -98,7 +98,7 @@ CAPTURABLE = {
     ),
     "gather_reduce": lambda d: ops.gather_reduce(d.x, d.rows, d.offsets),
     "ndimage.sum_labels": lambda d: ops.ndimage.sum_labels(d.x, d.along, d.labels),
-    "ndimage.minimum, hashed": lambda d: ops.ndimage.minimum(d.x, d.along, d.rows),
+    "ndimage.minimum, hashed": lambda d: ops.ndimage.minimum(d.long, d.long, d.labels),
     "ndimage.mean, one region": lambda d: ops.ndimage.mean(d.x, d.mask),
     "ndimage.center_of_mass": lambda d: ops.ndimage.center_of_mass(d.logs, d.along, [3, 1])[1],
     "isin": lambda d: ops.isin(d.rows, d.labels),

@@ -141,7 +141,7 @@ CALLS = {
     "means of regions": Call(
         cupyops.ndimage.mean, f32(4 * K, 4 * K), i32(4 * K, 4 * K), i32(4 * K)
     ),
-    "minima of a few regions": Call(cupyops.ndimage.minimum, f16(K, K), u64(K, 1), i8(3)),
+    "minima of small regions": Call(cupyops.ndimage.minimum, f16(99, 99), u64(99, 1), i8(3)),
     "the foreground's center": Call(cupyops.ndimage.center_of_mass, u16(K, K, 9), f32(K, K, 9)),
     # Sets
     "isin": Call(cupyops.isin, i64(64 * M), i64(100 * K)),

@@ -13,6 +13,8 @@ from cupyops._ops import ndimage
 
 _SUMS = ("sum_labels", "mean", "variance", "standard_deviation", "center_of_mass")
 _SELECTIONS = ("minimum", "maximum", "median", "minimum_position", "maximum_position", "extrema")
+# Without labels these are one of CuPy's reductions, which is faster than a reduction by ids.
+_PLAIN_REDUCTIONS = ("sum_labels", "minimum", "maximum")
 _HOST_SEQUENCES = (list, tuple, range)
 
 
@@ -22,11 +24,19 @@ def _sum(function: Function, input: Any, labels: Any = None, index: Any = None) 
     return function(input, labels, index)
 
 
-_SERVED: dict[str, Function] = {
-    **{name: partial(_sum, getattr(ndimage, name)) for name in _SUMS},
-    **{name: getattr(ndimage, name) for name in _SELECTIONS},
-}
-HOOKS = tuple(
-    Hook(f"ndimage.{name}", f"cupyx.scipy.ndimage.{name}", serve, never)
-    for name, serve in _SERVED.items()
-)
+def _has_no_labels(input: Any = None, labels: Any = None, *others: Any, **named: Any) -> bool:
+    return labels is None
+
+
+def _hook(name: str) -> Hook:
+    function = getattr(ndimage, name)
+    return Hook(
+        f"ndimage.{name}",
+        f"cupyx.scipy.ndimage.{name}",
+        partial(_sum, function) if name in _SUMS else function,
+        never,
+        is_other_form=_has_no_labels if name in _PLAIN_REDUCTIONS else None,
+    )
+
+
+HOOKS = tuple(map(_hook, (*_SUMS, *_SELECTIONS)))

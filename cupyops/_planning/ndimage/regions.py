@@ -1,14 +1,14 @@
-"""Plans the kernels of regions.cu."""
+"""Plans the kernels of regions.cu. An index of None stands for the labels above zero."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import Layout
 from cupyops._core.sets import Comparison
-from cupyops._core.symbolic import largest
+from cupyops._core.statistics import Statistic
 from cupyops._planning.common.plan import (
-    Argument,
+    STATIC_SHARED,
     Kernel,
     LaunchPlan,
     Pointer,
@@ -19,8 +19,11 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.sets.tables import elements
+from cupyops._planning.statistics.problem import Problem
+from cupyops._planning.statistics.reducers import Fusion
 
 _FILE = "ndimage/regions.cu"
+_INDEX, _IDS, _LABELS = range(3)  # a scan has the image in place of the ids
 
 
 @dataclass(frozen=True)
@@ -29,40 +32,50 @@ class RegionTuning:
 
     threads: int = 256
     items: int = 8
-    max_searched: int = 8  # entries of an index, beyond which a hash table is faster
-    max_searched_if_small: int = 512  # where the launches that make the table would dominate
+    scan_threads: int = 512
+    max_scanned: int = 2**24  # pixels times regions, for which one launch beats five or more
 
 
-def is_searched(spec: DeviceSpec, labels: int, index: int) -> bool:
-    """Whether labels are found in the index by a linear search, and not in a hash table."""
-    tuning = spec.tuned(RegionTuning)
-    return index <= tuning.max_searched or (
-        index <= tuning.max_searched_if_small and is_small(spec, labels)
-    )
-
-
-def _plan_ids(spec: DeviceSpec, name: str, ids: DType, size: int, *rest: Argument) -> LaunchPlan:
-    tuning = spec.tuned(RegionTuning)
-    items = 1 if is_small(spec, size) else tuning.items
-    kernel = Kernel(_FILE, name, (items, C_TYPES[ids]), block_size(spec, tuning.threads))
-    return LaunchPlan([launch(spec, kernel, ceil_div(size, kernel.block * items), *rest)])
-
-
-def plan_foreground(spec: DeviceSpec, ids: DType, labels: Layout) -> LaunchPlan:
-    """Operands: the ids and the labels."""
-    reader = elements(spec, 1, labels)
-    return _plan_ids(spec, "number_foreground", ids, labels.size, Pointer(0), reader)
-
-
-def plan_search(
-    spec: DeviceSpec, ids: DType, labels: Layout, index: Layout, has_firsts: bool
-) -> LaunchPlan:
-    """Operands: the ids of the labels and of the index, then the labels and the index."""
+def _readers(spec: DeviceSpec, labels: Layout, index: Layout | None) -> tuple[Struct, Struct]:
+    """The `Labels` and the `Regions`."""
+    if index is None:
+        return elements(spec, _LABELS, labels), Struct("Foreground")
     dtype, signs_differ = Comparison.of(labels.dtype, index.dtype)
-    readers = elements(spec, 2, labels, dtype), elements(spec, 3, index, dtype)
-    results = Pointer(0), Pointer(1) if has_firsts else None
-    size = largest(labels.size, index.size)
-    return _plan_ids(spec, "number_by_search", ids, size, *results, *readers, signs_differ)
+    entries = elements(spec, _INDEX, index, dtype)
+    listed = Struct(f"Listed<{entries.ctype}>", (entries, signs_differ))
+    return elements(spec, _LABELS, labels, dtype), listed
+
+
+def plan_scan(
+    spec: DeviceSpec,
+    statistics: Sequence[Statistic],
+    image: Layout,
+    labels: Layout,
+    index: Layout | None,
+) -> LaunchPlan | None:
+    """None unless the problem is small. Operands: the index, the image, labels of its shape, and
+    for each statistic its result and its value for an empty region."""
+    tuning, count = spec.tuned(RegionTuning), 1 if index is None else index.size
+    if not is_small(spec, image.size) or not 0 < image.size * count <= tuning.max_scanned:
+        return None
+    if any(each.name == "median" for each in statistics):
+        return None
+    problem = Problem(spec, image, 0, "ids", labels, count, None, skipna=False)
+    fusion = Fusion(problem, problem.offset_type(), statistics)
+    block = block_size(spec, tuning.scan_threads)
+    if fusion.nbytes * (block // spec.warp_size) > STATIC_SHARED:
+        return None
+    kernel = Kernel(_FILE, "scan_regions", (fusion.ctype, tuning.items), block)
+    arguments = (fusion.results(), fusion.rows(), *_readers(spec, labels, index))
+    return LaunchPlan([launch(spec, kernel, count, *arguments)])
+
+
+def plan_marks(spec: DeviceSpec, labels: Layout, index: Layout | None) -> LaunchPlan:
+    """Operands: the index, the int8 ids and the labels."""
+    tuning = spec.tuned(RegionTuning)
+    kernel = Kernel(_FILE, "mark_region", (tuning.items,), block_size(spec, tuning.threads))
+    tiles = ceil_div(labels.size, kernel.block * tuning.items)
+    return LaunchPlan([launch(spec, kernel, tiles, Pointer(_IDS), *_readers(spec, labels, index))])
 
 
 def plan_centers(spec: DeviceSpec, regions: int, axes: int) -> LaunchPlan:
