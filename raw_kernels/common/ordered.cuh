@@ -24,9 +24,9 @@ DEVICE Key<T> ordered_key(T value) {
   using K = Key<T>;
   const K bits = bit_cast<K>(value);
   if constexpr (kIsFloat<T>) {
-    const K magnitude = bits & ~kSignBit<T>;
-    if (magnitude > kInfinityBits<T>) return K(-1);
-    return bits & kSignBit<T> ? K(kSignBit<T> - magnitude) : K(kSignBit<T> + magnitude);
+    const K key = bits & kSignBit<T> ? K(0 - bits) : K(bits | kSignBit<T>);
+    if constexpr (kIsHalf<T>) return K(bits & ~kSignBit<T>) > kInfinityBits<T> ? K(-1) : key;
+    else return value != value ? K(-1) : key;
   } else {
     return kIsSigned<T> ? bits ^ kSignBit<T> : bits;
   }
@@ -41,6 +41,30 @@ DEVICE T from_key(Key<T> key) {
                                           : K(kSignBit<T> | (kSignBit<T> - key)));
   } else {
     return bit_cast<T>(K(kIsSigned<T> ? key ^ kSignBit<T> : key));
+  }
+}
+
+struct DoubleKey {
+  u64 high, low;
+
+  DEVICE bool operator==(DoubleKey other) const { return high == other.high && low == other.low; }
+  DEVICE bool operator<(DoubleKey other) const {
+    return high < other.high || (high == other.high && low < other.low);
+  }
+};
+
+// NumPy's order. Complex numbers go by real part, then imaginary part. After them come x + NaN j,
+// then NaN + y j, each by the part that is a number, and last NaN + NaN j.
+template <class T>
+DEVICE auto sort_key(T value) {
+  if constexpr (kIsComplex<T>) {
+    auto high = ordered_key(value.real), low = ordered_key(value.imag);
+    constexpr auto kNaN = ~decltype(high)(0);
+    if (low == kNaN && high != kNaN) low = high, high = kNaN - 1;
+    if constexpr (kSame<T, complex64>) return u64(high) << 32 | low;
+    else return DoubleKey{high, low};
+  } else {
+    return ordered_key(value);
   }
 }
 

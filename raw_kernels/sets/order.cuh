@@ -50,30 +50,6 @@ struct Stored {
   DEVICE Item at(i64 position) const { return data[position]; }
 };
 
-struct DoubleKey {
-  u64 high, low;
-
-  DEVICE bool operator==(DoubleKey other) const { return high == other.high && low == other.low; }
-  DEVICE bool operator<(DoubleKey other) const {
-    return high < other.high || (high == other.high && low < other.low);
-  }
-};
-
-// NumPy's order. Complex numbers go by real part, then imaginary part. After them come x + NaN j,
-// then NaN + y j, each by the part that is a number, and last NaN + NaN j.
-template <class T>
-DEVICE auto sort_key(T value) {
-  if constexpr (kIsComplex<T>) {
-    auto high = ordered_key(value.real), low = ordered_key(value.imag);
-    constexpr auto kNaN = ~decltype(high)(0);
-    if (low == kNaN && high != kNaN) low = high, high = kNaN - 1;
-    if constexpr (kSame<T, complex64>) return u64(high) << 32 | low;
-    else return DoubleKey{high, low};
-  } else {
-    return ordered_key(value);
-  }
-}
-
 // Whether two elements belong to one run.
 template <class T>
 DEVICE bool same_value(T a, T b, bool equal_nan) {
