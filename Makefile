@@ -86,6 +86,7 @@ SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.
              tests/sets/test_unique.py tests/sets/test_isin.py \
              tests/sampling/test_methods.py \
              tests/selection/test_argmax.py::test_each_method_is_reached_and_finds_the_first \
+             tests/selection/test_methods.py \
              tests/statistics/test_methods.py \
              tests/softmax/test_regimes.py::test_each_regime_is_reached_and_right_in_place
 

@@ -21,6 +21,14 @@ from cupyops._ops.indexing import (
 from cupyops._ops.masks import compress, extract, place, putmask
 from cupyops._ops.membership import isin
 from cupyops._ops.nonzero import argwhere, flatnonzero, nonzero
+from cupyops._ops.quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+)
 from cupyops._ops.repeat import repeat
 from cupyops._ops.sample import sample
 from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
@@ -28,6 +36,7 @@ from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
 from cupyops._ops.search import digitize, searchsorted
 from cupyops._ops.segment_reduce import segment_reduce
 from cupyops._ops.segment_softmax import segment_softmax
+from cupyops._ops.selection import argpartition, partition, top_k
 from cupyops._ops.softmax import (
     cross_entropy,
     log_softmax,
@@ -58,6 +67,7 @@ __all__ = [
     "add",
     "argmax",
     "argmin",
+    "argpartition",
     "argwhere",
     "bincount",
     "bitwise_and",
@@ -84,16 +94,23 @@ __all__ = [
     "log_softmax_backward",
     "logsumexp",
     "maximum",
+    "median",
     "minimum",
     "multiply",
+    "nanmedian",
+    "nanpercentile",
+    "nanquantile",
     "nonzero",
     "options",
+    "partition",
+    "percentile",
     "place",
     "plan_scatter",
     "profile",
     "put",
     "put_along_axis",
     "putmask",
+    "quantile",
     "repeat",
     "report",
     "sample",
@@ -109,6 +126,7 @@ __all__ = [
     "subtract",
     "take",
     "take_along_axis",
+    "top_k",
     "uninstall",
     "unique",
 ]

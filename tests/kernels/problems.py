@@ -184,6 +184,19 @@ def softmaxes(draw):
 
 
 @st.composite
+def selections(draw):
+    shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(DTYPES))
+    a, axis = draw(arrays(dtype, *shape)), draw(st.integers(0, len(shape) - 1))
+    k = draw(st.sampled_from([1, 8, 50, 2048, shape[axis] // 2]).filter(lambda k: k <= shape[axis]))
+    calls = [
+        Call(cupyops.top_k, a, k, axis=axis),
+        Call(cupyops.argpartition, a, k - 1, axis),
+        Call(cupyops.median, a, axis),
+    ]
+    return Problem(draw(st.sampled_from(calls)), shape, dtype, axis)
+
+
+@st.composite
 def sets(draw):
     shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(DTYPES))
     a, tests = draw(arrays(dtype, *shape)), draw(arrays(dtype, *draw(extents(1))))
@@ -212,6 +225,7 @@ def choices(draw):
 FAMILIES = {each.__name__: each() for each in (gathers, puts, scatters, masks, segments, softmaxes)}
 FAMILIES["statistics"] = statistics()
 FAMILIES["choices"] = choices()
+FAMILIES["selections"] = selections()
 FAMILIES["sets"] = sets()
 FAMILIES["histograms"] = histograms()
 FAMILIES["graphs"] = graphs()

@@ -63,6 +63,9 @@ FAMILIES = {
         cupyops.gather_scatter, rows(m), i64(n), rows(K), i64(n)
     ),
     "histogram": lambda rows, n, m: Call(cupyops.histogram, rows(n), m, (0, 1)),
+    "top_k": lambda rows, n, m: Call(cupyops.top_k, rows(n), min(n, m), axis=0),
+    "argpartition": lambda rows, n, m: Call(cupyops.argpartition, rows(n), m % n, 0),
+    "median": lambda rows, n, m: Call(cupyops.median, rows(n), 1),
     "segment_softmax": by_offsets(cupyops.segment_softmax),
     "segment_softmax by ids": by_ids(cupyops.segment_softmax),
     "reduceat": lambda rows, n, m: Call(cupyops.add.reduceat, rows(n), i64(m)),

@@ -151,6 +151,15 @@ CALLS = {
     "unique by radix sort": Call(cupyops.unique, f32(64 * M), True).tuned(_NEVER_HASHED),
     "unique complex": Call(cupyops.unique, c128(M), return_inverse=True),
     "unique rows": Call(cupyops.unique, u8(M, 10), axis=0),
+    # Order statistics
+    "top_k of short rows": Call(cupyops.top_k, f32(M, 128), 8),
+    "top_k of tiny rows": Call(cupyops.top_k, i16(M, 8), 2, mode="smallest"),
+    "top_k by groups": Call(cupyops.top_k, f16(4 * K, 50257), 50),
+    "top_k of a long row": Call(cupyops.top_k, bf16(8 * G), 1000, sorted=False),
+    "argpartition, split": Call(cupyops.argpartition, f32(64 * M), 32 * M),
+    "median of a stack": Call(cupyops.median, u16(31, 2 * K, 2 * K), 0),
+    "median, split": Call(cupyops.nanmedian, f64(64 * M)),
+    "complex quantile": Call(cupyops.quantile, c128(10, 10 * K), 0.3, 1),
     # argmax and sample
     "argmax of rows": Call(cupyops.argmax, f32(4 * K, 50257), 1),
     "argmin of a long row": Call(cupyops.argmin, bf16(8 * G)),

@@ -9,6 +9,7 @@ from cupyops._dropin.hooks import (
     ndimage,
     scatter,
     search,
+    selection,
     sets,
     softmax,
 )
@@ -22,6 +23,7 @@ HOOKS = (
     *ndimage.HOOKS,
     *scatter.HOOKS,
     *search.HOOKS,
+    *selection.HOOKS,
     *sets.HOOKS,
     *softmax.HOOKS,
 )

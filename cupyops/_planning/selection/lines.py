@@ -1,0 +1,127 @@
+"""Describes the lines of an array, and their results, as the types of selection/lines.cuh."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import BOOL, C_TYPES, UINT8, DType
+from cupyops._core.layout import Layout, Loop, Shape, coalesce, reach, trips
+from cupyops._planning.common.plan import (
+    Pointer,
+    Struct,
+    offset_calculator,
+    offset_type,
+)
+
+INPUT, RESULT = range(2)  # the steps of an outer loop
+
+
+class Chosen(NamedTuple):
+    """The groups of each line that a selection is confined to."""
+
+    groups: Pointer
+    per_line: int
+    bits: int  # a group has 2**bits positions
+
+
+@dataclass(frozen=True)
+class Lines:
+    data: Pointer
+    dtype: DType
+    itype: str
+    outer: list[Loop]  # from line to line
+    inner: list[Loop]  # along a line
+    descending: bool = False
+    chosen: Chosen | None = None
+
+    @property
+    def count(self) -> int:
+        return trips(self.outer)
+
+    @property
+    def length(self) -> int:
+        return trips(self.inner)
+
+    @property
+    def slots(self) -> int:
+        """The elements that a selection reads of each line."""
+        return self.chosen.per_line * (1 << self.chosen.bits) if self.chosen else self.length
+
+    @property
+    def ctype(self) -> str:
+        return C_TYPES[self.dtype]
+
+    def argument(self) -> Struct:
+        itype = self.itype
+        name = f"selection::Lines<{self.ctype}, {itype}, {len(self.outer)}, {len(self.inner)}>"
+        offsets = [offset_calculator(itype, loops, INPUT) for loops in (self.outer, self.inner)]
+        whole = Struct(name, (self.data, *offsets, self.count, self.length, int(self.descending)))
+        if self.chosen is None:
+            return whole
+        groups, k, bits = self.chosen
+        return Struct(f"selection::ChosenGroups<{name}>", (whole, groups, self.count, k, bits))
+
+    def stored(self, data: Pointer, dtype: DType, step: int, length: int, along: int) -> "Lines":
+        """As many ascending lines in scratch, `step` apart, with elements `along` apart."""
+        outer, inner = [Loop(self.count, (step, 0))], [Loop(length, (along,))]
+        return Lines(data, dtype, self.itype, outer, inner)
+
+
+@dataclass(frozen=True)
+class Results:
+    values: Pointer | None
+    positions: Pointer | None
+    outer: list[Loop]
+    step: int  # along a line
+    index: str = "i64"
+
+    @classmethod
+    def dense(
+        cls, lines: Lines, length: int, values: Pointer | None, positions: Pointer | None = None
+    ) -> "Results":
+        """In scratch, where positions have the type of offsets."""
+        outer = [Loop(lines.count, (0, length))]
+        return cls(values, positions, outer, 1, lines.itype)
+
+    def starting_at(self, first: int, itemsize: int) -> "Results":
+        def moved(pointer: Pointer | None, nbytes: int) -> Pointer | None:
+            return pointer and Pointer(pointer.operand, first * self.step * nbytes)
+
+        return replace(
+            self, values=moved(self.values, itemsize), positions=moved(self.positions, 8)
+        )
+
+    def argument(self, lines: Lines) -> Struct:
+        value, index = (
+            lines.ctype if self.values else "void",
+            self.index if self.positions else "void",
+        )
+        types = f"{value}, {index}, {lines.itype}"
+        first = Struct(f"selection::ResultLine<{types}>", (self.values, self.positions, self.step))
+        starts = offset_calculator(lines.itype, self.outer, RESULT)
+        return Struct(f"selection::Results<{types}, {len(self.outer)}>", (first, starts))
+
+
+def lines_of(
+    spec: DeviceSpec, a: Layout, axes: Shape, kept_steps: Shape, span: int, in_order: bool = True
+) -> Lines:
+    """The lines over `axes` of operand 0.
+
+    The result has `kept_steps` along the other axes, and no offset beyond `span`. Positions count
+    in C order if `in_order`, and else in that of memory.
+    """
+    steps, kept = a.steps, [axis for axis in range(len(a.shape)) if axis not in axes]
+
+    def by_stride(loops: list[Shape]) -> list[Shape]:
+        return sorted(loops, key=lambda loop: (loop[1] != 0, -abs(loop[1])))
+
+    across = by_stride(
+        [(a.shape[i], steps[i], step) for i, step in zip(kept, kept_steps, strict=True)]
+    )
+    along: list[Shape] = [(a.shape[i], steps[i]) for i in axes]
+    along = along if in_order else by_stride(along)
+    outer = coalesce(*[[loop[column] for loop in across] for column in range(3)])
+    inner = coalesce(*[[loop[column] for loop in along] for column in range(2)])
+    # A sort counts in padded lines, which are up to twice as long.
+    itype = offset_type(spec, a.size, 2 * trips(inner), reach(outer + inner, INPUT), span)
+    return Lines(Pointer(0), UINT8 if a.dtype == BOOL else a.dtype, itype, outer, inner)

@@ -1,0 +1,255 @@
+"""Chooses the method for top_k, a partition or quantiles, by the sizes alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.layout import PACK_BYTES, Layout, Shape, byte_span
+from cupyops._core.quantiles import Method
+from cupyops._core.symbolic import largest, lifted
+from cupyops._planning.common.plan import (
+    Argument,
+    Kernel,
+    Launch,
+    LaunchPlan,
+    Pointer,
+    Scratch,
+    Struct,
+    ceil_div,
+    fast_divmod,
+    launch,
+    offset_calculator,
+    source,
+)
+from cupyops._planning.common.small import is_small
+from cupyops._planning.selection.bitonic import sort_lines, sort_results
+from cupyops._planning.selection.lines import INPUT, RESULT, Chosen, Lines, Results, lines_of
+from cupyops._planning.selection.radix import Goal, legal_block, radix_select
+from cupyops._planning.selection.tuning import SelectTuning
+
+_VALUES, _POSITIONS, _RANKS = 1, 2, 3  # operands
+
+
+def _described(
+    spec: DeviceSpec, a: Layout, axes: Shape, values: Layout | None, positions: Layout | None
+) -> tuple[Lines, Results]:
+    """The results are dense, with one axis in place of `axes`."""
+    result = values or positions
+    assert result is not None
+    steps = list(result.steps)
+    step = steps.pop(axes[0] if axes else 0)
+    lines = lines_of(spec, a, axes, tuple(steps), result.size)
+    pointers = (values and Pointer(_VALUES), positions and Pointer(_POSITIONS))
+    return lines, Results(*pointers, lines.outer, step)
+
+
+def _short(
+    spec: DeviceSpec, name: str, items: int, lanes: int, lines: Lines, *arguments: Argument
+) -> Launch:
+    """A kernel of short_lines.cu, in which `lanes` threads of `items` elements share a line."""
+    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    kernel = Kernel("selection/short_lines.cu", name, (items,), block)
+    return launch(spec, kernel, ceil_div(lines.count, block // lanes), lines.argument(), *arguments)
+
+
+def _items_for(spec: DeviceSpec, lines: Lines, choices: Shape, lanes: int = 1) -> int | None:
+    """The fewest for each thread that hold a line, if that repays a kernel of its own."""
+    if lines.length > choices[-1] * lanes or is_small(spec, lines.count, lines.length):
+        return None
+    return next(items for items in choices if lines.length <= items * lanes)
+
+
+def _first_sorted(spec: DeviceSpec, lines: Lines, results: Results, k: int) -> list[Launch]:
+    """One launch that writes the k smallest in order, if the lines are short enough."""
+    tuning, lanes = spec.tuned(SelectTuning), spec.warp_size
+    if items := _items_for(spec, lines, tuning.thread_lengths):
+        return [_short(spec, "thread_top_k", items, 1, lines, results.argument(lines), k)]
+    if (items := _items_for(spec, lines, tuning.warp_items, lanes)) and k <= tuning.warp_k:
+        return [_short(spec, "warp_top_k", items, lanes, lines, results.argument(lines), k)]
+    return []
+
+
+# ---- top_k ----
+
+
+def plan_top_k(
+    spec: DeviceSpec,
+    a: Layout,
+    axes: Shape,
+    values: Layout,
+    positions: Layout,
+    descending: bool,
+    sorts: bool,
+) -> LaunchPlan:
+    """Operands: a, and the dense results. Those of a complex array are as long as its lines."""
+    if not values.size:
+        return LaunchPlan()
+    lines, results = _described(spec, a, axes, values, positions)
+    lines, k = replace(lines, descending=descending), values.size // lines.count
+    if a.dtype.kind == "c":
+        return LaunchPlan(sort_lines(spec, lines, results))
+    if launches := _first_sorted(spec, lines, results, k):
+        return LaunchPlan(launches)
+    scratch = Scratch()
+    launches = _smallest(spec, scratch, lines, results, k)
+    launches += sort_results(spec, lines, results, k) if sorts else []
+    return LaunchPlan(launches, scratch.nbytes)
+
+
+def _smallest(
+    spec: DeviceSpec, scratch: Scratch, lines: Lines, results: Results, k: int
+) -> list[Launch]:
+    """Writes the k smallest of each line, in the order of their positions."""
+    launches = []
+    if _repays_groups(spec, lines, k):
+        first, best, bits = _best_of_groups(spec, scratch, lines, k)
+        groups = scratch.take(lines.count * k * (int(lines.itype[1:]) // 8))
+        launches = [
+            first,
+            *_smallest(spec, scratch, best, Results.dense(lines, k, None, groups), k),
+        ]
+        lines = replace(lines, chosen=Chosen(groups, k, bits))
+    written = results.argument(lines)
+    goal = Struct(f"selection::TopK<{written.ctype}, {lines.itype}>", (written, k))
+    return launches + radix_select(spec, scratch, lines, Goal(goal, keeps_candidates=False))
+
+
+def _repays_groups(spec: DeviceSpec, lines: Lines, k: int) -> bool:
+    tuning, length = spec.tuned(SelectTuning), lines.length
+    # The groups' keys take a sixteenth of the input, and the list of the chosen at most half that.
+    list_share = 2 * tuning.group_items * (int(lines.itype[1:]) // 8) // lines.dtype.itemsize
+    return (
+        len(lines.inner) == 1
+        and length >= tuning.grouped_length
+        and length >= k * max(tuning.group_share * tuning.group_items, list_share)
+        and not is_small(spec, length, lines.count)
+    )
+
+
+@lifted
+def _group_bits(length: int, k: int, least: int, most: int, chosen_slots: int) -> int:
+    """Groups of about sqrt(length / k) leave as many keys to the first select as to the second."""
+    bits = min((length // k).bit_length() // 2, (chosen_slots // k).bit_length() - 1, most)
+    return max(bits, least)
+
+
+def _best_of_groups(
+    spec: DeviceSpec, scratch: Scratch, lines: Lines, k: int
+) -> tuple[Launch, Lines, int]:
+    """The launch, the lines of keys that it writes, and the logarithm of a group's size."""
+    tuning, itemsize = spec.tuned(SelectTuning), lines.dtype.itemsize
+    along, beside = abs(lines.inner[0].steps[INPUT]), abs(lines.outer[-1].steps[INPUT])
+    is_column = 0 < beside < along
+    least = tuning.group_items.bit_length() - 1
+    most = least + (0 if is_column else spec.warp_size.bit_length() - 1)
+    bits = _group_bits(lines.length, k, least, most, tuning.chosen_slots)
+
+    pack = PACK_BYTES // itemsize
+    groups = ceil_div(lines.length + pack - 1, 1 << bits)  # the first may start before the line
+    total = groups * lines.count
+    data, dtype = scratch.take(total * itemsize), np.dtype(f"u{itemsize}")
+    step, along = (1, lines.count) if is_column else (groups, 1)
+
+    block = legal_block(spec, tuning.threads)
+    kernel = Kernel("selection/groups.cu", "best_of_groups", (tuning.group_items,), block)
+    inner = fast_divmod(lines.itype, largest(step, along))
+    arguments = (lines.argument(), data, inner, int(is_column), total, bits - least)
+    first = launch(spec, kernel, ceil_div(total * (1 << bits - least), block), *arguments)
+    return first, lines.stored(data, dtype, step, groups, along), bits
+
+
+# ---- Partitions ----
+
+
+def plan_partition(
+    spec: DeviceSpec,
+    a: Layout,
+    axes: Shape,
+    values: Layout | None,
+    positions: Layout | None,
+    first: int,
+    last: int,
+    ranks: Layout | None,
+) -> LaunchPlan:
+    """Operands: a, the dense results, and the ranks from `first` to `last` if there are several.
+
+    The list of ranks rises, and ends with that of the line's last element.
+    """
+    if not a.size:
+        return LaunchPlan()
+    tuning = spec.tuned(SelectTuning)
+    lines, results = _described(spec, a, axes, values, positions)
+    if a.dtype.kind == "c":
+        return LaunchPlan(sort_lines(spec, lines, results))
+    if launches := _first_sorted(spec, lines, results, lines.length):
+        return LaunchPlan(launches)
+
+    scratch, written = Scratch(), results.argument(lines)
+
+    def around(listed: Pointer | None, count: int, only: int = 0) -> list[Launch]:
+        name = f"selection::Partition<{written.ctype}, {lines.itype}>"
+        goal = Goal(Struct(name, (written, listed, count, only)), count)
+        return radix_select(spec, scratch, lines, goal)
+
+    # One rank and a sort of one side put every rank of that side in place.
+    is_front = last < lines.length - first
+    rank, start, side = (
+        (last, 0, last) if is_front else (first, first + 1, lines.length - first - 1)
+    )
+    if side <= tuning.sorted_side or (ranks is not None and ranks.size > tuning.max_ranks):
+        launches = around(None, 1, rank)
+        launches += sort_results(spec, lines, results.starting_at(start, a.dtype.itemsize), side)
+    else:
+        launches = around(None, 1, rank) if ranks is None else around(Pointer(_RANKS), ranks.size)
+    return LaunchPlan(launches, scratch.nbytes)
+
+
+# ---- Quantiles ----
+
+
+def plan_quantiles(
+    spec: DeviceSpec,
+    a: Layout,
+    axes: Shape,
+    result: Layout,
+    fractions: Layout,
+    whole: float,
+    method: Method,
+    skips_nan: bool,
+) -> LaunchPlan:
+    """Operands: a, the result, and the dense float64 `fractions` of `whole`.
+
+    Leaving aside those of length 1, the result has the axes of `fractions`, evenly spaced, and then
+    those that `a` keeps.
+    """
+    tuning, ranks = spec.tuned(SelectTuning), fractions.size
+    low, high = byte_span(result)
+    span = largest((high - low) // result.dtype.itemsize, result.size)
+    steps = [step for n, step in zip(result.shape, result.steps, strict=True) if n > 1]
+    kept = [n for axis, n in enumerate(a.shape) if axis not in axes]
+    kept_steps = [steps.pop() if n > 1 else 0 for n in reversed(kept)]
+    lines = lines_of(spec, a, axes, tuple(reversed(kept_steps)), span, in_order=False)
+    listed, itype = source(2, fractions), lines.itype
+    name = f"{C_TYPES[result.dtype]}, {listed.ctype}, {itype}, {len(lines.outer)}"
+    rounding = Struct("selection::Method", (int(method.rounding), *method[1:]))
+    written = (Pointer(1), offset_calculator(itype, lines.outer, RESULT), steps[-1] if steps else 0)
+    goal = Struct(
+        f"selection::Quantiles<{name}>", (*written, listed, whole, ranks, rounding, int(skips_nan))
+    )
+
+    scratch, is_real = Scratch(), a.dtype.kind != "c"
+    if is_real and (items := _items_for(spec, lines, tuning.thread_lengths)):
+        launches = [_short(spec, "thread_quantiles", items, 1, lines, goal)]
+    elif is_real and ranks <= tuning.max_ranks:
+        launches = radix_select(spec, scratch, lines, Goal(goal, ranks, needs_keys=True))
+    else:
+        copy = scratch.take(a.size * a.dtype.itemsize)
+        launches = sort_lines(spec, lines, Results.dense(lines, lines.length, copy))
+        in_order = lines.stored(copy, lines.dtype, lines.length, lines.length, 1)
+        block = legal_block(spec, tuning.threads)
+        kernel = Kernel("selection/bitonic.cu", "sorted_quantiles", (), block)
+        tasks = ceil_div(lines.count * ranks, block)
+        launches.append(launch(spec, kernel, tasks, in_order.argument(), goal))
+    return LaunchPlan(launches, scratch.nbytes)

@@ -1,0 +1,41 @@
+"""The tuned numbers of top_k, the partitions and the quantiles."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SelectTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    # Short lines
+    threads: int = 256  # in a block, for every kernel that has no figure of its own
+    thread_lengths: tuple[int, ...] = (8, 16, 32)  # of the lines that one thread sorts
+    warp_items: tuple[int, ...] = (2, 4, 8)  # for each thread, where a warp takes k minima in turn
+    warp_k: int = 16  # max k for that
+
+    # Radix select
+    items: int = 16  # keys that a thread holds
+    few_items: tuple[int, ...] = (4, 8)  # instead, if a warp's line has no more
+    warp_bits: int = 8  # max bits in a digit
+    block_bits: int = 11
+    warp_tiles: int = 2  # max tiles in a line that a warp owns
+    block_threads: tuple[int, ...] = (128, 256, 512, 1024)  # the least that holds the line is taken
+    resident_threads: int = 1024  # on a multiprocessor; registers are limited to allow them
+
+    # Radix select over split lines
+    split_length: int = 2**16  # longer lines are split if they are few
+    split_lines: int = 2  # "few", for each multiprocessor
+    always_split: int = 2**20  # and longer lines always
+    split_threads: int = 512
+    split_blocks: int = 2  # for each multiprocessor
+    kept_share: int = 4  # at most one element in so many is kept as a candidate
+
+    # The best of each group
+    group_items: int = 16  # elements for a thread, and so in the smallest group
+    group_share: int = 3  # the k chosen groups hold at most one element in so many
+    grouped_length: int = 2048  # min length of a line
+    chosen_slots: int = 2**15  # groups stop growing where k of them would hold more
+
+    # Sorting
+    max_ranks: int = 32  # a line is sorted if more are wanted of it
+    sorted_side: int = 32  # a partition's side is sorted if it is no longer, as it is by CuPy

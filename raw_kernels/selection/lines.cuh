@@ -1,0 +1,142 @@
+// What a selection reads and writes. A line is a set of elements that are ranked together.
+//
+// Every selection looks for the smallest keys, and among equal keys for the lowest positions.
+#pragma once
+
+#include "common/offsets.cuh"
+#include "common/ordered.cuh"
+#include "common/pack.cuh"
+
+namespace cupyops::selection {
+
+// A value whose key orders the other way if `descending`. NaN stays last.
+template <class T>
+DEVICE T directed(T value, bool descending) {
+  if constexpr (kIsComplex<T>) {
+    return {directed(value.real, descending), directed(value.imag, descending)};
+  } else {
+    const Key<T> flip = !descending ? 0 : kIsFloat<T> ? kSignBit<T> : Key<T>(-1);
+    return bit_cast<T>(Key<T>(bit_cast<Key<T>>(value) ^ flip));
+  }
+}
+
+// Keys as they are held in registers.
+template <class T>
+using Word = Select<sizeof(T) == 8, u64, u32>;
+template <class T>
+constexpr Word<T> kLastKey = Key<T>(-1);  // a float's is NaN
+
+template <class Element, class Offset, int kInner>
+struct Line {
+  using T = Element;
+  using I = Offset;
+  const T* data;
+  OffsetCalculator<I, kInner> offset_of;
+  I length;
+  bool descending;
+
+  // A selection goes through slots 0 to slots() - 1, whose positions rise.
+  DEVICE I slots() const { return length; }
+  DEVICE I position(I slot) const { return slot; }
+  DEVICE bool slots_are_adjacent() const { return kInner == 1 && offset_of.strides.step[0] == 1; }
+
+  DEVICE T operator[](I position) const { return data[offset_of(position)]; }
+  DEVICE Word<T> key(T value) const { return ordered_key(directed(value, descending)); }
+
+  // The element at `position`, which is read only if its key does not give every bit.
+  DEVICE T value(Word<T> key, I position) const {
+    if (kIsFloat<T> && (key == kSignBit<T> || key == kLastKey<T>)) return (*this)[position];
+    return directed(from_key<T>(key), descending);
+  }
+};
+
+template <class Element, class Offset, int kOuter, int kInner>
+struct Lines {
+  using T = Element;
+  using I = Offset;
+  using Line = selection::Line<T, I, kInner>;
+  const T* data;
+  OffsetCalculator<I, kOuter> start_of;
+  OffsetCalculator<I, kInner> offset_of;
+  I count, length;
+  bool descending;
+
+  DEVICE Line operator[](I line) const {
+    return {data + start_of(line), offset_of, length, descending};
+  }
+};
+
+// ---- Groups: runs of 2^bits positions. In a contiguous line they start at aligned addresses. ----
+
+// How far before the line's first element its first group starts.
+template <class T, class I>
+DEVICE int overhang(const Line<T, I, 1>& line) {
+  constexpr int kPack = kPackBytes / sizeof(T);
+  if (!line.slots_are_adjacent()) return 0;
+  return (kPack - elements_to_boundary<kPack>(line.data)) % kPack;
+}
+
+// Some groups of each line, in rising order.
+template <class Whole>
+struct ChosenGroups {
+  using T = typename Whole::T;
+  using I = typename Whole::I;
+  Whole lines;
+  const I* groups;  // [line][chosen]
+  I count, chosen;
+  int bits;
+
+  struct Line : Whole::Line {
+    const I* groups;
+    I size;
+    int bits, overhang, skipped;  // slots of the first chosen group that lie before the line
+
+    DEVICE I slots() const { return size; }
+    DEVICE I position(I slot) const {
+      slot += skipped;
+      return (groups[slot >> bits] << bits) + (slot & ((1 << bits) - 1)) - overhang;
+    }
+    static DEVICE bool slots_are_adjacent() { return false; }
+  };
+
+  DEVICE Line operator[](I line) const {
+    const auto whole = lines[line];
+    const I* first = groups + line * chosen;
+    const int before = overhang(whole), skipped = first[0] == 0 ? before : 0;
+    const I excess = max<I>(((first[chosen - 1] + 1) << bits) - before - whole.length, 0);
+    return {whole, first, I((chosen << bits) - skipped - excess), bits, before, skipped};
+  }
+};
+
+// ---- Results ----
+
+// Values and their positions, laid out alike. Either type may be void, if they are not wanted.
+template <class Value, class Index, class I>
+struct ResultLine {
+  static constexpr bool kHasValues = !kSame<Value, void>, kHasPositions = !kSame<Index, void>;
+  Value* values;
+  Index* positions;
+  I step;
+
+  template <class Line>
+  DEVICE void write(I place, const Line& line, Word<typename Line::T> key, I position) const {
+    if constexpr (kHasValues) values[place * step] = line.value(key, position);
+    if constexpr (kHasPositions) positions[place * step] = position;
+  }
+};
+
+template <class Value, class Index, class I, int kOuter>
+struct Results {
+  using Line = ResultLine<Value, Index, I>;
+  Line first;
+  OffsetCalculator<I, kOuter> start_of;
+
+  DEVICE Line operator[](I number) const {
+    Line line = first;
+    if constexpr (Line::kHasValues) line.values += start_of(number);
+    if constexpr (Line::kHasPositions) line.positions += start_of(number);
+    return line;
+  }
+};
+
+}  // namespace cupyops::selection

@@ -1,0 +1,38 @@
+// Sorts within one thread's registers.
+#pragma once
+
+#include "common/pack.cuh"
+
+namespace cupyops::selection {
+
+template <class Item>
+DEVICE void compare_exchange(Item& a, Item& b) {
+  const Item first = min(a, b);
+  b = max(a, b), a = first;
+}
+
+// Batcher's odd-even merge of the kCount items that are kStep apart, from kFirst on.
+template <int kFirst, int kCount, int kStep, class Item, int N>
+DEVICE void merge_halves(Item (&items)[N]) {
+  if constexpr (kCount == 2) {
+    compare_exchange(items[kFirst], items[kFirst + kStep]);
+  } else {
+    merge_halves<kFirst, kCount / 2, 2 * kStep>(items);
+    merge_halves<kFirst + kStep, kCount / 2, 2 * kStep>(items);
+#pragma unroll
+    for (int i = 1; i < kCount - 1; i += 2)
+      compare_exchange(items[kFirst + i * kStep], items[kFirst + (i + 1) * kStep]);
+  }
+}
+
+// Batcher's odd-even merge sort. kCount is a power of two.
+template <int kCount, int kFirst = 0, class Item, int N>
+DEVICE void sort_network(Item (&items)[N]) {
+  if constexpr (kCount > 1) {
+    sort_network<kCount / 2, kFirst>(items);
+    sort_network<kCount / 2, kFirst + kCount / 2>(items);
+    merge_halves<kFirst, kCount, 1>(items);
+  }
+}
+
+}  // namespace cupyops::selection
