@@ -19,6 +19,7 @@ from . import (
     sampling,
     scatter,
     segments,
+    selection,
     sets,
     softmax,
     statistics,
@@ -27,7 +28,7 @@ from . import (
 # Each group of families has a table and a mean of its own.
 GROUPS = {
     "Softmax, indexing and scatter": (softmax, indexing, scatter, segments),
-    "Order statistics and sampling": (argmax, sampling),
+    "Order statistics and sampling": (selection, argmax, sampling),
     "Grouped statistics": (histograms, statistics, ndimage, gather_scatter),
     "Making and finding indices": (indices, sets),
 }
