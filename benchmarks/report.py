@@ -40,6 +40,14 @@ def headline(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if row["target"]]
 
 
+def groups(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """The rows that have a target, by their group of families."""
+    found: dict[str, list[Row]] = {}
+    for row in headline(rows):
+        found.setdefault(row["group"], []).append(row)
+    return found
+
+
 def mean_speedup(rows: Sequence[Row], peers: Sequence[str]) -> tuple[float, int] | None:
     """The geometric mean over the rows with a target, and how many of them it covers."""
     ratios = [ratio for row in headline(rows) if (ratio := speedup(row, peers))]
@@ -102,9 +110,14 @@ def _skew(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def summary(rows: Sequence[Row]) -> Iterator[str]:
-    for label, peers in (("the fastest peer of each row", LIBRARIES[1:]), ("CuPy", [CUPY])):
-        if mean := mean_speedup(rows, peers):
-            yield f"Geometric mean against {label}: {mean[0]:.2f}x over {mean[1]} rows"
+    for group, members in groups(rows).items():
+        for label, peers in (("the fastest peer of each row", LIBRARIES[1:]), ("CuPy", [CUPY])):
+            if mean := mean_speedup(members, peers):
+                median = statistics.median(filter(None, (speedup(row, peers) for row in members)))
+                yield (
+                    f"{group}, against {label}: geometric mean {mean[0]:.2f}x, "
+                    f"median {median:.2f}x, over {mean[1]} rows"
+                )
     ran = [row for row in rows if OURS in row["results"]]
     right = [row for row in ran if not failure(row["results"][OURS])]
     met = sum(time_of(row, OURS) <= row["target"] for row in headline(right))
@@ -138,8 +151,8 @@ def markdown(saved: dict[str, Any]) -> str:
     parts = [
         _card(machine),
         LEGEND,
-        table(headline(rows)),
-        *(["Rows outside the means:", table(others)] if others else []),
+        *[f"### {group}\n\n{table(members)}" for group, members in groups(rows).items()],
+        *([f"### Rows outside the means\n\n{table(others)}"] if others else []),
         "\n".join(f"- {text}" for text in summary(rows)),
     ]
     return "\n\n".join(parts).replace("*", r"\*") + "\n"

@@ -54,7 +54,7 @@ def row(name="job", target=100, nbytes=3 * 10**8, x=0, right=True, **times):
     results = {each: {"us": us, "right": True, "scratch": 0} for each, us in times.items()}
     results["cupyops"]["right"] = right
     sizes = {"bytes": nbytes, "scratch_budget": 10, "x": x}
-    return {"name": name, "target": target, "results": results, **sizes}
+    return {"name": name, "group": "Jobs", "target": target, "results": results, **sizes}
 
 
 @pytest.mark.parametrize(("name", "roof"), ROOFS.items())
