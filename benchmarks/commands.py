@@ -115,7 +115,7 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
         print("Timing cold starts" if cold else "Compiling")
         first = program_runs.first_runs(names, cache)
         for name in names:
-            row = {"name": name, "target": programs.TARGETS[name]}
+            row = {"name": name, "target": programs.TARGETS.get(name)}
             row |= {"cold": first[name]} if cold else {}
             row |= program_runs.timed_runs(workers, name, repeats)
             saved["rows"].append(row)

@@ -187,7 +187,7 @@ def program_cells(row: Row) -> list[str]:
         row["name"],
         *[_figure(row.get("ms", {}).get(side)) for side in sides],
         f"{ratio:.2f}x" if ratio else "FAILED",
-        f"{row['target']:.2f}x",
+        f"{row['target']:.2f}x" if row["target"] else "",
         *[_figure(row["cold"][side].get("ms")) or "FAILED" for side in sides if "cold" in row],
     ]
 
@@ -198,14 +198,17 @@ def programs_markdown(saved: dict[str, Any]) -> str:
     if "cold" in rows[0]:
         head += [f"cold, {CUPY}", f"cold, {INSTALLED}"]
         legend += " Cold is a process's first run, with an empty kernel cache."
-    notes = []
-    if right := [(ratio, row["target"]) for row in rows if (ratio := _program_speedup(row))]:
+    notes, aimed = [], headline(rows)
+    if right := [(ratio, row["target"]) for row in aimed if (ratio := _program_speedup(row))]:
         mean, aim = map(statistics.geometric_mean, zip(*right, strict=True))
         met = sum(ratio >= target for ratio, target in right)
         notes.append(
-            f"Geometric mean against CuPy: {mean:.2f}x over {len(right)} of {len(rows)} programs; "
+            f"Geometric mean against CuPy: {mean:.2f}x over {len(right)} of {len(aimed)} programs; "
             f"that of their targets is {aim:.2f}x. At the H100 target: {met}."
         )
+    if others := list(filter(None, (_program_speedup(row) for row in rows if not row["target"]))):
+        mean = statistics.geometric_mean(others)
+        notes.append(f"That of the {len(others)} programs without a target is {mean:.2f}x.")
     parts = [legend, _table(head, map(program_cells, rows))]
     return _page(saved["machine"], parts, notes + _failure_notes(rows))
 

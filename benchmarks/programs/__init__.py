@@ -25,15 +25,18 @@ TARGETS = {
     "embedding training": 2.2,
     "small stencil": 1.0,
 }
+# Programs from other fields, which have no target and are reported apart.
+OTHERS = ("image stacking", "kmer counting", "voxel grid", "portfolio risk", "expert routing")
+NAMES = (*TARGETS, *OTHERS)
 VARIATIONS = 16
 
 
 def select(patterns: Sequence[str]) -> list[str]:
     """The programs whose names contain any of `patterns`; with none, all of them."""
     for pattern in patterns:
-        if not any(pattern in name for name in TARGETS):
+        if not any(pattern in name for name in NAMES):
             raise ValueError(f"no program's name contains {pattern!r}")
-    return [name for name in TARGETS if any(each in name for each in patterns or [""])]
+    return [name for name in NAMES if any(each in name for each in patterns or [""])]
 
 
 def load(name: str) -> ModuleType:

@@ -46,6 +46,11 @@ SMALL = {
         ["softmax", "add.at"],
     ),
     "small stencil": ({"STEPS": 10}, []),
+    "image stacking": ({"SIDE": 100}, ["median", "percentile"]),
+    "kmer counting": ({"READS": 300, "GENOME": 3_000}, ["searchsorted"]),
+    "voxel grid": ({"SWEEPS": 2, "POINTS": 18_000}, ["add.at"]),
+    "portfolio risk": ({"ROUNDS": 2, "PATHS": 300}, ["quantile", "argmin", "bincount"]),
+    "expert routing": ({"STEPS": 2, "MOST_TOKENS": 100}, ["argpartition", "softmax"]),
 }
 
 
@@ -151,7 +156,7 @@ def command(*words):
     return cli._command(args)(args.out)
 
 
-@pytest.mark.parametrize("name", programs.TARGETS)
+@pytest.mark.parametrize("name", programs.NAMES)
 def test_a_program_is_plain_cupy_and_leaves_its_data_alone(name, hooks):
     assert "cupyops" not in Path(programs.load(name).__file__).read_text()
     first = results(name)
@@ -159,7 +164,7 @@ def test_a_program_is_plain_cupy_and_leaves_its_data_alone(name, hooks):
     assert mismatch(first, results(name), 0) is None
 
 
-@pytest.mark.parametrize("name", programs.TARGETS)
+@pytest.mark.parametrize("name", programs.NAMES)
 def test_no_variation_meets_the_shapes_of_another(name, hooks):
     def record(original, *args, **kwargs):
         parts = [part for each in args for part in (each if type(each) is tuple else [each])]
@@ -192,7 +197,7 @@ def test_a_wrong_call_shows_in_the_results(name, call, hooks):
     assert mismatch(expected, results(name), programs.load(name).TOLERANCE)
 
 
-@pytest.mark.parametrize("name", programs.TARGETS)
+@pytest.mark.parametrize("name", programs.NAMES)
 def test_other_rounding_and_other_orders_are_within_the_tolerance(name, hooks):
     def add_at(original, a, key, values):
         wide = a.astype(np.float64)
