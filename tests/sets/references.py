@@ -4,17 +4,26 @@ import numpy as np
 import pytest
 
 import cupyops
+from tests.conftest import GPUS, SIMULATORS
 from tests.support.arrays import FLOATS, assert_same_bits, random_bits
 
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}
 
 
-def simulated_only_for(device, dtype, sim32, sim64):
-    """Every dtype compiles kernels of its own, which takes the simulator seconds."""
-    if device.runs_kernels and not device.is_gpu:
-        chosen = sim32 if device.backend.spec.warp_size == 32 else sim64
-        if np.dtype(dtype).name not in chosen.split():
-            pytest.skip("left to the other devices")
+def each_of(dtypes, fixture="device"):
+    """Parametrises a test by `fixture` and `dtype`. The simulators take the dtypes in turn, as each
+    compiles kernels of its own."""
+    cases = []
+    for i, dtype in enumerate(map(np.dtype, dtypes)):
+        for device in (SIMULATORS[i % 2], *GPUS):
+            cases.append(pytest.param(*device.values, dtype, marks=device.marks))
+        cases += [("host", dtype)] if fixture == "device" else []
+    return pytest.mark.parametrize((fixture, "dtype"), cases, indirect=[fixture], ids=str)
+
+
+def usual_dtype(device):
+    """For tests that are not about dtypes, so that they share kernels."""
+    return "f4" if device.runs_kernels and device.backend.spec.warp_size == 64 else "i8"
 
 
 def special_values(dtype):

@@ -10,7 +10,7 @@ from cupyops._ops.copying import copy_into, empty
 from cupyops._ops.membership import positions_in
 from cupyops._planning.sets.tuning import MembershipTuning
 from cupyops._runtime.dispatch import operation
-from tests.sets.references import simulated_only_for, widened, with_repeats
+from tests.sets.references import each_of, usual_dtype, widened, with_repeats
 from tests.support.arrays import DTYPES, LAYOUTS, assert_same_bits, bfloat16, laid_out
 
 SWAPPING = MembershipTuning(min_swapped=1, swap_ratio=0)
@@ -31,9 +31,8 @@ def check_isin(device, element, tests, invert=False):
     assert_same_bits(device.get(result), equalities(element, tests).any(-1) != invert)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@each_of(DTYPES)
 def test_every_dtype(device, rng, dtype):
-    simulated_only_for(device, dtype, "bool float16 int64 complex64", "float32 complex128")
     a = with_repeats(rng, 3400, dtype, 500)
     check_isin(device, a[:3000], a[3000:])
     check_isin(device, a[:3000], a[3000:3001], invert=True)
@@ -47,7 +46,7 @@ def test_every_dtype(device, rng, dtype):
     tuning=st.sampled_from([MembershipTuning(), SWAPPING, MembershipTuning(slots_per_key=(1, 1))]),
 )
 def test_any_sizes(device, size, tests, distinct, invert, tuning):
-    dtype = "f4" if device.runs_kernels and device.backend.spec.warp_size == 64 else "i8"
+    dtype = usual_dtype(device)
     a = with_repeats(np.random.default_rng(size), size + tests, dtype, distinct)
     with device.tuned(tuning):
         check_isin(device, a[:size], a[size:], invert)
@@ -65,20 +64,17 @@ def test_any_sizes(device, size, tests, distinct, invert, tuning):
     ids=lambda a: str(a.dtype),
 )
 def test_mixed_dtypes_compare_as_numpys_equality_does(device, element, tests):
-    simulated_only_for(device, element.dtype, "int64 int32", "")
     check_isin(device, element, tests)
     check_isin(device, tests, element)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(device, rng, layout):
-    simulated_only_for(device, "i8", "int64", "")
     element, tests = (laid_out(rng.integers(0, 99, shape), layout) for shape in [(30, 41), (5, 6)])
     check_isin(device, element, tests)
 
 
 def test_lists_and_scalars(device):
-    simulated_only_for(device, "i8", "int64", "")
     a = device.put(np.arange(4))
     assert device.get(cupyops.isin(a, [[3], [1]])).tolist() == [False, True, False, True]
     assert device.get(cupyops.isin(a, 2, assume_unique=True)).tolist() == [0, 0, 1, 0]

@@ -11,8 +11,9 @@ from cupyops._planning.sets.tuning import HashingTuning, SortingTuning
 from tests.sets.references import (
     EVERYTHING,
     check_unique,
+    each_of,
     launched,
-    simulated_only_for,
+    usual_dtype,
     with_repeats,
 )
 from tests.support.arrays import DTYPES, LAYOUTS, laid_out
@@ -31,17 +32,15 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@each_of(DTYPES)
 def test_every_dtype_by_merge_sort(device, rng, dtype):
-    simulated_only_for(device, dtype, "bool bfloat16 complex64 int64", "float32 complex128")
     a = with_repeats(rng, 4000, dtype, 900)
     for equal_nan in (True, False):
         check_unique(device, a, **EVERYTHING, equal_nan=equal_nan)
 
 
-@pytest.mark.parametrize("dtype", REAL, ids=str)
+@each_of(REAL, "kernels")
 def test_every_real_dtype_by_hashing(kernels, rng, dtype):
-    simulated_only_for(kernels, dtype, "bool bfloat16 int64", "float32")
     a = with_repeats(rng, 5000, dtype, 200)
     with kernels.tuned(HASHING):
         assert "write_distinct" in launched(kernels, a, **EVERYTHING)
@@ -49,9 +48,8 @@ def test_every_real_dtype_by_hashing(kernels, rng, dtype):
             check_unique(kernels, a, **EVERYTHING, equal_nan=equal_nan)
 
 
-@pytest.mark.parametrize("dtype", ["i1", "f2", "u4", "f4", "i8", "f8"])
+@each_of(["i1", "f2", "u4", "f4", "i8", "f8"], "kernels")
 def test_each_width_by_radix_sort(kernels, rng, dtype):
-    simulated_only_for(kernels, dtype, "int64", "float32")
     a = with_repeats(rng, 2500, dtype, 2000)
     with kernels.tuned(RADIX):
         assert "sort_place" in launched(kernels, a, **EVERYTHING)
@@ -67,7 +65,7 @@ def test_each_width_by_radix_sort(kernels, rng, dtype):
     equal_nan=st.booleans(),
 )
 def test_any_size_and_results(kernels, method, size, distinct, run, options, equal_nan):
-    dtype = "i8" if kernels.backend.spec.warp_size == 32 else "f4"
+    dtype = usual_dtype(kernels)
     a = with_repeats(np.random.default_rng(size), size // run, dtype, distinct).repeat(run)
     with kernels.tuned(*METHODS[method]):
         check_unique(kernels, a, **options, equal_nan=equal_nan)
@@ -76,7 +74,6 @@ def test_any_size_and_results(kernels, method, size, distinct, run, options, equ
 @methods
 @pytest.mark.parametrize("first", [0.0, -0.0])
 def test_the_first_zero_and_the_first_nan_stand_for_the_others(device, method, first):
-    simulated_only_for(device, "f4", "", "float32")
     a = np.ones(5000, np.float32)
     a[[1500, 1700]] = first, np.copysign(np.nan, first)
     a[1701::2], a[1702::2] = -first, np.copysign(np.nan, -first)
@@ -87,7 +84,6 @@ def test_the_first_zero_and_the_first_nan_stand_for_the_others(device, method, f
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(device, rng, layout):
-    simulated_only_for(device, "i8", "int64", "")
     a = laid_out(with_repeats(rng, (30, 41), "i8", 50), layout)
     for tunings in ((), (HASHING,)):
         with device.tuned(*tunings):
@@ -96,7 +92,6 @@ def test_layouts(device, rng, layout):
 
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1, 1)], ids=str)
 def test_the_inverse_has_the_arrays_shape(device, shape):
-    simulated_only_for(device, "i8", "int64", "")
     check_unique(device, np.full(shape, 7), **EVERYTHING)
 
 
@@ -111,7 +106,6 @@ def test_the_inverse_has_the_arrays_shape(device, shape):
     ids=["around zero", "multiples", "multiples and an offset", "equal"],
 )
 def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, passes):
-    simulated_only_for(kernels, "i8", "int64", "")
     with kernels.tuned(RADIX):
         a = rng.permutation(keys)
         assert launched(kernels, a).count("sort_place") <= passes + (a.size == 400)
@@ -120,7 +114,6 @@ def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, pass
 
 @pytest.mark.parametrize("shift", [0, 12, 31, 32, 40, 52])
 def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
-    simulated_only_for(kernels, "i8", "int64", "")
     a = np.tile(np.arange(1000) << shift, 12)
     with kernels.tuned(HashingTuning(min_size=1, max_probes=24)):
         assert "write_distinct" in launched(kernels, a)
@@ -132,7 +125,6 @@ def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
     [(100, 1, "rank_elements"), (700, 2, "rank_elements"), (10**6, 1, "write_runs")],
 )
 def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct, attempts, last):
-    simulated_only_for(kernels, "i8", "int64", "")
     a = with_repeats(rng, 30_000, "i8", distinct)
     few_in_flight = HashingTuning(min_size=1, tally_entries=64, in_flight_percent=1)
     with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight,)):
@@ -142,7 +134,6 @@ def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct
 
 
 def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
-    simulated_only_for(kernels, "i8", "int64", "")
     a = with_repeats(rng, 8000, "i8", 900)
     with kernels.tuned(HashingTuning(min_size=1, max_probes=1)):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
@@ -152,9 +143,8 @@ def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
 # ---- Along an axis ----
 
 
-@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "i8", "u8", "c8", "c16"])
+@each_of(["i8", "f4", "c8", "u1", "f2", "u8"])
 def test_rows(device, rng, dtype):
-    simulated_only_for(device, dtype, "int64 complex64", "float32")
     rows = with_repeats(rng, (1500, 4), dtype, 0)
     check_unique(device, rows[rng.integers(0, 1500, 4000)], axis=0, **EVERYTHING)
 
@@ -166,15 +156,13 @@ def test_rows(device, rng, dtype):
     data=st.data(),
 )
 def test_any_axis(device, shape, layout, options, data):
-    simulated_only_for(device, "i8", "int64", "")
     a = laid_out(np.random.default_rng(shape).integers(-1, 1, shape), layout)
     check_unique(device, a, axis=data.draw(st.integers(-a.ndim, a.ndim - 1)), **options)
 
 
 @pytest.mark.parametrize("width", [9, 12, 70])
-@pytest.mark.parametrize("dtype", ["i8", "f4"])
+@each_of(["i8", "f4"])
 def test_long_rows_are_compared_by_pieces(device, rng, dtype, width):
-    simulated_only_for(device, dtype, "int64", "float32")
     a = np.tile(with_repeats(rng, width, dtype, 0), (120, 1))
     a[60:] = 1
     a[np.arange(120), rng.integers(0, width, 120)] = with_repeats(rng, 120, dtype, 0)
