@@ -30,5 +30,10 @@ class Wanted(NamedTuple):
     inverse: bool
     counts: bool
 
+    @property
+    def tallies(self) -> bool:
+        """Whether a result combines all the occurrences of a value."""
+        return self.first or self.counts
+
     def of(self, values: T, *optional: T) -> tuple[T, ...]:
         return (values, *[each for each, wanted in zip(optional, self, strict=True) if wanted])

@@ -18,6 +18,13 @@ struct Clamped {
   }
 };
 
+// The number of set bits in each word of a bitmap.
+struct SetBits {
+  const u32* words;
+
+  DEVICE i64 operator()(i64 i) const { return __popc(words[i]); }
+};
+
 // The offsets of segments that all have one length.
 struct EvenOffsets {
   i64 length;

@@ -3,6 +3,7 @@
 // second pass turns slots into ranks. A thread owns kItems elements of each tile.
 #include "common/reduce.cuh"
 #include "sets/hash_table.cuh"
+#include "sets/occurrences.cu"
 #include "sets/order.cuh"
 
 namespace cupyops {
@@ -74,13 +75,6 @@ DEVICE void collect_distinct(Census* census, HashTable<T, u32> table, DistinctLi
   if (mine.nan) atomicMax(&census->nan, mine.nan);
 }
 
-// What the second pass writes. Any may be null.
-struct Occurrences {
-  u64* index;
-  i64* inverse;
-  u64* counts;
-};
-
 // Writes the sorted values. With numbered items it also sets the rank of each slot, and the
 // starting values of `index` and `counts`. A thread owns one value at a time.
 template <class Item, class Elements>
@@ -98,75 +92,9 @@ DEVICE void write_distinct(typename Elements::Element* values, Occurrences resul
     values[rank] = value;
     if constexpr (kIsNumbered<Item>) {
       ranks[slots[item.position]] = rank;
-      if (results.index) results.index[rank] = ~u64(0);
-      if (results.counts) results.counts[rank] = 0;
+      results.reset(rank);
     }
   }
-}
-
-// A direct-mapped table in shared memory of a block's counts and lowest positions. The first rank
-// to reach an entry keeps it, which a common rank is likely to do. Others go to global memory.
-template <int kEntries, class Position>
-struct Tally {
-  static constexpr u32 kFree = ~0u;
-  Position firsts[kEntries], counts[kEntries];
-  u32 ranks[kEntries];
-
-  template <class Word>
-  static DEVICE void lower(Word* first, Word position) {
-    if (position < *const_cast<volatile Word*>(first)) atomicMin(first, position);
-  }
-
-  DEVICE void clear() {
-    for (int i = threadIdx.x; i < kEntries; i += kBlock)
-      firsts[i] = ~Position(0), counts[i] = 0, ranks[i] = kFree;
-    __syncthreads();
-  }
-
-  DEVICE void add(u32 rank, Position position, Occurrences results) {
-    const int entry = rank % kEntries;
-    u32 owner = const_cast<volatile u32*>(ranks)[entry];
-    if (owner == kFree) owner = atomicCAS(ranks + entry, kFree, rank);
-    if (owner == rank || owner == kFree) {
-      if (results.index) lower(firsts + entry, position);
-      if (results.counts) atomicAdd(counts + entry, Position(1));
-    } else {
-      if (results.index) lower(results.index + rank, u64(position));
-      if (results.counts) atomicAdd(results.counts + rank, u64(1));
-    }
-  }
-
-  DEVICE void flush(Occurrences results) {
-    __syncthreads();
-    for (int i = threadIdx.x; i < kEntries; i += kBlock) {
-      if (ranks[i] == kFree) continue;
-      if (results.index) lower(results.index + ranks[i], u64(firsts[i]));
-      if (results.counts) atomicAdd(results.counts + ranks[i], u64(counts[i]));
-    }
-  }
-};
-
-// The second pass. kEntries is 0 if only the inverse is wanted.
-template <int kItems, int kEntries, int kSharedBytes, class Slots>
-DEVICE void rank_elements(Occurrences results, const u32* ranks, Slots slots) {
-  using Table = Tally<max(kEntries, 1), Bits<sizeof(slots.size)>>;
-  static_assert(kSharedBytes == (kEntries ? sizeof(Table) : 0));
-  [[maybe_unused]] Table* tally = dynamic_shared<Table>();
-  if constexpr (kEntries > 0) tally->clear();
-  slots.template for_each_tile<kItems>([&](const u32(&mine)[kItems], auto first) {
-    u32 found[kItems];
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) found[i] = ranks[mine[i]];
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const auto position = first + i * kBlock;
-      if (position >= slots.size) continue;
-      if (results.inverse) store_word<kOnce>(results.inverse + position, i64(found[i]));
-      if constexpr (kEntries > 0) tally->add(found[i], position, results);
-    }
-    return true;
-  });
-  if constexpr (kEntries > 0) tally->flush(results);
 }
 
 }  // namespace cupyops

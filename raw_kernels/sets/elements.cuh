@@ -22,6 +22,15 @@ DEVICE bool can_match(T value, bool signs_differ) {
   else return !has_nan(value);
 }
 
+// Atomics on one address queue, so a lane leaves a key to a lower lane that has it too. Returns
+// that lane if it finds one among `lanes`, or else this one. `hash` is a function of the key.
+template <class K>
+DEVICE int leader_of(K key, int hash, LaneMask lanes) {
+  const int leader = lowest_bit(LaneMask(match_digit<5>(hash) & lanes));
+  const bool follows = same_bits(shuffle(key, leader), key) && lanes >> lane_id() & 1;
+  return follows ? leader : lane_id();
+}
+
 // T is the type that the elements are converted to.
 template <class T, class Source, class I, int kRank>
 struct Elements {

@@ -130,12 +130,11 @@ struct HashTable {
       const bool is_absent = absent >> i & 1;
       const LaneMask lanes = ballot(is_absent);
       if (!lanes) continue;
-      // Atomics on one address queue, so a lane leaves a key that a lower lane has to that lane.
       const Key key = table_key(values[i]);
-      const int leader = lowest_bit(LaneMask(match_digit<5>(hash_of(key) >> 32) & lanes));
-      const bool follows = same_bits(shuffle(key, leader), key) && is_absent && leader != lane_id();
-      if (is_absent && !follows) inserted |= u32(insert(first_probe(key), slots[i])) << i;
-      slots[i] = shuffle(slots[i], follows ? leader : lane_id());
+      const int leader = leader_of(key, hash_of(key) >> 32, lanes);
+      if (is_absent && leader == lane_id())
+        inserted |= u32(insert(first_probe(key), slots[i])) << i;
+      slots[i] = shuffle(slots[i], leader);
       if (ballot(is_absent && slots[i] == kNoSlot)) break;
     }
     return inserted;

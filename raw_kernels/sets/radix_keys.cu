@@ -16,7 +16,7 @@ struct RadixKeys {
   DEVICE Key key(Item item) const { return ordered_key(value_of(item)) - lowest; }
 };
 
-struct KeyRange {
+struct KeyBounds {
   u64 lowest, highest;
   u64 varying;  // the bits that differ between keys
 };
@@ -24,7 +24,7 @@ struct KeyRange {
 // A block-wide reduction in a grid-stride loop. A block writes one range, and the host combines
 // them.
 template <int kItems, class Elements>
-DEVICE void key_range(KeyRange* ranges, Elements elements) {
+DEVICE void key_bounds(KeyBounds* ranges, Elements elements) {
   const auto any = ordered_key(elements.at(0));
   auto lowest = any, highest = any, varying = decltype(any)(0);
   elements.template for_each_tile<kItems>([&](const auto& values, auto) {
@@ -35,8 +35,8 @@ DEVICE void key_range(KeyRange* ranges, Elements elements) {
     }
     return true;
   });
-  const KeyRange range = block_reduce(KeyRange{lowest, highest, varying}, [](auto a, auto b) {
-    return KeyRange{min(a.lowest, b.lowest), max(a.highest, b.highest), a.varying | b.varying};
+  const KeyBounds range = block_reduce(KeyBounds{lowest, highest, varying}, [](auto a, auto b) {
+    return KeyBounds{min(a.lowest, b.lowest), max(a.highest, b.highest), a.varying | b.varying};
   });
   if (threadIdx.x == 0) ranges[blockIdx.x] = range;
 }

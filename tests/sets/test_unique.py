@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 
 import cupyops
 from cupyops._planning.common.sort import SortTuning
-from cupyops._planning.sets.tuning import HashingTuning, SortingTuning
+from cupyops._planning.sets.tuning import (
+    BitmapTuning,
+    HashingTuning,
+    OccurrenceTuning,
+    SortingTuning,
+)
 from tests.sets.references import (
     EVERYTHING,
     check_unique,
@@ -19,9 +24,11 @@ from tests.sets.references import (
 from tests.support.arrays import DTYPES, LAYOUTS, laid_out
 
 REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
-HASHING = HashingTuning(min_size=1, tally_entries=64)
+HASHING = HashingTuning(min_size=1)
+SMALL_TALLY = OccurrenceTuning(tally_entries=64)
+BITMAP = BitmapTuning(min_size=1)
 RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4))
-METHODS = {"merge": (), "hashing": (HASHING,), "radix": (RADIX,)}
+METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (RADIX,)}
 
 methods = pytest.mark.parametrize("method", METHODS)
 flags = st.fixed_dictionaries(dict.fromkeys(EVERYTHING, st.booleans()))
@@ -42,7 +49,7 @@ def test_every_dtype_by_merge_sort(device, rng, dtype):
 @each_of(REAL, "kernels")
 def test_every_real_dtype_by_hashing(kernels, rng, dtype):
     a = with_repeats(rng, 5000, dtype, 200)
-    with kernels.tuned(HASHING):
+    with kernels.tuned(HASHING, SMALL_TALLY):
         assert "write_distinct" in launched(kernels, a, **EVERYTHING)
         for equal_nan in (True, False):
             check_unique(kernels, a, **EVERYTHING, equal_nan=equal_nan)
@@ -85,7 +92,7 @@ def test_the_first_zero_and_the_first_nan_stand_for_the_others(device, method, f
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(device, rng, layout):
     a = laid_out(with_repeats(rng, (30, 41), "i8", 50), layout)
-    for tunings in ((), (HASHING,)):
+    for tunings in ((), (HASHING, SMALL_TALLY)):
         with device.tuned(*tunings):
             check_unique(device, a, **EVERYTHING)
 
@@ -126,8 +133,8 @@ def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
 )
 def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct, attempts, last):
     a = with_repeats(rng, 30_000, "i8", distinct)
-    few_in_flight = HashingTuning(min_size=1, tally_entries=64, in_flight_percent=1)
-    with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight,)):
+    few_in_flight = HashingTuning(min_size=1, in_flight_percent=1)
+    with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight, SMALL_TALLY)):
         names = launched(kernels, a, **EVERYTHING)
         assert (names.count("collect_distinct"), names[-1]) == (attempts, last)
         check_unique(kernels, a, **EVERYTHING)
@@ -136,6 +143,32 @@ def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct
 def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
     a = with_repeats(rng, 8000, "i8", 900)
     with kernels.tuned(HashingTuning(min_size=1, max_probes=1)):
+        assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
+        check_unique(kernels, a, **EVERYTHING)
+
+
+@each_of(["i8", "i2", "u4", "u8"], "kernels")
+@given(
+    size=st.integers(1, 5000),
+    density=st.sampled_from([0.3, 1, 30]),
+    shift=st.sampled_from([0, 0, 1]),
+    end=st.sampled_from(["min", "max", None]),
+    options=flags,
+)
+def test_close_integers_by_bitmap(kernels, dtype, size, density, shift, end, options):
+    keys = np.random.default_rng(size).integers(0, size / density + 1, size).astype(dtype) << shift
+    if end == "max":
+        keys = np.iinfo(dtype).max - keys
+    else:
+        keys += np.iinfo(dtype).min if end else -50 * (dtype.kind == "i")
+    with kernels.tuned(BITMAP, SMALL_TALLY):
+        assert "write_keys" in launched(kernels, keys, **options)
+        check_unique(kernels, keys, **options)
+
+
+def test_one_far_key_rules_out_the_bitmap(kernels):
+    a = np.append(np.arange(3000), 2**32 + 5)
+    with kernels.tuned(BITMAP):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
         check_unique(kernels, a, **EVERYTHING)
 

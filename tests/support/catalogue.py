@@ -149,6 +149,7 @@ CALLS = {
     "unique by hashing": Call(cupyops.unique, i64(64 * M), return_inverse=True),
     "unique, counted": Call(cupyops.unique, bf16(8 * G), return_index=True, return_counts=True),
     "unique by radix sort": Call(cupyops.unique, f32(64 * M), True).tuned(_NEVER_HASHED),
+    "unique by bitmap": Call(cupyops.unique, i32(64 * M), True, True).tuned(_NEVER_HASHED),
     "unique complex": Call(cupyops.unique, c128(M), return_inverse=True),
     "unique rows": Call(cupyops.unique, u8(M, 10), axis=0),
     # Order statistics

@@ -15,13 +15,12 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     launch,
-    power_of_two_below,
     resident_blocks,
     round_up,
-    shared_budget,
 )
+from cupyops._planning.sets.occurrences import occurrences
 from cupyops._planning.sets.sorting import Sort
-from cupyops._planning.sets.tables import Table, elements, key_bytes, most_distinct, unsigned_bytes
+from cupyops._planning.sets.tables import Table, elements, key_bytes, most_distinct
 from cupyops._planning.sets.tuning import HashingTuning
 
 _FILE = "sets/distinct.cu"
@@ -96,7 +95,10 @@ class Attempt:
         spec, tuning, table = self.spec, self._tuning, self.table
         block = block_size(spec, tuning.threads)
         kernel = Kernel(_FILE, "collect_distinct", (tuning.items,), block, tuning.min_blocks)
-        tile, most = kernel.block * tuning.items, tuning.waves * _resident(spec, kernel.block)
+        tile, most = (
+            kernel.block * tuning.items,
+            tuning.waves * spec.multiprocessors * resident_blocks(spec, block),
+        )
         if self.array.dtype.itemsize > 1:  # or the table has room for every key
             most = smallest(most, ceil_div(self.slots * tuning.in_flight_percent, 100 * tile))
         probes = ceil_div(tuning.max_probes * key_bytes(table.dtype), PACK_BYTES)
@@ -113,14 +115,6 @@ class Attempt:
         return LaunchPlan([launch(spec, kernel, tiles, *arguments, most=most)])
 
 
-def _resident(spec: DeviceSpec, block: int, shared: int = 0) -> int:
-    return spec.multiprocessors * resident_blocks(spec, block, shared)
-
-
-def _occurrences(first: int) -> Struct:
-    return Struct("Occurrences", [Pointer(first + i) for i in range(3)])
-
-
 def plan_write_distinct(array: Layout, distinct: Sort) -> LaunchPlan:
     """Operands: the array, the census, the list's sorted items and its slots, each slot's rank,
     and then the values, index, inverse and counts."""
@@ -128,26 +122,8 @@ def plan_write_distinct(array: Layout, distinct: Sort) -> LaunchPlan:
     kernel = Kernel(
         _FILE, "write_distinct", (), block_size(spec, spec.tuned(HashingTuning).threads)
     )
-    written = (Pointer(5), _occurrences(6), Pointer(4))
+    written = (Pointer(5), occurrences(6), Pointer(4))
     read = (distinct.stored(Pointer(2)), Pointer(3), Pointer(1), elements(spec, 0, array))
     return LaunchPlan(
         [launch(spec, kernel, ceil_div(distinct.size, kernel.block), *written, *read)]
     )
-
-
-def plan_ranks(spec: DeviceSpec, slots: Layout, tallies: bool) -> LaunchPlan:
-    """Operands: each element's slot, each slot's rank, and the index, inverse and counts.
-
-    The index and the counts are written only if it `tallies`.
-    """
-    tuning = spec.tuned(HashingTuning)
-    block = block_size(spec, tuning.rank_threads)
-    entry_bytes = SLOT_BYTES + 2 * unsigned_bytes(spec, slots.size)
-    entries = power_of_two_below(min(tuning.tally_entries, shared_budget(spec) // entry_bytes))
-    entries *= tallies
-    shared = entries * entry_bytes
-    kernel = Kernel(_FILE, "rank_elements", (tuning.rank_items, entries, shared), block)
-    most = _resident(spec, block, shared) * (1 if tallies else tuning.rank_waves)
-    arguments = (_occurrences(2), Pointer(1), elements(spec, 0, slots))
-    tiles = ceil_div(slots.size, block * tuning.rank_items)
-    return LaunchPlan([launch(spec, kernel, tiles, *arguments, shared=shared, most=most)])

@@ -32,11 +32,26 @@ _MIN_MERGE_ITEMS = 3
 
 
 class KeyRange(NamedTuple):
-    """Every key is `lowest` plus a number of `bits` bits, shifted left by `zeros`."""
+    """Every key is `lowest` plus a number up to `span`, shifted left by `zeros`."""
 
     lowest: int
     zeros: int
-    bits: int
+    span: int
+
+
+def _resident(spec: DeviceSpec, block: int) -> int:
+    return spec.multiprocessors * resident_blocks(spec, block)
+
+
+def plan_key_range(spec: DeviceSpec, array: Layout) -> LaunchPlan:
+    """Operands: a real array, and for each block the three words of radix_keys.cu's `KeyBounds`."""
+    tuning = spec.tuned(SortingTuning)
+    block = block_size(spec, tuning.threads)
+    kernel = Kernel(_RADIX_FILE, "key_bounds", (tuning.range_items,), block)
+    tiles, reader = ceil_div(array.size, block * tuning.range_items), elements(spec, ARRAY, array)
+    return LaunchPlan(
+        [launch(spec, kernel, tiles, Pointer(1), reader, most=_resident(spec, block))]
+    )
 
 
 @dataclass(frozen=True)
@@ -94,9 +109,6 @@ class Sort:
         spare = scratch.take(self.size * self.item_bytes) if passes > 1 else Pointer(ITEMS)
         return [spare if left % 2 else Pointer(ITEMS) for left in reversed(range(passes))]
 
-    def _resident(self, block: int) -> int:
-        return self.spec.multiprocessors * resident_blocks(self.spec, block)
-
     # ---- Merge sort ----
 
     def plan_merge_sort(self) -> LaunchPlan:
@@ -121,22 +133,11 @@ class Sort:
 
     @property
     def suits_radix_sort(self) -> bool:
-        is_real = not self.by_row and self.array.dtype.kind != "c"
-        return is_real and self.size >= self._tuning.min_radix_size
-
-    def plan_key_range(self) -> LaunchPlan:
-        """Each block writes a `KeyRange` of radix_keys.cu to the operand PER_BLOCK."""
-        spec, items = self.spec, self._tuning.range_items
-        kernel = Kernel(_RADIX_FILE, "key_range", (items,), block_size(spec, self._tuning.threads))
-        tiles = ceil_div(self.size, kernel.block * items)
-        arguments = (Pointer(PER_BLOCK), elements(spec, ARRAY, self.array))
-        return LaunchPlan(
-            [launch(spec, kernel, tiles, *arguments, most=self._resident(kernel.block))]
-        )
+        return self.array.dtype.kind != "c" and self.size >= self._tuning.min_radix_size
 
     def plan_radix_sort(self, keys: KeyRange) -> LaunchPlan:
         spec, tuning, nbytes = self.spec, self._tuning, unsigned_bytes(self.spec, self.size)
-        count, total = KeyType(bits_type(nbytes), nbytes), largest(keys.bits, 1)
+        count, total = KeyType(bits_type(nbytes), nbytes), largest(keys.span.bit_length(), 1)
         widest = max_digit_bits(spec, tuning.radix, count)
         passes = int(ceil_div(total, widest))
         bits = int(largest(ceil_div(total, passes), min(tuning.min_digit_bits, widest)))
@@ -164,7 +165,7 @@ class Sort:
         spec, items, order = self.spec, self._tuning.run_items, self._order(equal_nan)
         block = block_size(spec, self._tuning.threads)
         kernel = Kernel("sets/runs.cu", function, (items, *parameters), block)
-        chunk = round_up(ceil_div(self.size, self._resident(block)), block * items)
+        chunk = round_up(ceil_div(self.size, _resident(spec, block)), block * items)
         runs = Struct(
             f"Runs<{self._item}, {order.ctype}>", (Pointer(ITEMS), self.size, chunk, order)
         )

@@ -34,9 +34,25 @@ class HashingTuning:
     items: int = 4
     min_blocks: int = 4
     waves: int = 4
-    rank_threads: int = 512
-    rank_items: int = 8
-    rank_waves: int = 64
+
+
+@dataclass(frozen=True)
+class BitmapTuning:
+    """Of `unique` by a bitmap. Chosen on an H100 80GB HBM3."""
+
+    min_size: int = 2**17  # elements that repay reading back their range
+    bits_per_byte: int = 2  # of the array, at most
+    l2_percent: int = 40  # that the bitmap may take
+    threads: int = 256
+    items: int = 8
+
+
+@dataclass(frozen=True)
+class OccurrenceTuning:
+    """Of the pass that follows either. Chosen on an H100 80GB HBM3."""
+
+    threads: int = 512
+    items: int = 8
     tally_entries: int = 4096
 
 

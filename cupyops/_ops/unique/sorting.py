@@ -1,0 +1,153 @@
+"""`unique` by sorting: each run of equal items is one distinct value."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cupyops._core.dtypes import INT64, UINT8, is_inexact
+from cupyops._core.layout import Layout, dense_steps
+from cupyops._core.selection import on_axis
+from cupyops._core.sets import Wanted
+from cupyops._host import sets as host
+from cupyops._ops.access import read
+from cupyops._ops.copying import copy_into, filled
+from cupyops._ops.unique.results import Results
+from cupyops._planning.common.plan import LaunchPlan, ceil_div
+from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range
+from cupyops._planning.sets.tuning import SortingTuning
+from cupyops._runtime.tracing import Traced, host_path
+
+
+class Sorted(NamedTuple):
+    array: Traced
+    sort: Sort
+    items: Traced
+
+    def runs(self, equal_nan: bool) -> "Runs":
+        trace, plan = self.array.trace, self.sort.plan_count_runs(equal_nan)
+        heads = trace.temporary((plan.launches[0].tasks,), INT64)
+        trace.run(plan, self.array, self.items, heads)
+        return Runs(self, equal_nan, heads)
+
+
+class Runs(NamedTuple):
+    sorted: Sorted
+    equal_nan: bool
+    heads: Traced  # how many runs start in each chunk of the items
+
+    def read_count(self) -> int:
+        """Synchronises."""
+        return self.heads.trace.read(self.heads, _total)[0]
+
+    def write(self, results: Results) -> None:
+        array, sort, items = self.sorted
+        array.trace.run(sort.plan_write_runs(self.equal_nan), array, items, self.heads, *results)
+
+
+def _total(heads: NDArray[Any]) -> tuple[int]:
+    return (int(heads.sum()),)
+
+
+def by_sorting(
+    ar: Traced, wanted: Wanted, equal_nan: bool, keys: KeyRange | None
+) -> tuple[Traced, ...]:
+    """`keys` is the array's range, if that is known already."""
+    is_numbered = wanted.first or wanted.inverse
+    runs = sorted_elements(ar, is_numbered, keys).runs(equal_nan) if ar.size else None
+    results = Results.of_elements(ar, wanted, runs.read_count() if runs else 0)
+    if runs:
+        runs.write(results)
+    return results.returned()
+
+
+@host_path(host.unique_along)
+def by_sorting_rows(ar: Traced, axis: int, wanted: Wanted) -> tuple[Traced, ...]:
+    trace, rows = ar.trace, axis_first(ar, axis)
+    if (size := rows.shape[0]) and not rows.size:  # subarrays without elements are all equal
+        rows = filled(trace.temporary((size, 1), UINT8), 0)
+    runs = sorted_rows(rows).runs(equal_nan=False) if size else None
+    count = runs.read_count() if runs else 0
+    results = Results.without_values(ar, wanted, count, (size,))
+    first = results.first or trace.temporary((count,), INT64)
+    if runs:
+        runs.write(results._replace(first=first))
+    values = read(ar, on_axis(ar.shape, first.shape, axis), (first,), "wrap")
+    return (values, *results.returned())
+
+
+def _combined(bounds: NDArray[Any]) -> tuple[int, int, int]:
+    lowest, highest = int(bounds[:, 0].min()), int(bounds[:, 1].max())
+    varying = int(np.bitwise_or.reduce(bounds[:, 2]))
+    zeros = max((varying & -varying).bit_length() - 1, 0)
+    return lowest, zeros, highest - lowest >> zeros
+
+
+def key_range(array: Traced) -> KeyRange:
+    """Of a non-empty real array. Synchronises."""
+    trace, plan = array.trace, plan_key_range(array.trace.spec, array.layout)
+    bounds = trace.temporary((plan.launches[0].grid, 3), np.dtype(np.uint64))
+    trace.run(plan, array, bounds)
+    return KeyRange(*trace.read(bounds, _combined))
+
+
+def _sorted(array: Traced, sort: Sort, plan: LaunchPlan) -> Sorted:
+    items = array.trace.temporary((sort.size,), np.dtype((np.void, sort.item_bytes)))
+    array.trace.run(plan, array, items)
+    return Sorted(array, sort, items)
+
+
+def sorted_elements(array: Traced, is_numbered: bool, keys: KeyRange | None = None) -> Sorted:
+    """Of a non-empty array, taken flat. A large one synchronises, unless `keys` is given."""
+    sort = Sort(array.trace.spec, array.layout, is_numbered)
+    if sort.suits_radix_sort:
+        return _sorted(array, sort, sort.plan_radix_sort(keys or key_range(array)))
+    return _sorted(array, sort, sort.plan_merge_sort())
+
+
+def sorted_rows(array: Traced) -> Sorted:
+    """The subarrays along axis 0 of a non-empty array, numbered, in lexicographic order.
+
+    The items' values are not the array's if the rows are long.
+    """
+    spec = array.trace.spec
+    while math.prod(array.shape[1:]) > spec.tuned(SortingTuning).max_row:
+        array = _ranks_of_pieces(array)
+    sort = Sort(spec, array.layout, is_numbered=True, by_row=True)
+    return _sorted(array, sort, sort.plan_merge_sort())
+
+
+def _ranks_of_pieces(array: Traced) -> Traced:
+    """Shorter rows in the same order: each piece of a row is replaced by its rank among all pieces.
+
+    One thread compares two rows, which would take long if they were long and alike.
+    """
+    trace, (rows, *shape) = array.trace, array.shape
+    piece = trace.spec.tuned(SortingTuning).piece
+    pieces = ceil_div(width := math.prod(shape), piece)
+    padded = trace.temporary((rows, pieces * piece), array.dtype)
+    filled(padded[:, width - 1 :], 0)
+    steps = (pieces * piece, *dense_steps(tuple(shape)))
+    strides = tuple(step * array.dtype.itemsize for step in steps)
+    copy_into(viewed(padded, Layout(array.shape, strides, array.dtype)), array)
+
+    ordered = sorted_rows(padded.reshape((rows * pieces, piece)))
+    # NaNs tie while rows are ordered, but keep them apart: a second rank of each piece does that.
+    equal_nans = (True, False) if is_inexact(array.dtype) else (True,)
+    ranks = trace.temporary((len(equal_nans), rows, pieces), INT64)
+    for i, equal_nan in enumerate(equal_nans):
+        ordered.runs(equal_nan).write(Results(inverse=ranks[i]))
+    return axis_first(ranks, 1)
+
+
+def viewed(array: Traced, layout: Layout) -> Traced:
+    return Traced(array.trace, array.operand._replace(layout=layout), None)
+
+
+def axis_first(array: Traced, axis: int) -> Traced:
+    shape, strides = (
+        (each[axis], *each[:axis], *each[axis + 1 :])
+        for each in (array.shape, array.layout.strides)
+    )
+    return viewed(array, array.layout._replace(shape=shape, strides=strides))
