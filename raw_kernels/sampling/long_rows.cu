@@ -20,7 +20,7 @@ DEVICE void draw_or_none(const Problem& problem, typename Problem::I row,
 
 // What one launch over a split row hands to the next.
 template <class T>
-struct Pass {
+struct alignas(kPackBytes) Pass {
   u64 totals[kBuckets];
   Search<T> search;  // that the totals are for
 };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sampling/tiles.cuh"
+#include "selection/buckets.cuh"
 
 namespace cupyops::sampling {
 
@@ -151,34 +152,26 @@ struct Search {
       for (int tile = threadIdx.x; tile < end; tile += groups)
         top = max(top, row.summaries[tile].max);
     }
-    return block_reduce(top, [](auto a, auto b) { return min(a, b); });
+    return Block::reduce(top, [](auto a, auto b) { return min(a, b); });
   }
 
   DEVICE int bucket_shift() const {
-    return high == low ? 0 : max(64 - __clzll(u64(high - low) - 1) - kBucketBits, 0);
+    return high == low ? 0 : selection::bucket_shift<kBucketBits>(high - low - 1);
   }
 
   DEVICE void advance_in_warp(const u64* totals) {
-    constexpr int kEach = kBuckets / kWarp;
-    u64 mine = 0;
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) mine += totals[lane_id() * kEach + i];
-    const Prefix<u64> prefix = warp_prefix_sum(mine);
-    if (goal == 0) goal = filters.goal(prefix.total + cut.ties * masses(from_key<T>(cut.key)));
-    if (goal > prefix.total) {
+    const selection::Buckets<selection::ThreadGroup<false>, kBuckets, u64> buckets(totals);
+    const u64 total = buckets.total();
+    if (goal == 0) goal = filters.goal(total + cut.ties * masses(from_key<T>(cut.key)));
+    if (goal > total) {
       // Ties at the bound make up the rest, unless it was top_p's, and rounding raised the goal.
-      if (filters.top_k) return settle(low, goal - prefix.total);
-      goal = prefix.total;
+      if (filters.top_k) return settle(low, goal - total);
+      goal = total;
     }
-    int bucket = lane_id() * kEach;
-    u64 left = goal - prefix.before;
-    const bool is_mine = left - 1 < mine;
-    if (is_mine) {
-      for (; left > totals[bucket]; ++bucket) left -= totals[bucket];
-    }
-    const int lane = lowest_bit(ballot(is_mine)), shift = bucket_shift();
-    goal = shuffle(left, lane);
-    high -= Key<T>(shuffle(bucket, lane)) << shift;
+    const auto bucket = buckets.holding(goal - 1);
+    const int shift = bucket_shift();
+    goal -= bucket.before;
+    high -= Key<T>(bucket.number) << shift;
     low = high - min<Key<T>>(high - low, Key<T>(1) << shift);
     if (high - low == 1) settle(high, goal);
   }

@@ -3,8 +3,11 @@
 #pragma once
 
 #include "sampling/filters.cuh"
+#include "selection/threads.cuh"
 
 namespace cupyops::sampling {
+
+using Block = selection::ThreadGroup<true>;
 
 template <class T>
 struct Summary {
@@ -83,7 +86,7 @@ struct TiledRow {
 #pragma unroll kUnroll
     for (I tile = threadIdx.x; tile < tiles; tile += kBlock)
       total = combine(total, value(summaries[tile]));
-    return block_reduce(total, combine);
+    return Block::reduce(total, combine);
   }
 
   struct Place {
@@ -95,7 +98,6 @@ struct TiledRow {
   // Each round gives every thread a range of tiles and keeps one of the ranges.
   template <class Weight>
   DEVICE Place locate(u64 goal, Weight weight) const {
-    Place& shared = static_shared<Place>();
     Place place = {0, goal};
     for (I count = tiles; count > 1;) {
       const I each = ceil_div<I>(count, kBlock), first = place.tile + threadIdx.x * each;
@@ -103,10 +105,9 @@ struct TiledRow {
       u64 mine = 0;
 #pragma unroll kUnroll
       for (I tile = first; tile < end; ++tile) mine += weight(summaries[tile]);
-      const u64 left = place.left - block_prefix_sum(mine).before;
-      if (left < mine) shared = {first, left};
-      __syncthreads();
-      place = shared, count = each;
+      const u64 left = place.left - Block::sum_before(mine);
+      place = Block::broadcast(Place{first, left}, left < mine);
+      count = each;
     }
     return place;
   }

@@ -41,6 +41,11 @@ struct Buckets {
     if (first() < kBuckets) store(histogram + first(), splat<kEach>(Weight(0)));
   }
 
+  // A collective.
+  DEVICE Weight total() const {
+    return Group::broadcast(Weight(before + sum), Group::rank() == Group::kSize - 1);
+  }
+
   // A collective. `rank` counts from 0, and must be below the total weight.
   DEVICE Bucket<Weight> holding(Weight rank) const {
     Bucket<Weight> found = {first(), before, weights[0]};
