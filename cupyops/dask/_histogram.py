@@ -11,6 +11,7 @@ from cupyops._core.arguments import flag
 from cupyops._core.dtypes import FLOAT64
 from cupyops._core.histograms import total_dtype
 from cupyops._core.options import is_deterministic
+from cupyops._host import histograms as host
 from cupyops._ops.bin_edges import given_axis
 from cupyops.dask._graphs import as_dask, da, device_meta, from_delayed, tree_merge, tree_sum, whole
 
@@ -57,7 +58,8 @@ def histogram(
     _, edges = task(np.empty(0, x.dtype), None, bins, range)
     totals = tree_sum(partials)
     if density:
-        totals, dtype = delayed(_density)(totals, edges), np.promote_types(dtype, FLOAT64)
+        dtype = np.promote_types(dtype, FLOAT64)
+        totals = delayed(host.density)(totals, [edges], dtype)
     return from_delayed(totals, (size - 1,), dtype, like), from_delayed(
         edges, (size,), edge_dtype, like
     )
@@ -93,8 +95,3 @@ def _partial_histogram(
 ) -> tuple[Any, Any]:
     with cupyops.options(deterministic=deterministic):
         return cupyops.histogram(np.asarray(x, like=like), bins, range, weights=weights)
-
-
-@np.errstate(all="ignore")
-def _density(totals: Any, edges: Any) -> Any:
-    return totals / np.diff(edges).astype(FLOAT64) / totals.sum()

@@ -5,11 +5,12 @@ Arrays may be NumPy's or CuPy's. A merge need be right only for segments that bo
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cupyops._core.dtypes import COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DType
+from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DType
 
 State: TypeAlias = tuple[Any, ...]
 Counts: TypeAlias = tuple[Any, Any]  # of the values in the earlier part and in the later
@@ -29,8 +30,10 @@ def partial_of(name: str, data: DType, result: DType) -> Partial:
     match name:
         case "sum" | "prod" | "logsumexp":
             return Partial((name,), (wide,), _combining(_COMBINE[name]))
-        case "max" | "min" | "any" | "all" | "first" | "last":
-            return Partial((name,), (result,), _combining(_COMBINE[name]))
+        case "max" | "min" | "first" | "last":
+            return Partial((name,), (data,), _combining(_COMBINE[name]))
+        case "any" | "all":
+            return Partial((name,), (BOOL,), _combining(_COMBINE[name]))
         case "count":
             return Partial((), (), lambda *parts: (), lambda state, count, ddof: count)
         case "mean":
@@ -51,12 +54,20 @@ def _log_add_exp(a: Any, b: Any) -> Any:
     return np.where(a == b, a + math.log(2), np.logaddexp(a, b))  # right for infinities too
 
 
+def _extreme(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    """With -0.0 below 0.0, which the ufuncs leave open."""
+    if a.dtype.kind in "biuc":
+        return ufunc(a, b)
+    keeps_a = np.signbit(a.astype(FLOAT64)) == (ufunc is np.minimum)
+    return np.where(a == b, np.where(keeps_a, a, b), ufunc(a, b))
+
+
 _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
     "sum": np.add,
     "prod": np.multiply,
     "logsumexp": _log_add_exp,
-    "max": np.maximum,
-    "min": np.minimum,
+    "max": partial(_extreme, np.maximum),
+    "min": partial(_extreme, np.minimum),
     "any": np.maximum,
     "all": np.minimum,
     "first": lambda earlier, later: earlier,

@@ -152,6 +152,14 @@ def test_dtypes_and_fill_values_are_the_unchunked_ones(xp):
     assert_as_unchunked(xp, data[:0], 20, ROWS[:0], ("mean",))
 
 
+def test_extremes_are_found_before_they_are_cast_and_order_the_zeros(xp):
+    ids = np.zeros(4, int)
+    assert_as_unchunked(xp, np.array([100, 0, 200, 0]), 2, ids, ("max", "min"), dtype=np.int8)
+    for zeros in ([0.0, -0.0], [-0.0, 0.0]):
+        lazy = chunked_ops.segment_reduce(chunked(xp, zeros, 1), ids=ids[:2], reduce=("max", "min"))
+        assert [np.signbit(computed(xp, each)[0]) for each in lazy] == [False, True]
+
+
 def test_merged_statistics_are_stable_and_rounded_once(xp):
     data, ids = (1e4 + RNG.standard_normal(9000)).astype(np.float32), np.zeros(9000, np.int8)
     variance = chunked_ops.segment_reduce(chunked(xp, data, 1000), ids=ids, reduce="var")
@@ -182,6 +190,11 @@ def test_histogram_is_that_of_the_whole_array(xp, arguments):
     for result, expected in zip(results, cupyops.histogram(x, **arguments), strict=True):
         assert result.shape == expected.shape
         np.testing.assert_allclose(computed(xp, result), expected, rtol=1e-15, strict=True)
+
+
+def test_a_density_over_integer_edges_that_are_far_apart(xp):
+    x, edges = chunked(xp, np.int8([0, 1, 2]), 2), np.int8([-100, 100])
+    assert computed(xp, chunked_ops.histogram(x, edges, density=True)[0]).tolist() == [1 / 200]
 
 
 def test_histogram_of_chunks_of_unknown_size(xp):
