@@ -65,7 +65,7 @@ class _Installation(AbstractContextManager[None]):
 
 
 def install(indexing: bool = True) -> AbstractContextManager[None]:
-    """Make CuPy's indexing, scatters and softmax use our kernels, in every thread.
+    """Make CuPy's indexing, and each function that we share, use our kernels in every thread.
 
     `indexing=False` leaves `ndarray.__getitem__` and `__setitem__` alone. Calling it again is
     harmless. In a `with` statement, the end of the block restores what was there before.
@@ -140,7 +140,7 @@ def _set_hooks(indexing: bool, undo: ExitStack) -> None:
 
 
 def available_hooks(skipped: dict[str, str]) -> Sequence["Hook"]:
-    """None if CuPy cannot be imported, as a program that falls back to NumPy should still run."""
+    """Empty without CuPy, as a program that falls back to NumPy should still run."""
     try:
         import cupy  # noqa: F401
     except ImportError as error:

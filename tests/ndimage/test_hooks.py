@@ -33,7 +33,13 @@ def test_what_cupy_refuses_gets_its_exception(place):
     for arguments in [(IMAGE,), (place.put(IMAGE * 1j),), (image, LABELS), (image, labels, [1])]:
         with pytest.raises(TypeError):
             theirs.mean(*arguments)
+    for name, index in [("mean", INDEX), ("sum", np.int64(1)), ("center_of_mass", 1.0)]:
+        with pytest.raises(TypeError):
+            getattr(theirs, name)(image, labels, index)
     assert cupyops.report().served == {}
+    assert place.get(theirs.mean(image, labels, np.int64(1))) == IMAGE[LABELS == 1].mean(
+        dtype=float
+    )
 
 
 @pytest.mark.gpu

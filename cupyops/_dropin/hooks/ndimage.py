@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 from cupy import ndarray
 
 from cupyops._core.errors import bad_type
@@ -15,11 +16,17 @@ _SUMS = ("sum_labels", "mean", "variance", "standard_deviation", "center_of_mass
 _SELECTIONS = ("minimum", "maximum", "median", "minimum_position", "maximum_position", "extrema")
 # Without labels these are one of CuPy's reductions, which is faster than a reduction by ids.
 _PLAIN_REDUCTIONS = ("sum_labels", "minimum", "maximum")
-_HOST_SEQUENCES = (list, tuple, range)
+_INT_INDEX_ONLY = ("sum_labels", "center_of_mass")  # the other sums take any scalar
 
 
 def _sum(function: Function, input: Any, labels: Any = None, index: Any = None) -> Any:
-    if labels is not None and (not isinstance(labels, ndarray) or type(index) in _HOST_SEQUENCES):
+    """With the limits that CuPy's have."""
+    is_taken = (
+        index is None
+        or isinstance(index, ndarray | int)
+        or (np.isscalar(index) and function.__name__ not in _INT_INDEX_ONLY)
+    )
+    if labels is not None and not (isinstance(labels, ndarray) and is_taken):
         raise bad_type("CuPy's sums over labels take only its own arrays")
     return function(input, labels, index)
 

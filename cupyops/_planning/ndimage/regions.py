@@ -33,7 +33,7 @@ class RegionTuning:
     threads: int = 256
     items: int = 8
     scan_threads: int = 512
-    max_scanned: int = 2**24  # pixels times regions, for which one launch beats five or more
+    max_scanned: int = 2**25  # pixels times regions, for which one launch beats five or more
 
 
 def _readers(spec: DeviceSpec, labels: Layout, index: Layout | None) -> tuple[Struct, Struct]:
