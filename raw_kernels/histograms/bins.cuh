@@ -4,8 +4,8 @@
 // that each comparison comes out as it would with the edge itself. An interpolation between the
 // first and last threshold gives the bin of most values without reading any other. It is monotone,
 // so it is wrong only within the *margin* of an edge: its largest error at any threshold, which
-// edges.cu measures. Values within the margin, and all values if the edges are uneven, are
-// searched.
+// edges.cu measures. A value within it is compared with that threshold. Uneven edges have an
+// infinite margin, and are searched.
 #pragma once
 
 #include "common/operations.cuh"
@@ -68,9 +68,9 @@ struct Interpolation {
 template <class C, class I>
 struct AxisBins {
   using Real = typename Interpolation<C>::Real;
+  using Word = typename Interpolation<C>::Word;
   const C* thresholds;  // one for each edge
   I count;
-  C first, last;
   Interpolation<C> position_of;
   Real margin;
 
@@ -78,51 +78,58 @@ struct AxisBins {
   DEVICE AxisBins(const C* thresholds, I count, const Real* margins, int blocks)
       : thresholds(thresholds),
         count(count),
-        first(thresholds[0]),
-        last(thresholds[count]),
-        position_of(first, last, count),
+        position_of(thresholds[0], thresholds[count], count),
         margin(warp_reduce(margins[min(lane_id(), blocks - 1)],
                            [](Real a, Real b) { return max(a, b); })) {}
 
   // The bin of each value, or kOutside.
   template <I kOutside, class T, int N>
   DEVICE void find(const T (&values)[N], I (&bins)[N]) const {
-    using Word = typename Interpolation<C>::Word;
+    Word found[N];  // at least `count` for a value outside the edges
     bool certain = true;
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const auto [edge, distance] = position_of(convert<C>(values[i]));
-      const Word bin = edge - (bit_cast<Word>(distance) >> (8 * sizeof(Word) - 1));
-      bins[i] = bin < Word(count) ? I(bin) : kOutside;
+      found[i] = edge - (bit_cast<Word>(distance) >> (8 * sizeof(Word) - 1));
       certain &= magnitude(distance) > margin;
     }
-    if (!certain) search<kOutside>(values, bins);
+    if (margin > 1) search(values, found);
+    else if (!certain) compare_with_nearest(values, found);
+#pragma unroll
+    for (int i = 0; i < N; ++i) bins[i] = found[i] < Word(count) ? I(found[i]) : kOutside;
   }
 
-  // A branchless binary search. With a finite margin it only chooses between two bins.
-  template <I kOutside, class T, int N>
-  DEVICE void search(const T (&values)[N], I (&bins)[N]) const {
-    const bool is_even = margin < 1 && count > 1;
-#pragma unroll
-    for (int i = 0; i < N; ++i) bins[i] = is_even ? lower_of_two(convert<C>(values[i])) : 0;
-#pragma unroll 1
-    for (I length = is_even ? 2 : count; length > 1; length -= length / 2) {
-      const C* middle = thresholds + length / 2;
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (at_most(middle[bins[i]], convert<C>(values[i]))) bins[i] += length / 2;
-      }
-    }
+  template <class T, int N>
+  DEVICE void compare_with_nearest(const T (&values)[N], Word (&found)[N]) const {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const C value = convert<C>(values[i]);
-      if (!at_most(first, value) || !at_most(value, last)) bins[i] = kOutside;
+      const Word edge = position_of(value).edge;
+      const C threshold = thresholds[min(edge, Word(count))];
+      const bool closes_last_bin = edge == Word(count) && at_most(value, threshold);
+      found[i] = edge - (!at_most(threshold, value) || closes_last_bin);
     }
   }
 
-  DEVICE I lower_of_two(C value) const {
-    using Word = typename Interpolation<C>::Word;
-    return I(min(max(position_of(value).edge, Word(1)), Word(count - 1))) - 1;
+  // A branchless binary search.
+  template <class T, int N>
+  DEVICE void search(const T (&values)[N], Word (&found)[N]) const {
+#pragma unroll
+    for (int i = 0; i < N; ++i) found[i] = 0;
+#pragma unroll 1
+    for (Word length = count; length > 1; length -= length / 2) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        const Word middle = found[i] + length / 2;
+        if (at_most(thresholds[middle], convert<C>(values[i]))) found[i] = middle;
+      }
+    }
+    const C first = thresholds[0], last = thresholds[count];
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const C value = convert<C>(values[i]);
+      if (!at_most(first, value) || !at_most(value, last)) found[i] = count;
+    }
   }
 };
 

@@ -29,19 +29,18 @@ DEVICE void count_in_bytes(Samples samples, Target target, int all_cells, int pa
   const auto add = [&](I key, Pack<u32, 1> count) {
     target(key, splat<1>(typename Target::T(i32(count[0]))));
   };
-  const auto correct = [&](u32 at, u32 old, u32 added, u32 count) {
-    const u32 sum = old + added;
-#pragma unroll 1
-    for (u32 cell = at; cell < min(at / 4 * 4 + 4, u32(cells)); ++cell, count = 0) {
-      const auto lost = splat<1>(u8(old >> cell % 4 * 8) + count - u8(sum >> cell % 4 * 8));
-      if (lost[0] && !hot.try_accumulate(before + cell, lost)) add(before + cell, lost);
-    }
-  };
   const auto sink = [&](I key, Pack<u32, 1> count) {
-    const u32 at = u32(key) - before, shift = at % 4 * 8, added = count[0] << shift;
+    u32 at = u32(key) - before;
     if (at >= u32(cells)) return;
-    const u32 old = atomicAdd(words + at / 4, added);
-    if (u8(old >> shift) + count[0] > 255) correct(at, old, added, count[0]);
+    u32 old = atomicAdd(words + at / 4, u32(u8(count[0])) << at % 4 * 8) >> at % 4 * 8;
+    u32 sum = u8(old) + count[0];
+    if (sum <= 255) return;
+    bool carries = u8(old) + u8(count[0]) > 255;
+    for (u32 lost = sum & ~255u;; lost = carries ? 255 : -1) {
+      if (!hot.try_accumulate(before + at, splat<1>(lost))) add(before + at, splat<1>(lost));
+      if (!carries || ++at % 4 == 0 || at == u32(cells)) return;
+      carries = u8(old >>= 8) == 255;
+    }
   };
   samples.send({parts}, sink, [] {});
   __syncthreads();

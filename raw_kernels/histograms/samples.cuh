@@ -110,20 +110,46 @@ struct BinLocator {
   }
 };
 
-// `Updates` that look for equal neighbours once in a tile, and merge them only if they find many.
-// A sample has so few bytes that looking at each one would cost more than reading it.
+// `Updates` that look for equal neighbours once in a tile, and merge only if they find many. A
+// sample has so few bytes that looking at each one would cost more than reading it.
 template <class Updates>
 struct Samples : Updates {
+  using R = typename Updates::Reducer;
+  using I = typename Updates::I;
+  static constexpr int kItems = Updates::kItemsPerThread;
+
   template <class Sink, class AfterTile>
   DEVICE void send(TileSchedule schedule, Sink sink, AfterTile after_tile) const {
-    using I = typename Updates::I;
     this->by_tile(schedule, [&](auto& updates) {
-      const I key = updates[0].key;
-      const bool repeats = shuffle_up(key, 1) == key && key != kNoKey<I>;
-      if (count_bits(ballot(repeats)) < kWarp / 4) this->pass_on(updates, sink);
-      else this->merge_and_pass_on(updates, sink);
+      LaneMask repeats = many_repeats(updates[0].key);
+      if (repeats) {
+        send_hot_key(updates, shuffle(updates[0].key, lowest_bit(repeats)), sink);
+        repeats = many_repeats(updates[kItems - 1].key);
+      }
+      if (repeats) this->merge_and_pass_on(updates, sink);
+      else this->pass_on(updates, sink);
       after_tile();
     });
+  }
+
+  // The lanes whose key equals the previous lane's, or none if they are few.
+  static DEVICE LaneMask many_repeats(I key) {
+    const LaneMask repeats = ballot(shuffle_up(key, 1) == key && key != kNoKey<I> && lane_id());
+    return count_bits(repeats) < kWarp / 4 ? 0 : repeats;
+  }
+
+  // Takes all the warp's updates of one key, wherever they lie, and sends their total.
+  template <class Fragment, class Sink>
+  static DEVICE void send_hot_key(Fragment& updates, I key, Sink sink) {
+    auto total = R::identity();
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (updates[i].key != key) continue;
+      total = R::combine(total, updates[i].value[0]);
+      updates[i].key = kNoKey<I>;
+    }
+    total = warp_reduce(total, [](auto a, auto b) { return R::combine(a, b); });
+    if (lane_id() == 0) sink(key, splat<1>(total));
   }
 };
 

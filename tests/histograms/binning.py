@@ -37,9 +37,11 @@ def skewed(rng, kind, count):
     x = rng.standard_normal(count, np.float32) * 2
     if kind == "sorted":
         x.sort()
+    elif kind == "runs":
+        x = x.repeat(11)[:count]
     elif kind != "normal":
         x[rng.random(count) < {"half equal": 0.5, "equal": 1}[kind]] = 0.3
     return x
 
 
-SKEWS = ["normal", "sorted", "half equal", "equal"]
+SKEWS = ["normal", "sorted", "runs", "half equal", "equal"]
