@@ -1,12 +1,14 @@
 """Takes in the `bins` and the `range` of one axis of a histogram."""
 
+import math
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.arguments import integer
-from cupyops._core.dtypes import DType
+from cupyops._core.dtypes import FLOATS, DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.histograms import edge_dtype, promoted, range_bits
 from cupyops._runtime.intake import operand
@@ -15,6 +17,7 @@ from cupyops._runtime.intake import operand
 # checked. Among those fields the two ends are one pair, or None if the samples are to give them.
 GivenAxis: TypeAlias = tuple[Any, tuple[Any, ...] | None, bool]
 
+_LARGEST = {dtype: float(ml_dtypes.finfo(dtype).max) for dtype in FLOATS}
 _ANY_FLOAT = 0.0  # in a promotion, a Python scalar takes the other operand's precision
 
 
@@ -38,7 +41,12 @@ def given_axis(
     if bins < 1:
         raise bad_value(f"bins{at} must be positive, not {bins}")
     if ends is None and not is_empty:
-        return bins, (None, promoted(samples), promoted(samples), True), True
+        working = promoted(samples, _ANY_FLOAT)
+        return (
+            bins,
+            (None, promoted(samples) if takes_samples_dtype else working, working, True),
+            True,
+        )
 
     ends = (0, 1) if ends is None else ends
     if length_of(ends) != 2:
@@ -49,6 +57,9 @@ def given_axis(
     working = promoted(start_kind, stop_kind, _ANY_FLOAT)
     dtype = edge_dtype((start_kind, stop_kind), samples) if takes_samples_dtype else working
     bits = range_bits(start, stop, f"range{at}")
+    for each in (working, dtype):
+        if max(-start, stop) > _LARGEST.get(each, math.inf):
+            raise bad_value(f"range{at} of [{start}, {stop}] is not finite as edges of {each}")
     return bins, (bits, dtype, working, first_is_array or second_is_array), True
 
 

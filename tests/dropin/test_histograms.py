@@ -58,4 +58,14 @@ def test_what_cupy_refuses_raises_its_own_error(place):
         cp.histogram(place.put(X.astype(np.complex64)))
     with pytest.raises(TypeError):
         cp.histogramdd([X, Y])
+    x = place.put(X)
+    for error, call in [
+        (ValueError, lambda: cp.histogram(x, weights=W)),
+        (ValueError, lambda: cp.histogram2d(x, x, [0, 1, 2])),
+        (TypeError, lambda: cp.histogram2d(x, Y)),
+        (TypeError, lambda: cp.histogramdd([x, Y])),
+        (ValueError, lambda: cp.histogramdd(x, [np.array([0, 1])])),
+    ]:
+        with pytest.raises(error):
+            call()
     assert not cupyops.report().served

@@ -63,7 +63,7 @@ def test_other_floats(plain, dtype, bins):
     x = around(np.linspace(-1.1, 3.3, bins + 1), dtype)
     for range in (-1.1, 3.3), None:
         edges = check(plain, x if range else x[:-8], bins, range)
-        assert edges.dtype == dtype
+        assert edges.dtype == np.result_type(dtype, *range or ())  # for bfloat16, by version
         assert (edges[:-1] <= edges[1:]).all()
 
 
@@ -222,6 +222,7 @@ def test_without_memory_for_private_copies(sim, rng):
         (TypeError, "bins must be real", {"bins": [0, 1j]}),
         (ValueError, "is not finite", {"range": (0, np.inf)}),
         (ValueError, "is not finite", {"range": (np.nan, 1)}),
+        (ValueError, "not finite as edges of float32", {"range": (-1e39, 0)}),
         (ValueError, "below its start", {"range": (1, 0)}),
         (ValueError, "wider than float64", {"range": (-1e308, 1e308)}),
         (ValueError, "a lower and an upper end", {"range": (0, 1, 2)}),

@@ -2,9 +2,14 @@
 
 from typing import Any
 
+from cupy import ndarray
+
 from cupyops._dropin.hooks.needs import never
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import histograms
+from cupyops._ops.bin_edges import length_of
+
+_REFUSED = "input that CuPy refuses"
 
 
 def _histogram(
@@ -12,11 +17,37 @@ def _histogram(
 ) -> Any:
     if x.dtype.kind == "b":
         raise Declined("booleans, which CuPy warns of")
+    if not isinstance(weights, ndarray | None) or (isinstance(bins, ndarray) and not bins.ndim):
+        raise Declined(_REFUSED)
     return histograms.histogram(x, bins, range, density, weights)
+
+
+def _has_edges_on_host(bins: Any) -> bool:
+    if isinstance(bins, ndarray) or length_of(bins) is None:
+        return False
+    return any(length_of(each) is not None and not isinstance(each, ndarray) for each in bins)
+
+
+def _histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, weights: Any = None, density: Any = None
+) -> Any:
+    is_edges = length_of(bins) not in (None, 1, 2)
+    if not isinstance(y, ndarray) or _has_edges_on_host([bins] if is_edges else bins):
+        raise Declined(_REFUSED)
+    return histograms.histogram2d(x, y, bins, range, weights, density)
+
+
+def _histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, weights: Any = None, density: Any = False
+) -> Any:
+    on_gpu = isinstance(sample, ndarray) or all(isinstance(each, ndarray) for each in sample)
+    if not on_gpu or _has_edges_on_host(bins):
+        raise Declined(_REFUSED)
+    return histograms.histogramdd(sample, bins, range, weights, density)
 
 
 HOOKS = (
     Hook("histogram", "cupy.histogram", _histogram, never),
-    Hook("histogram2d", "cupy.histogram2d", histograms.histogram2d, never),
-    Hook("histogramdd", "cupy.histogramdd", histograms.histogramdd, never, takes_sequence=True),
+    Hook("histogram2d", "cupy.histogram2d", _histogram2d, never),
+    Hook("histogramdd", "cupy.histogramdd", _histogramdd, never, takes_sequence=True),
 )
