@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cupyops._core.operations import Op, accumulator
+from cupyops._core.dtypes import is_inexact
+from cupyops._core.operations import EXTREMES, Op, accumulator
 from cupyops._core.options import Mode
 from cupyops._core.selection import on_axis
 from cupyops._host.indexing import gather
-from cupyops._host.scatter import scatter
+from cupyops._host.scatter import contenders, scatter
 
 _BATCH_ELEMENTS = 2**20
 
@@ -27,7 +28,7 @@ def combine(
     in_order: bool,
 ) -> None:
     """Into a copy, so that `a` may overlap the others and a narrow total is rounded once."""
-    totals = a.astype(a.dtype if a.dtype.kind == "b" else accumulator(a.dtype))
+    totals = a.astype(accumulator(a.dtype) if is_inexact(a.dtype) else a.dtype)
     factors = None if weights is None else (weights * np.ones(indices.shape, bool)).ravel()
     slices, indices = slices.ravel(), indices.ravel()
     batch = max(1, _BATCH_ELEMENTS * len(a) // a.size)
@@ -37,6 +38,8 @@ def combine(
         rows = gather(table, selection, (picks,), "fill" if mode == "drop" else mode)
         if factors is not None:
             scale = factors[first : first + batch].reshape(-1, *[1] * (a.ndim - 1))
+            if op in EXTREMES and a.dtype.kind in "iu" and not np.can_cast(rows.dtype, a.dtype):
+                rows = contenders(op, rows, a.dtype)
             rows = rows.astype(totals.dtype) * scale.astype(totals.dtype)
         scatter(op, totals, on_axis(a.shape, to.shape, 0), (to,), rows, mode, totals.dtype)
     a[...] = totals

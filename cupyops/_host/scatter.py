@@ -21,7 +21,7 @@ def lifted(values: NDArray[Any], dtype: DType, acc_dtype: DType) -> NDArray[Any]
     return values.astype(acc_dtype if is_inexact(acc_dtype) else dtype)
 
 
-def _contenders(op: Op, values: NDArray[Any], dtype: DType) -> NDArray[Any]:
+def contenders(op: Op, values: NDArray[Any], dtype: DType) -> NDArray[Any]:
     """Values cut to an integer dtype, of which none that loses an extreme wraps round to win it."""
     end = identity(op, dtype)
     if is_inexact(values.dtype):
@@ -64,7 +64,7 @@ def scatter(
     if not target.size:
         return
     if op in EXTREMES and target.dtype.kind in "iu" and not np.can_cast(values.dtype, target.dtype):
-        values = _contenders(op, values, target.dtype)
+        values = contenders(op, values, target.dtype)
     # Rows that share memory cannot be summed apart. Steps are bytes here, as NumPy's may be odd.
     apart = never_revisits(coalesce(target.shape, target.strides), 0)
     located = Located.of(target, selection, indices, mode, in_rows=apart)

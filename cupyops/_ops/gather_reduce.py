@@ -3,12 +3,13 @@
 from typing import Any, Literal, TypeAlias
 
 from cupyops._core.arguments import one_of
-from cupyops._core.dtypes import FLOAT64, DType, is_inexact
+from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.operations import Op
 from cupyops._core.options import Mode, read_mode
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
+from cupyops._core.statistics import TOTALS, result_dtype
 from cupyops._host import segments as host
 from cupyops._ops.copying import flattened
 from cupyops._ops.grouping import Given, given_segments, segments_of
@@ -20,14 +21,6 @@ from cupyops._runtime.intake import main_array, optional_operand
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 Reduce: TypeAlias = Literal["sum", "mean", "max", "min", "prod"]
-
-_OPS: dict[str, Op] = {
-    "sum": "add",
-    "mean": "add",
-    "max": "maximum",
-    "min": "minimum",
-    "prod": "multiply",
-}
 
 
 def gather_reduce(
@@ -51,7 +44,7 @@ def gather_reduce(
     >>> gather_reduce([1, 10, 100], [[0, 1], [2, 2]])
     array([ 11, 200])
     """
-    table, reduce = main_array(table, "table"), one_of(reduce, tuple(_OPS), "reduce")
+    table, reduce = main_array(table, "table"), one_of(reduce, tuple(TOTALS), "reduce")
     indices, weights = integers(indices, "indices"), optional_operand(weights, "weights")
     bags = None if offsets is None else given_segments(offsets=offsets)
     return _gather_reduce(table, indices, bags, weights, reduce, read_mode(mode))
@@ -61,8 +54,8 @@ def gather_reduce(
 def _gather_reduce(
     table: Array, indices: Array, offsets: Given | None, weights: Array, reduce: Reduce, mode: Mode
 ) -> Array:
-    op, mean = _OPS[reduce], reduce == "mean"
-    dtype = FLOAT64 if mean and not is_inexact(table.dtype) else table.dtype
+    op, mean = TOTALS[reduce], reduce == "mean"
+    dtype = result_dtype(reduce, table.dtype)
     if offsets is None and indices.ndim != 2:
         raise bad_value(
             f"give offsets, not None, unless indices is 2-D; its shape is {indices.shape}"

@@ -9,6 +9,7 @@ from cupyops._core.layout import never_aliases, require_broadcast
 from cupyops._core.operations import Op
 from cupyops._core.options import Mode, is_deterministic, write_mode
 from cupyops._core.selection import on_axis
+from cupyops._core.statistics import TOTALS
 from cupyops._host import gather_scatter as host
 from cupyops._ops.copying import apart_from, dense_copy, flattened
 from cupyops._ops.indices import integers, require_in_range
@@ -19,7 +20,7 @@ from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import operand, optional_operand, target_array
 from cupyops._runtime.tracing import Array, Traced, host_path
 
-_OPS: dict[str, Op] = {"sum": "add", "max": "maximum", "min": "minimum"}
+_REDUCTIONS = ("sum", "max", "min")
 
 
 def gather_scatter(
@@ -47,7 +48,10 @@ def gather_scatter(
            [21., 42.]])
     """
     a, table, indices = target_array(a, "a"), operand(table, "table"), integers(indices, "indices")
-    op, weights = _OPS[one_of(reduce, tuple(_OPS), "reduce")], optional_operand(weights, "weights")
+    op, weights = (
+        TOTALS[one_of(reduce, _REDUCTIONS, "reduce")],
+        optional_operand(weights, "weights"),
+    )
     mode = write_mode("drop" if isinstance(mode, str) and mode == "fill" else mode)
     if isinstance(slices, ScatterPlan):
         slices, plan = slices._indices, (slices._size, slices._keyed)
@@ -121,6 +125,8 @@ def _combine(
     layouts = (slices.layout, indices.layout, weights.layout if weights else None)
     edges = Edges(*layouts, a.shape[0], table.shape[0], mode)
     work = GatherScatter.of(trace.spec, op, a.layout, table.layout, edges)
-    plan = None if keyed or in_order else work.by_tiles(trace.no_scratch)
-    plan = plan or work.by_sorting(key_type(keyed) if keyed else None)
-    trace.run(plan, a, table, keyed or slices, indices, weights)
+    if not in_order and (plan := work.by_tiles(trace.no_scratch)):
+        trace.run(plan, a, table, slices, indices, weights)
+    else:
+        plan = work.by_sorting(key_type(keyed) if keyed else None)
+        trace.run(plan, a, table, keyed or slices, indices, weights)

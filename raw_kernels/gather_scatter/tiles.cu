@@ -36,9 +36,7 @@ struct TileRuns {
 
   template <class R, class V>
   DEVICE auto lift(I slot, V value, bool) const {
-    using A = typename R::Accumulator;
-    if constexpr (Edges::kWeighted)
-      return Multiply::combine(R::lift(value), convert<A>(tile->weights[slot]));
+    if constexpr (Edges::kWeighted) return weighted<R>(value, tile->weights[slot]);
     else return R::lift(value);
   }
 };

@@ -136,6 +136,14 @@ struct PlainRows {
   }
 };
 
+// A product of integers wraps to the element type, before a maximum or a minimum compares it.
+template <class R, class V, class W>
+DEVICE auto weighted(V value, W weight) {
+  using A = typename R::Accumulator;
+  const A product = Multiply::combine(R::lift(value), convert<A>(weight));
+  return convert<A>(convert<Select<kIsInteger<A>, typename R::Element, A>>(product));
+}
+
 // Rows of a table, gathered by indices and scaled by weights. A skipped index gives zeros.
 template <class Source, class I, class Indices, class Weights, bool kWeighted>
 struct GatheredRows {
@@ -163,8 +171,7 @@ struct GatheredRows {
   }
   template <class R, class V>
   DEVICE auto lift(const IndexAndWeight& entry, V value, bool) const {
-    if constexpr (kWeighted)
-      return Multiply::combine(R::lift(value), convert<typename R::Accumulator>(entry.weight));
+    if constexpr (kWeighted) return weighted<R>(value, entry.weight);
     else return R::lift(value);
   }
 };

@@ -110,6 +110,23 @@ def test_rows_dtypes_and_layouts(device, rng, row, dtype, layout, reduce):
     check(device, a, slices, table, indices, weights, layout, reduce=reduce)
 
 
+def test_a_table_beyond_the_l2_goes_by_narrow_column_tiles(kernels, rng):
+    with kernels.changed(l2_bytes=1024):
+        check(kernels, *graph(rng, 700, (100,)))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64])
+def test_integer_products_wrap_before_they_are_compared(device, dtype):
+    a, picks, weights = device.put(np.zeros(2, np.int8)), [0, 1, 1], np.int8([2, 1, 50])
+    cupyops.gather_scatter(
+        a, picks, np.array([100, 3], dtype), picks, weights=weights, reduce="max"
+    )
+    assert device.get(a).tolist() == [0, 3]
+    table = device.put(np.int8([100, 3]))
+    bags = cupyops.gather_reduce(table, picks, [0, 3], weights=weights, reduce="max")
+    assert device.get(bags).tolist() == [3]
+
+
 def test_a_narrow_table_sums_into_a_wide_target(device):
     a, table = device.put(np.zeros(2, np.float32)), np.ones(3, np.float16)
     cupyops.gather_scatter(a, np.ones(5001, int), table, np.zeros(5001, int), weights=0.5)

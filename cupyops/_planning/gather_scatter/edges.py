@@ -19,7 +19,6 @@ from cupyops._planning.common.plan import (
     ceil_div,
     launch,
     power_of_two_below,
-    resident_blocks,
     shared_budget,
     source,
 )
@@ -37,20 +36,21 @@ class EdgeTuning:
 
     sorts: bool = False  # even where tiles could serve
     threads: int = 512  # in `reduce_edge_tiles`
-    blocks: int = 2
     items: int = 8  # edges that a thread loads
     buckets: int = 4  # for each thread
-    registers: int = 16  # that a thread fills with rows in flight ...
-    max_rows: int = 8  # ... for at most this many
+    # The second of each pair is for many wide rows, with over 16 bytes of totals in a lane.
+    blocks: tuple[int, int] = (2, 1)
+    registers: tuple[int, int] = (16, 64)  # that a thread fills with rows in flight ...
+    max_rows: tuple[int, int] = (8, 16)  # ... for at most this many
     min_group_range: int = 7
+    column_tile_bytes: int = 128  # of a table beyond the L2, so that more of its rows stay there
 
-    partition_row_bytes: int = 64  # atomics on narrower rows cost less than the partition ...
+    partition_row_bytes: int = 96  # atomics on narrower rows cost less than the partition ...
     partition_bytes: int = 2**27  # ... and so do those on fewer gathered bytes than this ...
-    partition_degree: int = 2  # ... or with fewer edges for each target
+    partition_degree: int = 1  # ... or with fewer edges for each target
     partition_rows: int = 512  # the fewest targets in one partition
     partition_threads: int = 512
-    partition_blocks: int = 2
-    partition_items: int = 8
+    partition_items: int = 16
     partition_buckets: int = 2
 
 
@@ -128,10 +128,9 @@ class Edges(NamedTuple):
         zero = f"Reduction<Add, {itype}, {itype}>"
         clear = Kernel("scatter/partials.cu", "fill_identity", (zero,), block)
         shape, tiles = (items, tuning.partition_buckets), ceil_div(self.size, block * items)
-        each = min(tuning.partition_blocks, resident_blocks(spec, block, shared))
         count = Kernel(_FILE, "count_partitions", shape, block)
-        place = Kernel(_FILE, "partition_edges", (*shape, shared), block, each)
-        given, blocks = (self.as_given(itype), partitions), each * spec.multiprocessors
+        place = Kernel(_FILE, "partition_edges", (*shape, shared), block, 1)
+        given, blocks = (self.as_given(itype), partitions), spec.multiprocessors
         launches = [
             launch(spec, clear, 2 * tuning.partition_buckets, sizes, 2 * buckets),
             launch(spec, count, tiles, *given, shared=counts, most=blocks),

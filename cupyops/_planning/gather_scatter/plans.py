@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import FLOATS
-from cupyops._core.layout import Layout, Loop, coalesce, trips
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, trips
 from cupyops._core.operations import Op, accumulator
 from cupyops._core.selection import on_axis
 from cupyops._core.symbolic import largest, smallest
@@ -92,16 +92,22 @@ class GatherScatter(NamedTuple):
         is_narrow_integer = dtype.itemsize < 4 and dtype not in FLOATS
         if is_narrow_integer or not scatter.target_takes_atomics:
             return None
-        if not no_scratch and (tuning.sorts or scatter.contends(dtype)):
+        retries_often = scatter.retries(self.target) and self.repays_partition()
+        if not no_scratch and (tuning.sorts or scatter.contends(dtype) or retries_often):
             return None
+        while self.table.size * columns.itemsize > spec.l2_bytes // 2 and (
+            columns.lanes // 2 * columns.lane_bytes >= tuning.column_tile_bytes
+        ):
+            columns = columns._replace(lanes=columns.lanes // 2)
         block = block_size(spec, tuning.threads)
-        rows = max(1, min(tuning.max_rows, tuning.registers // columns.row_registers))
+        wide = columns.total_bytes > PACK_BYTES and not (columns.general or columns.is_narrow(spec))
+        rows = max(1, min(tuning.max_rows[wide], tuning.registers[wide] // columns.row_registers))
         buckets, totals = block * tuning.buckets, columns.shared(spec, block)
         spare = shared_budget(spec) - totals - rows * edges.edge_bytes(itype)
         if not (items := min(tuning.items, edges.fitting_items(itype, spare, block, buckets))):
             return None
         shared = totals + edges.tile_bytes(itype, block * items + rows, buckets)
-        each = min(tuning.blocks, resident_blocks(spec, block, shared))
+        each = min(tuning.blocks[wide], resident_blocks(spec, block, shared))
 
         scratch, partitions = Scratch(), not no_scratch and self.repays_partition()
         partitioned = edges.partitioned(spec, scratch, itype) if partitions else None
