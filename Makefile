@@ -81,6 +81,8 @@ $(VERSIONS):
 SANITIZER ?= compute-sanitizer
 SANITIZER_WORKERS ?= 3
 SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
+             tests/gather_scatter/test_gather_scatter.py::test_partitioned_edges \
+             tests/histograms/test_histogram.py::test_counters_of_one_byte_carry_into_their_neighbours \
              tests/masks/test_index_edges.py \
              tests/ndimage/test_measurements.py::test_labels_are_compared_exactly \
              tests/sets/test_unique.py tests/sets/test_isin.py \
