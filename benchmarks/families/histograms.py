@@ -25,7 +25,7 @@ EXTRA_ROWS = (
 _RANGE = (-4, 4)
 _BINS = rf"{DTYPE} n=(?P<n>\d+) bins=(?P<bins>\d+)"
 _DATA = r"(?: (?P<distribution>equal|mostly_equal|sorted|uneven))?"  # the last is of the edges
-_HOT_SHARE = 1.645  # 90% of normal values are smaller in magnitude
+_HOT_BOUND = 1.645  # 90% of normal values are smaller in magnitude
 _SUM_ERROR = 1e-12  # relative to the sum of magnitudes, for float64 sums in two orders
 
 
@@ -75,7 +75,7 @@ class Binned(Case):
         if work.distribution == "sorted":
             columns[0].sort()
         elif work.distribution.endswith("equal"):
-            hot = abs(columns[0]) < (math.inf if work.distribution == "equal" else _HOT_SHARE)
+            hot = abs(columns[0]) < (math.inf if work.distribution == "equal" else _HOT_BOUND)
             for each in columns:
                 cupy.copyto(each, 0.0, where=hot)
         weights = [self._normal(work.shape)] if "weights" in work.fields else []
