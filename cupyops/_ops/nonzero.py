@@ -58,7 +58,7 @@ def nonzero_as_columns(a: Any) -> Array:
 
 def _padding(size: Any, fill_value: Any) -> tuple[int | None, Fill]:
     size = None if size is None else non_negative(size, "size")
-    if isinstance(fill_value, list | tuple):
+    if isinstance(fill_value, list | tuple) or getattr(fill_value, "ndim", 0) > 0:
         return size, tuple(map(_fill, fill_value))
     return size, _fill(fill_value)
 

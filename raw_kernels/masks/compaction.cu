@@ -22,8 +22,9 @@ DEVICE void count_mask(i32* counts, Mask mask) {
   using I = typename Mask::Offset;
   const I tiles = ceil_div(mask.size, I(kMaskTile));
   for (i64 first = i64(blockIdx.x) * kGroup; first < tiles; first += i64(gridDim.x) * kGroup) {
-    const PerTile found = {block_reduce(mask.template group_flags<kGroup>(I(first)).counts().word,
-                                        [](u64 a, u64 b) { return a + b; })};
+    const PerTile found = {
+        block_reduce(mask.template group_flags<kGroup, kKeep>(I(first)).counts().word,
+                     [](u64 a, u64 b) { return a + b; })};
     if (threadIdx.x < kGroup && first + threadIdx.x < tiles) {
       counts[first + threadIdx.x] = found[threadIdx.x];
     }

@@ -70,7 +70,7 @@ struct Mask {
   }
 
   // The `flags` of kGroup tiles from `tile` on.
-  template <int kGroup>
+  template <int kGroup, Reuse kReuse>
   DEVICE PerTile group_flags(I tile) const {
     static_assert(kGroup <= 4);
     PerTile bits = {};
@@ -79,7 +79,8 @@ struct Mask {
         Pack<Element, kFlags> elements[kGroup];
 #pragma unroll
         for (int i = 0; i < kGroup; ++i) {
-          elements[i] = source.template read<kFlags>((tile + i) * kMaskTile + threadIdx.x * kFlags);
+          elements[i] =
+              source.template read<kFlags, kReuse>((tile + i) * kMaskTile + threadIdx.x * kFlags);
         }
 #pragma unroll
         for (int i = 0; i < kGroup; ++i) bits.set(i, nonzero_bits(elements[i]));
@@ -103,10 +104,11 @@ struct Mask {
     return prefix.total;
   }
 
-  // As `list_tile`, for a group. Its cost follows the number of true elements.
+  // As `list_tile`, for a group. Its cost follows the number of true elements. It is the last
+  // reading of the group, which is therefore not kept in the cache.
   template <int kGroup>
   DEVICE int list_group(I tile, u16* list) const {
-    const PerTile bits = group_flags<kGroup>(tile);
+    const PerTile bits = group_flags<kGroup, kOnce>(tile);
     const Prefix<u64> prefix = block_prefix_sum(bits.counts().word);
     int listed = 0;
 #pragma unroll

@@ -21,11 +21,10 @@ struct Coordinates {
     for (int i = u32(threadIdx.x - start) % kBlock; i < count * kThreads; i += kBlock) {
       const auto point = point_of(u32(i) / kThreads);
       if constexpr (kInterleaved) {
-        i64 own = point.at[0];
+        auto own = point.at[0] & 0;  // a select would index `point`, and put it in local memory
 #pragma unroll
-        for (int axis = 1; axis < kRank; ++axis)
-          own = u32(i) % kRank == axis ? point.at[axis] : own;
-        store_word<kOnce>(arrays[0] + start + i, own);
+        for (int axis = 0; axis < kRank; ++axis) own |= point.at[axis] & -(u32(i) % kRank == axis);
+        store_word<kOnce>(arrays[0] + start + i, i64(own));
       } else {
 #pragma unroll
         for (int axis = 0; axis < kRank; ++axis) {

@@ -53,6 +53,7 @@ def test_size_drops_or_pads(device, rng, shape, size):
     a = rng.random(shape) < 0.5
     check_flat(device, a, size, -(2**63))
     check_by_axis(device, a, size, (-1, 2**40))
+    check_by_axis(device, a, size, np.array([7, 8]))
 
 
 @pytest.mark.parametrize("dtype", ["i1", bfloat16, "f4", "u8", "c16"], ids=str)

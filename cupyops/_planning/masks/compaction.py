@@ -37,8 +37,7 @@ class MaskTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    tiles_counted: int = 4  # by one block, with their loads in flight together; at most 4
-    tiles_listed: int = 4  # likewise, for `nonzero`
+    group: int = 4  # tiles that a block counts or lists with their loads in flight; at most 4
     packs_per_block: int = 16384  # the most packs that one block moves for a tile
 
 
@@ -65,7 +64,7 @@ def mask_magnitude(mask: Layout) -> int:
 
 def plan_ranks(spec: DeviceSpec, mask: Layout) -> LaunchPlan:
     """Count the true elements before each tile; one more entry holds the total."""
-    tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).tiles_counted
+    tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).group
     scratch = Scratch()
     counts = scratch.take(INT32.itemsize * tiles)
     kernel = Kernel("masks/compaction.cu", "count_mask", (together,), mask_block(spec))

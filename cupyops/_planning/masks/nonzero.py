@@ -49,7 +49,7 @@ def plan_coordinates(
         ),
     )
     tile = mask_block(spec) * PACK_BYTES
-    group = min(spec.tuned(MaskTuning).tiles_listed, shared_budget(spec) // (tile * LISTED_BYTES))
+    group = min(spec.tuned(MaskTuning).group, shared_budget(spec) // (tile * LISTED_BYTES))
     shared = group * tile * LISTED_BYTES
     kernel = Kernel("masks/nonzero.cu", "mask_coordinates", (group, shared), mask_block(spec))
     tasks = ceil_div(largest(mask.size, size), group * tile)
