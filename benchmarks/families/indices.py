@@ -94,7 +94,7 @@ class Repeat(Case):
 
     @staticmethod
     def scratch_budget(work: Workload) -> float:
-        return work.shape[work.axis] // 16
+        return work.shape[work.axis] // 16 + 1024
 
     @staticmethod
     def ours(work: Workload, *arrays: cupy.ndarray) -> Call:

@@ -11,7 +11,7 @@ from cupyops._core.options import current
 from cupyops._core.selection import Selection, on_axis
 from cupyops._host import masks as host
 from cupyops._ops.copying import copy_into, filled
-from cupyops._ops.indices import extremes, integers
+from cupyops._ops.indices import cast_indices, extremes
 from cupyops._planning.masks.repeat import plan_repeat, plan_starts, sum_limit, tile_count
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array
@@ -31,7 +31,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None, *, size: int | None = 
     a, axis = main_array(a, "a"), optional_integer(axis, "axis")
     if type(repeats) is int and repeats >= 0 and size is None:
         return _repeat_evenly(a, repeats, axis)
-    counts = integers(repeats, "repeats")
+    counts = cast_indices(repeats, "repeats")
     size = None if size is None else non_negative(size, "size")
     if type(counts) is not np.ndarray:
         return _repeat(a, counts, axis, size, size is not None and current().mode == "raise")

@@ -102,7 +102,7 @@ def test_one_count_for_all(device, rng, count, axis):
 
 def test_counts_on_the_host(device, rng):
     a = random_bits(rng, 3, np.float32)
-    for counts in ([2, 0, 1], (0, 0, 0), range(3)):
+    for counts in ([2, 0, 1], (0, 0, 0), range(3), [1.0, 2.5, 0.0], 2.0):
         check(device, a, counts)
     check(device, a[:0], [])
     check(device, a[0, ...], [4])
@@ -124,11 +124,14 @@ def test_any_shape_agrees_with_numpy(device, shape, rng, data):
 
 
 @given(rng=strategies.generators, zeros=st.floats(0, 1), size=st.none() | st.integers(0, 9000))
-def test_any_counts_agree_with_numpy_when_pieces_are_short(kernels, rng, zeros, size):
+def test_any_counts_agree_with_numpy_when_runs_are_short(kernels, rng, zeros, size):
     length = rng.integers(2, 500)
     counts = np.minimum(rng.zipf(1.7, length), 3000) * (rng.random(length) >= zeros)
-    with kernels.tuned(RepeatTuning(threads=64, counts=2, words=1, packs_per_block=64, run=256)):
-        check(kernels, random_bits(rng, length, np.float32), counts, size=size)
+    with kernels.tuned(
+        RepeatTuning(threads=64, counts=2, words=1, packs_per_block=256, consecutive=256)
+    ):
+        for shape in [(length,), (length, 3)]:
+            check(kernels, random_bits(rng, shape, np.float32), counts, 0, size)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,7 @@ def test_any_counts_agree_with_numpy_when_pieces_are_short(kernels, rng, zeros, 
         ([2**62, 2**62, -1], ValueError, "non-negative, but holds -1"),
         ([1, 2], ValueError, r"shape \(2,\), but must be .* \(3,\)"),
         ([[1, 2, 3]], ValueError, r"shape \(1, 3\)"),
-        ([1.0, 2.0, 3.0], TypeError, "repeats must be integers"),
+        (np.ones(3), TypeError, "repeats must be integers"),
         (2**62, ValueError, "too big"),
         ([2**63 - 1, 2**63 - 1, 4], ValueError, "too big"),  # 2 modulo 2**64
         ([2**64 - 1] * 3, ValueError, "too big"),

@@ -14,6 +14,8 @@ from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import nonzero, repeat
 from cupyops._ops.delete import delete
 
+_REFUSED_COUNTS = (np.ndarray, float, np.bool_)
+
 
 def _flatnonzero(a: Any) -> Any:
     return nonzero.flatnonzero(a)
@@ -25,7 +27,7 @@ def _argwhere(a: Any) -> Any:
 
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     is_unsafe = isinstance(repeats, ndarray) and repeats.dtype == np.uint64
-    if is_unsafe or isinstance(repeats, np.ndarray) or (axis is not None and not a.ndim):
+    if is_unsafe or isinstance(repeats, _REFUSED_COUNTS) or (axis is not None and not a.ndim):
         raise Declined("input that CuPy refuses")
     return repeat.repeat(a, repeats, axis)
 

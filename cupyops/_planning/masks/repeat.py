@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import INT64
-from cupyops._core.layout import Layout, require_addressable, trips
+from cupyops._core.layout import PACK_BYTES, Layout, require_addressable, trips
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
@@ -17,7 +17,9 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     launch,
+    offset_calculator,
     offset_type,
+    shared_budget,
     source,
 )
 from cupyops._planning.common.scan import clamped, scan
@@ -35,10 +37,10 @@ class RepeatTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    counts: int = 4  # for a thread
-    words: int = 4  # of the bitmap, for a thread
-    packs_per_block: int = 32768  # the most that one block moves for a piece ...
-    run: int = 1024  # ... which has at least this many that are consecutive in the result
+    counts: int = 8  # for a thread
+    words: int = 2  # of the bitmap, for a thread
+    packs_per_block: int = 16384  # the most that one block moves for a run of rows ...
+    consecutive: int = 1024  # ... which has at least this many that are consecutive in the result
 
 
 def _block(spec: DeviceSpec) -> int:
@@ -80,6 +82,11 @@ def plan_starts(spec: DeviceSpec, counts: Layout, length: int, size: int | None)
     return LaunchPlan(launches, scratch.nbytes)
 
 
+def _owners_bytes(spec: DeviceSpec, entry_bytes: int) -> int:
+    tuning = spec.tuned(RepeatTuning)
+    return _block(spec) * (tuning.words * _WORD_BYTES + tuning.counts * entry_bytes) + PACK_BYTES
+
+
 def plan_repeat(
     spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, counts: Layout
 ) -> LaunchPlan:
@@ -91,18 +98,23 @@ def plan_repeat(
     length, size = map(trips, sides.along)
 
     wanted = largest(
-        tuning.packs_per_block // sides.width, ceil_div(tuning.run, trips(sides.inner))
+        tuning.packs_per_block // sides.width, ceil_div(tuning.consecutive, trips(sides.inner))
     )
     shift = smallest(wanted, block * tuning.words * _WORD_ROWS).bit_length() - 1
     splits = ceil_div(sides.width * smallest(1 << shift, size), tuning.packs_per_block)
-    tasks = (tile_count(spec, length) + 1 + size // (1 << shift)) * splits
+    tiles = tile_count(spec, length)
+    tasks = (tiles + 1 + size // (1 << shift)) * splits
     itype = offset_type(spec, sides.magnitude(), length, sides.width * size, tasks)
 
-    shared = block * (tuning.words * _WORD_BYTES + tuning.counts * _POSITION_BYTES)
-    parameters = (transfer.ctype, items_in_flight(spec, transfer.nbytes), tuning.words, shared)
-    arguments = (
-        *(Pointer(DENSE), Pointer(ARRAY), _counts(spec, counts, length, size, 0)),
-        *(sides.masked(itype, True, splits), size, shift),
-    )
-    kernel = Kernel(_FILE, "repeat_rows", parameters, block)
+    shared = _owners_bytes(spec, transfer.nbytes)
+    if sides.width == 1 and transfer.nbytes < PACK_BYTES and shared <= shared_budget(spec):
+        parameters: tuple[str | int, ...] = (transfer.ctype, tuning.words, shared)
+        function, rows = "repeat_elements", offset_calculator(itype, sides.along[ARRAY])
+    else:
+        shared = _owners_bytes(spec, _POSITION_BYTES)
+        parameters = (transfer.ctype, tuning.words, shared, items_in_flight(spec, transfer.nbytes))
+        function, rows = "repeat_rows", sides.masked(itype, True, splits)
+    runs = Struct("RowRuns", (Pointer(RANKS), tiles, size, shift))
+    arguments = (Pointer(DENSE), Pointer(ARRAY), _counts(spec, counts, length, size, 0), runs, rows)
+    kernel = Kernel(_FILE, function, parameters, block)
     return LaunchPlan([launch(spec, kernel, tasks, *arguments, shared=shared)])
