@@ -3,7 +3,8 @@
 // Few queries search the table where it lies. For many, the table's keys are first laid out as a
 // static search tree, level by level. Its top is binary (the Eytzinger layout), which spreads a
 // warp's reads over the banks of shared memory. Below that it is a B-tree in global memory, where a
-// node is one access: scattered reads cost by their number, not by their size.
+// node is one sector: scattered reads cost by their number. If the table is much longer than the
+// queries, the tree has only every so many of its keys, and a search ends in the table itself.
 #include "common/platform.cuh"
 #include "search/table.cuh"
 
@@ -35,8 +36,8 @@ DEVICE void search_table(i64* results, Table given, Queries queries) {
 }
 
 // Node i of a level has the children from i * fan-out on, in the next level. Below the last, their
-// numbers are positions in the table. A level has only the nodes that a search can reach, and keys
-// past the table's end are `max_key`, which is less than no query.
+// numbers are those of the table's leaves. A level has only the nodes that a search can reach, and
+// keys past the table's end are `greatest_key`, which is less than no query.
 //
 //   kLevels    of the B-tree
 //   kNodeKeys  in each of its nodes; the fan-out is one more
@@ -44,8 +45,9 @@ template <class Key, class I, int kLevels, int kNodeKeys>
 struct Tree {
   static constexpr int kFanOut = kNodeKeys + 1;
   Key* keys;
-  I samples;            // keys of the table that are in the top
-  int depth;            // of the top
+  I leaf;     // a power of two: the tree has the last key of each run of this many in the table
+  I samples;  // keys of the table that are in the top
+  int depth;  // of the top
   I ends[kLevels + 1];  // in `keys`, of the top and then of each level of the B-tree
 
   // Nodes in the level of the top that has `height` others below it.
@@ -53,7 +55,7 @@ struct Tree {
 
   // How many of the table's keys come up to and including the one in a slot of `keys`.
   DEVICE i64 rank_in(I slot) const {
-    i64 stride = 1;  // between the keys of one node
+    i64 stride = leaf;  // between the keys of one node
 #pragma unroll
     for (int level = kLevels; level > 0; --level, stride *= kFanOut) {
       const I at = slot - ends[level - 1];
@@ -64,7 +66,7 @@ struct Tree {
     return ((2 * i64(slot) + 1) << height) * stride;
   }
 
-  // The `lower_bound` of N keys, with their reads in flight together.
+  // The leaves of N keys, with their reads in flight together.
   template <int N>
   DEVICE Pack<I, N> descend(const Key* top, const Pack<Key, N>& sought) const {
     // Nodes of the top go by byte offset, which makes a step a load, a compare, a select and a
@@ -102,6 +104,20 @@ struct Tree {
   }
 };
 
+// From the leaves of N keys to their `lower_bound`.
+template <class Table, class I, int N, class Key>
+DEVICE void search_leaves(const Table& table, I leaf, const Pack<Key, N>& sought, Pack<I, N>& at) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) at[i] *= leaf;
+  for (I step = leaf / 2; step > 0; step /= 2) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const I ahead = at[i] + min(step, table.size - at[i]);
+      if (table(ahead - 1) < sought[i]) at[i] = ahead;
+    }
+  }
+}
+
 // Fills the tree in a grid-stride loop. A thread owns one key at a time.
 template <class Key, class I, int kLevels, int kNodeKeys, class Table>
 DEVICE void build_tree(Tree<Key, I, kLevels, kNodeKeys> tree, Table given) {
@@ -109,13 +125,15 @@ DEVICE void build_tree(Tree<Key, I, kLevels, kNodeKeys> tree, Table given) {
   for (i64 slot = i64(blockIdx.x) * kBlock + threadIdx.x; slot < tree.ends[kLevels];
        slot += i64(gridDim.x) * kBlock) {
     const i64 rank = tree.rank_in(I(slot));
-    tree.keys[slot] = rank <= table.size ? table(I(rank - 1)) : max_key<Key>();
+    tree.keys[slot] = rank <= table.size ? table(I(rank - 1)) : greatest_key<Key>();
   }
 }
 
 // A block copies the top of the tree to shared memory, and then strides over tiles of queries. A
 // thread owns kItems of each tile, kBlock apart, and loads the next tile's while it searches.
-template <int kItems, class Tree, class Table, class Queries>
+//
+//   kHasLeaves  whether the tree's `leaf` is above 1
+template <int kItems, bool kHasLeaves, class Tree, class Table, class Queries>
 DEVICE void search_tree(i64* results, Tree tree, Table given, Queries queries) {
   using I = typename Table::Offset;
   using Key = typename Table::Key;
@@ -144,7 +162,8 @@ DEVICE void search_tree(i64* results, Tree tree, Table given, Queries queries) {
     const I left = queries.count - I(first);
     first += gridDim.x * kTile;
     if (first < queries.count) load_from(I(first));
-    const Pack<I, kItems> less = tree.descend(top, sought);
+    Pack<I, kItems> less = tree.descend(top, sought);
+    if constexpr (kHasLeaves) search_leaves(table, tree.leaf, sought, less);
     const auto write = [&](bool is_whole) {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {

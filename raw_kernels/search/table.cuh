@@ -5,57 +5,34 @@
 #pragma once
 
 #include "common/locate.cuh"
+#include "common/operations.cuh"
 #include "common/ordered.cuh"
 
 namespace cupyops {
 
 struct AnySign {};  // the `Common` of u64 and a signed integer, which no C++ integer can be
 
-struct alignas(16) WideKey {
-  u64 high, low;
-
-  DEVICE bool operator<(WideKey other) const {
-    return high < other.high || (high == other.high && low < other.low);
-  }
-};
-
 template <class Common>
-using SearchKey = Select<kIsComplex<Common> || kSame<Common, AnySign>, WideKey,
+using SearchKey = Select<kSame<Common, complex128> || kSame<Common, AnySign>, DoubleKey,
                          Select<sizeof(Common) == 8, u64, u32>>;
 
-template <class Key>
-DEVICE Key max_key() {
-  if constexpr (kSame<Key, WideKey>) return {~0ull, ~0ull};
-  else return ~Key(0);
+template <class K>
+DEVICE K greatest_key() {
+  if constexpr (kSame<K, DoubleKey>) return {~0ull, ~0ull};
+  else return ~K(0);
 }
 
-// `one` is 0 or 1. Wraps round to zero after `max_key`.
-template <class Key>
-DEVICE Key plus(Key key, u32 one) {
-  if constexpr (kSame<Key, WideKey>) return {key.high + (one && key.low == ~0ull), key.low + one};
+// `one` is 0 or 1. Wraps round to zero after `greatest_key`.
+template <class K>
+DEVICE K plus(K key, u32 one) {
+  if constexpr (kSame<K, DoubleKey>) return {key.high + (one && key.low == ~0ull), key.low + one};
   else return key + one;
 }
 
-template <class T>
-DEVICE bool is_nan_value(T x) {
-  if constexpr (kIsHalf<T>) return is_nan_value(to_float(x));
-  else if constexpr (kIsFloat<T>) return x != x;
-  else return false;
-}
-
-// Complex numbers go in NumPy's order: x + yj, then x + NaNj, NaN + yj and NaN + NaNj.
 template <class Common, class T>
 DEVICE SearchKey<Common> search_key(T element) {
-  if constexpr (kSame<Common, AnySign>) {
-    return {!kIsSigned<T> || i64(element) >= 0, u64(element)};
-  } else if constexpr (kIsComplex<Common>) {
-    const Common z = convert<Common>(element);
-    const u64 real = ordered_key(z.real), imag = ordered_key(z.imag);
-    if (is_nan_value(z.real)) return {~0ull, imag};
-    return is_nan_value(z.imag) ? WideKey{~0ull - 1, real} : WideKey{real, imag};
-  } else {
-    return ordered_key(convert<Common>(element));
-  }
+  if constexpr (kSame<Common, AnySign>) return {!kIsSigned<T> || i64(element) >= 0, u64(element)};
+  else return sort_key(convert<Common>(element));
 }
 
 // The number of the first `size` positions whose key_at(position) is less than `key`. Whether or
@@ -106,7 +83,8 @@ struct Table {
   // This table, read backwards if it decreases. As in NumPy, one that starts with NaN does.
   DEVICE Table increasing() const {
     if (!may_decrease || size < 2) return *this;
-    if (!((*this)(size - 1) < (*this)(0)) && !is_nan_value(element(0))) return *this;
+    const bool starts_with_nan = kIsFloat<T> && is_nan(convert<double>(element(0)));
+    if (!((*this)(size - 1) < (*this)(0)) && !starts_with_nan) return *this;
     return {data + (size - 1) * step, -step, size, sorter, right, false, size, -1};
   }
 

@@ -32,10 +32,12 @@ def test_repeat(kernels, length, last):
     assert_result(kernels, padded, np.pad(expected, (0, 3)))
 
 
-@pytest.mark.parametrize("length", [1, 2, 131, 660])
+@pytest.mark.parametrize("length", [1, 2, 160, 1449])
 @pytest.mark.parametrize("tree_queries", [1, 2**30], ids=["tree", "direct"])
 def test_searchsorted(kernels, length, tree_queries):
     a, v = np.arange(length, dtype=np.int32), np.arange(-1, length + 1, dtype=np.int32)
     with kernels.tuned(SearchTuning(tree_queries=tree_queries, tree_threads=64, top_bytes=800)):
         result = cupyops.searchsorted(kernels.put(a), kernels.put(v))
         assert_result(kernels, result, np.searchsorted(a, v))
+        ends = cupyops.searchsorted(kernels.put(a), kernels.put(v[[0, -1]]))
+        assert_result(kernels, ends, [0, length])

@@ -12,9 +12,9 @@ from tests.support.arrays import DTYPES, LAYOUTS, bfloat16, laid_out, random_bit
 from tests.support.guards import assert_result, kernel_names, scratch_limit, synchronisations
 
 SIDES = ("left", "right")
-# Trees for any number of queries, with room in the top for about 130 32-bit keys.
-TREES = SearchTuning(tree_queries=1, tree_keys_per_query=2**20, tree_threads=64, top_bytes=800)
-WIDE_TREES = SearchTuning(tree_queries=1, tree_keys_per_query=2**20, top_bytes=1600)
+# Trees for any number of queries, with room in the top for about 160 32-bit keys.
+TREES = SearchTuning(tree_queries=1, tree_threads=64, top_bytes=800)
+WIDE_TREES = SearchTuning(tree_queries=1, top_bytes=1600)
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def in_order(values):
     return values[np.argsort(widened(values))]
 
 
-@pytest.mark.parametrize("size", [0, 1, 2, 3, 31, 32, 33, 127, 128, 131, 132, 640, 659, 660, 3000])
+@pytest.mark.parametrize("size", [0, 1, 2, 3, 31, 32, 33, 127, 128, 160, 161, 1448, 1449, 3000])
 def test_every_position_of_a_table(searcher, size):
     check(
         searcher, np.arange(size, dtype=np.int32) * 2, np.arange(-2, 2 * size + 2, dtype=np.int32)
@@ -121,8 +121,18 @@ def test_any_table_agrees_with_numpy(searcher, rng, size, shape):
     check(searcher, np.sort(a), np.asarray(v))
 
 
-def test_an_unsorted_table_gives_positions_in_range(searcher, rng):
-    a, v = (searcher.put(random_bits(rng, n, np.int32)) for n in (1999, 3000))
+@pytest.mark.parametrize(
+    ("size", "count"), [(3, 1), (1000, 300), (1023, 33), (1024, 7), (9001, 2000)]
+)
+def test_a_table_much_longer_than_the_queries(kernels, rng, size, count):
+    v = np.append(rng.integers(-1, size // 2 + 2, count - 1), size).astype(np.int32)
+    with kernels.tuned(TREES):
+        check(kernels, np.arange(size, dtype=np.int32) // 2, v)
+
+
+@pytest.mark.parametrize("count", [300, 3000])
+def test_an_unsorted_table_gives_positions_in_range(searcher, rng, count):
+    a, v = (searcher.put(random_bits(rng, n, np.int32)) for n in (1999, count))
     positions = searcher.get(cupyops.searchsorted(a, v))
     assert 0 <= positions.min() <= positions.max() <= 1999
 

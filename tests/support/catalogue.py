@@ -67,6 +67,7 @@ CALLS = {
     "repeat rows": Call(cupyops.repeat, f16(8, M, 64), u8(M), 1, size=8 * M),
     # Search
     "search a tree": Call(cupyops.searchsorted, f32(4 * M), f32(64 * M)),
+    "search a long table": Call(cupyops.searchsorted, i64(4 * G), i64(M)),
     "search by a sorter": Call(cupyops.searchsorted, c64(K), f64(K), sorter=i32(K)),
     "digitize, mixed signs": Call(cupyops.digitize, u64(M), i16(K)),
     # Scatter

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, DType
-from cupyops._core.layout import PACK_BYTES, Layout, coalesce, reach
+from cupyops._core.dtypes import C_TYPES, COMPLEX128, DType
+from cupyops._core.layout import Layout, coalesce, reach
 from cupyops._core.search import Search, compared_as
 from cupyops._planning.common.loop_nest import BOUNDS
 from cupyops._planning.common.plan import (
@@ -19,6 +19,7 @@ from cupyops._planning.common.plan import (
     launch,
     offset_calculator,
     offset_type,
+    power_of_two_above,
     round_up,
     shared_budget,
     source,
@@ -26,6 +27,8 @@ from cupyops._planning.common.plan import (
 
 TABLE, RESULTS, QUERIES, SORTER = range(4)
 _FILE = "search/search.cu"
+_NODE_BYTES = 32  # a sector
+_MAX_DEPTH = 32  # of the top, whose levels each have up to one key of padding
 
 
 @dataclass(frozen=True)
@@ -33,19 +36,18 @@ class SearchTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256  # where a thread has one query, or one key to lay out
-    tree_queries: int = 2**19  # fewer do not repay the launch that builds a tree ...
-    tree_keys_per_query: int = 16  # ... nor do more keys than this for each
-    tree_threads: int = 1024
-    tree_blocks: int = 1  # on a multiprocessor
-    top_bytes: int = 160 * 1024  # of shared memory; misses in flight need the rest, as L1
-    node_bytes: int = 16
+    tree_queries: int = 2**19  # fewer do not repay the launch that builds a tree
+    whole_keys_per_query: int = 2  # a longer table does not repay having all its keys in the tree,
+    queries_per_key: int = 4  # which then has one for this many queries, or fewer
+    tree_threads: int = 1024  # of the one block on a multiprocessor
+    top_bytes: int = 220_000  # of shared memory
     bytes_in_flight: tuple[int, int] = (32, 64)  # of a thread's keys, or of its B-tree nodes
 
 
 def _key(common: DType | None) -> tuple[str, int]:
     """`SearchKey` of table.cuh, and its size."""
-    if common is None or common.kind == "c":
-        return "WideKey", 16
+    if common is None or common == COMPLEX128:
+        return "DoubleKey", 16
     return ("u64", 8) if common.itemsize == 8 else ("u32", 4)
 
 
@@ -73,15 +75,17 @@ def _plan_tree(
 ) -> LaunchPlan:
     """`sizes` are those of the table and of the queries."""
     tuning, (key, key_bytes), (samples, count) = spec.tuned(SearchTuning), _key(common), sizes
-    node_keys = max(tuning.node_bytes // key_bytes, 2)
-    padding = 8 * 8 + node_keys  # more than a key for each level of the top, and its alignment
-    top_keys = min(tuning.top_bytes, shared_budget(spec, tuning.tree_blocks)) // key_bytes - padding
+    node_keys, leaf = _NODE_BYTES // key_bytes, 1
+    if has_leaves := samples > count * tuning.whole_keys_per_query:
+        leaf = power_of_two_above(samples * tuning.queries_per_key // count)
+        samples //= leaf
+    top_keys = min(tuning.top_bytes, shared_budget(spec)) // key_bytes - _MAX_DEPTH - node_keys
     widths: list[int] = []  # of the B-tree's levels, in nodes
     while samples > top_keys:
         samples //= node_keys + 1
         widths.insert(0, samples + 1)
     depth = samples.bit_length()
-    ends = [round_up(samples + depth, max(node_keys, PACK_BYTES // key_bytes))]
+    ends = [round_up(samples + depth, node_keys)]
     for width in widths:
         ends.append(ends[-1] + width * node_keys)
 
@@ -89,13 +93,13 @@ def _plan_tree(
     bounds: list[Argument] = [*ends]
     tree = Struct(
         f"Tree<{key}, {itype}, {len(widths)}, {node_keys}>",
-        (scratch.take(ends[-1] * key_bytes), samples, depth, bounds),
+        (scratch.take(ends[-1] * key_bytes), leaf, samples, depth, bounds),
     )
-    item_bytes = key_bytes * (node_keys if widths else 1)
-    items = max(1, tuning.bytes_in_flight[bool(widths)] // item_bytes)
+    item_bytes = key_bytes * (node_keys if widths or has_leaves else 1)
+    items = max(1, tuning.bytes_in_flight[item_bytes > key_bytes] // item_bytes)
     build = Kernel(_FILE, "build_tree", (), block_size(spec, tuning.threads))
     block = block_size(spec, tuning.tree_threads)
-    descend = Kernel(_FILE, "search_tree", (items,), block, min_blocks=tuning.tree_blocks)
+    descend = Kernel(_FILE, "search_tree", (items, has_leaves), block, min_blocks=1)
     launches = [
         launch(spec, build, ceil_div(ends[-1], build.block), tree, table),
         launch(
@@ -104,7 +108,7 @@ def _plan_tree(
             ceil_div(count, block * items),
             *(Pointer(RESULTS), tree, table, queries),
             shared=ends[0] * key_bytes,
-            most=spec.multiprocessors * tuning.tree_blocks,
+            most=spec.multiprocessors,
         ),
     ]
     return LaunchPlan(launches, scratch.nbytes)
@@ -129,11 +133,7 @@ def plan_search(
         f"Queries<{reader.ctype}, {itype}, {len(loops)}>",
         (reader, offset_calculator(itype, loops), queries.size),
     )
-    if (
-        not no_scratch
-        and queries.size >= tuning.tree_queries
-        and 0 < table.size <= queries.size * tuning.tree_keys_per_query
-    ):
+    if table.size and queries.size >= tuning.tree_queries and not no_scratch:
         return _plan_tree(spec, itype, common, (table.size, queries.size), keys, sought)
     kernel = Kernel(_FILE, "search_table", (), block_size(spec, tuning.threads))
     tasks = ceil_div(queries.size, kernel.block)
