@@ -23,6 +23,7 @@ class Method(NamedTuple):
     base: int = 0  # the position of the first value
     offset: float = 0.0
     slope: float = 0.0
+    is_single: bool = False  # q is float32, and so is its product, as in NumPy and CuPy
 
     @property
     def interpolates(self) -> bool:

@@ -15,7 +15,9 @@ from cupyops._host.selection import comparable
 
 def _locate(method: Method, q: NDArray[Any], count: NDArray[Any]) -> tuple[Any, Any]:
     """The rank at or below each quantile, and the weight of the next."""
-    position = (count - 1 + method.base) * q + (method.offset + q * method.slope)
+    precision = np.float32 if method.is_single else np.float64
+    product = ((count - 1 + method.base) * q.astype(precision).astype(np.float64)).astype(precision)
+    position = product + (method.offset + q * method.slope)
     rank = np.rint(position) if method.rounding == Rounding.NEAREST else np.floor(position)
     weight = position - rank
     if method.rounding in (Rounding.UP, Rounding.AVERAGE_AT_RANK):

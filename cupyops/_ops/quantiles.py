@@ -173,8 +173,10 @@ def _quantile(
         raise bad_type(f"q must be real, not {fractions.dtype}")
     dtype = a.dtype
     if method.interpolates:
-        ends_are_exact = whole == 1 and method == METHODS["linear"]
+        ends_are_exact = whole == 1 and method.base == 0
         dtype = _interpolated_dtype(dtype, fractions.dtype, is_weak, ends_are_exact)
+    if fractions.dtype == FLOAT32:
+        method = method._replace(is_single=True)
     if type(fractions) is np.ndarray:
         fractions = fractions.astype(FLOAT64)
         if not all(0 <= each <= whole for each in fractions.ravel().tolist()):

@@ -7,7 +7,7 @@ import numpy as np
 
 from cupyops._core.arguments import axis_index, flag, integer, one_of, optional_integer
 from cupyops._core.dtypes import INT64
-from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.errors import bad_value
 from cupyops._core.layout import Shape
 from cupyops._host import selection as host
 from cupyops._ops.copying import copy_into
@@ -117,8 +117,8 @@ def _partitioned(a: Any, kth: Any, axis: int | None, gives_positions: bool) -> A
 def _listed(kth: Any) -> list[int]:
     kth = kth.tolist() if hasattr(kth, "tolist") else kth  # which waits for a device array
     kths = list(kth) if isinstance(kth, list | tuple | range) else [kth]
-    if any(isinstance(each, bool) for each in kths):
-        raise bad_type("kth must be an integer or a sequence of integers, not a bool")
+    if any(isinstance(each, bool | list | tuple) for each in kths):
+        raise bad_value(f"kth must be an integer or a flat sequence of integers, not {kth!r}")
     return [integer(each, "kth") for each in kths]
 
 

@@ -40,9 +40,8 @@ struct TopK {
   }
 };
 
-// Puts each of several rising ranks in its sorted place. Each rank moves the elements since the
-// rank before. A lone rank also moves the greater ones; of several, the last must be the line's
-// last.
+// Puts rising ranks in their sorted places. Each moves the elements since the rank before. A lone
+// rank also moves the greater ones; of several, the last must be that of the line's last element.
 template <class Results, class I>
 struct Partition {
   static constexpr bool kNeedsKeys = false;

@@ -20,11 +20,15 @@ struct Method {
   Rounding rounding;
   int base;
   double offset, slope;
+  bool is_single;
+
+  DEVICE double rounded(double x) const { return is_single ? double(float(x)) : x; }
 
   template <class I>
   DEVICE Between<I> locate(double q, I count) const {
     // Products are rounded before anything is added to them, as NumPy's are.
-    const double position = fma(double(count - 1 + base), q, 0.0) + (offset + fma(q, slope, 0.0));
+    const double position =
+        rounded(fma(double(count - 1 + base), rounded(q), 0.0)) + (offset + fma(q, slope, 0.0));
     I rank = I(rounding == kNearest ? rint(position) : position);
     double weight = position - double(rank);
     if (rounding == kMidpoint || rounding == kMean) weight = weight > 0 ? 0.5 : 0;

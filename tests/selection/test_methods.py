@@ -95,7 +95,7 @@ def test_short_lines(kernels, dtype):
         assert "warp_top_k" in kernels_of(cupyops.top_k, kernels.put(a), 3)
 
 
-@pytest.mark.parametrize("length", [2, 8, 9, 100, 512, 513, 2047, 8200])
+@pytest.mark.parametrize("length", [2, 9, 64, 65, 100, 512, 513, 2047, 8200])
 def test_sorting(kernels, length):
     with kernels.tuned(replace(METHODS["block"], max_ranks=2)):
         a = patterned("normal", (1 + 2000 // length, length), np.float16)[:9]

@@ -64,6 +64,12 @@ def test_every_method(device, method):
         np.testing.assert_allclose(found, expected, 1e-14, 1e-13, strict=True)
 
 
+@pytest.mark.parametrize("method", ["lower", "higher", "midpoint", "linear"])
+def test_a_float32_q_meets_the_ranks_that_it_names(device, method):
+    q = np.float32([0.1, 0.3, 0.7, 0.9])
+    assert ours(device, "quantile", np.arange(11.0), q, method=method).tolist() == [1, 3, 7, 9]
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_the_median_of_every_dtype(device, dtype):
     a = patterned("normal", (3, 100), dtype)

@@ -70,10 +70,10 @@ def test_kth_in_any_form(device, kth):
     check_partition(device, patterned("normal", (3, 200), np.float32), kth)
 
 
-@pytest.mark.parametrize("kth", [15, -16])
-def test_a_short_side_comes_sorted_as_it_does_from_cupy(kernels, kth):
-    a = patterned("normal", (3, 200), np.float32)
-    side = np.s_[:, :16] if kth > 0 else np.s_[:, -16:]
+@pytest.mark.parametrize(("length", "kth"), [(200, 15), (200, -16), (60, 31), (65, 32), (65, -33)])
+def test_a_short_side_comes_sorted_as_it_does_from_cupy(kernels, length, kth):
+    a = patterned("normal", (3, length), np.float32)
+    side = np.s_[:, :kth] if kth > 0 else np.s_[:, kth:]
     found = kernels.get(cupyops.argpartition(kernels.put(a), kth))
     assert_same_bits(found[side], np.argsort(a)[side])
 
@@ -98,8 +98,8 @@ def test_empty_results(device):
         (lambda a: cupyops.partition(a, 5), ValueError, "kth=5 is out of bounds"),
         (lambda a: cupyops.argpartition(a, [0, -6]), ValueError, "kth=-6 is out of bounds"),
         (lambda a: cupyops.argpartition(a, [0.5]), TypeError, "kth must be an integer"),
-        (lambda a: cupyops.partition(a, [[0]]), TypeError, "kth must be an integer"),
-        (lambda a: cupyops.partition(a, True), TypeError, "kth must be"),
+        (lambda a: cupyops.partition(a, [[0]]), ValueError, "kth must be an integer"),
+        (lambda a: cupyops.partition(a, True), ValueError, "kth must be"),
     ],
 )
 def test_bad_input_names_the_argument(device, call, error, text):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from cupy import ndarray
 
+from cupyops._core.dtypes import HALVES
 from cupyops._dropin.hooks.needs import never
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import indexing, quantiles, selection
@@ -73,6 +74,8 @@ def _quantile(
         q = q.get()  # CuPy also waits, to check it
     if method not in _CUPYS_METHODS or not (type(q) is float or (np.ndim(q) < 2 and np.size(q))):
         raise Declined("input that CuPy refuses")
+    if type(q) is not float and np.asarray(q).dtype in HALVES:
+        raise Declined("a 16-bit q")
     return function(a, q, axis, out, overwrite_input, method, keepdims)
 
 

@@ -24,9 +24,9 @@ from cupyops._planning.common.plan import (
     source,
 )
 from cupyops._planning.common.small import is_small
-from cupyops._planning.selection.bitonic import sort_lines, sort_results
 from cupyops._planning.selection.lines import INPUT, RESULT, Chosen, Lines, Results, lines_of
 from cupyops._planning.selection.radix import Goal, legal_block, radix_select
+from cupyops._planning.selection.sorting import sort_lines, sort_results, sorted_quantiles
 from cupyops._planning.selection.tuning import SelectTuning
 
 _VALUES, _POSITIONS, _RANKS = 1, 2, 3  # operands
@@ -119,11 +119,11 @@ def _smallest(
 def _repays_groups(spec: DeviceSpec, lines: Lines, k: int) -> bool:
     tuning, length = spec.tuned(SelectTuning), lines.length
     # The groups' keys take a sixteenth of the input, and the list of the chosen at most half that.
-    list_share = 2 * tuning.group_items * (int(lines.itype[1:]) // 8) // lines.dtype.itemsize
+    list_share = 2 * tuning.min_group * (int(lines.itype[1:]) // 8) // lines.dtype.itemsize
     return (
         len(lines.inner) == 1
         and length >= tuning.grouped_length
-        and length >= k * max(tuning.group_share * tuning.group_items, list_share)
+        and length >= k * max(tuning.group_share * tuning.min_group, list_share)
         and not is_small(spec, length, lines.count)
     )
 
@@ -142,8 +142,10 @@ def _best_of_groups(
     tuning, itemsize = spec.tuned(SelectTuning), lines.dtype.itemsize
     along, beside = abs(lines.inner[0].steps[INPUT]), abs(lines.outer[-1].steps[INPUT])
     is_column = 0 < beside < along
-    least = tuning.group_items.bit_length() - 1
-    most = least + (0 if is_column else spec.warp_size.bit_length() - 1)
+    least = tuning.min_group.bit_length() - 1
+    items = tuning.min_group if is_column else min(tuning.min_group, tuning.group_bytes // itemsize)
+    item_bits = items.bit_length() - 1
+    most = least if is_column else item_bits + spec.warp_size.bit_length() - 1
     bits = _group_bits(lines.length, k, least, most, tuning.chosen_slots)
 
     pack = PACK_BYTES // itemsize
@@ -153,10 +155,10 @@ def _best_of_groups(
     step, along = (1, lines.count) if is_column else (groups, 1)
 
     block = legal_block(spec, tuning.threads)
-    kernel = Kernel("selection/groups.cu", "best_of_groups", (tuning.group_items,), block)
+    kernel = Kernel("selection/groups.cu", "best_of_groups", (items,), block)
     inner = fast_divmod(lines.itype, largest(step, along))
-    arguments = (lines.argument(), data, inner, int(is_column), total, bits - least)
-    first = launch(spec, kernel, ceil_div(total * (1 << bits - least), block), *arguments)
+    arguments = (lines.argument(), data, inner, int(is_column), total, bits - item_bits)
+    first = launch(spec, kernel, ceil_div(total * (1 << bits - item_bits), block), *arguments)
     return first, lines.stored(data, dtype, step, groups, along), bits
 
 
@@ -181,10 +183,11 @@ def plan_partition(
         return LaunchPlan()
     tuning = spec.tuned(SelectTuning)
     lines, results = _described(spec, a, axes, values, positions)
-    if a.dtype.kind == "c":
-        return LaunchPlan(sort_lines(spec, lines, results))
-    if launches := _first_sorted(spec, lines, results, lines.length):
+    is_real = a.dtype.kind != "c"
+    if is_real and (launches := _first_sorted(spec, lines, results, lines.length)):
         return LaunchPlan(launches)
+    if not is_real or lines.length <= 2 * tuning.sorted_side + 1:
+        return LaunchPlan(sort_lines(spec, lines, results))
 
     scratch, written = Scratch(), results.argument(lines)
 
@@ -233,23 +236,21 @@ def plan_quantiles(
     lines = lines_of(spec, a, axes, tuple(reversed(kept_steps)), span, in_order=False)
     listed, itype = source(2, fractions), lines.itype
     name = f"{C_TYPES[result.dtype]}, {listed.ctype}, {itype}, {len(lines.outer)}"
-    rounding = Struct("selection::Method", (int(method.rounding), *method[1:]))
-    written = (Pointer(1), offset_calculator(itype, lines.outer, RESULT), steps[-1] if steps else 0)
-    goal = Struct(
-        f"selection::Quantiles<{name}>", (*written, listed, whole, ranks, rounding, int(skips_nan))
+    rounding = Struct(
+        "selection::Method", (int(method.rounding), *method[1:-1], int(method.is_single))
     )
+    written = (Pointer(1), offset_calculator(itype, lines.outer, RESULT), steps[-1] if steps else 0)
+    fields = (*written, listed, whole, ranks, rounding, int(skips_nan))
+    goal = Goal(Struct(f"selection::Quantiles<{name}>", fields), ranks, needs_keys=True)
 
     scratch, is_real = Scratch(), a.dtype.kind != "c"
     if is_real and (items := _items_for(spec, lines, tuning.thread_lengths)):
-        launches = [_short(spec, "thread_quantiles", items, 1, lines, goal)]
+        launches = [_short(spec, "thread_quantiles", items, 1, lines, goal.argument)]
     elif is_real and ranks <= tuning.max_ranks:
-        launches = radix_select(spec, scratch, lines, Goal(goal, ranks, needs_keys=True))
+        launches = radix_select(spec, scratch, lines, goal)
     else:
         copy = scratch.take(a.size * a.dtype.itemsize)
         launches = sort_lines(spec, lines, Results.dense(lines, lines.length, copy))
         in_order = lines.stored(copy, lines.dtype, lines.length, lines.length, 1)
-        block = legal_block(spec, tuning.threads)
-        kernel = Kernel("selection/bitonic.cu", "sorted_quantiles", (), block)
-        tasks = ceil_div(lines.count * ranks, block)
-        launches.append(launch(spec, kernel, tasks, in_order.argument(), goal))
+        launches.append(sorted_quantiles(spec, in_order, goal))
     return LaunchPlan(launches, scratch.nbytes)

@@ -34,7 +34,7 @@ class Goal(NamedTuple):
 def radix_select(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -> list[Launch]:
     tuning = spec.tuned(SelectTuning)
     is_long = lines.slots > tuning.split_length
-    is_few = is_long and lines.count < tuning.split_lines * spec.multiprocessors
+    is_few = is_long and lines.count * tuning.line_multiprocessors < spec.multiprocessors
     if is_few or (is_long and lines.slots > tuning.always_split):
         return _split(spec, scratch, lines, goal)
     return [_whole_lines(spec, lines, goal)]

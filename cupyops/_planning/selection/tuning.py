@@ -24,18 +24,20 @@ class SelectTuning:
 
     # Radix select over split lines
     split_length: int = 2**16  # longer lines are split if they are few
-    split_lines: int = 2  # "few", for each multiprocessor
+    line_multiprocessors: int = 2  # "few": more multiprocessors than this for each
     always_split: int = 2**20  # and longer lines always
     split_threads: int = 512
     split_blocks: int = 2  # for each multiprocessor
     kept_share: int = 4  # at most one element in so many is kept as a candidate
 
     # The best of each group
-    group_items: int = 16  # elements for a thread, and so in the smallest group
+    min_group: int = 16  # elements
+    group_bytes: int = 32  # of a row's group, for each thread
     group_share: int = 3  # the k chosen groups hold at most one element in so many
     grouped_length: int = 2048  # min length of a line
     chosen_slots: int = 2**15  # groups stop growing where k of them would hold more
 
     # Sorting
     max_ranks: int = 32  # a line is sorted if more are wanted of it
+    counted_length: int = 128  # up to which each element's place is found by counting
     sorted_side: int = 32  # a partition's side is sorted if it is no longer, as it is by CuPy

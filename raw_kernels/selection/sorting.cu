@@ -1,9 +1,11 @@
 // Sorts lines of results in place, by value and then by position, with no scratch.
 //
-// It is the bitonic sort in which every comparison ascends: the merge into runs of 2^stage starts
-// by comparing mirrored elements. A line of any length then acts as if it were padded with elements
-// that sort last and never move. A thread takes 2^kStepBits elements through kStepBits steps at a
-// time.
+// All but the shortest go through the bitonic sort in which every comparison ascends: the merge
+// into runs of 2^stage starts by comparing mirrored elements. A line of any length then acts as if
+// it were padded with elements that sort last and never move.
+//
+//   kStepBits     steps that a thread takes 2^kStepBits elements through at a time
+//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
 #include "common/operations.cuh"
 #include "selection/network.cuh"
 #include "selection/quantiles.cuh"
@@ -18,6 +20,16 @@ struct Entry {
   I position;  // -1 for padding
 };
 
+template <class K, class I>
+struct KeyAndPosition {
+  K key;
+  Key<I> position;
+
+  DEVICE bool operator<(KeyAndPosition other) const {
+    return key == other.key ? position < other.position : key < other.key;
+  }
+};
+
 template <class T, class I>
 struct KeyedEntry {
   using SortKey = decltype(sort_key(T{}));
@@ -28,10 +40,13 @@ struct KeyedEntry {
     const auto last = bit_cast<SortKey>(splat<sizeof(SortKey)>(u8(0xff)));
     return {entry.position < 0 ? last : sort_key(directed(entry.value, descending)), entry};
   }
-  DEVICE bool operator<(const KeyedEntry& other) const {
-    return key == other.key ? Key<I>(entry.position) < Key<I>(other.entry.position)
-                            : key < other.key;
+  // What entries are compared by: one word if they fit it.
+  DEVICE auto rank() const {
+    if constexpr (sizeof(SortKey) <= 4 && sizeof(I) == 4)
+      return u64(key) << 32 | u32(entry.position);
+    else return KeyAndPosition<SortKey, I>{key, Key<I>(entry.position)};
   }
+  DEVICE bool operator<(const KeyedEntry& other) const { return rank() < other.rank(); }
 };
 
 // The first `length` results of a line. Without values, those of the source are compared.
@@ -101,9 +116,37 @@ DEVICE void bitonic_steps(const Entries& entries, Index task, int stage, int low
 
 }  // namespace selection
 
+// An element's place is the count of those that precede it. A thread owns an element, and a block
+// as many whole lines as fit it.
+template <int kSharedBytes, class Lines, class Results>
+DEVICE void sort_by_counting(Lines lines, Results results, FastDivmod<i32> length) {
+  using namespace selection;
+  using I = typename Lines::I;
+  using Item = KeyedEntry<typename Lines::T, I>;
+  using Rank = decltype(Item{}.rank());
+  static_assert(kBlock * sizeof(Rank) <= kSharedBytes);
+  Rank* ranks = dynamic_shared<Rank>();
+  const int in_block = length.quotient(kBlock), mine = length.quotient(threadIdx.x);
+  const int start = mine * length.value;
+  for (i64 first = i64(blockIdx.x) * in_block; first < lines.count;
+       first += i64(gridDim.x) * in_block) {
+    const bool exists = mine < in_block && first + mine < lines.count;
+    const I number = exists ? first + mine : 0;
+    const SortedLine<typename Lines::Line, typename Results::Line> line = {
+        lines[number], results[number], exists ? length.value : 0};
+    const Item item = Item::of(line.get(threadIdx.x - start), lines.descending);
+    __syncthreads();  // the lines before may still be counted
+    ranks[threadIdx.x] = item.rank();
+    __syncthreads();
+    int place = 0;
+#pragma unroll 4
+    for (int i = 0; i < line.length; ++i) place += ranks[start + i] < item.rank();
+    line.set(place, item.entry);
+  }
+}
+
 // Does the steps within tiles, of every stage from `first_stage` to `last_stage`. A block owns a
-// tile of kBlock << kStepBits entries: pieces of 2^piece_bits, which are whole lines or else fill
-// it.
+// tile of kBlock << kStepBits entries. Its pieces of 2^piece_bits are whole lines, or one fills it.
 template <int kStepBits, int kSharedBytes, class Lines, class Results, class I>
 DEVICE void bitonic_tiles(Lines lines, Results results, NonDeduced<I> length,
                           FastDivmod<I> line_pieces, i64 pieces, int piece_bits, int first_stage,

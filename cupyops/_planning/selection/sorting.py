@@ -1,4 +1,4 @@
-"""Plans the sort of results in place (selection/bitonic.cu)."""
+"""Plans the sort of results in place (selection/sorting.cu)."""
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES
@@ -13,20 +13,54 @@ from cupyops._planning.common.plan import (
     shared_budget,
 )
 from cupyops._planning.selection.lines import Lines, Results
-from cupyops._planning.selection.radix import legal_block
+from cupyops._planning.selection.radix import Goal, legal_block
 from cupyops._planning.selection.tuning import SelectTuning
+
+_FILE = "selection/sorting.cu"
+
+
+def sort_lines(spec: DeviceSpec, lines: Lines, results: Results) -> list[Launch]:
+    """Make the results a sorted copy of the lines."""
+    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    kernel = Kernel(_FILE, "copy_lines", (), block)
+    arguments = (lines.argument(), results.argument(lines), fast_divmod(lines.itype, lines.length))
+    copy = launch(spec, kernel, ceil_div(lines.count * lines.length, block), *arguments)
+    return [copy, *sort_results(spec, lines, results, lines.length)]
+
+
+def sorted_quantiles(spec: DeviceSpec, lines: Lines, goal: Goal) -> Launch:
+    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    kernel = Kernel(_FILE, "sorted_quantiles", (), block)
+    tasks = ceil_div(lines.count * goal.ranks, block)
+    return launch(spec, kernel, tasks, lines.argument(), goal.argument)
 
 
 def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) -> list[Launch]:
     """Sort the first `length` results of each line."""
     if length <= 1:
         return []
-    itype, itemsize = lines.itype, lines.dtype.itemsize
-    step_bits = 2 if itemsize == PACK_BYTES else 3  # steps in registers at a time
+    tuning = spec.tuned(SelectTuning)
+    block = legal_block(spec, tuning.threads)
+    if length > min(tuning.counted_length, block):
+        return _bitonic(spec, lines, results, length, block)
+    shared = block * _entry_bytes(lines)
+    kernel = Kernel(_FILE, "sort_by_counting", (shared,), block)
+    arguments = (lines.argument(), results.argument(lines), fast_divmod("i32", length))
+    return [launch(spec, kernel, ceil_div(lines.count, block // length), *arguments, shared=shared)]
+
+
+def _entry_bytes(lines: Lines) -> int:
+    """Of a value and its position."""
+    return 2 * max(lines.dtype.itemsize, int(lines.itype[1:]) // 8)
+
+
+def _bitonic(
+    spec: DeviceSpec, lines: Lines, results: Results, length: int, block: int
+) -> list[Launch]:
+    itype = lines.itype
+    step_bits = 2 if lines.dtype.itemsize == PACK_BYTES else 3  # steps in registers at a time
     step_items = 1 << step_bits
-    offset_bytes = int(itype[1:]) // 8
-    thread_bytes = (step_items + 1) * round_up(itemsize + offset_bytes, max(itemsize, offset_bytes))
-    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    thread_bytes = (step_items + 1) * _entry_bytes(lines)
     while block > spec.warp_size and block * thread_bytes > shared_budget(spec):
         block //= 2
     shared, tile = block * thread_bytes, block * step_items
@@ -36,7 +70,7 @@ def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) 
     def in_tiles(piece_bits: int, first_stage: int, last_stage: int) -> Launch:
         line_pieces = ceil_div(length, 1 << piece_bits)
         pieces = lines.count * line_pieces
-        kernel = Kernel("selection/bitonic.cu", "bitonic_tiles", (step_bits, shared), block)
+        kernel = Kernel(_FILE, "bitonic_tiles", (step_bits, shared), block)
         stages = (fast_divmod(itype, line_pieces), pieces, piece_bits, first_stage, last_stage)
         tasks = ceil_div(pieces * (1 << piece_bits), tile)
         return launch(spec, kernel, tasks, *arguments, *stages, shared=shared)
@@ -44,7 +78,7 @@ def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) 
     def across_tiles(stage: int, low: int) -> Launch:
         line_tasks = round_up(length, 1 << low + step_bits) // step_items
         tasks = lines.count * line_tasks
-        kernel = Kernel("selection/bitonic.cu", "bitonic_lines", (step_bits,), block)
+        kernel = Kernel(_FILE, "bitonic_lines", (step_bits,), block)
         steps = (fast_divmod(itype, line_tasks), tasks, stage, low)
         return launch(spec, kernel, ceil_div(tasks, block), *arguments, *steps)
 
@@ -58,12 +92,3 @@ def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) 
         launches += [across_tiles(stage, top - step_bits) for top in tops]
         launches.append(in_tiles(tile_bits, stage, stage))
     return launches
-
-
-def sort_lines(spec: DeviceSpec, lines: Lines, results: Results) -> list[Launch]:
-    """Make the results a sorted copy of the lines."""
-    block = legal_block(spec, spec.tuned(SelectTuning).threads)
-    kernel = Kernel("selection/bitonic.cu", "copy_lines", (), block)
-    arguments = (lines.argument(), results.argument(lines), fast_divmod(lines.itype, lines.length))
-    copy = launch(spec, kernel, ceil_div(lines.count * lines.length, block), *arguments)
-    return [copy, *sort_results(spec, lines, results, lines.length)]
