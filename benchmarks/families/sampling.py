@@ -135,7 +135,7 @@ class Sample(Case):
             return math.inf
         means = (p * kept).sum(axis=1)
         variance = (p * (kept - means[:, None]) ** 2).sum()
-        return abs((drawn - means).sum()) / (6 * math.sqrt(variance) + 10)
+        return abs(float((drawn - means).sum())) / (6 * math.sqrt(variance) + 10)
 
 
 CASES = (Sample,)

@@ -78,8 +78,10 @@ def _setting(value: Any, name: str, classes: int) -> Any:
     if value is None:
         return None
     is_count, (is_allowed, rule) = name == "top_k", _RULES[name]
-    if type(value) is (int if is_count else float) and is_allowed(value, classes):
-        return np.asarray(value, FLOAT64)
+    if type(value) is int or (type(value) is float and not is_count):
+        if not is_allowed(value, classes):
+            raise bad_value(f"{name} must be {rule.format(classes)}, not {value}")
+        return operand(value, name, FLOAT64)
     value = operand(value, name)
     if (
         value.dtype.kind not in "iu"

@@ -2,7 +2,8 @@
 // filter then reads one tile again; a filter takes a few more passes over the tiles that reach it.
 //
 //   Problem   a `Tiled` problem
-//   kCopies   of the histogram, which is all of dynamic shared memory; 0 if nothing is selected
+//   kCopies   of the histogram; 0 if nothing is selected
+//   kShared   the bytes of dynamic shared memory, which holds the `Histogram`
 #include "sampling/search.cuh"
 
 namespace cupyops::sampling {
@@ -18,10 +19,17 @@ DEVICE void draw_or_none(const Problem& problem, typename Problem::I row,
   }
 }
 
+template <class Problem, int kCopies, int kShared>
+DEVICE auto& shared_histogram() {
+  using Shared = Histogram<typename Problem::T, kCopies>;
+  static_assert(sizeof(Shared) <= kShared);
+  return *dynamic_shared<Shared>();
+}
+
 // What one launch over a split row hands to the next.
 template <class T>
-struct alignas(kPackBytes) Pass {
-  u64 totals[kBuckets];
+struct Pass {
+  Totals totals;
   Search<T> search;  // that the totals are for
 };
 
@@ -42,18 +50,23 @@ DEVICE void sample_summarise(Problem problem) {
 }
 
 // A block owns a row, from its summaries to its draw. In a pass, a warp owns every kWarps-th tile.
-template <int kCopies, class Problem>
+template <int kCopies, int kShared, class Problem>
 DEVICE void sample_whole_rows(Problem problem) {
   using I = typename Problem::I;
-  if constexpr (kCopies > 0) dynamic_shared<sampling::Histogram<kCopies>>()->clear();
+  if constexpr (kCopies > 0) sampling::shared_histogram<Problem, kCopies, kShared>().clear();
   // Backwards, as the rows that were summarised last may still be in the L2.
   for (I index = problem.logits.rows - 1 - I(blockIdx.x); index >= 0; index -= gridDim.x) {
     const auto row = problem[index];
-    auto search = sampling::Search<typename Problem::T>::begin(row, problem.filters(index));
+    auto& search =
+        sampling::Search<typename Problem::T>::begin(row, problem.filters(index)).shared();
     if constexpr (kCopies > 0) {
-      while (search.is_selecting()) {
-        auto& histogram = *dynamic_shared<sampling::Histogram<kCopies>>();
-        search.fill(histogram, row, I(0), row.tiles);
+      auto& histogram = sampling::shared_histogram<Problem, kCopies, kShared>();
+      for (sampling::Listed<typename Problem::T> listed = {}; search.is_selecting();) {
+        if (listed.range.contains(search.range)) {
+          histogram.fill_from_list(search.range, search.weight(), listed.count);
+        } else {
+          listed = histogram.fill_from_tiles(search.range, search.weight(), row, I(0), row.tiles);
+        }
         search.advance(histogram.totals);
       }
     }
@@ -76,15 +89,16 @@ DEVICE void sample_begin(Problem problem, sampling::Pass<typename Problem::T>* p
     const auto search =
         sampling::Search<typename Problem::T>::begin(problem[row], problem.filters(row));
     if (threadIdx.x == 0) passes[row * count].search = search;
-    for (int i = threadIdx.x; i < count * sampling::kBuckets; i += kBlock) {
-      passes[row * count + i / sampling::kBuckets].totals[i % sampling::kBuckets] = 0;
+    for (auto* pass = passes + row * count; pass < passes + (row + 1) * count; ++pass) {
+      for (int i = threadIdx.x; i < sampling::kBuckets; i += kBlock) pass->totals.weights[i] = 0;
+      if (threadIdx.x == 0) pass->totals.depths = {};
     }
   }
 }
 
 // Pass `number`. A block owns `part_tiles` tiles of a row. Every block of a row takes the same step
 // from the pass before, and a row that needs fewer passes than `count` idles in the rest.
-template <int kCopies, class Problem, class I>
+template <int kCopies, int kShared, class Problem, class I>
 DEVICE void sample_pass(Problem problem, sampling::Pass<typename Problem::T>* passes, int count,
                         int number, FastDivmod<I> parts, NonDeduced<I> part_tiles) {
   for (I task = blockIdx.x; task < problem.logits.rows * parts.value; task += gridDim.x) {
@@ -92,9 +106,10 @@ DEVICE void sample_pass(Problem problem, sampling::Pass<typename Problem::T>* pa
     const auto row = problem[index];
     const I end = min(first + part_tiles, row.tiles);
     auto* pass = passes + index * count + number;
-    auto search = pass[number ? -1 : 0].search;
+    auto earlier = pass[number ? -1 : 0].search;
+    if (number && earlier.stage == sampling::Stage::kWeigh) earlier.stage = sampling::Stage::kDraw;
+    auto& search = earlier.shared();
     if (number) {
-      if (search.stage == sampling::Stage::kWeigh) search.stage = sampling::Stage::kDraw;
       if (search.is_selecting()) search.advance(pass[-1].totals);
       if (first == 0 && threadIdx.x == 0) pass->search = search;
     }
@@ -102,12 +117,10 @@ DEVICE void sample_pass(Problem problem, sampling::Pass<typename Problem::T>* pa
       row.weigh(search.cut, search.masses.scale, first, end);
     if constexpr (kCopies > 0) {
       if (!search.is_selecting()) continue;
-      auto& histogram = *dynamic_shared<sampling::Histogram<kCopies>>();
+      auto& histogram = sampling::shared_histogram<Problem, kCopies, kShared>();
       histogram.clear();
-      search.fill(histogram, row, first, end);
-      for (int i = threadIdx.x; i < sampling::kBuckets; i += kBlock) {
-        if (histogram.totals[i]) atomicAdd(pass->totals + i, histogram.totals[i]);
-      }
+      histogram.fill_from_tiles(search.range, search.weight(), row, first, end);
+      histogram.totals.merge_into(pass->totals);
     }
   }
 }

@@ -66,7 +66,7 @@ DEVICE void sample_short_rows(Problem problem, int lane_bits) {
   using I = typename Problem::I;
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1), groups = kBlock >> lane_bits;
   const I rows = problem.logits.rows;
-  for (I first = I(blockIdx.x) * groups; first < rows; first += I(gridDim.x) * groups) {
+  for (i64 first = i64(blockIdx.x) * groups; first < rows; first += i64(gridDim.x) * groups) {
     const I wanted = first + (threadIdx.x >> lane_bits), index = min<I>(wanted, rows - 1);
     const Row<T, I> row = problem.logits[index];
     const I start = row.origin() + lane * kItems;

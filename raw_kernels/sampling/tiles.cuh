@@ -27,11 +27,17 @@ struct TiledRow {
   Row<T, I> row;
   Summary<T>* summaries;
   I tiles;
+  bool prefetches;
 
   DEVICE I start(I tile) const { return row.origin() + tile * kTile; }
 
   DEVICE Fragment<T, kItems> striped(I tile) const {
     return {row, start(tile) + lane_id() * kPack, kWarp * kPack};
+  }
+
+  DEVICE void prefetch_tile(I tile) const {
+    const I at = start(tile) + lane_id() * kItems;
+    if (row.has_packs(at, at + 1)) prefetch(row.data + at);
   }
 
   // By one warp.
@@ -57,9 +63,32 @@ struct TiledRow {
 #pragma unroll 1
       for (LaneMask left = ballot(mine < end && top >= key); left; left &= left - 1) {
         const int lane = lowest_bit(left);
+        const LaneMask later = left & (left - 1);
+        if (prefetches && later) prefetch_tile(first + lowest_bit(later) * kWarps);
         visit(first + lane * kWarps, shuffle(top, lane));
       }
     }
+  }
+
+  // Calls visit(x) for the logits of tiles [first, end) whose keys are from `least` to `most`, and
+  // perhaps for subnormal ones beside those. A lane marks its logits in a mask and reads the marked
+  // ones again, so a warp makes only as many calls as its busiest lane needs.
+  template <class Visit>
+  DEVICE void for_each_near(Key<T> least, Key<T> most, I first, I end, Visit visit) const {
+    const Real<T> low = convert<Real<T>>(from_key<T>(least)),
+                  high = convert<Real<T>>(from_key<T>(most));
+    for_each_reaching(least, first, end, [&](I tile, Key<T>) {
+      u32 marked = 0;
+      striped(tile).for_each([&](T x, int i) {
+        if (convert<Real<T>>(x) >= low && convert<Real<T>>(x) <= high) marked |= 1u << i;
+      });
+      const I mine = start(tile) + lane_id() * kPack;
+#pragma unroll 1
+      for (; marked; marked &= marked - 1) {
+        const u32 i = lowest_bit(marked);
+        visit(row.data[(mine + I(i / kPack * (kWarp * kPack) + i % kPack)) * row.step]);
+      }
+    });
   }
 
   // Brings the summaries of the tiles that reach a cut up to date with it.
@@ -124,9 +153,10 @@ struct Tiled : Problem {
 
   Summary<T>* summaries;
   FastDivmod<I> tiles;  // in a row
+  bool prefetches;
 
   DEVICE Tiles operator[](I row) const {
-    return {this->logits[row], summaries + row * tiles.value, tiles.value};
+    return {this->logits[row], summaries + row * tiles.value, tiles.value, prefetches};
   }
 };
 

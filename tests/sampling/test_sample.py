@@ -186,6 +186,7 @@ def test_the_order_of_atomics_changes_nothing(gpu, shape):
         ({"temperature": "1"}, TypeError, "temperature has the unsupported dtype"),
         ({"top_k": 0}, ValueError, "top_k must be from 1 to the number of classes, 5, not 0"),
         ({"top_k": 6}, ValueError, "top_k must be from 1"),
+        ({"top_k": 10**30}, ValueError, "top_k must be from 1"),
         ({"top_k": 2.0}, TypeError, "top_k must be an integer"),
         ({"top_k": True}, TypeError, "top_k must be an integer"),
         ({"top_p": 0}, ValueError, r"top_p must be in \(0, 1\]"),

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.symbolic import smallest
+from cupyops._core.layout import PACK_BYTES
+from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
@@ -22,9 +23,10 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.sampling.problem import Problem
 
 _SHORT_ROWS, _LONG_ROWS = "sampling/short_rows.cu", "sampling/long_rows.cu"
-_BUCKETS = 256  # kBuckets in search.cuh: a pass settles one byte of a key
-_COPY_BYTES = 8 * _BUCKETS  # of one copy of a histogram, and of its totals
-_PASS_BYTES = _COPY_BYTES + 128
+_BUCKETS = 256  # kBuckets in histogram.cuh: a pass settles one byte of a key
+_COPY_BYTES = 8 * _BUCKETS  # of one copy of a histogram
+_TOTALS_BYTES = _COPY_BYTES + 16
+_PASS_BYTES = _TOTALS_BYTES + 128
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,11 @@ class SampleTuning:
     row_threads: tuple[int, ...] = (256, 1024)  # the blocks that a row may get, beyond one warp
     copy_threads: int = 16  # for each copy of the histogram
     copies: int = 32  # max; one for each bank of shared memory
+    prefetches: bool = True
+    resident_threads: int = 1024  # registers are limited so that a multiprocessor holds this many
     split_length: int = 2**18  # longer rows are split, if they are few
-    split_share: int = 2  # few means at most one for this many multiprocessors
+    split_share: int = 4  # few means at most one for this many multiprocessors
     split_threads: int = 512
-    split_blocks: int = 2  # max for each multiprocessor
     split_summaries: int = 8  # that a thread loads at a time
 
 
@@ -84,7 +87,7 @@ class _Planner:
         unroll = tuning.split_summaries if is_split else 1
         tiled = Struct(
             f"sampling::Tiled<{problem.argument.ctype}, {items}, {unroll}, {summary_bytes}>",
-            (problem.argument, summaries, fast_divmod(problem.itype, tiles)),
+            (problem.argument, summaries, fast_divmod(problem.itype, tiles), tuning.prefetches),
         )
         kernel = Kernel(_LONG_ROWS, "sample_summarise", (), self._block(tuning.threads))
         tasks = ceil_div(problem.rows * tiles * spec.warp_size, kernel.block)
@@ -104,8 +107,8 @@ class _Planner:
         count = problem.selections * problem.itemsize + 1  # the last pass weighs the tiles
         passes = (tiled, scratch.take(rows * count * _PASS_BYTES), count)
         block, widest = self._block(tuning.split_threads), self._block(tuning.row_threads[-1])
-        resident = min(resident_blocks(spec, block, self._shared(block)), tuning.split_blocks)
-        wanted = ceil_div(spec.multiprocessors * resident, rows)
+        resident = self._resident(block)
+        wanted = largest(spec.multiprocessors * resident // rows, 1)
         part_tiles = ceil_div(tiles, smallest(ceil_div(tiles * spec.warp_size, block), wanted))
         parts = ceil_div(tiles, part_tiles)
         division = (fast_divmod(problem.itype, parts), part_tiles)
@@ -120,17 +123,23 @@ class _Planner:
     def _block(self, threads: int) -> int:
         return power_of_two_below(block_size(self.spec, threads))
 
-    def _copies(self, block: int) -> int:
-        room = shared_budget(self.spec) // _COPY_BYTES - 1
+    def _histogram(self, block: int) -> tuple[int, int]:
+        """The copies and the bytes of a `Histogram`, or zeros for a call without top_k or top_p."""
+        if not self.problem.selections:
+            return 0, 0
+        others = _TOTALS_BYTES + 2 * block * self.problem.itemsize + PACK_BYTES  # and the list
+        room = (shared_budget(self.spec) - others) // _COPY_BYTES
         copies = power_of_two_below(
             min(block // self.tuning.copy_threads, room, self.tuning.copies)
         )
-        return copies if self.problem.selections else 0
+        return copies, copies * _COPY_BYTES + others
 
-    def _shared(self, block: int) -> int:
-        return (self._copies(block) + 1) * _COPY_BYTES if self.problem.selections else 0
+    def _resident(self, block: int) -> int:
+        _, shared = self._histogram(block)
+        wanted = ceil_div(self.tuning.resident_threads, block)
+        return min(resident_blocks(self.spec, block, shared), wanted)
 
     def _selecting(self, function: str, block: int, tasks: int, *arguments: Argument) -> Launch:
-        """A launch of a kernel that has a histogram if the call has top_k or top_p."""
-        kernel = Kernel(_LONG_ROWS, function, (self._copies(block),), block)
-        return launch(self.spec, kernel, tasks, *arguments, shared=self._shared(block))
+        copies, shared = self._histogram(block)
+        kernel = Kernel(_LONG_ROWS, function, (copies, shared), block, self._resident(block))
+        return launch(self.spec, kernel, tasks, *arguments, shared=shared)
