@@ -131,7 +131,8 @@ def _cast(bits: bytes, source: DType, dtype: DType) -> Array | None:
     value = np.frombuffer(bits, source).reshape(())
     with np.errstate(all="ignore"):
         cast = value.astype(dtype)
-    return cast if is_inexact(dtype) or cast.item() == value.item() else None
+    fits = np.isinf(cast) == np.isinf(value) if is_inexact(dtype) else cast.item() == value.item()
+    return cast if fits else None
 
 
 def _outs(out: Any, count: int, data: Array) -> tuple[Array, ...]:

@@ -8,6 +8,7 @@
 #include "common/ordered.cuh"
 #include "common/reduce.cuh"
 #include "common/sequence.cuh"
+#include "selection/buckets.cuh"
 
 namespace cupyops::segment_median {
 
@@ -15,7 +16,7 @@ constexpr int kDigitBits = 8, kRadix = 1 << kDigitBits;
 
 // What one pass finds. All zeros stand for no keys.
 template <class Count>
-struct Tally {
+struct alignas(kPackBytes) Tally {
   Count counts[kRadix];  // of the next digit, among the keys that have the prefix
   u64 not_successor;     // the complement of the least key with a greater prefix, in the last pass
   u64 has_nan;
@@ -32,30 +33,17 @@ struct Search {
 
   template <class Count>
   DEVICE void advance(const Tally<Count>& tally) {
-    constexpr int kDigits = kRadix / kWarp;
-    Count counts[kDigits], sum = 0;
-#pragma unroll
-    for (int d = 0; d < kDigits; ++d) sum += counts[d] = tally.counts[lane_id() * kDigits + d];
-    const Prefix<Count> sums = warp_prefix_sum(sum);
-    if (pass == 0) count = sums.total, rank = max(count - 1, i64(0)) / 2, has_nan = tally.has_nan;
-
-    // Returns the digit of the key at a rank, and makes the rank relative to that digit.
-    const auto locate = [&](i64& at) {
-      Count before = sums.before, through = before;
-      int digit = lane_id() * kDigits;
-#pragma unroll
-      for (int d = 0; d < kDigits - 1; ++d) {
-        if (through += counts[d]; through <= Count(at)) before = through, ++digit;
-      }
-      const int owner = count_bits(ballot(sums.before <= Count(at))) - 1;
-      at -= shuffle(before, owner);
-      return shuffle(digit, owner);
-    };
+    const selection::Buckets<selection::ThreadGroup<false>, kRadix, Count> digits(tally.counts);
+    const i64 total = shuffle(digits.before + digits.sum, kWarp - 1);
+    if (pass == 0) count = total, rank = max(count - 1, i64(0)) / 2, has_nan = tally.has_nan;
     if (++pass == kPasses) {
-      i64 next = rank + 1 - count % 2;
-      upper = next < i64(sums.total) ? prefix << kDigitBits | locate(next) : ~tally.not_successor;
+      const i64 next = rank + 1 - count % 2;
+      upper =
+          next < total ? prefix << kDigitBits | digits.holding(next).number : ~tally.not_successor;
     }
-    prefix = prefix << kDigitBits | locate(rank);
+    if (!total) return;
+    const auto found = digits.holding(rank);
+    prefix = prefix << kDigitBits | found.number, rank -= found.before;
   }
 };
 

@@ -17,7 +17,7 @@ from tests.statistics.reference import (
     values,
 )
 from tests.support import strategies
-from tests.support.arrays import DTYPES, LAYOUTS, assert_same_bits, bfloat16, laid_out
+from tests.support.arrays import DTYPES, assert_same_bits, bfloat16, laid_out
 from tests.support.devices import Host
 from tests.support.guards import Guarded, assert_result, synchronisations
 from tests.support.updates import extreme_indices
@@ -98,10 +98,8 @@ def test_any_lengths_agree_with_numpy(device, rng, form, lengths, ddof):
     check(device, SOME, values(rng, ids.size, nan=0.005), ids, len(lengths), where, ddof=ddof)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["dense", "padded", "reversed", "fortran"])
 def test_ids_label_the_leading_axes(device, rng, layout):
-    if layout in ("offset", "stepped", "reversed") and device.runs_kernels and not device.is_gpu:
-        pytest.skip("the other layouts cover these kernels")
     labels = rng.integers(-1, 6, (5, 7)).repeat(3, axis=0).repeat(4, axis=1)
     image = laid_out(values(rng, labels.shape), layout)
     check(device, SOME[:-1], image, laid_out(labels, layout), 5)
@@ -116,6 +114,17 @@ def test_ids_label_the_axes_from_axis_on(device, rng, deterministic):
     for name, result in zip((*SOME, "sum"), results, strict=True):
         wanted = np.moveaxis(expected(name, rows, labels.ravel(), 5), 0, 1)
         assert_statistic(name, device.get(result), wanted)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_broadcast_data_and_ids(device, rng, deterministic):
+    data = np.broadcast_to(values(rng, (6, 1, 1)), (6, 5, 8))
+    labels = np.broadcast_to(rng.integers(0, 3, 5), (6, 5))
+    check(device, SOME, data, labels, 3, deterministic=deterministic)
+
+
+def test_a_ddof_beyond_any_count_gives_nan(device):
+    check(device, SOME, np.ones(3, np.float32), np.array([0, 0, 2]), 3, ddof=2**64)
 
 
 def test_a_plain_sum_takes_ids_of_several_axes(device, rng):
@@ -245,6 +254,7 @@ def test_bad_input_writes_nothing(device):
         (TypeError, "dtype of argmax", {"reduce": "argmax", "dtype": np.uint8}),
         (ValueError, "dtype has 2 entries", {"dtype": ("f4", "f4")}),
         (ValueError, "fill_value nan does not fit", {"reduce": "count", "fill_value": NAN}),
+        (ValueError, "does not fit var's result, of dtype float32", {"fill_value": 1e300}),
         (ValueError, "fill_value", {"fill_value": np.zeros(2)}),
         (TypeError, "fill_value", {"fill_value": "none"}),
         (ValueError, "out has shape", {"num_segments": 2}),

@@ -10,6 +10,7 @@ from cupyops._core.dtypes import BOOL, C_TYPES, FLOAT32, FLOAT64, DType, is_inex
 from cupyops._core.layout import PACK_BYTES
 from cupyops._core.operations import ARITHMETIC, EXTREMES, Op, accumulator
 from cupyops._core.statistics import TOTALS, Statistic
+from cupyops._core.symbolic import smallest
 from cupyops._planning.common.plan import (
     Pointer,
     Struct,
@@ -156,8 +157,8 @@ class Fusion:
             case "count" | "mean":
                 return Struct(f"{name.title()}Of<{numbers}>")
             case "var" | "std":
-                root = str(name == "std").lower()
-                return Struct(f"VarianceOf<{root}, {numbers}>", (statistic.ddof,))
+                root, ddof = str(name == "std").lower(), smallest(statistic.ddof, self.problem.rows)
+                return Struct(f"VarianceOf<{root}, {numbers}>", (ddof,))
             case "argmax" | "argmin":
                 return Struct(f"PositionOf<{numbers}, {used[0].ctype}>")
             case "min" if statistic.nan_is_last:
