@@ -3,6 +3,9 @@
 import math
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
+import ml_dtypes
+import numpy as np
+
 from cupyops._core.dtypes import (
     BOOL,
     COMPLEX64,
@@ -13,7 +16,7 @@ from cupyops._core.dtypes import (
     DType,
     is_inexact,
 )
-from cupyops._core.errors import bad_type
+from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.operations import Op
 
 Name: TypeAlias = Literal[
@@ -92,3 +95,16 @@ def result_dtype(name: Name, data: DType, asked_for: DType | None = None) -> DTy
     if name in _POSITIONS and asked_for.kind != "i":
         raise bad_type(f"the dtype of {name} must be a signed integer, not {asked_for}")
     return asked_for
+
+
+def require_exact(statistic: Statistic, rows: int) -> None:
+    """Check that the dtype of a count or a position holds any that so many rows can give."""
+    name, dtype = statistic.name, statistic.dtype
+    if FIXED_DTYPES.get(name) != INT64 or dtype == INT64:
+        return
+    if is_inexact(dtype):
+        limit = 2 ** (int(ml_dtypes.finfo(dtype).nmant) + 1)
+    else:
+        limit = 1 if dtype == BOOL else int(np.iinfo(dtype).max)
+    if rows - (name in _POSITIONS) > limit:
+        raise bad_value(f"dtype {dtype} cannot hold every {name} of {rows:,} rows")

@@ -10,7 +10,14 @@ from cupyops._core.arguments import axis_index, flag, integer, non_negative, one
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import TooLarge, bad_type, bad_value
 from cupyops._core.options import Mode, current
-from cupyops._core.statistics import FIXED_DTYPES, NAMES, Name, Statistic, result_dtype
+from cupyops._core.statistics import (
+    FIXED_DTYPES,
+    NAMES,
+    Name,
+    Statistic,
+    require_exact,
+    result_dtype,
+)
 from cupyops._ops.copying import require_output
 from cupyops._ops.grouping import Given, given_segments, segments_along
 from cupyops._ops.indices import extremes
@@ -165,6 +172,7 @@ def _segment_reduce(
     checked = segments_along(segments, data.shape, axis, mode == "raise")
     for each in statistics:
         require_output(each.out, checked.reduced_shape(data.shape, axis), each.dtype)
+        require_exact(each, checked.rows)
     return tuple(reduce_statistics(data, checked, statistics, axis, skipna, deterministic))
 
 

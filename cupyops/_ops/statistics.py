@@ -31,7 +31,10 @@ def reduce_statistics(
 ) -> list[Traced]:
     """A result for each statistic. The segments' rows lie along `axis`, or start at it."""
     trace, shape = data.trace, segments.reduced_shape(data.shape, axis)
-    results = [_destination(each, shape, data, segments.array) for each in statistics]
+    results = [
+        _destination(each, shape, data, segments.array, *_outs(statistics[:i]))
+        for i, each in enumerate(statistics)
+    ]
     key = None if segments.keyed is None else key_type(segments.keyed)
     grouping = (segments.kind, segments.array.layout, segments.size, key)
     problem = Problem(trace.spec, data.layout, axis, *grouping, skipna and is_inexact(data.dtype))
@@ -49,13 +52,17 @@ def reduce_statistics(
     return [delivered(result, each.out) for result, each in zip(results, statistics, strict=True)]
 
 
-def _destination(statistic: Statistic, shape: Shape, *inputs: Traced) -> Traced:
-    """The kernels write to dense, aligned arrays."""
-    trace, out = inputs[0].trace, statistic.out
+def _outs(statistics: Sequence[Statistic]) -> list[Traced]:
+    return [each.out for each in statistics if each.out is not None]
+
+
+def _destination(statistic: Statistic, shape: Shape, *others: Traced) -> Traced:
+    """The kernels write to dense, aligned arrays that overlap none of the `others`."""
+    trace, out = others[0].trace, statistic.out
     if out is None:
         return trace.empty(shape, statistic.dtype, statistic.is_result)
     is_dense = out.layout == Layout.dense(shape, out.dtype)
-    if is_dense and not any(trace.overlap(out, each) for each in inputs):
+    if is_dense and not any(trace.overlap(out, each) for each in others):
         written: Traced = out
         return written
     return trace.temporary(shape, statistic.dtype)

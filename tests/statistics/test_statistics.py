@@ -225,6 +225,26 @@ def test_out_may_overlap_the_data(device):
     ]
 
 
+def test_of_outs_that_overlap_the_last_is_written_last(device):
+    data, memory = device.put(np.array([1, 3, 4, 8], np.float32)), device.put(np.zeros(6, "f4"))
+    out = (memory[4:], memory[4:], None, None, None)
+    cupyops.segment_reduce(data, ids=[1, 1, 0, 0], reduce=SOME, out=out)
+    assert device.get(memory).tolist() == [0, 0, 0, 0, 4, 1]
+
+
+@pytest.mark.parametrize(
+    ("reduce", "dtype", "rows"),
+    [("argmax", np.int8, 128), ("count", np.uint8, 255), ("count", np.float16, 2048)],
+)
+def test_a_dtype_must_hold_every_count_and_position(reduce, dtype, rows):
+    def reduced(n):
+        return cupyops.segment_reduce(np.arange(n), lengths=[n], reduce=reduce, dtype=dtype)
+
+    assert reduced(rows).tolist() == [rows - (reduce == "argmax")]
+    with pytest.raises(ValueError, match=f"cannot hold every {reduce} of {rows + 1:,} rows"):
+        reduced(rows + 1)
+
+
 def test_out_may_have_the_other_byte_order():
     out = np.zeros(2, np.dtype(float).newbyteorder())
     assert cupyops.segment_reduce([1.0, 3.0, 5.0], ids=[1, 1, 0], reduce="var", out=out) is out

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import UINT8
+from cupyops._core.dtypes import C_TYPES, UINT8
 from cupyops._core.layout import Layout, Loop, coalesce, reach, trips
 from cupyops._core.segments import SegmentKind
 from cupyops._core.symbolic import largest
@@ -103,6 +103,12 @@ class Problem(NamedTuple):
             f"NumberedRows<{values.ctype}, {itype}, {len(loops)}, {len(axes)}>",
             (values, offset_calculator(itype, loops), shape(itype, axes)),
         )
+
+    def labels(self, itype: str) -> Struct:
+        """The `Labels` of table.cu."""
+        ids, loops = self.segments, self.id_loops
+        fields = (source(SEGMENTS, ids), offset_calculator(itype, loops), self.rows, self.size)
+        return Struct(f"Labels<{C_TYPES[ids.dtype]}, {itype}, {len(loops)}>", fields)
 
     def sorted_rows(self) -> tuple[Sorted, LaunchPlan, Scratch]:
         """By id. Also the plan that sorts them, and the scratch that is then still in use."""

@@ -131,6 +131,11 @@ class Fusion:
         return min(power_of_two_above(nbytes), round_up(nbytes, PACK_BYTES))
 
     @property
+    def has_cells(self) -> bool:
+        """Whether the device can update every state atomically."""
+        return all(each.swap_bytes <= self.problem.spec.max_swap_bytes for each in self.reducers)
+
+    @property
     def ctype(self) -> str:
         *others, chain = (each.ctype for each in self.reducers)
         for each in reversed(others):

@@ -2,45 +2,43 @@
 
 from typing import NamedTuple
 
-from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout, Loop
 from cupyops._core.symbolic import gcd, largest, smallest
 from cupyops._planning.common.plan import (
     Kernel,
+    Launch,
     LaunchPlan,
     Scratch,
     Struct,
     block_size,
     ceil_div,
     launch,
-    offset_calculator,
     power_of_two_above,
     power_of_two_below,
     resident_blocks,
     round_up,
     shape,
     shared_budget,
-    source,
     strides,
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.segments.rows import IN, OUT
-from cupyops._planning.statistics.problem import SCRATCH_PER_ROW, SEGMENTS
+from cupyops._planning.statistics.problem import SCRATCH_PER_ROW
 from cupyops._planning.statistics.reducers import Cell, Fusion, Reducer
 from cupyops._planning.statistics.tuning import StatisticsTuning
 
 _FILE = "statistics/table.cu"
-_LENGTH_UNIT = 4  # an array of this many cells or tags ends on a pack
+LENGTH_UNIT = 4  # an array of this many cells or tags ends on a pack
 
 
-class _Cells(NamedTuple):
+class Cells(NamedTuple):
     """The `CellArrays` of cells.cuh."""
 
     ctype: str
     nbytes: int  # for each index
 
     @classmethod
-    def of(cls, fusion: Fusion, is_compact: bool = False) -> "_Cells":
+    def of(cls, fusion: Fusion, is_compact: bool = False) -> "Cells":
         """Compact cells hold moments in fewer bytes, but are slower where many updates meet."""
 
         def cell(reducer: Reducer) -> tuple[str, int]:
@@ -60,21 +58,21 @@ class _BlockTable(NamedTuple):
     """The `BlockTable` of table.cu."""
 
     fusion: Fusion
-    cells: _Cells
+    cells: Cells
     blocks: int  # on a multiprocessor
     is_cached: bool
 
     @classmethod
     def of(cls, fusion: Fusion) -> "_BlockTable":
         """An entry for each segment, if that fits and is worth the time to clear and flush it."""
-        problem, cells = fusion.problem, _Cells.of(fusion)
+        problem, cells = fusion.problem, Cells.of(fusion)
         spec, tuning = problem.spec, problem.spec.tuned(StatisticsTuning)
         cached = cls(fusion, cells, tuning.blocks, is_cached=True)
         if is_small(spec, problem.rows, problem.width):
             return cached
         if problem.size * spec.multiprocessors > problem.data.size:
             return cached
-        compact = _Cells.of(fusion, is_compact=True)
+        compact = Cells.of(fusion, is_compact=True)
         choices = [(compact if tuning.compact else cells, tuning.blocks), (cells, 1), (compact, 1)]
         tables = (cls(fusion, *choice, is_cached=False) for choice in choices)
         return next(
@@ -101,7 +99,7 @@ class _BlockTable(NamedTuple):
     def hot_keys(self) -> int:
         budget = shared_budget(self.fusion.problem.spec, self.blocks) // self.tuning.hot_share
         fits = power_of_two_below(min(self.tuning.hot_keys, budget // self.hot_key_bytes))
-        return max(_LENGTH_UNIT, fits)
+        return max(LENGTH_UNIT, fits)
 
     @property
     def room(self) -> int:
@@ -114,10 +112,10 @@ class _BlockTable(NamedTuple):
     def entries(self) -> int:
         problem = self.fusion.problem
         if not self.is_cached:
-            return round_up(problem.size, _LENGTH_UNIT)
+            return round_up(problem.size, LENGTH_UNIT)
         wanted = power_of_two_above(smallest(problem.size, problem.rows))
         return largest(
-            _LENGTH_UNIT, smallest(wanted, power_of_two_below(self.room // self.entry_bytes))
+            LENGTH_UNIT, smallest(wanted, power_of_two_below(self.room // self.entry_bytes))
         )
 
     @property
@@ -142,9 +140,7 @@ def suits_table(fusion: Fusion) -> bool:
     """A block reads one column, so wide rows are better sorted, unless columns are contiguous."""
     problem, table = fusion.problem, _BlockTable.of(fusion)
     spec, tuning = problem.spec, table.tuning
-    if any(each.swap_bytes > spec.max_swap_bytes for each in fusion.reducers):
-        return False
-    if table.nbytes > shared_budget(spec):
+    if not fusion.has_cells or table.nbytes > shared_budget(spec):
         return False
     widest = (
         tuning.image_width if problem.is_image else 1 if table.is_cached else tuning.table_width
@@ -175,6 +171,14 @@ def _is_packed(array: Layout, rows: list[Loop], strip: int, *other_steps: int) -
     return step == 1 and is_aligned and not (outer and extent % strip)
 
 
+def finalize_table(fusion: Fusion, table: Struct, split: int = 1, file: str = _FILE) -> Launch:
+    """`split` threads share the copies of a cell."""
+    spec, count = fusion.problem.spec, fusion.problem.result.size
+    block = block_size(spec, spec.tuned(StatisticsTuning).cell_threads)
+    kernel = Kernel(file, "finalize_table", (fusion.ctype, split), block)
+    return launch(spec, kernel, ceil_div(count, block // split), table, fusion.results())
+
+
 def plan_table(fusion: Fusion) -> LaunchPlan:
     problem, itype, table = fusion.problem, fusion.itype, _BlockTable.of(fusion)
     spec, tuning = problem.spec, problem.spec.tuned(StatisticsTuning)
@@ -186,10 +190,10 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     range_size = round_up(ceil_div(rows, ranges), block * strip * items)
     ranges = ceil_div(rows, range_size)
 
-    cells, count, scratch = _Cells.of(fusion), problem.result.size, Scratch()
+    cells, count, scratch = Cells.of(fusion), problem.result.size, Scratch()
     spare = smallest(tuning.global_bytes, SCRATCH_PER_ROW * rows) // (count * cells.nbytes)
     copies = largest(1, smallest(spare, ranges, tuning.max_global_copies))
-    length = round_up(copies * count, _LENGTH_UNIT)
+    length = round_up(copies * count, LENGTH_UNIT)
     arrays = Struct(cells.ctype, (scratch.take(length * cells.nbytes), length))
     totals = Struct(f"GlobalTable<{cells.ctype}>", (arrays, count, copies))
 
@@ -201,22 +205,17 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
             _is_packed(problem.data, problem.row_loops, strip, *steps),
             _is_packed(ids, id_loops, strip),
         )
-    labels = Struct(
-        f"Labels<{C_TYPES[ids.dtype]}, {itype}, {len(id_loops)}>",
-        (source(SEGMENTS, ids), offset_calculator(itype, id_loops), rows, problem.size),
-    )
     places = (shape(itype, loops), strides(itype, loops, OUT), strides(itype, loops, IN))
     columns = Struct(f"TableColumns<{itype}, {len(loops)}>", (width, problem.segment_step, *places))
     parameters = (fusion.ctype, strip, items, *packed)
     reduce = Kernel(_FILE, "reduce_by_ids", parameters, block, resident)
-    arguments = (fusion.rows(), labels, columns, table.struct(), totals, range_size)
+    arguments = (fusion.rows(), problem.labels(itype), columns, table.struct(), totals, range_size)
 
     threads = block_size(spec, tuning.cell_threads)
     clear = Kernel(_FILE, "clear_table", (), threads)
-    finalize = Kernel(_FILE, "finalize_table", (fusion.ctype,), threads)
     launches = [
         launch(spec, clear, ceil_div(length, threads * tuning.cell_items), totals),
         launch(spec, reduce, ranges * width, *arguments, shared=table.nbytes),
-        launch(spec, finalize, ceil_div(count, threads), totals, fusion.results()),
+        finalize_table(fusion, totals),
     ]
     return LaunchPlan(launches, scratch.nbytes)
