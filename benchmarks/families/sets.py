@@ -63,7 +63,7 @@ class Unique(Case):
         """What CuPy's sort takes."""
         if _has_inverse(work):
             return 3 * array_bytes(work) + 16 * work.n
-        return max(2 * array_bytes(work), array_bytes(work) + 5 * work.n) + work.n // 8 + 2**10
+        return max(2 * array_bytes(work), array_bytes(work) + 5 * work.n) + work.n // 7 + 2**10
 
     @staticmethod
     def ours(work: Workload, *arrays: cupy.ndarray) -> Call:

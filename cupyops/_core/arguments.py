@@ -38,6 +38,8 @@ def non_negative(value: Any, name: str) -> int:
 
 def flag(value: Any, name: str) -> bool:
     """Refuses a string such as "no", which would count as true."""
+    if type(value) is bool:
+        return value
     is_scalar = isinstance(value, numbers.Real) or getattr(value, "ndim", None) == 0
     if value is None or (is_scalar and not isinstance(value, str | bytes)):
         return bool(value)

@@ -30,7 +30,7 @@ def isin(
            [ True, False]])
     """
     element, tests = main_array(element, "element"), operand(test_elements, "test_elements")
-    return _isin(element, tests, invert if type(invert) is bool else flag(invert, "invert"))
+    return _isin(element, tests, flag(invert, "invert"))
 
 
 @operation

@@ -174,15 +174,23 @@ DEVICE void sort_place(RadixPass<K, kBits, kChecksOrder> pass, typename Items::I
 #pragma unroll
     for (int i = 0; i < kItems; ++i) items[i] = from.at(first + mine + min(i * kWarp, last));
   };
-  for (i64 chunk = blockIdx.x; chunk < pass.chunks; chunk += gridDim.x) {
-    load_tile(chunk * pass.chunk_size);
-    K next[kDigits], smaller = 0;  // where each digit's next item goes
+  load_tile(blockIdx.x * pass.chunk_size);
+
+  K smaller[kDigits], total = 0;  // items with a lower digit
 #pragma unroll
-    for (int d = 0; d < kDigits && owns_digits; ++d) {
-      next[d] = smaller + pass.counts[(first_digit + d) * pass.chunks + chunk];
-      smaller += pass.totals[first_digit + d];
-    }
-    smaller = block_prefix_sum(smaller).before;
+  for (int d = 0; d < kDigits && owns_digits; ++d) {
+    smaller[d] = total;
+    total += pass.totals[first_digit + d];
+  }
+  total = block_prefix_sum(total).before;
+#pragma unroll
+  for (int d = 0; d < kDigits && owns_digits; ++d) smaller[d] += total;
+
+  for (i64 chunk = blockIdx.x; chunk < pass.chunks; chunk += gridDim.x) {
+    K earlier[kDigits];  // items with the same digit, before the tile
+#pragma unroll
+    for (int d = 0; d < kDigits && owns_digits; ++d)
+      earlier[d] = pass.counts[(first_digit + d) * pass.chunks + chunk];
 
     for (i64 first = chunk * pass.chunk_size; first < pass.end_of(chunk); first += kTile) {
       const int size = min(i64(kTile), pass.size - first);
@@ -210,20 +218,22 @@ DEVICE void sort_place(RadixPass<K, kBits, kChecksOrder> pass, typename Items::I
       start = block_prefix_sum(start).before;
 #pragma unroll
       for (int d = 0; d < kDigits && owns_digits; ++d) {
-        const K destination = smaller + next[d] - start;
+        const K destination = smaller[d] + earlier[d] - start;
         shared.destination[first_digit + d] = destination;
         for (int warp = 0; warp < kWarps; ++warp) {
           const int count = shared.warp_counts[warp][first_digit + d];
           shared.warp_counts[warp][first_digit + d] = start;
           start += count;
         }
-        next[d] = destination + start - smaller;
+        earlier[d] = destination + start - smaller[d];
       }
       __syncthreads();
 
 #pragma unroll
       for (int i = 0; i < kItems; ++i) shared.tile[warp_counts[digits[i]] + ranks[i]] = items[i];
-      if (first + kTile < pass.end_of(chunk)) load_tile(first + kTile);  // overlaps the stores
+      const bool ends_chunk = first + kTile >= pass.end_of(chunk);
+      const i64 next = ends_chunk ? (chunk + gridDim.x) * pass.chunk_size : first + kTile;
+      if (next < pass.size) load_tile(next);  // overlaps the stores
       __syncthreads();
 #pragma unroll 4
       for (int position = threadIdx.x; position < size; position += kBlock) {

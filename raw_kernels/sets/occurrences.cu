@@ -1,5 +1,6 @@
 // The index, inverse and counts of `unique`, from a way to look up each element's rank among the
 // distinct values. A thread owns kItems elements of each tile.
+#include "common/atomics.cuh"
 #include "sets/elements.cuh"
 
 namespace cupyops {
@@ -34,7 +35,7 @@ struct Tally {
 
   template <class Word>
   static DEVICE void lower(Word* first, Word position) {
-    if (position < *const_cast<volatile Word*>(first)) atomicMin(first, position);
+    if (position < read_volatile(first)) atomicMin(first, position);
   }
 
   DEVICE void clear() {
@@ -45,7 +46,7 @@ struct Tally {
 
   DEVICE void add(u32 rank, Position position, Occurrences results) {
     const int entry = rank % kEntries;
-    u32 owner = const_cast<volatile u32*>(ranks)[entry];
+    u32 owner = read_volatile(ranks + entry);
     if (owner == kFree) owner = atomicCAS(ranks + entry, kFree, rank);
     if (owner == rank || owner == kFree) {
       if (results.index) lower(firsts + entry, position);

@@ -24,11 +24,11 @@ from tests.sets.references import (
 from tests.support.arrays import DTYPES, LAYOUTS, laid_out
 
 REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
-HASHING = HashingTuning(min_size=1)
+HASHING = HashingTuning(min_size=1, short_size=0)
 SMALL_TALLY = OccurrenceTuning(tally_entries=64)
-BITMAP = BitmapTuning(min_size=1)
-RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4))
-METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (RADIX,)}
+NO_BITMAP = BitmapTuning(bits_per_byte=0)
+RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4, blocks_per_multiprocessor=1))
+METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (RADIX, NO_BITMAP)}
 
 methods = pytest.mark.parametrize("method", METHODS)
 flags = st.fixed_dictionaries(dict.fromkeys(EVERYTHING, st.booleans()))
@@ -58,7 +58,7 @@ def test_every_real_dtype_by_hashing(kernels, rng, dtype):
 @each_of(["i1", "f2", "u4", "f4", "i8", "f8"], "kernels")
 def test_each_width_by_radix_sort(kernels, rng, dtype):
     a = with_repeats(rng, 2500, dtype, 2000)
-    with kernels.tuned(RADIX):
+    with kernels.tuned(RADIX, NO_BITMAP):
         assert "sort_place" in launched(kernels, a, **EVERYTHING)
         check_unique(kernels, a, **EVERYTHING)
 
@@ -113,7 +113,7 @@ def test_the_inverse_has_the_arrays_shape(device, shape):
     ids=["around zero", "multiples", "multiples and an offset", "equal"],
 )
 def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, passes):
-    with kernels.tuned(RADIX):
+    with kernels.tuned(RADIX, NO_BITMAP):
         a = rng.permutation(keys)
         assert launched(kernels, a).count("sort_place") <= passes + (a.size == 400)
         check_unique(kernels, a, return_counts=True)
@@ -122,7 +122,7 @@ def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, pass
 @pytest.mark.parametrize("shift", [0, 12, 31, 32, 40, 52])
 def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
     a = np.tile(np.arange(1000) << shift, 12)
-    with kernels.tuned(HashingTuning(min_size=1, max_probes=24)):
+    with kernels.tuned(HashingTuning(min_size=1, short_size=0, max_probes=24)):
         assert "write_distinct" in launched(kernels, a)
         check_unique(kernels, a)
 
@@ -133,7 +133,7 @@ def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
 )
 def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct, attempts, last):
     a = with_repeats(rng, 30_000, "i8", distinct)
-    few_in_flight = HashingTuning(min_size=1, in_flight_percent=1)
+    few_in_flight = HashingTuning(min_size=1, short_size=0, in_flight_percent=1)
     with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight, SMALL_TALLY)):
         names = launched(kernels, a, **EVERYTHING)
         assert (names.count("collect_distinct"), names[-1]) == (attempts, last)
@@ -142,7 +142,7 @@ def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct
 
 def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
     a = with_repeats(rng, 8000, "i8", 900)
-    with kernels.tuned(HashingTuning(min_size=1, max_probes=1)):
+    with kernels.tuned(HashingTuning(min_size=1, short_size=0, max_probes=1)):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
         check_unique(kernels, a, **EVERYTHING)
 
@@ -161,14 +161,23 @@ def test_close_integers_by_bitmap(kernels, dtype, size, density, shift, end, opt
         keys = np.iinfo(dtype).max - keys
     else:
         keys += np.iinfo(dtype).min if end else -50 * (dtype.kind == "i")
-    with kernels.tuned(BITMAP, SMALL_TALLY):
+    with kernels.tuned(RADIX, SMALL_TALLY):
         assert "write_keys" in launched(kernels, keys, **options)
         check_unique(kernels, keys, **options)
 
 
+@methods
+def test_distinct_values_are_returned_as_they_were_sorted(kernels, rng, method):
+    a = rng.permutation(3000).astype(usual_dtype(kernels))
+    with kernels.tuned(*METHODS[method]):
+        assert launched(kernels, a)[-1] == "count_runs"
+        check_unique(kernels, a)
+        check_unique(kernels, np.append(a, a[:1]))
+
+
 def test_one_far_key_rules_out_the_bitmap(kernels):
     a = np.append(np.arange(3000), 2**32 + 5)
-    with kernels.tuned(BITMAP):
+    with kernels.tuned(RADIX):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
         check_unique(kernels, a, **EVERYTHING)
 

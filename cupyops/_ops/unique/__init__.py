@@ -8,7 +8,7 @@ from cupyops._host import sets as host
 from cupyops._ops.unique.bitmap import by_bitmap
 from cupyops._ops.unique.hashing import by_hashing
 from cupyops._ops.unique.sorting import by_sorting, by_sorting_rows, key_range
-from cupyops._planning.sets.bitmap import Bitmap, may_suit_bitmap
+from cupyops._planning.sets.bitmap import Bitmap
 from cupyops._planning.sets.hashing import Attempt
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array
@@ -34,11 +34,11 @@ def unique(
     """
     ar, axis = main_array(ar, "ar"), optional_integer(axis, "axis")
     wanted = Wanted(
-        _flag(return_index, "return_index"),
-        _flag(return_inverse, "return_inverse"),
-        _flag(return_counts, "return_counts"),
+        flag(return_index, "return_index"),
+        flag(return_inverse, "return_inverse"),
+        flag(return_counts, "return_counts"),
     )
-    equal_nan = _flag(equal_nan, "equal_nan")
+    equal_nan = flag(equal_nan, "equal_nan")
     if axis is not None:
         axis = axis_index(axis, ar.ndim)
     if axis is not None and ar.ndim > 1:
@@ -46,10 +46,6 @@ def unique(
     elif (results := _unique(ar, wanted, equal_nan, True)) is None:
         results = _unique(ar, wanted, equal_nan, False)  # the tables have been freed by now
     return results[0] if type(results) is tuple and len(results) == 1 else results
-
-
-def _flag(value: Any, name: str) -> bool:
-    return value if type(value) is bool else flag(value, name)
 
 
 @operation
@@ -60,8 +56,8 @@ def _unique(ar: Array, wanted: Wanted, equal_nan: bool, may_hash: bool) -> Any:
     spec = ar.trace.spec
     if may_hash and (attempt := Attempt.first(spec, ar.layout)):
         return by_hashing(ar, wanted, equal_nan, attempt)
-    keys = key_range(ar) if may_suit_bitmap(spec, ar.layout) else None
-    if keys and (bitmap := Bitmap(spec, ar.layout, keys)).is_narrow:
+    keys = key_range(ar)
+    if keys and (bitmap := Bitmap(spec, ar.layout, keys)).suits:
         return by_bitmap(ar, wanted, bitmap)
     return by_sorting(ar, wanted, equal_nan, keys)
 

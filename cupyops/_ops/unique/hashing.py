@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cupyops._core.sets import Wanted
 from cupyops._ops.copying import filled
 from cupyops._ops.unique.results import Results
-from cupyops._ops.unique.sorting import sorted_elements
+from cupyops._ops.unique.sorting import key_range, sorted_elements
 from cupyops._planning.sets.hashing import CENSUS_BYTES, Attempt, Census, plan_write_distinct
 from cupyops._planning.sets.occurrences import plan_occurrences_of_slots
 from cupyops._runtime.tracing import Traced
@@ -46,7 +46,8 @@ def by_hashing(
     if not attempt or (not equal_nan and has_nan):
         return None
 
-    _, sort, items = sorted_elements(listed[:count], needs_ranks)
+    distinct = listed[:count]
+    _, sort, items = sorted_elements(distinct, needs_ranks, key_range(distinct))
     results = Results.of_elements(ar, wanted, count)
     ranks = trace.temporary((attempt.table.slots,), _SLOT) if needs_ranks else None
     trace.run(

@@ -15,7 +15,7 @@ from cupyops._ops.access import read
 from cupyops._ops.copying import copy_into, filled
 from cupyops._ops.unique.results import Results
 from cupyops._planning.common.plan import LaunchPlan, ceil_div
-from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range
+from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range, suits_radix_sort
 from cupyops._planning.sets.tuning import SortingTuning
 from cupyops._runtime.tracing import Traced, host_path
 
@@ -53,12 +53,17 @@ def _total(heads: NDArray[Any]) -> tuple[int]:
 def by_sorting(
     ar: Traced, wanted: Wanted, equal_nan: bool, keys: KeyRange | None
 ) -> tuple[Traced, ...]:
-    """`keys` is the array's range, if that is known already."""
-    is_numbered = wanted.first or wanted.inverse
-    runs = sorted_elements(ar, is_numbered, keys).runs(equal_nan) if ar.size else None
-    results = Results.of_elements(ar, wanted, runs.read_count() if runs else 0)
-    if runs:
-        runs.write(results)
+    """`keys` is the array's `key_range`."""
+    if not ar.size:
+        return Results.of_elements(ar, wanted, 0).returned()
+    runs = sorted_elements(ar, wanted.first or wanted.inverse, keys, not any(wanted)).runs(
+        equal_nan
+    )
+    count = runs.read_count()
+    if not any(wanted) and count == ar.size:
+        return (runs.sorted.items,)
+    results = Results.of_elements(ar, wanted, count)
+    runs.write(results)
     return results.returned()
 
 
@@ -84,26 +89,31 @@ def _combined(bounds: NDArray[Any]) -> tuple[int, int, int]:
     return lowest, zeros, highest - lowest >> zeros
 
 
-def key_range(array: Traced) -> KeyRange:
-    """Of a non-empty real array. Synchronises."""
+def key_range(array: Traced) -> KeyRange | None:
+    """Synchronises, unless the array does not suit a radix sort, which gives None."""
+    if not suits_radix_sort(array.trace.spec, array.layout):
+        return None
     trace, plan = array.trace, plan_key_range(array.trace.spec, array.layout)
     bounds = trace.temporary((plan.launches[0].grid, 3), np.dtype(np.uint64))
     trace.run(plan, array, bounds)
     return KeyRange(*trace.read(bounds, _combined))
 
 
-def _sorted(array: Traced, sort: Sort, plan: LaunchPlan) -> Sorted:
-    items = array.trace.temporary((sort.size,), np.dtype((np.void, sort.item_bytes)))
+def _sorted(array: Traced, sort: Sort, plan: LaunchPlan, is_result: bool = False) -> Sorted:
+    dtype = np.dtype((np.void, sort.item_bytes)) if sort.is_numbered else array.dtype
+    items = array.trace.empty((sort.size,), dtype, is_result)
     array.trace.run(plan, array, items)
     return Sorted(array, sort, items)
 
 
-def sorted_elements(array: Traced, is_numbered: bool, keys: KeyRange | None = None) -> Sorted:
-    """Of a non-empty array, taken flat. A large one synchronises, unless `keys` is given."""
+def sorted_elements(
+    array: Traced, is_numbered: bool, keys: KeyRange | None, is_result: bool = False
+) -> Sorted:
+    """Of a non-empty array, taken flat. `is_result` lets the call return the items."""
     sort = Sort(array.trace.spec, array.layout, is_numbered)
-    if sort.suits_radix_sort:
-        return _sorted(array, sort, sort.plan_radix_sort(keys or key_range(array)))
-    return _sorted(array, sort, sort.plan_merge_sort())
+    return _sorted(
+        array, sort, sort.plan_radix_sort(keys) if keys else sort.plan_merge_sort(), is_result
+    )
 
 
 def sorted_rows(array: Traced) -> Sorted:

@@ -28,11 +28,6 @@ _WORD_BITS = 32
 _MAX_BITS = 2**30
 
 
-def may_suit_bitmap(spec: DeviceSpec, array: Layout) -> bool:
-    """Whether the array's range is worth finding."""
-    return array.dtype.kind in "iu" and array.size >= spec.tuned(BitmapTuning).min_size
-
-
 @dataclass(frozen=True)
 class Bitmap:
     spec: DeviceSpec
@@ -40,7 +35,9 @@ class Bitmap:
     keys: KeyRange
 
     @property
-    def is_narrow(self) -> bool:
+    def suits(self) -> bool:
+        if self.array.dtype.kind not in "iu":
+            return False
         tuning, nbytes = self.spec.tuned(BitmapTuning), self.array.size * self.array.dtype.itemsize
         cached = min(8 * self.spec.l2_bytes * tuning.l2_percent // 100, _MAX_BITS)
         return self.keys.span < cached and self.keys.span < tuning.bits_per_byte * nbytes

@@ -15,7 +15,6 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     launch,
-    resident_blocks,
     round_up,
 )
 from cupyops._planning.sets.occurrences import occurrences
@@ -68,12 +67,10 @@ class Attempt:
     def next(self, estimate: int) -> "Attempt | None":
         """After an overflow, from an estimate of the number of distinct values."""
         needed = estimate * 100 // self._tuning.load_percent
-        slots, most = (
-            largest(2 * self.slots, needed + needed // 4),
-            _max_slots(self.spec, self.array),
-        )
+        most = _max_slots(self.spec, self.array)
         if needed > most or 2 * self.slots > most:
             return None
+        slots = largest(2 * self.slots, needed + needed // 4)
         return Attempt(self.spec, self.array, smallest(slots, most))
 
     @property
@@ -87,18 +84,19 @@ class Attempt:
     @property
     def capacity(self) -> int:
         """Of the list of distinct values."""
-        return ceil_div(self.slots * self._tuning.load_percent, 100)
+        tuning = self._tuning
+        is_short = self.array.size < tuning.short_size and self.array.dtype.itemsize > 1
+        load = tuning.short_load_percent if is_short else tuning.load_percent
+        return ceil_div(self.slots * load, 100)
 
     def plan_collect(self) -> LaunchPlan:
         """Operands: the array; zeros for the census and the table; the list's values; and its slots
         and the elements' slots, or None for both."""
         spec, tuning, table = self.spec, self._tuning, self.table
         block = block_size(spec, tuning.threads)
-        kernel = Kernel(_FILE, "collect_distinct", (tuning.items,), block, tuning.min_blocks)
-        tile, most = (
-            kernel.block * tuning.items,
-            tuning.waves * spec.multiprocessors * resident_blocks(spec, block),
-        )
+        blocks = tuning.blocks_per_multiprocessor
+        kernel = Kernel(_FILE, "collect_distinct", (tuning.items,), block, blocks)
+        tile, most = block * tuning.items, spec.multiprocessors * blocks
         if self.array.dtype.itemsize > 1:  # or the table has room for every key
             most = smallest(most, ceil_div(self.slots * tuning.in_flight_percent, 100 * tile))
         probes = ceil_div(tuning.max_probes * key_bytes(table.dtype), PACK_BYTES)

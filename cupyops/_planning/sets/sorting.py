@@ -1,6 +1,6 @@
 """Plans the sorts of `unique`, and the encoding of their runs. Operands: the array, its items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -41,6 +41,10 @@ class KeyRange(NamedTuple):
 
 def _resident(spec: DeviceSpec, block: int) -> int:
     return spec.multiprocessors * resident_blocks(spec, block)
+
+
+def suits_radix_sort(spec: DeviceSpec, array: Layout) -> bool:
+    return array.dtype.kind != "c" and array.size >= spec.tuned(SortingTuning).min_radix_size
 
 
 def plan_key_range(spec: DeviceSpec, array: Layout) -> LaunchPlan:
@@ -131,10 +135,6 @@ class Sort:
 
     # ---- Radix sort ----
 
-    @property
-    def suits_radix_sort(self) -> bool:
-        return self.array.dtype.kind != "c" and self.size >= self._tuning.min_radix_size
-
     def plan_radix_sort(self, keys: KeyRange) -> LaunchPlan:
         spec, tuning, nbytes = self.spec, self._tuning, unsigned_bytes(self.spec, self.size)
         count, total = KeyType(bits_type(nbytes), nbytes), largest(keys.span.bit_length(), 1)
@@ -143,8 +143,10 @@ class Sort:
         bits = int(largest(ceil_div(total, passes), min(tuning.min_digit_bits, widest)))
 
         scratch, launches, source = Scratch(), [], self._unsorted()
+        items = min(tuning.radix.max_items, tuning.radix_bytes // self.item_bytes)
+        fitted = replace(tuning.radix, max_items=items)
         radix = RadixSort(
-            spec, tuning.radix, scratch, self.size, self.item_bytes, count, bits, checks_order=False
+            spec, fitted, scratch, self.size, self.item_bytes, count, bits, checks_order=False
         )
         for number, to in enumerate(self._destinations(scratch, passes)):
             keyed = Struct(f"RadixKeys<{source.ctype}>", (source, keys.lowest))

@@ -1,8 +1,22 @@
 """The tuned numbers of `unique` and `isin`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cupyops._planning.common.sort import SortTuning
+
+# A chunk is one large tile. The blocks that run together then write neighbouring parts of each
+# digit's range, which the L2 merges into whole lines.
+_RADIX = SortTuning(
+    threads=512,
+    max_items=32,
+    count_items=16,
+    sum_threads=64,
+    sum_items=16,
+    chunks_per_multiprocessor=256,
+    keys_per_count=32,
+    blocks_per_multiprocessor=1,
+    min_blocks=1,
+)
 
 
 @dataclass(frozen=True)
@@ -24,23 +38,24 @@ class MembershipTuning:
 class HashingTuning:
     """Of `unique` by hashing. Chosen on an H100 80GB HBM3."""
 
-    min_size: int = 2**17  # elements that repay an attempt
+    min_size: int = 2**18  # elements that repay an attempt
     array_percent: int = 25  # of the array's bytes that a table may take; then a sort is as fast
     l2_percent: int = 40  # that the first table may take
     load_percent: int = 50  # at which a table counts as full
-    in_flight_percent: int = 60  # of the slots: bounds the insertions that meet a full table
+    # Where a sort is short, filling a table only to give up would add too much to it.
+    short_size: int = 2**22
+    short_load_percent: int = 12
+    in_flight_percent: int = 27  # of the slots: bounds the insertions that meet a full table
     max_probes: int = 128  # slots. At that load, a search this long is rarer than one in 10**10
     threads: int = 256
     items: int = 4
-    min_blocks: int = 4
-    waves: int = 4
+    blocks_per_multiprocessor: int = 4  # all resident, as a late block would fill the table further
 
 
 @dataclass(frozen=True)
 class BitmapTuning:
     """Of `unique` by a bitmap. Chosen on an H100 80GB HBM3."""
 
-    min_size: int = 2**17  # elements that repay reading back their range
     bits_per_byte: int = 2  # of the array, at most
     l2_percent: int = 40  # that the bitmap may take
     threads: int = 256
@@ -64,7 +79,8 @@ class SortingTuning:
     merge_bytes: int = 112  # that a thread holds
     merge_items: int = 11  # at most
     min_radix_size: int = 2**22  # a merge sort has fewer launches, and needs no readback
-    radix: SortTuning = field(default=SortTuning(count_items=16))
+    radix: SortTuning = _RADIX
+    radix_bytes: int = 128  # that a thread holds
     min_digit_bits: int = 8
     range_items: int = 8
     run_items: int = 4
