@@ -73,7 +73,7 @@ class _BlockTable(NamedTuple):
         if problem.size * spec.multiprocessors > problem.data.size:
             return cached
         compact = Cells.of(fusion, is_compact=True)
-        choices = [(compact if tuning.compact else cells, tuning.blocks), (cells, 1), (compact, 1)]
+        choices = [(cells, tuning.blocks), (cells, 1), (compact, 1)]
         tables = (cls(fusion, *choice, is_cached=False) for choice in choices)
         return next(
             (each for each in tables if each.entry_bytes * each.entries <= each.room), cached

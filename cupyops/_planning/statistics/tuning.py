@@ -28,14 +28,14 @@ class StatisticsTuning:
     hot_keys: int = 64
     hot_replicas: int = 16
     hot_share: int = 8  # they take at most one part in this many of shared memory
-    compact: bool = False
     global_bytes: int = 2**20  # the global table is copied until it fills this much
     max_global_copies: int = 8
 
+    # These were sized from the kernel's registers and instructions, not from timings.
     tile_threads: int = 512
     tile_blocks: int = 2
-    tile_share: int = 32  # rows of a tile for each lane group ...
-    max_tile: int = 4096  # ... unless it would have more than this
+    tile_share: int = 32  # rows of a tile for each lane group; 0 turns the method off
+    max_tile: int = 4096  # the most rows in a tile
     tile_registers: int = 36  # for a lane's states and its loads in flight
     tile_items: int = 8  # the most rows in flight
     tile_busy: float = 0.75  # the fraction of resident blocks that scratch must pay for
