@@ -89,8 +89,7 @@ def _timer(array: Any, name: str, tallies: list[Tally]) -> Timer | None:
     try:
         from cupyops._dropin.timers import StreamTimer
 
-        return StreamTimer(
-            array, name if name.startswith("cupyops.") else f"cupyops: {name}", tallies
-        )
+        label = name if name.startswith("cupyops.") else f"cupyops: {name}"
+        return StreamTimer(array, label, tallies)
     except (ImportError, RuntimeError):  # there is no usable GPU, which the call will report
         return None

@@ -322,6 +322,7 @@ def test_counts_add_up_over_threads_and_outlast_uninstall(place):
 def test_cupys_own_functions_still_work():
     x = np.random.default_rng(0).integers(0, 9, 200).astype(np.float32)
     jobs = [
+        lambda xp, x: xp.setdiff1d(x, x[:3]),
         lambda xp, x: xp.unique(x),
         lambda xp, x: xp.histogram2d(x, x[::-1], 4)[0],
         lambda xp, x: xp.maximum(xp.multiply(x, 2), 7),
@@ -336,4 +337,4 @@ def test_cupys_own_functions_still_work():
             return cp.multiply(a, a)
 
         np.testing.assert_array_equal(square(cp.array(x)).get(), x * x)
-    assert {"getitem", "bincount"} <= set(cupyops.report().served)
+    assert {"getitem", "histogram2d", "unique"} <= set(cupyops.report().served)
