@@ -112,7 +112,7 @@ def test_rows_dtypes_and_layouts(device, rng, row, dtype, layout, reduce):
 
 def test_a_table_beyond_the_l2_goes_by_narrow_column_tiles(kernels, rng):
     with kernels.changed(l2_bytes=1024):
-        check(kernels, *graph(rng, 700, (100,)))
+        check(kernels, *graph(rng, 700, (96,)))
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int64])

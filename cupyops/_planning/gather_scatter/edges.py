@@ -34,14 +34,12 @@ _FILE = "gather_scatter/partition.cu"
 class EdgeTuning:
     """Chosen on an H100 80GB HBM3. Counts of blocks are for each multiprocessor."""
 
-    sorts: bool = False  # even where tiles could serve
     threads: int = 512  # in `reduce_edge_tiles`
     items: int = 8  # edges that a thread loads
     buckets: int = 4  # for each thread
-    # The second of each pair is for many wide rows, with over 16 bytes of totals in a lane.
-    blocks: tuple[int, int] = (2, 1)
-    registers: tuple[int, int] = (16, 64)  # that a thread fills with rows in flight ...
-    max_rows: tuple[int, int] = (8, 16)  # ... for at most this many
+    blocks: int = 2
+    registers: int = 16  # that a thread fills with rows in flight ...
+    max_rows: int = 8  # ... for at most this many
     min_group_range: int = 7
     column_tile_bytes: int = 128  # of a table beyond the L2, so that more of its rows stay there
 

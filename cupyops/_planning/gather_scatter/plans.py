@@ -1,9 +1,9 @@
 """Chooses how to gather and scatter rows, and plans it.
 
-| Method | What it does                                              | Used                       |
-|--------|-----------------------------------------------------------|----------------------------|
-| tiles  | sums each tile's runs, then atomics; may partition first  | by default                 |
-| sorted | a radix sort or a scatter plan, then reduce-by-key        | for a fixed order; always  |
+| Method | What it does                                             | Used when                    |
+|--------|----------------------------------------------------------|------------------------------|
+| tiles  | sums each tile's runs, then atomics; may partition first | the target has fast atomics  |
+| sorted | a radix sort or a scatter plan, then reduce-by-key       | order matters; always serves |
 
 Operands: the target, the table, the target's indices or their `Keyed` array, the table's indices,
 and the weights.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import FLOATS
-from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, trips
+from cupyops._core.layout import Layout, Loop, coalesce, trips
 from cupyops._core.operations import Op, accumulator
 from cupyops._core.selection import on_axis
 from cupyops._core.symbolic import largest, smallest
@@ -85,29 +85,33 @@ class GatherScatter(NamedTuple):
             and edges.size >= tuning.partition_degree * edges.target_rows
         )
 
+    def tile_columns(self) -> Columns:
+        """Narrow tiles of a large table hit the L2 more often, unless they split cache lines."""
+        columns, nbytes = self.columns, self.spec.tuned(EdgeTuning).column_tile_bytes
+        is_large = self.table.size * columns.itemsize > self.spec.l2_bytes // 2
+        if is_large and self.table.strides[0] % nbytes == 0:
+            while columns.lanes // 2 * columns.lane_bytes >= nbytes:
+                columns = columns._replace(lanes=columns.lanes // 2)
+        return columns
+
     def by_tiles(self, no_scratch: bool) -> LaunchPlan | None:
         """None if the target's atomics will not do, or a tile does not fit in shared memory."""
-        spec, edges, scatter, _, columns, itype = self
+        spec, edges, scatter, _, _, itype = self
         tuning, dtype = spec.tuned(EdgeTuning), self.target.dtype
         is_narrow_integer = dtype.itemsize < 4 and dtype not in FLOATS
         if is_narrow_integer or not scatter.target_takes_atomics:
             return None
         retries_often = scatter.retries(self.target) and self.repays_partition()
-        if not no_scratch and (tuning.sorts or scatter.contends(dtype) or retries_often):
+        if not no_scratch and (scatter.contends(dtype) or retries_often):
             return None
-        while self.table.size * columns.itemsize > spec.l2_bytes // 2 and (
-            columns.lanes // 2 * columns.lane_bytes >= tuning.column_tile_bytes
-        ):
-            columns = columns._replace(lanes=columns.lanes // 2)
-        block = block_size(spec, tuning.threads)
-        wide = columns.total_bytes > PACK_BYTES and not (columns.general or columns.is_narrow(spec))
-        rows = max(1, min(tuning.max_rows[wide], tuning.registers[wide] // columns.row_registers))
+        block, columns = block_size(spec, tuning.threads), self.tile_columns()
+        rows = max(1, min(tuning.max_rows, tuning.registers // columns.row_registers))
         buckets, totals = block * tuning.buckets, columns.shared(spec, block)
         spare = shared_budget(spec) - totals - rows * edges.edge_bytes(itype)
         if not (items := min(tuning.items, edges.fitting_items(itype, spare, block, buckets))):
             return None
         shared = totals + edges.tile_bytes(itype, block * items + rows, buckets)
-        each = min(tuning.blocks[wide], resident_blocks(spec, block, shared))
+        each = min(tuning.blocks, resident_blocks(spec, block, shared))
 
         scratch, partitions = Scratch(), not no_scratch and self.repays_partition()
         partitioned = edges.partitioned(spec, scratch, itype) if partitions else None
