@@ -41,23 +41,25 @@ DEVICE bool indices_are_random(const Locator& locator, i32 min_offset,
   return __syncthreads_count(window != shuffle_xor(window, kWarp / 2)) >= kBlock / 4;
 }
 
-// A block owns a tile of kBlock * kItems positions of a contiguous result, a warp kWarp * kItems
-// consecutive ones, and a thread kItems of those, in its own column of shared memory. Barriers only
-// keep the warps of a block `in_lockstep` in the same window. If the indices are not random, the
-// kernel clears `done` and returns.
+// A block owns a tile of a contiguous result, and a warp consecutive positions of it. A thread has
+// kItems of those in its own column of shared memory, and kHeld more in registers: the more a sweep
+// holds, the more often an element shares a DRAM burst with another. Barriers only keep the warps
+// of a block `in_lockstep` in the same window. If the indices are not random, the kernel clears
+// `done` and returns.
 //
 //   T             the word at each position
 //   kBatch        loads in flight in a thread
 //   kWindowBits   the array is divided into 2^kWindowBits windows
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
-template <class T, int kItems, int kBatch, int kWindowBits, int kSharedBytes, class Locator>
+template <class T, int kItems, int kHeld, int kBatch, int kWindowBits, int kSharedBytes,
+          class Locator>
 DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
                          i32 min_offset, FastDivmod<i32> window_size, bool in_lockstep,
                          bool* done) {
-  static_assert(kItems <= 32 && kItems % kBatch == 0);
+  static_assert(kItems <= 32 && kItems % kBatch == 0 && kHeld <= 32 && kHeld % kBatch == 0);
   using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
-  constexpr i64 kTile = kBlock * kItems;
-  static_assert(kTile * sizeof(Word) == kSharedBytes);
+  constexpr i64 kTile = kBlock * (kItems + kHeld);
+  static_assert(kBlock * kItems * sizeof(Word) == kSharedBytes);
   Word* mine = dynamic_shared<Word>() + threadIdx.x;
 
   const bool sweeps = indices_are_random(locator, min_offset, window_size);
@@ -66,21 +68,36 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
 
   u32 flip = 0;  // sweeps alternate in direction, so each starts in the window that is cached
   for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
-    const i32 first = i32(tile) + warp_id() * kWarp * kItems + lane_id();
-    ItemWindows<kWindowBits> windows;
-#pragma unroll 1
-    for (int batch = 0; batch < kItems; batch += kBatch) {
+    const i32 first = i32(tile) + warp_id() * kWarp * (kItems + kHeld) + lane_id();
+    // Calls keep(item, word) for kBatch items of `windows`. Item 0 is at the position `start`.
+    const auto locate = [&](i32 start, int batch, ItemWindows<kWindowBits>& windows, auto keep) {
       Place<i32> places[kBatch];
-      locator.locate(places, first + batch * kWarp, kWarp, locator.count, [] {});
+      locator.locate(places, start + batch * kWarp, kWarp, locator.count, [] {});
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         if (places[i].valid)
           windows.set(batch + i, window_size.quotient(places[i].array - min_offset));
-        mine[(batch + i) * kBlock] = places[i].valid ? Word(places[i].array) : fill_word<T>(fill);
+        keep(batch + i, places[i].valid ? Word(places[i].array) : fill_word<T>(fill));
       }
+    };
+    ItemWindows<kWindowBits> windows, held_windows;
+#pragma unroll 1
+    for (int batch = 0; batch < kItems; batch += kBatch) {
+      locate(first, batch, windows, [&](int item, Word word) { mine[item * kBlock] = word; });
+    }
+    Word held[kHeld ? kHeld : 1];
+#pragma unroll
+    for (int batch = 0; batch < kHeld; batch += kBatch) {
+      locate(first + kItems * kWarp, batch, held_windows,
+             [&](int item, Word word) { held[item] = word; });
     }
 
     for (u32 step = 0; step < 1 << kWindowBits; ++step) {
+      const u32 due = held_windows.items_in(step ^ flip);
+#pragma unroll
+      for (int i = 0; i < kHeld; ++i) {
+        if (due >> i & 1) held[i] = array[i32(held[i])];
+      }
       for (u32 pending = windows.items_in(step ^ flip); pending;) {
         int items[kBatch];
         T found[kBatch];
@@ -98,11 +115,14 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
     }
     flip ^= (1 << kWindowBits) - 1;
 
+    const auto write = [&](int item, Word word) {
+      const i32 position = first + item * kWarp;
+      if (position < locator.count) store<kOnce>(dense + position, splat<1>(T(word)));
+    };
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) write(kItems + i, held[i]);
 #pragma unroll 8
-    for (int i = 0; i < kItems; ++i) {
-      const i32 position = first + i * kWarp;
-      if (position < locator.count) store<kOnce>(dense + position, splat<1>(T(mine[i * kBlock])));
-    }
+    for (int i = 0; i < kItems; ++i) write(i, mine[i * kBlock]);
   }
 }
 

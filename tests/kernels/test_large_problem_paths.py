@@ -33,8 +33,8 @@ def kernels_of(function, *args, **kwargs):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("in_order", [False, True])
-def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order):
+@pytest.mark.parametrize(("in_order", "held_from"), [(False, 1), (True, 1), (False, 1000)])
+def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, held_from):
     a = laid_out(random_bits(rng, shape, dtype), layout)
     indices = rng.integers(-2 * len(a), 2 * len(a), 20_011)
     if in_order:
@@ -42,7 +42,7 @@ def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order):
     expected = a.take(indices, 0, mode="wrap")
     filled = expected.copy()
     filled[(indices < -len(a)) | (indices >= len(a))] = 7
-    tuning = MoveTuning(sweep_threads=32, sweep_l2_sizes=(0, 1))
+    tuning = MoveTuning(sweep_threads=32, sweep_l2_sizes=(0, 1), sweep_held_from=held_from)
     roomy = {"shared_per_block": 2**15, "shared_per_multiprocessor": 2**15}
     with kernels.changed(tunings=(tuning,), multiprocessors=2, max_narrow_offset=2**30, **roomy):
         arguments = (kernels.put(a), kernels.put(indices), 0)

@@ -55,9 +55,13 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     ):
         return None
     in_lockstep = packs == 1  # with whole rows, the barriers cost more than the cache hits save
+    larger = ceil_div(nest.positions, block * (tuning.sweep_items + tuning.sweep_held))
+    has_registers = packs == 1 and len(nest.indices) == 1  # any more to locate, and they spill
+    holds_more = has_registers and larger >= tuning.sweep_held_from * spec.multiprocessors
     parameters = (
         transfer.ctype,
         tuning.sweep_items,
+        tuning.sweep_held if holds_more else 0,
         tuning.sweep_batch[in_lockstep],
         tuning.sweep_window_bits,
         block * thread_bytes,
@@ -79,7 +83,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
         launch(
             spec,
             kernel,
-            tiles,
+            larger if holds_more else tiles,
             *common,
             *windows,
             in_lockstep,

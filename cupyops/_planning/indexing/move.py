@@ -57,6 +57,8 @@ class MoveTuning:
     sweep_bytes: int = 2**17  # of offsets in a block; misses in flight need the rest, as L1
     sweep_window_bits: int = 4  # a sweep divides the array into 2**bits windows
     sweep_items: int = 32  # for a thread; at most the bits of the word that tracks them
+    sweep_held: int = 32  # more single elements for a thread, in registers ...
+    sweep_held_from: int = 3  # ... if the gather still takes this many sweeps
     sweep_batch: tuple[int, int] = (8, 4)  # loads in flight, for rows and for single elements
     sweep_l2_sizes: tuple[float, float] = (1.5, 10)  # between which an array is worth sweeping
     sweep_row_bytes: int = 12  # of shared memory for a row; beyond that a sweep holds too few
