@@ -2,19 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cupyops._core.arguments import non_negative
 from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, DType
 from cupyops._core.errors import bad_value
 from cupyops._core.options import is_deterministic
 from cupyops._core.selection import on_axis
+from cupyops._core.symbolic import largest
 from cupyops._ops.copying import empty, filled, scalar
 from cupyops._ops.indices import extremes, integers
 from cupyops._ops.scatter import scatter_selected
+from cupyops._planning.scatter.bincount import early_bins, plan_early_count
 from cupyops._planning.scatter.methods import Request
-from cupyops._planning.scatter.problem import ScatterTuning
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import optional_operand
 from cupyops._runtime.tracing import Array, Traced
@@ -52,13 +50,19 @@ def _bincount(
         dtype = COMPLEX128 if weights.dtype.kind == "c" else FLOAT64
     size = minlength if length is None else length
     if length is None and x.size:
-        if weights is None and isinstance(x, Traced) and (counts := _count_by_guess(x, size)):
-            return counts
-        low, high = extremes(x)
-        if low < 0:
-            raise bad_value(f"x must be non-negative, but holds {low}")
-        size = max(size, high + 1)
+        may_count = weights is None and isinstance(x, Traced)
+        if may_count and (bins := early_bins(x.trace.spec, x.layout)) > minlength:
+            return _count_while_sizing(x, minlength, bins)
+        size = max(size, _bins_needed(x))
     return _sum_into_bins(x, weights, size, dtype, deterministic)
+
+
+def _bins_needed(x: Array) -> int:
+    low, high = extremes(x)
+    if low < 0:
+        raise bad_value(f"x must be non-negative, but holds {low}")
+    bins: int = high + 1
+    return bins
 
 
 def _sum_into_bins(
@@ -71,22 +75,13 @@ def _sum_into_bins(
     return result
 
 
-def _count_by_guess(x: Traced, minlength: int) -> Array | None:
-    """Count a long input in one reading of it, into twice the bins that a sample of it needs.
-
-    If that drops nothing, the counts themselves show the largest value. Otherwise None.
-    """
-    tuning = x.trace.spec.tuned(ScatterTuning)
-    if x.size * x.dtype.itemsize < tuning.guess_bytes:
-        return None
-    sample = x[:: max(x.size // tuning.guess_sample, 1)]
-    guess = 2 * (extremes(sample)[1] + 1)
-    if not max(minlength, 1) <= guess <= tuning.guess_bins:
-        return None
-    counts = _sum_into_bins(x, None, guess, INT64)
-    total, used = x.trace.read(counts, _total_and_used)
-    return counts[: max(minlength, used)] if total == x.size else None
-
-
-def _total_and_used(counts: NDArray[Any]) -> tuple[int, int]:
-    return int(counts.sum()), int(np.flatnonzero(counts).max(initial=-1)) + 1
+def _count_while_sizing(x: Traced, minlength: int, bins: int) -> Array:
+    """Counts the values below `bins` and finds the greatest, in one reading of `x`."""
+    trace = x.trace
+    counts = filled(trace.empty((bins + 1,), INT64), 0)
+    trace.run(plan_early_count(trace.spec, x.layout, bins), counts, x)
+    (high,) = trace.read(counts[bins:], lambda high: (high.item(),))
+    if 0 <= high < bins:
+        return counts[: largest(minlength, high + 1)]
+    size = _bins_needed(x) if high < 0 else high + 1
+    return _sum_into_bins(x, None, size, INT64)

@@ -8,9 +8,10 @@ import pytest
 import cupyops
 from cupyops._planning.indexing.move import MoveTuning
 from cupyops._planning.indexing.put import PutTuning
+from cupyops._planning.scatter.bincount import BincountTuning
 from cupyops._planning.scatter.problem import ScatterTuning
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out, random_bits
-from tests.support.guards import Guarded, scratch_limit
+from tests.support.guards import Guarded, kernel_names, scratch_limit
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn
 
 
@@ -202,16 +203,20 @@ def test_a_tight_budget_makes_blocks_larger(kernels, rng):
         check_scatter(kernels, "add", (40, 256), indices, np.float32)
 
 
-@pytest.mark.parametrize("unsampled", [3, 150, 5000])
+@pytest.mark.parametrize("dtype", [np.int16, np.int64])
+@pytest.mark.parametrize("greatest", [3, 199, 200, 5000])
 @pytest.mark.parametrize("minlength", [0, 120, 900])
-def test_bincount_is_right_whatever_its_sample_missed(kernels, rng, unsampled, minlength):
-    x = rng.integers(0, 100, 3000)
-    x[1] = unsampled
-    with kernels.tuned(ScatterTuning(guess_bytes=0, guess_sample=50)):
-        counts = cupyops.bincount(kernels.put(x), minlength=minlength)
-        assert_same_bits(kernels.get(counts), np.bincount(x, minlength=minlength))
-        x[1] = -1
-        with pytest.raises(ValueError, match="non-negative"):
+def test_bincount_counts_while_it_finds_the_maximum(kernels, rng, dtype, greatest, minlength):
+    x = rng.integers(0, min(100, greatest), 18_001).astype(dtype)
+    x[-1] = greatest
+    with kernels.tuned(BincountTuning(min_bytes=0, bins=200)):
+        on_device = kernels.put(x)[::-2]
+        used = kernel_names(cupyops.bincount, on_device, minlength=minlength)
+        assert (used[-1] == "count_small_values") == (max(greatest, minlength) < 200)
+        counts = cupyops.bincount(on_device, minlength=minlength)
+        assert_same_bits(kernels.get(counts), np.bincount(x[::-2], minlength=minlength))
+        x[1] = -7
+        with pytest.raises(ValueError, match="non-negative, but holds -7"):
             cupyops.bincount(kernels.put(x), minlength=minlength)
 
 

@@ -81,6 +81,7 @@ CALLS = {
     "add complex": Call(cupyops.scatter_add, c64(K, K), (i32(M), i32(M)), c64(M)),
     "histogram": Call(cupyops.scatter_add, f32(256), i64(64 * M), f32(64 * M)),
     "bincount": Call(cupyops.bincount, i16(64 * M), length=1000),
+    "bincount, sized by its values": Call(cupyops.bincount, i32(64 * M)),
     "weighted bincount": Call(cupyops.bincount, u8(K), c128(K), length=M),
     "widened sum": Call(cupyops.scatter_add, bf16(M), i32(M), bf16(M), accumulate=np.float64),
     "grouped rows": Call(cupyops.scatter_add, f32(100 * K, 128), i64(2 * M), f32(2 * M, 128)),

@@ -80,10 +80,6 @@ class ScatterTuning:
     merge_cells: int = 32  # in a block of `merge_partials`, when it sums many rows
     merge_threads: int = 1024
 
-    guess_bytes: int = 2**27  # from here on, reading `bincount`'s input costs more than a sync
-    guess_sample: int = 2**12
-    guess_bins: int = 2**15
-
     def __post_init__(self) -> None:
         if self.method is not None:  # a benchmark gives its name, from JSON
             object.__setattr__(self, "method", Method(self.method))
