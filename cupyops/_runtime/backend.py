@@ -91,6 +91,9 @@ class Backend(ABC):
         """Whether the device's current stream is recording a graph."""
         return False
 
+    def protect(self, array: DeviceArray, stream: int) -> None:  # noqa: B027
+        """Keep an array's memory for as long as any graph that the stream is recording."""
+
     def rows(self, array: DeviceArray) -> list[DeviceArray]:
         """`list(array)`, for a dense array."""
         return [self.view(array, (row,)) for row in range(array.shape[0])]

@@ -145,6 +145,9 @@ class _Generator:
         if is_result:
             array = self.call(self.backend.empty, layout.shape, layout.dtype)
             self.lines += [f"a{number} = {array}", f"p{number} = a{number}.data.ptr"]
+            if sum(each.is_result for each in self.program.allocations) > 1:
+                # The caller may keep only one, and a graph would go on writing the others.
+                self.lines.append(self.call(self.backend.protect, _Code(f"a{number}"), _STREAM))
         else:
             memory = self.call(self.backend.scratch, nbytes, _STREAM)
             self.lines += [f"a{number} = {memory}", f"p{number} = a{number}.ptr"]

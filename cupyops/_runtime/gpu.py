@@ -72,6 +72,9 @@ class GpuBackend(Backend):
         capture.protect(memory, stream)
         return memory
 
+    def protect(self, array: DeviceArray, stream: int) -> None:
+        capture.protect(array.data, stream)
+
     def view(self, array: DeviceArray, key: tuple[Any, ...]) -> DeviceArray:
         view: DeviceArray = cupy_compat.basic_getitem(array, key)
         return view
