@@ -20,10 +20,10 @@ _RADIX = SelectTuning(
     grouped_length=2**40,
 )
 METHODS = {
-    "warp": replace(_RADIX, warp_tiles=2**20),
-    "block": replace(_RADIX, warp_tiles=0),
+    "warp": replace(_RADIX, warp_tiles=(2**20, 0)),
+    "block": replace(_RADIX, warp_tiles=(0, 0)),
     "split": replace(_RADIX, split_length=0, always_split=0, split_blocks=4),
-    "groups": replace(_RADIX, warp_tiles=0, grouped_length=64, chosen_slots=256),
+    "groups": replace(_RADIX, warp_tiles=(0, 0), grouped_length=64, chosen_slots=256),
 }
 PATTERNS = ["bits", "normal", "rising", "falling", "constant", "two values", "special", "narrow"]
 

@@ -57,7 +57,8 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_both_paths_agree(name, dtype):
     call, served = CALLS[name]
-    assert_as_cupy(call, patterned("normal", (4, 6, 40), dtype), served=served, rtol=1e-6)
+    a = patterned("normal", (4, 6, 40), np.int16).astype(dtype)  # CuPy subtracts in `dtype`
+    assert_as_cupy(call, a, served=served, rtol=1e-6)
 
 
 @pytest.mark.gpu

@@ -81,14 +81,14 @@ def test_groups_at_any_alignment_and_in_levels(kernels, dtype, layout):
 
 @pytest.mark.parametrize("dtype", KEYS[1:], ids=str)
 def test_short_lines(kernels, dtype):
-    tuning = SelectTuning(threads=64, thread_lengths=(32,), warp_items=(4,))
+    tuning = SelectTuning(short_threads=64, thread_lengths=(32,), warp_items=(4,))
     with kernels.tuned(tuning):
         for pattern in ("bits", "special", "two values"):
             for length in (1, 5, 32):
                 a = patterned(pattern, (length, 70), dtype)
                 check_top_k(kernels, a, (length + 1) // 2, axis=0)
                 check_ranks(kernels, a, [0, 0.5, 1], axis=0)
-            for length in (33, 128):
+            for length in (65, 128):
                 check_top_k(kernels, patterned(pattern, (5, length), dtype), 16, mode="smallest")
         check_partition(kernels, a, [3, -1], axis=0)
         assert "thread_quantiles" in kernels_of(cupyops.median, kernels.put(a), 0)

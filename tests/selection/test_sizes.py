@@ -50,7 +50,9 @@ def test_every_length_to_4096_takes_at_most_6_kernels(call):
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int64])
 @pytest.mark.parametrize(
-    "shape", [(9000, 31), (5000, 200), (4100, 700), (300, 9001), (3, 1_100_001)], ids=str
+    "shape",
+    [(9000, 31), (5000, 60), (5000, 200), (4100, 700), (300, 9001), (3, 1_100_001)],
+    ids=str,
 )
 def test_large_problems(gpu, shape, dtype):
     for pattern in ("bits", "rising", "two values"):

@@ -30,6 +30,7 @@ from cupyops._planning.selection.sorting import sort_lines, sort_results, sorted
 from cupyops._planning.selection.tuning import SelectTuning
 
 _VALUES, _POSITIONS, _RANKS = 1, 2, 3  # operands
+_WORD_BYTES = 4  # of a register
 
 
 def _described(
@@ -49,7 +50,7 @@ def _short(
     spec: DeviceSpec, name: str, items: int, lanes: int, lines: Lines, *arguments: Argument
 ) -> Launch:
     """A kernel of short_lines.cu, in which `lanes` threads of `items` elements share a line."""
-    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    block = legal_block(spec, spec.tuned(SelectTuning).short_threads)
     kernel = Kernel("selection/short_lines.cu", name, (items,), block)
     return launch(spec, kernel, ceil_div(lines.count, block // lanes), lines.argument(), *arguments)
 
@@ -61,13 +62,21 @@ def _items_for(spec: DeviceSpec, lines: Lines, choices: Shape, lanes: int = 1) -
     return next(items for items in choices if lines.length <= items * lanes)
 
 
+def _thread_items(spec: DeviceSpec, lines: Lines, item_bytes: int) -> int | None:
+    """As `_items_for`, where one thread sorts items of this size."""
+    tuning = spec.tuned(SelectTuning)
+    lengths = [n for n in tuning.thread_lengths if n * item_bytes <= tuning.thread_bytes]
+    return _items_for(spec, lines, tuple(lengths))
+
+
 def _first_sorted(spec: DeviceSpec, lines: Lines, results: Results, k: int) -> list[Launch]:
     """One launch that writes the k smallest in order, if the lines are short enough."""
-    tuning, lanes = spec.tuned(SelectTuning), spec.warp_size
-    if items := _items_for(spec, lines, tuning.thread_lengths):
-        return [_short(spec, "thread_top_k", items, 1, lines, results.argument(lines), k)]
-    if (items := _items_for(spec, lines, tuning.warp_items, lanes)) and k <= tuning.warp_k:
-        return [_short(spec, "warp_top_k", items, lanes, lines, results.argument(lines), k)]
+    tuning, lanes, written = spec.tuned(SelectTuning), spec.warp_size, results.argument(lines)
+    items = _items_for(spec, lines, tuning.warp_items, lanes)
+    if items and lines.length > lanes and k <= tuning.warp_k:
+        return [_short(spec, "warp_top_k", items, lanes, lines, written, k)]
+    if items := _thread_items(spec, lines, max(2 * lines.dtype.itemsize, _WORD_BYTES)):
+        return [_short(spec, "thread_top_k", items, 1, lines, written, k)]
     return []
 
 
@@ -244,7 +253,7 @@ def plan_quantiles(
     goal = Goal(Struct(f"selection::Quantiles<{name}>", fields), ranks, needs_keys=True)
 
     scratch, is_real = Scratch(), a.dtype.kind != "c"
-    if is_real and (items := _items_for(spec, lines, tuning.thread_lengths)):
+    if is_real and (items := _thread_items(spec, lines, max(a.dtype.itemsize, _WORD_BYTES))):
         launches = [_short(spec, "thread_quantiles", items, 1, lines, goal.argument)]
     elif is_real and ranks <= tuning.max_ranks:
         launches = radix_select(spec, scratch, lines, goal)

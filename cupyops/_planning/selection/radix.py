@@ -54,17 +54,34 @@ def _min_blocks(spec: DeviceSpec, block: int, threads: int) -> int:
     return max(1, min(threads, spec.max_threads_per_multiprocessor) // block)
 
 
+def _owners(spec: DeviceSpec, lines: Lines) -> tuple[bool, int, int]:
+    """Whether a block owns a line, the threads of a block, and the items of a thread.
+
+    Each thread of a group repeats the work between passes, so groups are small where the lines are
+    enough to fill the device.
+    """
+    tuning, slots = spec.tuned(SelectTuning), lines.slots
+    threads, items = tuning.threads, tuning.items
+
+    def is_within(size: int, tiles: int) -> bool:
+        """Whether groups of `size` fill the device, with at most so many tiles in a line."""
+        fills = tuning.resident_threads * spec.multiprocessors
+        return slots <= tiles * size * items and lines.count * size >= fills
+
+    is_general, (few_tiles, more_tiles) = is_small(spec, lines.count, slots), tuning.warp_tiles
+    if slots <= few_tiles * spec.warp_size * items or is_within(spec.warp_size, more_tiles):
+        fewer = (n for n in tuning.few_items if not is_general and slots <= n * spec.warp_size)
+        return False, threads, next(fewer, items)
+    *sizes, most = tuning.block_threads
+    holding = (n for n in ([threads] if is_general else sizes) if slots <= n * items)
+    if size := next(holding, None):
+        return True, size, items
+    return True, threads if is_within(threads, tuning.block_tiles) else most, items
+
+
 def _whole_lines(spec: DeviceSpec, lines: Lines, goal: Goal) -> Launch:
     tuning = spec.tuned(SelectTuning)
-    is_block = lines.slots > tuning.warp_tiles * spec.warp_size * tuning.items
-    threads, items = tuning.threads, tuning.items
-    is_general = is_small(spec, lines.count, lines.slots)
-    if is_block:
-        sizes = tuning.block_threads
-        sizes = (threads, sizes[-1]) if is_general else sizes
-        threads = next((n for n in sizes if lines.slots <= n * tuning.items), sizes[-1])
-    elif not is_general:
-        items = next((n for n in tuning.few_items if lines.slots <= n * spec.warp_size), items)
+    is_block, threads, items = _owners(spec, lines)
     block = legal_block(spec, threads)
     in_block = 1 if is_block else block // spec.warp_size
     _, bits = _digits(lines, tuning.block_bits if is_block else tuning.warp_bits)

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 class SelectTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    # Short lines
     threads: int = 256  # in a block, for every kernel that has no figure of its own
-    thread_lengths: tuple[int, ...] = (8, 16, 32)  # of the lines that one thread sorts
+
+    # Short lines
+    short_threads: int = 128
+    thread_lengths: tuple[int, ...] = (8, 16, 32, 64, 128)  # of the lines that one thread sorts
+    thread_bytes: int = 512  # max, of their keys and positions
     warp_items: tuple[int, ...] = (2, 4, 8)  # for each thread, where a warp takes k minima in turn
     warp_k: int = 16  # max k for that
 
@@ -18,8 +21,9 @@ class SelectTuning:
     few_items: tuple[int, ...] = (4, 8)  # instead, if a warp's line has no more
     warp_bits: int = 8  # max bits in a digit
     block_bits: int = 11
-    warp_tiles: int = 2  # max tiles in a line that a warp owns
+    warp_tiles: tuple[int, int] = (2, 4)  # max in a warp's line: with few lines, and with many
     block_threads: tuple[int, ...] = (128, 256, 512, 1024)  # the least that holds the line is taken
+    block_tiles: int = 8  # max with `threads`, which many lines take in place of the largest block
     resident_threads: int = 1024  # on a multiprocessor; registers are limited to allow them
 
     # Radix select over split lines
@@ -34,8 +38,8 @@ class SelectTuning:
     min_group: int = 16  # elements
     group_bytes: int = 32  # of a row's group, for each thread
     group_share: int = 3  # the k chosen groups hold at most one element in so many
-    grouped_length: int = 2048  # min length of a line
-    chosen_slots: int = 2**15  # groups stop growing where k of them would hold more
+    grouped_length: int = 1024  # min length of a line
+    chosen_slots: int = 2**14  # groups stop growing where k of them would hold more
 
     # Sorting
     max_ranks: int = 32  # a line is sorted if more are wanted of it
