@@ -35,10 +35,13 @@ struct Search {
     Search search = {Stage::kInvalid, peak.key, {none.key, peak.key}, 0, none, masses, filters};
     if (!peak.has_finite || masses.max != masses.max) return search;
 
-    const double total = row.reduce(
-        [&](Summary<T> tile) { return double(masses.ratio(from_key<T>(tile.max)) * tile.sum); },
-        [](double a, double b) { return a + b; });
-    search.masses.unit = u64(1) << (__clzll(u64(total)) - 2);  // the row's mass is below 2^62
+    double total = filters.top_k;  // at least the sum of the ratios that can be kept
+    if (!filters.top_k) {
+      total = row.reduce(
+          [&](Summary<T> tile) { return double(masses.ratio(from_key<T>(tile.max)) * tile.sum); },
+          [](double a, double b) { return a + b; });
+    }
+    search.masses.unit = u64(1) << (__clzll(u64(total)) - 2);  // so masses sum to below 2^62
     if (filters.top_k == 1) {
       search.cut = {peak.key, 1};
       search.stage = Stage::kWeigh;
@@ -86,22 +89,27 @@ struct Search {
   }
 
  private:
-  // A key that at least k logits reach: the least of the maxima of k or more groups of tiles.
+  // A key that at least k logits reach: the k-th largest of the threads' maxima, by bisection. With
+  // too few tiles to go round, a thread's maximum is that of its own fragments.
   template <class Tiles>
   static DEVICE Key<T> reached_by(const Tiles& row, u64 k) {
-    constexpr int kGroupTiles = 32;  // at most; a part of the row also gives a bound
-    const u64 most = min<u64>(row.tiles, kBlock);
-    if (k > most) return 0;
-    const int groups = max<u64>(k, min<u64>(kWarp, most));
-    const int end = min<u64>(row.tiles, groups * kGroupTiles);
-    Key<T> top = Key<T>(-1);
-    if (int(threadIdx.x) < groups) {
-      top = 0;
-#pragma unroll 4
-      for (int tile = threadIdx.x; tile < end; tile += groups)
+    if (k > kBlock) return 0;
+    const int tiles = min<u64>(row.tiles, 8 * kBlock);  // a part of the row also gives a bound
+    Key<T> top = 0, key = 0;
+    if (k <= tiles / 2u) {
+#pragma unroll 1
+      for (int tile = threadIdx.x; tile < tiles; tile += kBlock)
         top = max(top, row.summaries[tile].max);
+    } else {
+#pragma unroll 1
+      for (int tile = warp_id(); tile < tiles; tile += kWarps)
+        top = max(top, row.striped(tile).max_key());
     }
-    return Block::reduce(top, [](auto a, auto b) { return min(a, b); });
+#pragma unroll 1
+    for (Key<T> bit = kSignBit<T>; bit; bit >>= 1) {
+      if (__syncthreads_count(top >= (key | bit)) >= int(k)) key |= bit;
+    }
+    return key;
   }
 
   DEVICE void advance_in_warp(const Totals& totals) {

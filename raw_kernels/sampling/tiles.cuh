@@ -27,17 +27,11 @@ struct TiledRow {
   Row<T, I> row;
   Summary<T>* summaries;
   I tiles;
-  bool prefetches;
 
   DEVICE I start(I tile) const { return row.origin() + tile * kTile; }
 
   DEVICE Fragment<T, kItems> striped(I tile) const {
     return {row, start(tile) + lane_id() * kPack, kWarp * kPack};
-  }
-
-  DEVICE void prefetch_tile(I tile) const {
-    const I at = start(tile) + lane_id() * kItems;
-    if (row.has_packs(at, at + 1)) prefetch(row.data + at);
   }
 
   // By one warp.
@@ -63,8 +57,6 @@ struct TiledRow {
 #pragma unroll 1
       for (LaneMask left = ballot(mine < end && top >= key); left; left &= left - 1) {
         const int lane = lowest_bit(left);
-        const LaneMask later = left & (left - 1);
-        if (prefetches && later) prefetch_tile(first + lowest_bit(later) * kWarps);
         visit(first + lane * kWarps, shuffle(top, lane));
       }
     }
@@ -153,10 +145,9 @@ struct Tiled : Problem {
 
   Summary<T>* summaries;
   FastDivmod<I> tiles;  // in a row
-  bool prefetches;
 
   DEVICE Tiles operator[](I row) const {
-    return {this->logits[row], summaries + row * tiles.value, tiles.value, prefetches};
+    return {this->logits[row], summaries + row * tiles.value, tiles.value};
   }
 };
 

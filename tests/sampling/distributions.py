@@ -16,7 +16,11 @@ METHODS = {
     "a thread": (SampleTuning(), 11, "sample_short_rows"),
     "part of a warp": (SampleTuning(), 101, "sample_short_rows"),
     "a warp of tiles": (SampleTuning(), 1501, "sample_whole_rows"),
-    "a block of tiles": (SampleTuning(warp_tiles=1, draw_warp_tiles=1), 4001, "sample_whole_rows"),
+    "a block of tiles": (
+        SampleTuning(warp_tiles=1, draw_warp_tiles=1, busy_factor=1),
+        4001,
+        "sample_whole_rows",
+    ),
     "split": (
         SampleTuning(split_length=0, split_threads=64, split_share=0, row_threads=(64,)),
         4001,

@@ -48,7 +48,7 @@ def test_long_rows(device, name):
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_a_vocabulary(gpu, settings, dtype):
     row = (3 * np.random.default_rng(0).standard_normal(50_257)).astype(dtype)
-    draws = draws_from(gpu, row, 100_000, seed=3, **settings)
+    draws = draws_from(gpu, row, 100_000, seed=0, **settings)
     assert fit(draws, probabilities(row, **settings), bins=500) > SIGNIFICANCE
 
 

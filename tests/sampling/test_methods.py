@@ -95,6 +95,14 @@ def test_every_class_of_an_unaligned_row_can_be_drawn(kernels, length):
     assert kernels.get(classes).tolist() == winners.tolist()
 
 
+@pytest.mark.parametrize("top_k", [4, 5, 200, 256, 257, 511, 514, 4000])
+def test_top_k_beside_the_limits_of_the_bound_and_the_list(kernels, top_k):
+    tuning, length, _ = METHODS["a block of tiles"]
+    logits = np.stack([hard_rows(length)[name] for name in ("normal", "rising", "whole numbers")])
+    with kernels.tuned(tuning):
+        check(kernels, logits, top_k=top_k, top_p=0.99, temperature=4.0)
+
+
 def test_more_tiles_than_threads(kernels):
     logits = np.stack([hard_rows(70_001)[name] for name in ("normal", "two values")])
     with kernels.tuned(METHODS["split"][0]):

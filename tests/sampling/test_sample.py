@@ -236,6 +236,6 @@ def test_few_kernels_serve_every_size_and_setting():
     calls = [
         Call(cupyops.sample, array("f4", rows, length), top_k=1 + length // 2, top_p=1 / rows)
         for rows in (1, 7, 4096)
-        for length in (1, 5, 64, 511, 513, 3000, 50_257, 2**18)
+        for length in (1, 5, 64, 511, 513, 3000, 50_257, 152_064)
     ]
     assert len({pack(each).entry for call in calls for each in call.on(specs.H100).launches}) <= 6

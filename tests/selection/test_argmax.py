@@ -24,14 +24,14 @@ both = pytest.mark.parametrize("name", ["argmax", "argmin"])
 METHODS = {
     "short rows": ((301, 8), 1, "dense", ["Row"]),
     "peeled rows": ((9, 1031), 1, "offset", ["Row"]),
-    "split row": ((40_003,), 0, "offset", ["Row", "Part"]),
+    "split row": ((70_003,), 0, "offset", ["Row", "Part"]),
     "odd rows": ((301, 7), 1, "dense", ["Strided"]),
     "reversed rows": ((5, 700), 1, "reversed", ["Strided"]),
     "packed columns": ((70, 136), 0, "dense", ["Strided"]),
     "odd columns": ((70, 137), 0, "dense", ["Strided"]),
     "split columns": ((9001, 8), 0, "dense", ["Strided", "Part"]),
     "slabs": ((5, 90, 3), 1, "dense", ["Strided"]),
-    "transposed": ((150, 140), None, "fortran", ["Strided", "Part"]),
+    "transposed": ((250, 140), None, "fortran", ["Strided", "Part"]),
 }
 
 
@@ -180,7 +180,7 @@ def test_a_part_may_be_shorter_than_a_rows_unaligned_ends(kernels):
 @pytest.mark.parametrize("dtype", ["i1", "f2", "f8"])
 @pytest.mark.parametrize("axis", [0, 1, None])
 def test_scratch_is_small_and_kernels_are_few(dtype, axis):
-    sizes, entries = [1, 3, 16, 100, 1024, 4097, 2**20], set()
+    sizes, entries = [1, 3, 16, 100, 1024, 4095, 4096, 2**20], set()
     for shape in [(rows, width) for rows in sizes for width in sizes]:
         planned = Call(cupyops.argmax, array(dtype, *shape), axis).on(specs.H100)
         assert planned.scratch <= 0.1 * math.prod(shape) * np.dtype(dtype).itemsize

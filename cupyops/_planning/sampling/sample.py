@@ -37,13 +37,13 @@ class SampleTuning:
     short_items: int = 16  # logits for a thread, in a row that fits one warp
     tile_bytes: int = 64  # for a thread, of a tile
     warp_tiles: int = 8  # a row's block grows if its warps would each pass over more tiles
-    draw_warp_tiles: int = 256  # the same without top_k or top_p, where it reads only summaries
+    draw_warp_tiles: int = 64  # the same without top_k or top_p, where it reads only summaries
+    busy_factor: int = 4  # times as many tiles, if the rows fill the device without it growing
     row_threads: tuple[int, ...] = (256, 1024)  # the blocks that a row may get, beyond one warp
     copy_threads: int = 16  # for each copy of the histogram
     copies: int = 32  # max; one for each bank of shared memory
-    prefetches: bool = True
     resident_threads: int = 1024  # registers are limited so that a multiprocessor holds this many
-    split_length: int = 2**18  # longer rows are split, if they are few
+    split_length: int = 3 * 2**16  # longer rows are split, if they are few
     split_share: int = 4  # few means at most one for this many multiprocessors
     split_threads: int = 512
     split_summaries: int = 8  # that a thread loads at a time
@@ -87,7 +87,7 @@ class _Planner:
         unroll = tuning.split_summaries if is_split else 1
         tiled = Struct(
             f"sampling::Tiled<{problem.argument.ctype}, {items}, {unroll}, {summary_bytes}>",
-            (problem.argument, summaries, fast_divmod(problem.itype, tiles), tuning.prefetches),
+            (problem.argument, summaries, fast_divmod(problem.itype, tiles)),
         )
         kernel = Kernel(_LONG_ROWS, "sample_summarise", (), self._block(tuning.threads))
         tasks = ceil_div(problem.rows * tiles * spec.warp_size, kernel.block)
@@ -98,7 +98,8 @@ class _Planner:
         spec, tuning = self.spec, self.tuning
         most = tuning.warp_tiles if self.problem.selections else tuning.draw_warp_tiles
         for block in map(self._block, (spec.warp_size, *tuning.row_threads)):
-            if tiles <= most * (block // spec.warp_size):
+            is_busy = self.problem.rows * block >= spec.multiprocessors * tuning.resident_threads
+            if tiles <= most * (tuning.busy_factor if is_busy else 1) * (block // spec.warp_size):
                 break
         return self._selecting("sample_whole_rows", block, self.problem.rows, tiled)
 

@@ -34,6 +34,7 @@ from cupyops._planning.common.plan import (
     round_up,
     strides,
 )
+from cupyops._planning.common.small import is_small
 
 # The operands, and the steps of each loop. Along a line, the second step is that of the position.
 _INPUT, _OUTPUT = range(2)
@@ -45,13 +46,19 @@ class ArgmaxTuning:
 
     threads: int = 256  # in a block; a power of two
     packs: int = 4  # that a thread loads at a time
-    elements: int = 8  # the same where no pack can be formed
+    short_packs: int = 2  # the same in a row of at most `short_row_bytes`
+    long_packs: int = 8  # the same in a row of more than `long_row_bytes`
+    row_elements: int = 16  # the same where no pack can be formed
+    column_elements: int = 8
+    short_row_bytes: int = 128
+    long_row_bytes: int = 2**17
     chunks: int = 8  # such loads for a thread, unless the device would be left idle
     row_lanes: int = 4  # min threads along a row that gives each a whole load
     column_groups: int = 32  # min threads across neighbouring columns
     column_pack: int = 8  # max columns for a thread
     peel_row_bytes: int = 256  # shorter rows are read by elements unless they are whole packs
     blocks: int = 16  # lines are split if there are fewer blocks for each multiprocessor
+    packed_column_blocks: int = 4  # the same where threads take packs of columns
     part_chunks: int = 4  # min loads for a thread in a part of a line
 
 
@@ -122,20 +129,23 @@ class _Planner:
         def input_steps(loops: list[Loop]) -> list[int]:
             return [loop.steps[_INPUT] for loop in loops]
 
+        is_general = is_small(self.spec, self.lines, length)
         is_row = len(inner) == 1 and along == 1
         if is_row and (
             length * a.dtype.itemsize >= tuning.peel_row_bytes
             or widest_pack(a, length, *input_steps(self.outer)) == full_pack
         ):
-            name = f"argmax::RowScanner<{types}, {tuning.packs}, {itype}, {len(self.outer)}>"
+            items = tuning.packs if is_general else self._row_packs(length * a.dtype.itemsize)
+            name = f"argmax::RowScanner<{types}, {items}, {itype}, {len(self.outer)}>"
             scanner = Struct(name, (Pointer(_INPUT), starts, length))
-            return _Scan(scanner, ceil_div(length, full_pack), tuning.packs)
+            return _Scan(scanner, ceil_div(length, full_pack), items)
 
         is_column = length == 1 or 0 < abs(beside) < abs(along)
         pack = min(full_pack, tuning.column_pack) if is_column and beside == 1 else 1
         if pack > 1 and widest_pack(a, across.extent, *input_steps(slabs + inner)) < pack:
             pack = 1
-        items = tuning.packs if pack > 1 else tuning.elements
+        elements = tuning.column_elements if is_column or is_general else tuning.row_elements
+        items = tuning.packs if pack > 1 else elements
         ranks = f"{len(self.outer)}, {len(inner)}"
         along_line = (offset_calculator(itype, inner, _INPUT), strides(itype, inner, _OUTPUT))
         scanner = Struct(
@@ -143,6 +153,12 @@ class _Planner:
             (Pointer(_INPUT), starts, *along_line),
         )
         return _Scan(scanner, length, items, pack, across.extent // pack if is_column else 0)
+
+    def _row_packs(self, nbytes: int) -> int:
+        tuning = self.tuning
+        if nbytes <= tuning.short_row_bytes:
+            return tuning.short_packs
+        return tuning.long_packs if nbytes > tuning.long_row_bytes else tuning.packs
 
     def plan(self, scan: _Scan) -> LaunchPlan:
         tiling = self._tiling(scan, may_split=True)
@@ -172,7 +188,8 @@ class _Planner:
         lanes = smallest(chunks, largest(fewest, chunks // tuning.chunks, to_fill))
         lane_bits = smallest(_bits_above(lanes), most_bits)
         tiles = ceil_div(groups, 1 << block_bits - lane_bits)
-        wanted = spec.multiprocessors * tuning.blocks // tiles
+        blocks = tuning.packed_column_blocks if scan.pack > 1 else tuning.blocks
+        wanted = spec.multiprocessors * blocks // tiles
         parts = smallest(wanted, chunks // (tuning.part_chunks << lane_bits)) if may_split else 1
         if parts <= 1:
             return _Tiling(lane_bits, tiles, 1, scan.units)
