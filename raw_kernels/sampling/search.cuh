@@ -35,8 +35,10 @@ struct Search {
     Search search = {Stage::kInvalid, peak.key, {none.key, peak.key}, 0, none, masses, filters};
     if (!peak.has_finite || masses.max != masses.max) return search;
 
-    double total = filters.top_k;  // at least the sum of the ratios that can be kept
-    if (!filters.top_k) {
+    // At least the sum of the ratios that can be kept. A large top_k is too loose a bound: the
+    // unit would be so small that a long tail rounds to nothing.
+    double total = filters.top_k;
+    if (!filters.top_k || filters.top_k > kBlock) {
       total = row.reduce(
           [&](Summary<T> tile) { return double(masses.ratio(from_key<T>(tile.max)) * tile.sum); },
           [](double a, double b) { return a + b; });
