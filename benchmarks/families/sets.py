@@ -18,6 +18,8 @@ TARGETS = {
 }
 EXTRA_ROWS = (
     *[f"unique i64 n={n} distinct=all" for n in (100, 10_000, 2**20, 2**23, 2**26)],
+    "unique i64 n=4194304 distinct=all",
+    "unique i32 n=4194304 distinct=all",
     "unique i32 n=67108864 distinct=all",
     "unique i64 n=67108864 distinct=all inverse",
     "unique i64 n=67108864 distinct=all multiples of 2^32",
@@ -63,7 +65,7 @@ class Unique(Case):
         """What CuPy's sort takes."""
         if _has_inverse(work):
             return 3 * array_bytes(work) + 16 * work.n
-        return max(2 * array_bytes(work), array_bytes(work) + 5 * work.n) + work.n // 7 + 2**10
+        return max(2 * array_bytes(work), array_bytes(work) + 5 * work.n) + work.n // 8 + 2**10
 
     @staticmethod
     def ours(work: Workload, *arrays: cupy.ndarray) -> Call:

@@ -35,7 +35,7 @@ def broadcast(array: Traced, shape: Shape) -> Traced:
     """A view, of a shape that the array's broadcasts to."""
     strides = tuple(step * array.dtype.itemsize for step in array.layout.steps_over(shape))
     layout = array.layout._replace(shape=shape, strides=strides)
-    return Traced(array.trace, array.operand._replace(layout=layout), None)
+    return array.viewed(layout)
 
 
 def filled(array: Array, value: object) -> Array:
@@ -55,7 +55,7 @@ def flattened(source: Traced, shape: Shape) -> Traced:
         copy: Traced = dense_copy(source, shape=shape)
         return copy.reshape((copy.size,))
     layout = source.layout._replace(shape=(size,), strides=(step * source.dtype.itemsize,))
-    return Traced(source.trace, source.operand._replace(layout=layout), None)
+    return source.viewed(layout)
 
 
 def apart_from(written: Traced, source: Traced) -> Traced:

@@ -67,7 +67,11 @@ class Traced:
 
     def reshape(self, shape: Shape) -> "Traced":
         """Of a dense array."""
-        return Traced(self.trace, self.operand._replace(layout=reshaped(self.layout, shape)), None)
+        return self.viewed(reshaped(self.layout, shape))
+
+    def viewed(self, layout: Layout) -> "Traced":
+        """The same memory from the same first element on. The caller cannot be given this view."""
+        return Traced(self.trace, self.operand._replace(layout=layout), None)
 
 
 class _Unanswered(Exception):

@@ -15,6 +15,7 @@ from tests.support.catalogue import i64
 from tests.support.phantom import Call, array, phantom_backend
 
 SIZES = [10**4, 2**17, 600_000, 2**21, 5 * 10**6, 2**26, 2**33]
+PER_BLOCK_BYTES = 2**21  # for all the blocks' counts. CuPy's sort has such too
 
 
 def peak_scratch(a, distinct, **options):
@@ -31,7 +32,7 @@ def peak_scratch(a, distinct, **options):
 
     def answer(shape):
         if len(shape) == 2:  # of the keys' range
-            return np.uint64([0, 256**a.dtype.itemsize - 1, 1])
+            return np.uint64([0, 256**a.dtype.itemsize - 1, 1, 0])
         if shape != (len(Census._fields),) or not attempts[-1]:
             return [distinct] + [0] * (shape[0] - 1)
         if distinct <= attempts[-1].capacity:
@@ -51,12 +52,11 @@ def test_unique_takes_no_more_scratch_than_cupy(dtype, option):
     # CuPy sorts a copy through a second buffer, or a copy of that with int64 positions. It then
     # holds the sorted copy, a mask and the mask's int32 prefix sums.
     theirs = 3 * itemsize + 16 if option == "return_inverse" else max(2 * itemsize, itemsize + 5)
-    # Both radix sorts also keep each tile's counts of digits.
     for size in SIZES[: -1 if option == "return_inverse" else None]:
         for distinct in (1, size // 70, size // 17, size // 9, size):
             options = {option: True} if option else {}
             ours = peak_scratch(array(dtype, size), min(distinct, 256**itemsize), **options)
-            assert ours <= theirs * size + size // 7, (size, distinct)
+            assert ours <= theirs * size + min(size // 8, PER_BLOCK_BYTES), (size, distinct)
 
 
 @pytest.mark.parametrize(

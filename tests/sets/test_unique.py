@@ -27,7 +27,7 @@ REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
 HASHING = HashingTuning(min_size=1, short_size=0)
 SMALL_TALLY = OccurrenceTuning(tally_entries=64)
 NO_BITMAP = BitmapTuning(bits_per_byte=0)
-RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4, blocks_per_multiprocessor=1))
+RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4))
 METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (RADIX, NO_BITMAP)}
 
 methods = pytest.mark.parametrize("method", METHODS)
@@ -117,6 +117,27 @@ def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, pass
         a = rng.permutation(keys)
         assert launched(kernels, a).count("sort_place") <= passes + (a.size == 400)
         check_unique(kernels, a, return_counts=True)
+
+
+@pytest.mark.parametrize(("ties", "sorts"), [(1, 1), (5, 1), (32, 1), (33, 2), (70, 2)])
+@pytest.mark.parametrize("options", [{}, EVERYTHING], ids=["values", "everything"])
+def test_wide_keys_are_sorted_by_a_prefix_and_again_if_many_tie(kernels, rng, ties, sorts, options):
+    a = rng.integers(-(2**63), 2**63, 3000)
+    for start, prefix in [(1, -(2**63)), (100, 0), (2900, 2**63 - 64)]:
+        a[start : start + ties] = prefix + rng.integers(0, 20, ties)
+    a[200:300] = 2**50  # a long tie that is in order
+    with kernels.tuned(RADIX, NO_BITMAP):
+        names = launched(kernels, a, **options)
+        assert names.index("sort_ties") < 15
+        assert 1 + ("sort_place" in names[names.index("sort_ties") :]) == sorts
+        check_unique(kernels, a, **options)
+
+
+def test_keys_that_cluster_are_sorted_by_all_their_bits_at_once(kernels, rng):
+    a = np.append(rng.permutation(5000), 2**63 - 1)
+    with kernels.tuned(RADIX, NO_BITMAP):
+        assert "sort_ties" not in launched(kernels, a)
+        check_unique(kernels, a)
 
 
 @pytest.mark.parametrize("shift", [0, 12, 31, 32, 40, 52])

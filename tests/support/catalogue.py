@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 
 import cupyops
+from cupyops._ops.unique.sorting import sorted_elements
 from cupyops._planning.common.upload import plan_upload
 from cupyops._planning.indexing.move import MoveTuning
+from cupyops._planning.sets.sorting import KeyRange
 from cupyops._planning.sets.tuning import HashingTuning
 from cupyops._planning.softmax.tuning import SoftmaxTuning
 from cupyops._runtime.dispatch import operation
@@ -27,6 +29,12 @@ def _upload_during_capture(destination):
     """Only a GPU that is capturing a graph asks for this plan."""
     trace = destination.trace
     trace.run(plan_upload(trace.spec, 0, destination.size), destination, None)
+
+
+@operation
+def _sort_by_prefix(array):
+    """Only keys that are read back as wide and far apart lead to this plan."""
+    sorted_elements(array, False, KeyRange(lowest=0, zeros=0, span=2**64 - 1, gap_bits=64))
 
 
 def _scatter_by_plan(target, indices, values):
@@ -154,6 +162,7 @@ CALLS = {
     "unique, counted": Call(cupyops.unique, bf16(8 * G), return_index=True, return_counts=True),
     "unique by radix sort": Call(cupyops.unique, f32(64 * M), True).tuned(_NEVER_HASHED),
     "unique by bitmap": Call(cupyops.unique, i32(64 * M), True, True).tuned(_NEVER_HASHED),
+    "unique by a prefix": Call(_sort_by_prefix, f64(64 * M)),
     "unique complex": Call(cupyops.unique, c128(M), return_inverse=True),
     "unique rows": Call(cupyops.unique, u8(M, 10), axis=0),
     # Order statistics

@@ -14,10 +14,12 @@ from cupyops._host import sets as host
 from cupyops._ops.access import read
 from cupyops._ops.copying import copy_into, filled
 from cupyops._ops.unique.results import Results
-from cupyops._planning.common.plan import LaunchPlan, ceil_div
+from cupyops._planning.common.plan import ceil_div
 from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range, suits_radix_sort
 from cupyops._planning.sets.tuning import SortingTuning
 from cupyops._runtime.tracing import Traced, host_path
+
+_WORD = np.dtype(np.uint64)
 
 
 class Sorted(NamedTuple):
@@ -46,8 +48,8 @@ class Runs(NamedTuple):
         array.trace.run(sort.plan_write_runs(self.equal_nan), array, items, self.heads, *results)
 
 
-def _total(heads: NDArray[Any]) -> tuple[int]:
-    return (int(heads.sum()),)
+def _total(counts: NDArray[Any]) -> tuple[int]:
+    return (int(counts.sum()),)
 
 
 def by_sorting(
@@ -56,12 +58,11 @@ def by_sorting(
     """`keys` is the array's `key_range`."""
     if not ar.size:
         return Results.of_elements(ar, wanted, 0).returned()
-    runs = sorted_elements(ar, wanted.first or wanted.inverse, keys, not any(wanted)).runs(
-        equal_nan
-    )
+    ordered = sorted_elements(ar, wanted.first or wanted.inverse, keys, is_result=not any(wanted))
+    runs = ordered.runs(equal_nan)
     count = runs.read_count()
     if not any(wanted) and count == ar.size:
-        return (runs.sorted.items,)
+        return (ordered.items,)
     results = Results.of_elements(ar, wanted, count)
     runs.write(results)
     return results.returned()
@@ -82,11 +83,12 @@ def by_sorting_rows(ar: Traced, axis: int, wanted: Wanted) -> tuple[Traced, ...]
     return (values, *results.returned())
 
 
-def _combined(bounds: NDArray[Any]) -> tuple[int, int, int]:
+def _combined(bounds: NDArray[Any]) -> tuple[int, int, int, int]:
     lowest, highest = int(bounds[:, 0].min()), int(bounds[:, 1].max())
     varying = int(np.bitwise_or.reduce(bounds[:, 2]))
     zeros = max((varying & -varying).bit_length() - 1, 0)
-    return lowest, zeros, highest - lowest >> zeros
+    gap = int(np.diff(np.sort(bounds[:, 3])).min(initial=highest - lowest))
+    return lowest, zeros, highest - lowest >> zeros, (gap >> zeros).bit_length()
 
 
 def key_range(array: Traced) -> KeyRange | None:
@@ -94,15 +96,21 @@ def key_range(array: Traced) -> KeyRange | None:
     if not suits_radix_sort(array.trace.spec, array.layout):
         return None
     trace, plan = array.trace, plan_key_range(array.trace.spec, array.layout)
-    bounds = trace.temporary((plan.launches[0].grid, 3), np.dtype(np.uint64))
+    bounds = trace.temporary((plan.launches[0].grid, 4), _WORD)
     trace.run(plan, array, bounds)
     return KeyRange(*trace.read(bounds, _combined))
 
 
-def _sorted(array: Traced, sort: Sort, plan: LaunchPlan, is_result: bool = False) -> Sorted:
+def _sorted(array: Traced, sort: Sort, keys: KeyRange | None, is_result: bool = False) -> Sorted:
+    trace = array.trace
     dtype = np.dtype((np.void, sort.item_bytes)) if sort.is_numbered else array.dtype
-    items = array.trace.empty((sort.size,), dtype, is_result)
-    array.trace.run(plan, array, items)
+    items = trace.empty((sort.size,), dtype, is_result)
+    if keys and (skipped := sort.skipped_bits(keys)):
+        failed = filled(trace.temporary((1,), _WORD), 0)
+        trace.run(sort.plan_radix_sort(keys, skipped), array, items, failed)
+        if not trace.read(failed, _total)[0]:
+            return Sorted(array, sort, items)
+    trace.run(sort.plan_radix_sort(keys) if keys else sort.plan_merge_sort(), array, items)
     return Sorted(array, sort, items)
 
 
@@ -110,10 +118,7 @@ def sorted_elements(
     array: Traced, is_numbered: bool, keys: KeyRange | None, is_result: bool = False
 ) -> Sorted:
     """Of a non-empty array, taken flat. `is_result` lets the call return the items."""
-    sort = Sort(array.trace.spec, array.layout, is_numbered)
-    return _sorted(
-        array, sort, sort.plan_radix_sort(keys) if keys else sort.plan_merge_sort(), is_result
-    )
+    return _sorted(array, Sort(array.trace.spec, array.layout, is_numbered), keys, is_result)
 
 
 def sorted_rows(array: Traced) -> Sorted:
@@ -124,8 +129,7 @@ def sorted_rows(array: Traced) -> Sorted:
     spec = array.trace.spec
     while math.prod(array.shape[1:]) > spec.tuned(SortingTuning).max_row:
         array = _ranks_of_pieces(array)
-    sort = Sort(spec, array.layout, is_numbered=True, by_row=True)
-    return _sorted(array, sort, sort.plan_merge_sort())
+    return _sorted(array, Sort(spec, array.layout, is_numbered=True, by_row=True), None)
 
 
 def _ranks_of_pieces(array: Traced) -> Traced:
@@ -140,7 +144,7 @@ def _ranks_of_pieces(array: Traced) -> Traced:
     filled(padded[:, width - 1 :], 0)
     steps = (pieces * piece, *dense_steps(tuple(shape)))
     strides = tuple(step * array.dtype.itemsize for step in steps)
-    copy_into(viewed(padded, Layout(array.shape, strides, array.dtype)), array)
+    copy_into(padded.viewed(Layout(array.shape, strides, array.dtype)), array)
 
     ordered = sorted_rows(padded.reshape((rows * pieces, piece)))
     # NaNs tie while rows are ordered, but keep them apart: a second rank of each piece does that.
@@ -151,13 +155,9 @@ def _ranks_of_pieces(array: Traced) -> Traced:
     return axis_first(ranks, 1)
 
 
-def viewed(array: Traced, layout: Layout) -> Traced:
-    return Traced(array.trace, array.operand._replace(layout=layout), None)
-
-
 def axis_first(array: Traced, axis: int) -> Traced:
     shape, strides = (
         (each[axis], *each[:axis], *each[axis + 1 :])
         for each in (array.shape, array.layout.strides)
     )
-    return viewed(array, array.layout._replace(shape=shape, strides=strides))
+    return array.viewed(array.layout._replace(shape=shape, strides=strides))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.options import Bounds
-from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
@@ -40,12 +39,7 @@ class SortTuning:
     sum_items: int = 8
     digit_bits: int = 9
     elements_per_key: int = 128  # of a row, that take as long to reduce as a key takes to sort
-    sum_threads: int = 256
     chunks_per_multiprocessor: int = 4
-    keys_per_count: int = 0  # at least, which bounds the scratch for the counts of short chunks
-    blocks_per_multiprocessor: int = 4  # of the downsweep, which take the chunks in turn
-    min_blocks: int = 3  # of the downsweep on a multiprocessor, if its items leave registers for it
-    light_bytes: int = 128  # of items in a thread, up to which they do
 
 
 class KeyType(NamedTuple):
@@ -94,23 +88,19 @@ class RadixSort:
         fits = (shared_budget(spec) - digits_bytes) // (item_bytes * block)
         self._items = items = power_of_two_below(min(wanted, fits))
         max_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
-        shortest = largest(ceil_div(size, max_chunks), tuning.keys_per_count * radix)
-        chunk_size = round_up(shortest, block * items)
+        chunk_size = round_up(ceil_div(size, max_chunks), block * items)
         self._chunks = chunks = ceil_div(size, chunk_size)
 
-        self._min_blocks = tuning.min_blocks if items * item_bytes <= tuning.light_bytes else 0
         self._histogram = count.nbytes * (radix + 1)
         self._storage = round_up(item_bytes * block * items + digits_bytes, item_bytes)
         counts, totals = scratch.take(self._histogram * chunks), scratch.take(self._histogram)
         self._ctype = f"RadixPass<{count.name}, {bits}, {str(checks_order).lower()}>"
         self._fields = (counts, totals, size, chunk_size, chunks)
 
-    def _launch(
-        self, kernel: Kernel, tasks: int, shift: int, *arguments: Argument, most: int | None = None
-    ) -> Launch:
+    def _launch(self, kernel: Kernel, tasks: int, shift: int, *arguments: Argument) -> Launch:
         state = Struct(self._ctype, (*self._fields, shift))
         shared = {"sort_sum": 0, "sort_place": self._storage}.get(kernel.function, self._histogram)
-        return launch(self._spec, kernel, tasks, state, *arguments, shared=shared, most=most)
+        return launch(self._spec, kernel, tasks, state, *arguments, shared=shared)
 
     def count(self, file: str, function: str, shift: int, *arguments: Argument) -> Launch:
         """The upsweep of the digit that starts at bit `shift`. `file` includes sort.cu."""
@@ -120,16 +110,14 @@ class RadixSort:
 
     def sum(self, shift: int, with_descents: bool = False) -> Launch:
         rows = self._radix + with_descents
-        block = block_size(self._spec, self._tuning.sum_threads)
-        kernel = Kernel(_FILE, "sort_sum", (self._tuning.sum_items,), block)
-        return self._launch(kernel, ceil_div(rows * self._spec.warp_size, block), shift, rows)
+        kernel = Kernel(_FILE, "sort_sum", (self._tuning.sum_items,), self._block)
+        return self._launch(kernel, ceil_div(rows * self._spec.warp_size, self._block), shift, rows)
 
     def place(self, file: str, shift: int, to: Pointer, items: Struct, copies: bool) -> Launch:
         """The downsweep. If the keys came sorted, it does nothing unless it `copies`."""
         parameters = (self._items, self._storage)
-        kernel = Kernel(file, "sort_place", parameters, self._block, self._min_blocks)
-        most = self._spec.multiprocessors * self._tuning.blocks_per_multiprocessor
-        return self._launch(kernel, self._chunks, shift, to, items, copies, most=most)
+        kernel = Kernel(file, "sort_place", parameters, self._block)
+        return self._launch(kernel, self._chunks, shift, to, items, copies)
 
 
 def sort_passes(spec: DeviceSpec, target_rows: TargetRows) -> int:

@@ -10,6 +10,7 @@ from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
+    Launch,
     LaunchPlan,
     Pointer,
     Scratch,
@@ -27,6 +28,7 @@ from cupyops._planning.sets.tables import elements, unsigned_bytes
 from cupyops._planning.sets.tuning import SortingTuning
 
 ARRAY, ITEMS, PER_BLOCK, *RESULTS = range(7)
+FAILED = PER_BLOCK  # which a sort does not have
 _RADIX_FILE = "sets/radix_keys.cu"
 _MIN_MERGE_ITEMS = 3
 
@@ -37,6 +39,7 @@ class KeyRange(NamedTuple):
     lowest: int
     zeros: int
     span: int
+    gap_bits: int  # the bit length of the least difference between a sample of those numbers
 
 
 def _resident(spec: DeviceSpec, block: int) -> int:
@@ -48,7 +51,7 @@ def suits_radix_sort(spec: DeviceSpec, array: Layout) -> bool:
 
 
 def plan_key_range(spec: DeviceSpec, array: Layout) -> LaunchPlan:
-    """Operands: a real array, and for each block the three words of radix_keys.cu's `KeyBounds`."""
+    """Operands: a real array, and for each block the words of radix_keys.cu's `KeyBounds`."""
     tuning = spec.tuned(SortingTuning)
     block = block_size(spec, tuning.threads)
     kernel = Kernel(_RADIX_FILE, "key_bounds", (tuning.range_items,), block)
@@ -135,12 +138,33 @@ class Sort:
 
     # ---- Radix sort ----
 
-    def plan_radix_sort(self, keys: KeyRange) -> LaunchPlan:
-        spec, tuning, nbytes = self.spec, self._tuning, unsigned_bytes(self.spec, self.size)
-        count, total = KeyType(bits_type(nbytes), nbytes), largest(keys.span.bit_length(), 1)
-        widest = max_digit_bits(spec, tuning.radix, count)
-        passes = int(ceil_div(total, widest))
-        bits = int(largest(ceil_div(total, passes), min(tuning.min_digit_bits, widest)))
+    @property
+    def _count(self) -> KeyType:
+        nbytes = unsigned_bytes(self.spec, self.size)
+        return KeyType(bits_type(nbytes), nbytes)
+
+    def _digits(self, total: int) -> tuple[int, int]:
+        """The passes that sort by so many bits, and the bits of each."""
+        widest = max_digit_bits(self.spec, self._tuning.radix, self._count)
+        passes = int(ceil_div(largest(total, 1), widest))
+        return passes, int(
+            largest(ceil_div(total, passes), min(self._tuning.min_digit_bits, widest))
+        )
+
+    def skipped_bits(self, keys: KeyRange) -> int:
+        """How many low bits to leave to `sort_ties`: 0 unless the rest tell most keys apart."""
+        total, tuning = keys.span.bit_length(), self._tuning
+        passes, bits = self._digits(self.size.bit_length() + tuning.spare_bits)
+        if self._digits(total)[0] - passes < tuning.min_saved_passes:
+            return 0
+        skipped = total - passes * bits
+        return skipped if skipped < keys.gap_bits else 0
+
+    def plan_radix_sort(self, keys: KeyRange, skipped: int = 0) -> LaunchPlan:
+        """If bits are `skipped`, a failure sets the operand FAILED, a word that starts as 0."""
+        spec, tuning, count = self.spec, self._tuning, self._count
+        passes, bits = self._digits(keys.span.bit_length() - skipped)
+        lowest_bit = keys.zeros + skipped
 
         scratch, launches, source = Scratch(), [], self._unsorted()
         items = min(tuning.radix.max_items, tuning.radix_bytes // self.item_bytes)
@@ -148,9 +172,12 @@ class Sort:
         radix = RadixSort(
             spec, fitted, scratch, self.size, self.item_bytes, count, bits, checks_order=False
         )
-        for number, to in enumerate(self._destinations(scratch, passes)):
+        for number, to in enumerate(self._destinations(scratch, passes + bool(skipped))):
             keyed = Struct(f"RadixKeys<{source.ctype}>", (source, keys.lowest))
-            shift = keys.zeros + number * bits
+            if number == passes:
+                launches.append(self._sort_ties(to, keyed, lowest_bit))
+                break
+            shift = lowest_bit + number * bits
             launches += [
                 radix.count(_RADIX_FILE, "sort_count", shift, keyed),
                 radix.sum(shift),
@@ -158,6 +185,12 @@ class Sort:
             ]
             source = self.stored(to)
         return LaunchPlan(launches, scratch.nbytes)
+
+    def _sort_ties(self, to: Pointer, keyed: Struct, shift: int) -> Launch:
+        tuning, block = self._tuning, block_size(self.spec, self._tuning.threads)
+        kernel = Kernel(_RADIX_FILE, "sort_ties", (tuning.tie_items, tuning.max_ties), block)
+        tiles = ceil_div(self.size, block * tuning.tie_items)
+        return launch(self.spec, kernel, tiles, to, Pointer(FAILED), keyed, self.size, shift)
 
     # ---- Runs of equal items ----
 

@@ -4,19 +4,8 @@ from dataclasses import dataclass
 
 from cupyops._planning.common.sort import SortTuning
 
-# A chunk is one large tile. The blocks that run together then write neighbouring parts of each
-# digit's range, which the L2 merges into whole lines.
-_RADIX = SortTuning(
-    threads=512,
-    max_items=32,
-    count_items=16,
-    sum_threads=64,
-    sum_items=16,
-    chunks_per_multiprocessor=256,
-    keys_per_count=32,
-    blocks_per_multiprocessor=1,
-    min_blocks=1,
-)
+# The downsweep is bound by its scattered writes, so its tiles are as large as registers allow.
+_RADIX = SortTuning(threads=512, max_items=32, count_items=16, chunks_per_multiprocessor=1)
 
 
 @dataclass(frozen=True)
@@ -29,7 +18,7 @@ class MembershipTuning:
     slots_per_key: tuple[int, int] = (4, 2)  # while the table stays in the L2, and beyond
     filter_bits: int = 8  # for each key
     min_filter_words: int = 256
-    swap_ratio: int = 4  # of test elements to elements, from which the table holds the elements
+    swap_ratio: int = 2  # of test elements to elements, from which the table holds the elements
     min_swapped: int = 2**16  # test elements that repay the extra launch
     waves: int = 64
 
@@ -43,7 +32,7 @@ class HashingTuning:
     l2_percent: int = 40  # that the first table may take
     load_percent: int = 50  # at which a table counts as full
     # Where a sort is short, filling a table only to give up would add too much to it.
-    short_size: int = 2**22
+    short_size: int = 2**24
     short_load_percent: int = 12
     in_flight_percent: int = 27  # of the slots: bounds the insertions that meet a full table
     max_probes: int = 128  # slots. At that load, a search this long is rarer than one in 10**10
@@ -78,10 +67,14 @@ class SortingTuning:
     threads: int = 256
     merge_bytes: int = 112  # that a thread holds
     merge_items: int = 11  # at most
-    min_radix_size: int = 2**22  # a merge sort has fewer launches, and needs no readback
+    min_radix_size: int = 3 * 2**20  # a merge sort has fewer launches, and needs no readback
     radix: SortTuning = _RADIX
     radix_bytes: int = 128  # that a thread holds
     min_digit_bits: int = 8
+    spare_bits: int = 12  # of a prefix, beyond those that could number the keys
+    min_saved_passes: int = 2  # that repay sorting the ties of a prefix
+    max_ties: int = 32
+    tie_items: int = 4
     range_items: int = 8
     run_items: int = 4
     max_row: int = 128  # elements that one thread compares; longer rows are cut into pieces
