@@ -8,38 +8,6 @@
 
 namespace cupyops {
 
-namespace selection {
-
-// The least key of whole 16-byte packs.
-template <class T, int N, class Line>
-DEVICE Word<T> least_key(const Pack<T, N>& values, const Line& line) {
-#if CUPYOPS_PTX >= 80
-  if constexpr (kIsFloat<T> && sizeof(T) <= 4) {  // an instruction a word; `min` puts NaN last too
-    constexpr int kWords = sizeof(values) / 4;
-    const auto words = bit_cast<Pack<u32, kWords>>(values);
-    const u32 flip = !line.descending ? 0 : kIsHalf<T> ? 0x80008000 : 0x80000000;
-    u32 least = words[0] ^ flip;
-    const auto take = [&](u32 word) {
-      if constexpr (kSame<T, float>) asm("min.f32 %0, %0, %1;" : "+r"(least) : "r"(word));
-      else if constexpr (kSame<T, float16>) asm("min.f16x2 %0, %0, %1;" : "+r"(least) : "r"(word));
-      else asm("min.bf16x2 %0, %0, %1;" : "+r"(least) : "r"(word));
-    };
-#pragma unroll
-    for (int i = 1; i < kWords; ++i) take(words[i] ^ flip);
-    if constexpr (kIsHalf<T>) take(least >> 16);
-    return ordered_key(unpack<T>(least)[0]);
-  } else
-#endif
-  {
-    Word<T> least = line.key(values[0]);
-#pragma unroll
-    for (int i = 1; i < N; ++i) least = min(least, line.key(values[i]));
-    return least;
-  }
-}
-
-}  // namespace selection
-
 // `best` holds `groups` keys: [group][line] if `lines_are_inner`, else [line][group]. `inner` is
 // the length of its rows. A group past the line's end has the last key.
 template <int kItems, class T, class I, int kOuter>

@@ -119,7 +119,7 @@ DEVICE void bitonic_steps(const Entries& entries, Index task, int stage, int low
 // An element's place is the count of those that precede it. A thread owns an element, and a block
 // as many whole lines as fit it.
 template <int kSharedBytes, class Lines, class Results>
-DEVICE void sort_by_counting(Lines lines, Results results, FastDivmod<i32> length) {
+DEVICE void sort_by_counting(Lines lines, Results results, FastDivmod<typename Lines::I> length) {
   using namespace selection;
   using I = typename Lines::I;
   using Item = KeyedEntry<typename Lines::T, I>;

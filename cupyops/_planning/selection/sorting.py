@@ -45,7 +45,7 @@ def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) 
         return _bitonic(spec, lines, results, length, block)
     shared = block * _entry_bytes(lines)
     kernel = Kernel(_FILE, "sort_by_counting", (shared,), block)
-    arguments = (lines.argument(), results.argument(lines), fast_divmod("i32", length))
+    arguments = (lines.argument(), results.argument(lines), fast_divmod(lines.itype, length))
     return [launch(spec, kernel, ceil_div(lines.count, block // length), *arguments, shared=shared)]
 
 
