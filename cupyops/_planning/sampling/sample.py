@@ -38,7 +38,7 @@ class SampleTuning:
     tile_bytes: int = 64  # for a thread, of a tile
     warp_tiles: int = 8  # a row's block grows if its warps would each pass over more tiles
     draw_warp_tiles: int = 64  # the same without top_k or top_p, where it reads only summaries
-    busy_factor: int = 4  # times as many tiles, if the rows fill the device without it growing
+    busy_factor: int = 3  # times as many tiles, if the rows fill the device without it growing
     row_threads: tuple[int, ...] = (256, 1024)  # the blocks that a row may get, beyond one warp
     copy_threads: int = 16  # for each copy of the histogram
     copies: int = 32  # max; one for each bank of shared memory
