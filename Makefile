@@ -85,7 +85,11 @@ SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.
              tests/histograms/test_histogram.py::test_counters_of_one_byte_carry_into_their_neighbours \
              tests/masks/test_index_edges.py \
              tests/ndimage/test_measurements.py::test_labels_are_compared_exactly \
-             tests/sets/test_unique.py tests/sets/test_isin.py \
+             tests/sets/test_isin.py::test_any_sizes \
+             tests/sets/test_unique.py::test_any_size_and_results \
+             tests/sets/test_unique.py::test_close_integers_by_bitmap \
+             tests/sets/test_unique.py::test_long_rows_are_compared_by_pieces \
+             tests/sets/test_unique.py::test_wide_keys_are_sorted_by_a_prefix_and_again_if_many_tie \
              tests/sampling/test_methods.py \
              tests/selection/test_argmax.py::test_each_method_is_reached_and_finds_the_first \
              tests/selection/test_methods.py \

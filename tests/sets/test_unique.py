@@ -24,10 +24,10 @@ from tests.sets.references import (
 from tests.support.arrays import DTYPES, LAYOUTS, laid_out
 
 REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
-HASHING = HashingTuning(min_size=1, short_size=0)
+HASHING = HashingTuning(min_size=1, short_bytes=0)
 SMALL_TALLY = OccurrenceTuning(tally_entries=64)
 NO_BITMAP = BitmapTuning(bits_per_byte=0)
-RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(max_items=4))
+RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(), radix_items=4)
 METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (RADIX, NO_BITMAP)}
 
 methods = pytest.mark.parametrize("method", METHODS)
@@ -119,7 +119,7 @@ def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, pass
         check_unique(kernels, a, return_counts=True)
 
 
-@pytest.mark.parametrize(("ties", "sorts"), [(1, 1), (5, 1), (32, 1), (33, 2), (70, 2)])
+@pytest.mark.parametrize(("ties", "sorts"), [(1, 1), (5, 1), (64, 1), (65, 2), (90, 2)])
 @pytest.mark.parametrize("options", [{}, EVERYTHING], ids=["values", "everything"])
 def test_wide_keys_are_sorted_by_a_prefix_and_again_if_many_tie(kernels, rng, ties, sorts, options):
     a = rng.integers(-(2**63), 2**63, 3000)
@@ -143,7 +143,7 @@ def test_keys_that_cluster_are_sorted_by_all_their_bits_at_once(kernels, rng):
 @pytest.mark.parametrize("shift", [0, 12, 31, 32, 40, 52])
 def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
     a = np.tile(np.arange(1000) << shift, 12)
-    with kernels.tuned(HashingTuning(min_size=1, short_size=0, max_probes=24)):
+    with kernels.tuned(HashingTuning(min_size=1, short_bytes=0, max_probes=24)):
         assert "write_distinct" in launched(kernels, a)
         check_unique(kernels, a)
 
@@ -154,7 +154,7 @@ def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
 )
 def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct, attempts, last):
     a = with_repeats(rng, 30_000, "i8", distinct)
-    few_in_flight = HashingTuning(min_size=1, short_size=0, in_flight_percent=1)
+    few_in_flight = HashingTuning(min_size=1, short_bytes=0, in_flight_percent=1)
     with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight, SMALL_TALLY)):
         names = launched(kernels, a, **EVERYTHING)
         assert (names.count("collect_distinct"), names[-1]) == (attempts, last)
@@ -163,7 +163,7 @@ def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct
 
 def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
     a = with_repeats(rng, 8000, "i8", 900)
-    with kernels.tuned(HashingTuning(min_size=1, short_size=0, max_probes=1)):
+    with kernels.tuned(HashingTuning(min_size=1, short_bytes=0, max_probes=1)):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
         check_unique(kernels, a, **EVERYTHING)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES
+from cupyops._core.dtypes import C_TYPES, INT32
 from cupyops._core.layout import Layout
 from cupyops._planning.common.plan import (
     Argument,
@@ -24,7 +24,7 @@ from cupyops._planning.sets.tables import elements
 from cupyops._planning.sets.tuning import BitmapTuning
 
 _FILE = "sets/bitmap.cu"
-_WORD_BITS = 32
+_WORD_BITS = 8 * INT32.itemsize
 _MAX_BITS = 2**30
 
 

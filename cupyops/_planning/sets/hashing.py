@@ -84,8 +84,8 @@ class Attempt:
     @property
     def capacity(self) -> int:
         """Of the list of distinct values."""
-        tuning = self._tuning
-        is_short = self.array.size < tuning.short_size and self.array.dtype.itemsize > 1
+        tuning, itemsize = self._tuning, self.array.dtype.itemsize
+        is_short = self.array.size * itemsize < tuning.short_bytes and itemsize > 1
         load = tuning.short_load_percent if is_short else tuning.load_percent
         return ceil_div(self.slots * load, 100)
 

@@ -28,7 +28,7 @@ from cupyops._planning.sets.tables import elements, unsigned_bytes
 from cupyops._planning.sets.tuning import SortingTuning
 
 ARRAY, ITEMS, PER_BLOCK, *RESULTS = range(7)
-FAILED = PER_BLOCK  # which a sort does not have
+FAILED = 2  # a sort's third operand
 _RADIX_FILE = "sets/radix_keys.cu"
 _MIN_MERGE_ITEMS = 3
 
@@ -147,9 +147,8 @@ class Sort:
         """The passes that sort by so many bits, and the bits of each."""
         widest = max_digit_bits(self.spec, self._tuning.radix, self._count)
         passes = int(ceil_div(largest(total, 1), widest))
-        return passes, int(
-            largest(ceil_div(total, passes), min(self._tuning.min_digit_bits, widest))
-        )
+        narrowest = min(self._tuning.min_digit_bits, widest)
+        return passes, int(largest(ceil_div(total, passes), narrowest))
 
     def skipped_bits(self, keys: KeyRange) -> int:
         """How many low bits to leave to `sort_ties`: 0 unless the rest tell most keys apart."""
@@ -167,7 +166,7 @@ class Sort:
         lowest_bit = keys.zeros + skipped
 
         scratch, launches, source = Scratch(), [], self._unsorted()
-        items = min(tuning.radix.max_items, tuning.radix_bytes // self.item_bytes)
+        items = min(tuning.radix_items, tuning.radix_bytes // self.item_bytes)
         fitted = replace(tuning.radix, max_items=items)
         radix = RadixSort(
             spec, fitted, scratch, self.size, self.item_bytes, count, bits, checks_order=False

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cupyops._planning.common.sort import SortTuning
 
 # The downsweep is bound by its scattered writes, so its tiles are as large as registers allow.
-_RADIX = SortTuning(threads=512, max_items=32, count_items=16, chunks_per_multiprocessor=1)
+_RADIX = SortTuning(threads=512, count_items=16, chunks_per_multiprocessor=1)
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class HashingTuning:
     l2_percent: int = 40  # that the first table may take
     load_percent: int = 50  # at which a table counts as full
     # Where a sort is short, filling a table only to give up would add too much to it.
-    short_size: int = 2**24
+    short_bytes: int = 2**26
     short_load_percent: int = 12
     in_flight_percent: int = 27  # of the slots: bounds the insertions that meet a full table
-    max_probes: int = 128  # slots. At that load, a search this long is rarer than one in 10**10
+    max_probes: int = 128  # slots. At half load, a search this long is rarer than one in 10**10
     threads: int = 256
     items: int = 4
     blocks_per_multiprocessor: int = 4  # all resident, as a late block would fill the table further
@@ -70,10 +70,11 @@ class SortingTuning:
     min_radix_size: int = 3 * 2**20  # a merge sort has fewer launches, and needs no readback
     radix: SortTuning = _RADIX
     radix_bytes: int = 128  # that a thread holds
+    radix_items: int = 32  # at most
     min_digit_bits: int = 8
     spare_bits: int = 12  # of a prefix, beyond those that could number the keys
     min_saved_passes: int = 2  # that repay sorting the ties of a prefix
-    max_ties: int = 32
+    max_ties: int = 64  # twice the repeats of a value that hashing leaves to the sort
     tie_items: int = 4
     range_items: int = 8
     run_items: int = 4
