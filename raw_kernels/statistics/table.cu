@@ -2,7 +2,6 @@
 //
 // Updates of one cell serialise, so rows are merged on the way: neighbours with equal ids in a
 // thread and then in a warp, a block's rows in shared memory, and the blocks in global memory.
-#include "common/reduce.cuh"
 #include "scatter/updates.cuh"
 #include "statistics/cells.cuh"
 #include "statistics/results.cuh"
@@ -192,21 +191,16 @@ DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns
   }
 }
 
-// Merges the copies of each cell and writes its results. kSplit lanes of a warp own one element at
-// a time, and stride over its copies.
-template <class R, int kSplit, class Cells, class Results>
+// Merges the copies of each cell and writes its results. A thread owns one element at a time.
+template <class R, class Cells, class Results>
 DEVICE void finalize_table(GlobalTable<Cells> table, Results results) {
-  using A = typename R::Accumulator;
-  constexpr int kCells = kWarp / kSplit;  // of a warp
-  for (i64 first = (i64(blockIdx.x) * kWarps + warp_id()) * kCells; first < table.count;
-       first += i64(gridDim.x) * kWarps * kCells) {
-    const i64 i = first + lane_id() % kCells;
-    A state = R::identity();
+  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < table.count;
+       i += i64(gridDim.x) * kBlock) {
+    typename R::Accumulator state = {table.cells.read(i)};
 #pragma unroll 4
-    for (int copy = lane_id() / kCells; copy < table.copies && i < table.count; copy += kSplit)
+    for (int copy = 1; copy < table.copies; ++copy)
       state = R::combine(state, {table.cells.read(copy * table.count + i)});
-    state = warp_reduce<kSplit, kCells>(state, [](A a, A b) { return R::combine(a, b); });
-    if (lane_id() < kCells && i < table.count) results.template write<R>(i, splat<1>(state));
+    results.template write<R>(i, splat<1>(state));
   }
 }
 

@@ -15,7 +15,7 @@ from tests.segments.segmenting import malformed_offsets, segments
 from tests.statistics.reference import ALL, SOME, check, expected, values
 from tests.support import specs
 from tests.support.catalogue import K, M, f32, f64, i32, i64
-from tests.support.guards import Guarded, assert_result, kernel_names
+from tests.support.guards import Guarded, assert_result
 from tests.support.phantom import Call
 
 ROWS = 9001
@@ -48,22 +48,6 @@ def test_compact_cells_serve_segments_that_fit_in_no_other_way(kernels, rng):
         cupyops.segment_reduce, f32(ids.size), ids=i64(ids.size), num_segments=300, reduce="var"
     )
     assert ("SwappedCell" in str(call.on(spec).launches)) == (spec.max_swap_bytes == 16)
-
-
-@pytest.mark.parametrize("pattern", ["uniform", "one holds most", "long runs"])
-def test_wide_rows_of_few_segments_are_sorted_by_tiles(kernels, rng, pattern):
-    data, ids = values(rng, (ROWS, 44), nan=0.1) + 1e4, IDS[pattern](rng, 5)
-    data[:, 1], data[7, 2] = np.nan, np.inf
-    options = {"reduce": ("var", "last"), "skipna": True, "num_segments": 5}
-    roomy = {"shared_per_block": 48 * K, "shared_per_multiprocessor": 64 * K}
-    with kernels.changed(multiprocessors=2, tunings=(StatisticsTuning(table_elements=0),), **roomy):
-        check(kernels, options["reduce"], data, ids, 5, skipna=True)
-        names = kernel_names(cupyops.segment_reduce, kernels.put(data), ids=ids, **options)
-        assert "reduce_by_tiles" in names
-        data[0] = 1e9  # an outlier first, to the bound of `test_variance_is_stable`
-        variance, _ = cupyops.segment_reduce(kernels.put(data), ids=ids, **options)
-        wanted = expected("var", data, ids, 5, skipna=True)
-        np.testing.assert_allclose(kernels.get(variance), wanted, rtol=2e-5)
 
 
 def test_the_general_kernels_of_small_problems(kernels, rng):

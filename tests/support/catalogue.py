@@ -134,8 +134,6 @@ CALLS = {
     "softmax by ids": Call(cupyops.segment_softmax, f16(M, 4), ids=i32(M), num_segments=K),
     # Statistics
     "variance of rows": _by_ids(f32(M, 200), i64(M), 50, "var"),
-    "variance of sorted rows": _by_ids(f32(M, 200), i64(M), 5000, "var"),
-    "variance of few groups": _by_ids(f16(4 * M, 64), i32(4 * M), 8, "var"),
     "variance by ids": _by_ids(f32(64 * M), i64(64 * M), 1000, "var"),
     "positions by ids": _by_ids(f32(64 * M), i64(64 * M), 100_000, "argmax"),
     "regions": _by_ids(f64(4 * K, 4 * K), i32(4 * K, 4 * K), 4 * K, ("std", "argmin", "first")),

@@ -4,7 +4,6 @@
 |------------|--------------------|----------------------------------------------------------|
 | merge-path | offsets or lengths | always                                                   |
 | table      | ids                | rows are narrow or few, and the states can take atomics  |
-| tiles      | ids                | rows are wide and segments few, with the same condition  |
 | sorted     | ids and plans      | rows are wide, the order must be fixed, or as a fallback |
 """
 
@@ -34,7 +33,6 @@ from cupyops._planning.statistics.median import plan_median
 from cupyops._planning.statistics.problem import SCRATCH_PER_ROW, Problem
 from cupyops._planning.statistics.reducers import Fusion
 from cupyops._planning.statistics.table import beats_scatters, plan_table, suits_table
-from cupyops._planning.statistics.tiles import plan_tiles
 from cupyops._planning.statistics.tuning import StatisticsTuning
 
 _FILE = "statistics/in_order.cu"
@@ -86,13 +84,8 @@ def plan_statistics(
     fusion = Fusion(problem, problem.offset_type(), statistics)
     if problem.kind != "ids":
         return _by_bounds(fusion, SegmentBounds(problem.kind, problem.segments))
-    any_order = not (deterministic and any(each.rounds for each in fusion.reducers))
-    if any_order and suits_table(fusion):
-        return plan_table(fusion)
-    work = _row_reduction(fusion)
-    if any_order and fusion.has_cells and (plan := plan_tiles(fusion, work)):
-        return plan
-    return _by_sorting(fusion, work)
+    order_matters = deterministic and any(each.rounds for each in fusion.reducers)
+    return plan_table(fusion) if not order_matters and suits_table(fusion) else _by_sorting(fusion)
 
 
 class _Finalized(NamedTuple):
@@ -144,8 +137,8 @@ def _runs_tuning(fusion: Fusion) -> RunsTuning:
     return replace(sums, blocks=blocks, registers=registers)
 
 
-def _by_sorting(fusion: Fusion, work: RowReduction) -> LaunchPlan:
-    problem = fusion.problem
+def _by_sorting(fusion: Fusion) -> LaunchPlan:
+    problem, work = fusion.problem, _row_reduction(fusion)
     rows, sorting, scratch = problem.sorted_rows()
     budget = SCRATCH_PER_ROW * problem.rows + problem.result.size * fusion.nbytes - scratch.nbytes
     runs = rows.runs(work.itype)

@@ -6,7 +6,6 @@ from cupyops._core.layout import PACK_BYTES, Layout, Loop
 from cupyops._core.symbolic import gcd, largest, smallest
 from cupyops._planning.common.plan import (
     Kernel,
-    Launch,
     LaunchPlan,
     Scratch,
     Struct,
@@ -28,7 +27,7 @@ from cupyops._planning.statistics.reducers import Cell, Fusion, Reducer
 from cupyops._planning.statistics.tuning import StatisticsTuning
 
 _FILE = "statistics/table.cu"
-LENGTH_UNIT = 4  # an array of this many cells or tags ends on a pack
+_LENGTH_UNIT = 4  # an array of this many cells or tags ends on a pack
 
 
 class Cells(NamedTuple):
@@ -73,7 +72,8 @@ class _BlockTable(NamedTuple):
         if problem.size * spec.multiprocessors > problem.data.size:
             return cached
         compact = Cells.of(fusion, is_compact=True)
-        choices = [(cells, tuning.blocks), (cells, 1), (compact, 1)]
+        # One large block has room for more copies, which ids in no order need.
+        choices = [(cells, tuning.blocks if problem.is_image else 1), (cells, 1), (compact, 1)]
         tables = (cls(fusion, *choice, is_cached=False) for choice in choices)
         return next(
             (each for each in tables if each.entry_bytes * each.entries <= each.room), cached
@@ -99,7 +99,7 @@ class _BlockTable(NamedTuple):
     def hot_keys(self) -> int:
         budget = shared_budget(self.fusion.problem.spec, self.blocks) // self.tuning.hot_share
         fits = power_of_two_below(min(self.tuning.hot_keys, budget // self.hot_key_bytes))
-        return max(LENGTH_UNIT, fits)
+        return max(_LENGTH_UNIT, fits)
 
     @property
     def room(self) -> int:
@@ -112,10 +112,10 @@ class _BlockTable(NamedTuple):
     def entries(self) -> int:
         problem = self.fusion.problem
         if not self.is_cached:
-            return round_up(problem.size, LENGTH_UNIT)
+            return round_up(problem.size, _LENGTH_UNIT)
         wanted = power_of_two_above(smallest(problem.size, problem.rows))
         return largest(
-            LENGTH_UNIT, smallest(wanted, power_of_two_below(self.room // self.entry_bytes))
+            _LENGTH_UNIT, smallest(wanted, power_of_two_below(self.room // self.entry_bytes))
         )
 
     @property
@@ -171,14 +171,6 @@ def _is_packed(array: Layout, rows: list[Loop], strip: int, *other_steps: int) -
     return step == 1 and is_aligned and not (outer and extent % strip)
 
 
-def finalize_table(fusion: Fusion, table: Struct, split: int = 1, file: str = _FILE) -> Launch:
-    """`split` threads share the copies of a cell."""
-    spec, count = fusion.problem.spec, fusion.problem.result.size
-    block = block_size(spec, spec.tuned(StatisticsTuning).cell_threads)
-    kernel = Kernel(file, "finalize_table", (fusion.ctype, split), block)
-    return launch(spec, kernel, ceil_div(count, block // split), table, fusion.results())
-
-
 def plan_table(fusion: Fusion) -> LaunchPlan:
     problem, itype, table = fusion.problem, fusion.itype, _BlockTable.of(fusion)
     spec, tuning = problem.spec, problem.spec.tuned(StatisticsTuning)
@@ -193,7 +185,7 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     cells, count, scratch = Cells.of(fusion), problem.result.size, Scratch()
     spare = smallest(tuning.global_bytes, SCRATCH_PER_ROW * rows) // (count * cells.nbytes)
     copies = largest(1, smallest(spare, ranges, tuning.max_global_copies))
-    length = round_up(copies * count, LENGTH_UNIT)
+    length = round_up(copies * count, _LENGTH_UNIT)
     arrays = Struct(cells.ctype, (scratch.take(length * cells.nbytes), length))
     totals = Struct(f"GlobalTable<{cells.ctype}>", (arrays, count, copies))
 
@@ -213,9 +205,10 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
 
     threads = block_size(spec, tuning.cell_threads)
     clear = Kernel(_FILE, "clear_table", (), threads)
+    finalize = Kernel(_FILE, "finalize_table", (fusion.ctype,), threads)
     launches = [
         launch(spec, clear, ceil_div(length, threads * tuning.cell_items), totals),
         launch(spec, reduce, ranges * width, *arguments, shared=table.nbytes),
-        finalize_table(fusion, totals),
+        launch(spec, finalize, ceil_div(count, threads), totals, fusion.results()),
     ]
     return LaunchPlan(launches, scratch.nbytes)

@@ -31,16 +31,6 @@ class StatisticsTuning:
     global_bytes: int = 2**20  # the global table is copied until it fills this much
     max_global_copies: int = 8
 
-    # These were sized from the kernel's registers and instructions, not from timings.
-    tile_threads: int = 512
-    tile_blocks: int = 2
-    tile_share: int = 32  # rows of a tile for each lane group; 0 turns the method off
-    max_tile: int = 4096  # the most rows in a tile
-    tile_registers: int = 36  # for a lane's states and its loads in flight
-    tile_items: int = 8  # the most rows in flight
-    tile_busy: float = 0.75  # the fraction of resident blocks that scratch must pay for
-    tile_split: int = 8  # threads that merge one cell's copies
-
     cell_threads: int = 256  # of the kernels that clear, fill and finalize
     cell_items: int = 4
 
