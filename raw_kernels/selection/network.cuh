@@ -7,8 +7,9 @@ namespace cupyops::selection {
 
 template <class Item>
 DEVICE void compare_exchange(Item& a, Item& b) {
-  const Item first = min(a, b);
-  b = max(a, b), a = first;
+  const bool swaps = b < a;
+  const Item first = swaps ? b : a;
+  b = swaps ? a : b, a = first;
 }
 
 // Batcher's odd-even merge of the kCount items that are kStep apart, from kFirst on.
