@@ -192,7 +192,7 @@ def _totals(
     ]
     totals = trace.empty(tuple(each.size - 1 for each in edges), dtype, is_result)
     coordinates = [each.layout for each in columns]
-    axes, words = lay_out_axes(coordinates, [each.layout for each in edges], even)
+    axes, words = lay_out_axes(trace.spec, coordinates, [each.layout for each in edges], even)
     by_axis = [each for pair in zip(columns, edges, strict=True) for each in pair]
     inputs = (weights, trace.temporary((words,), INT64), *by_axis)
     trace.run(plan_axes(trace.spec, axes, totals.layout), totals, *inputs)

@@ -31,7 +31,6 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.scatter.problem import ScatterTuning, Updates
 
 THRESHOLDS, FIRST_AXIS = 2, 3
-_MARGINS = 32  # of an axis; a warp reads them at once
 _WORD_BYTES = 8  # that `prepare_axis` clears at a time, and the most that a margin has
 _FLOAT_BINS = 2**20  # up to here, interpolating in float32 is accurate to a fraction of a bin
 
@@ -66,8 +65,9 @@ class Axis(NamedTuple):
         return self.edges.size - 1
 
     def measuring_blocks(self, spec: DeviceSpec) -> int:
+        """Each finds a margin, and a warp reads them all at once."""
         block = block_size(spec, spec.tuned(HistogramTuning).threads)
-        return smallest(ceil_div(self.edges.size, block), min(_MARGINS, spec.max_grid))
+        return smallest(ceil_div(self.edges.size, block), min(spec.warp_size, spec.max_grid))
 
     def prepare(self, spec: DeviceSpec, histogram_bytes: int) -> Launch:
         """Also clears so many bytes of the histogram."""
@@ -87,7 +87,10 @@ class Axis(NamedTuple):
 
 
 def lay_out_axes(
-    coordinates: Sequence[Layout], edges: Sequence[Layout], even: Sequence[EvenBins | None]
+    spec: DeviceSpec,
+    coordinates: Sequence[Layout],
+    edges: Sequence[Layout],
+    even: Sequence[EvenBins | None],
 ) -> tuple[list[Axis], int]:
     """The axes, and the 64-bit words that their thresholds and margins take."""
     memory, axes = Scratch(), []
@@ -97,7 +100,7 @@ def lay_out_axes(
         compared = FLOAT32 if narrow else compared_as(values.dtype, each.dtype)
         thresholds, margins = (
             memory.take(nbytes)._replace(operand=THRESHOLDS)
-            for nbytes in (each.size * compared.itemsize, _MARGINS * _WORD_BYTES)
+            for nbytes in (each.size * compared.itemsize, spec.warp_size * _WORD_BYTES)
         )
         axes.append(Axis(number, values, each, spacing, compared, thresholds, margins))
     return axes, ceil_div(memory.nbytes, _WORD_BYTES)

@@ -29,7 +29,8 @@ from cupyops._planning.masks.sides import RANKS, Sides
 
 COUNTS = 2
 _FILE = "masks/repeat.cu"
-_WORD_ROWS, _WORD_BYTES, _POSITION_BYTES = 32, 8, 2  # of `Owners`
+_WORD_BYTES, _POSITION_BYTES = 8, 2  # of `Owners`
+_WORD_ROWS = 8 * _WORD_BYTES // 2  # half of a word is a bit for each row
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class BincountTuning:
 def early_bins(spec: DeviceSpec, values: Layout) -> int:
     """The bins to count into while the greatest value is sought; 0 if that does not pay."""
     tuning = spec.tuned(BincountTuning)
-    if values.size * values.dtype.itemsize < tuning.min_bytes or values.size >= 2**32:
+    if values.size * values.dtype.itemsize < tuning.min_bytes or values.size >= 1 << 8 * _BIN_BYTES:
         return 0
     return min(tuning.bins, shared_budget(spec, tuning.blocks) // _BIN_BYTES)
 

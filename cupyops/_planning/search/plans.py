@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, COMPLEX128, DType
-from cupyops._core.layout import Layout, coalesce, reach
+from cupyops._core.dtypes import C_TYPES, COMPLEX128, INT32, DType
+from cupyops._core.layout import PACK_BYTES, Layout, coalesce, reach
 from cupyops._core.search import Search, compared_as
 from cupyops._planning.common.loop_nest import BOUNDS
 from cupyops._planning.common.plan import (
@@ -27,8 +27,8 @@ from cupyops._planning.common.plan import (
 
 TABLE, RESULTS, QUERIES, SORTER = range(4)
 _FILE = "search/search.cu"
-_NODE_BYTES = 32  # a sector
-_MAX_DEPTH = 32  # of the top, whose levels each have up to one key of padding
+_NODE_BYTES = 2 * PACK_BYTES  # a sector
+_MAX_DEPTH = 8 * INT32.itemsize  # of the top, whose levels each have up to one key of padding
 
 
 @dataclass(frozen=True)
