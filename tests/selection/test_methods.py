@@ -35,7 +35,7 @@ def test_top_k(kernels, method, dtype):
                 check_top_k(
                     kernels, a, k, mode=("largest", "smallest")[(number + k) % 2], sorted=k < 99
                 )
-        used = kernels_of(cupyops.top_k, kernels.put(a), 9)
+        used = kernels_of(cupyops.top_k, kernels.put(a), 1)
         assert ("split_count" in used, "best_of_groups" in used) == (
             method == "split",
             method == "groups",

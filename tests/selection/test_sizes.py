@@ -80,4 +80,5 @@ def test_a_line_beyond_32_bits():
     assert cupyops.quantile(a, [0, 0.5, 1], method="higher").tolist() == [-1, 0, 7]
     ends = cupyops.partition(a, -3)
     assert ends[-3:].tolist() == [3, 3, 7]
-    assert (int(ends[0]), int(cupyops.argmax(ends[:-3]))) == (-1, 1)
+    others = ends[:-3]
+    assert [int(others[int(at(others))]) for at in (cupyops.argmin, cupyops.argmax)] == [-1, 0]

@@ -39,6 +39,8 @@ def inputs(seed=0, put=np.array):
         "offsets": np.array([0, *cuts, COUNT]),
         "lengths": np.diff([0, *cuts, COUNT]),
         "starts": np.array([0, *cuts]),
+        "sources": rng.integers(0, ROWS, COUNT),
+        "points": numbers(COUNT, 3),
     }
     return Inputs(**{name: put(array) for name, array in arrays.items()})
 
@@ -104,7 +106,7 @@ CAPTURABLE = {
     "isin": lambda d: ops.isin(d.rows, d.labels),
     "isin, many tests": lambda d: ops.isin(d.labels, d.long),
     "gather_reduce, no offsets": lambda d: ops.gather_reduce(d.x, d.along),
-    "gather_scatter": lambda d: _written(ops.gather_scatter, d.x, d.rows, d.y, d.rows[::-1]),
+    "gather_scatter": lambda d: _written(ops.gather_scatter, d.x, d.rows, d.y, d.sources),
     "gather_scatter, plan": lambda d: _written(ops.gather_scatter, d.x, _plan(d), d.x, d.rows),
     "histogram": lambda d: ops.histogram(d.long, 5, (-2, 3), weights=d.long)[0],
     "histogram, a list of edges": lambda d: ops.histogram(d.x, [-2, 0, 0.5, 3], density=True)[0],
@@ -145,7 +147,7 @@ SYNCHRONISING = {
     "unique": lambda d: ops.unique(d.rows, return_inverse=True)[1],
     "unique, hashed": lambda d: ops.unique(d.long, return_counts=True)[1],
     "unique, rows": lambda d: ops.unique(d.x, axis=0),
-    "histogramdd": lambda d: ops.histogramdd(d.values[:, :3], 4)[0],
+    "histogramdd": lambda d: ops.histogramdd(d.points, 4)[0],
 }
 CALLS = CAPTURABLE | SYNCHRONISING
 
