@@ -31,13 +31,22 @@ struct Tagged {
 template <int kItems, class Line, class I>
 DEVICE Pack<Word<typename Line::T>, kItems> read_keys(const Line& line, I first) {
   using T = typename Line::T;
-  T values[kItems];
+  constexpr int kPack = alignof(Pack<T, kItems>) / sizeof(T);
+  auto keys = splat<kItems>(kLastKey<T>);
+  if (line.slots_are_adjacent() && line.length % kItems == 0 &&
+      elements_to_boundary<kPack>(line.data) == 0) {
+    if (first >= line.length) return keys;
+    const auto values = load<kItems>(line.data + first);
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) values[i] = line[min<I>(first + i, line.length - 1)];
-  Pack<Word<T>, kItems> keys;
+    for (int i = 0; i < kItems; ++i) keys[i] = line.key(values[i]);
+  } else {
+    T values[kItems];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i)
-    keys[i] = first + i < line.length ? line.key(values[i]) : kLastKey<T>;
+    for (int i = 0; i < kItems; ++i) values[i] = line[min<I>(first + i, line.length - 1)];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      keys[i] = first + i < line.length ? line.key(values[i]) : keys[i];
+  }
   return keys;
 }
 

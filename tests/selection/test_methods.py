@@ -88,7 +88,7 @@ def test_short_lines(kernels, dtype):
                 a = patterned(pattern, (length, 70), dtype)
                 check_top_k(kernels, a, (length + 1) // 2, axis=0)
                 check_ranks(kernels, a, [0, 0.5, 1], axis=0)
-            for length in (65, 128):
+            for length in (32, 65, 68, 128):
                 check_top_k(kernels, patterned(pattern, (5, length), dtype), 16, mode="smallest")
         check_partition(kernels, a, [3, -1], axis=0)
         assert "thread_quantiles" in kernels_of(cupyops.median, kernels.put(a), 0)
