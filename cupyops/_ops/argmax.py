@@ -70,7 +70,7 @@ def position_of(
         axis if type(axis) is int else given_axes(axis),
         None if dtype is None else optional_dtype(dtype, "dtype"),
         None if out is None else output_array(out, a),
-        keepdims if type(keepdims) is bool else flag(keepdims, "keepdims"),
+        flag(keepdims, "keepdims"),
     )
 
 

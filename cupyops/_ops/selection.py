@@ -40,10 +40,9 @@ def top_k(
     >>> cupyops.top_k([3, 9, 1, 9, 4], 3)
     TopK(values=array([9, 9, 4]), indices=array([1, 3, 4]))
     """
-    descending = mode == "largest" or one_of(mode, ("largest", "smallest"), "mode") != "smallest"
-    sorts = sorted if type(sorted) is bool else flag(sorted, "sorted")
+    descending = one_of(mode, ("largest", "smallest"), "mode") == "largest"
     a, axis = main_array(a, "a"), optional_integer(axis, "axis")
-    return TopK(*_top_k(a, integer(k, "k"), axis, descending, sorts))
+    return TopK(*_top_k(a, integer(k, "k"), axis, descending, flag(sorted, "sorted")))
 
 
 def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:

@@ -102,6 +102,10 @@ def block_size(spec: DeviceSpec, threads: int) -> int:
     return min(ceil_div(threads, spec.warp_size), spec.max_warps_per_block) * spec.warp_size
 
 
+def power_of_two_block(spec: DeviceSpec, threads: int) -> int:
+    return power_of_two_below(block_size(spec, threads))
+
+
 def shared_budget(spec: DeviceSpec, blocks: int = 1) -> int:
     """The dynamic shared memory a block may have if `blocks` are to share a multiprocessor."""
     return min(spec.shared_per_block, spec.shared_per_multiprocessor // blocks) - STATIC_SHARED
@@ -138,6 +142,11 @@ def offset_type(spec: DeviceSpec, *magnitudes: int) -> str:
     magnitude = largest(*magnitudes)
     require_addressable(magnitude, "elements")
     return "i32" if magnitude <= spec.max_narrow_offset else "i64"
+
+
+def offset_size(itype: str) -> int:
+    """The bytes of an `offset_type`."""
+    return int(itype[1:]) // 8
 
 
 # ---- Arguments for the types in offsets.cuh and pack.cuh ----

@@ -18,6 +18,7 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     launch,
+    offset_size,
     power_of_two_below,
     shared_budget,
     source,
@@ -72,7 +73,7 @@ class Edges(NamedTuple):
         return largest(self.size * largest(2, *steps), self.target_rows, self.source_rows)
 
     def edge_bytes(self, itype: str) -> int:
-        return 2 * int(itype[1:]) // 8 + (self.weights.dtype.itemsize if self.weights else 0)
+        return 2 * offset_size(itype) + (self.weights.dtype.itemsize if self.weights else 0)
 
     def tile_bytes(self, itype: str, capacity: int, buckets: int) -> int:
         """A bound on the size of an `EdgeTile`, with what its alignment may add."""
@@ -106,7 +107,7 @@ class Edges(NamedTuple):
         self, spec: DeviceSpec, scratch: Scratch, itype: str
     ) -> tuple[Struct, list[Launch]] | None:
         """The edges in scratch and the launches that put them there, if shared memory allows."""
-        tuning, index_bytes = spec.tuned(EdgeTuning), int(itype[1:]) // 8
+        tuning, index_bytes = spec.tuned(EdgeTuning), offset_size(itype)
         block = block_size(spec, tuning.partition_threads)
         buckets = block * tuning.partition_buckets
         counts = buckets * index_bytes

@@ -24,6 +24,7 @@ from cupyops._planning.common.plan import (
     ceil_div,
     launch,
     offset_calculator,
+    offset_size,
     offset_type,
     power_of_two_below,
     source,
@@ -180,4 +181,4 @@ class Samples(NamedTuple):
             (values, locator, Struct("AlignedRows"), 1),
         )
         struct = Struct(f"Samples<{updates.ctype}>", (updates,))
-        return Updates(struct, self.size, items, acc_dtype.itemsize, int(self.itype[1:]) // 8)
+        return Updates(struct, self.size, items, acc_dtype.itemsize, offset_size(self.itype))

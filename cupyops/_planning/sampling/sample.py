@@ -12,11 +12,11 @@ from cupyops._planning.common.plan import (
     LaunchPlan,
     Scratch,
     Struct,
-    block_size,
     ceil_div,
     fast_divmod,
     launch,
     power_of_two_below,
+    power_of_two_block,
     resident_blocks,
     shared_budget,
 )
@@ -122,7 +122,7 @@ class _Planner:
         return [launch(spec, begin, rows, *passes), *steps, launch(spec, finish, rows, *passes)]
 
     def _block(self, threads: int) -> int:
-        return power_of_two_below(block_size(self.spec, threads))
+        return power_of_two_block(self.spec, threads)
 
     def _histogram(self, block: int) -> tuple[int, int]:
         """The copies and the bytes of a `Histogram`, or zeros for a call without top_k or top_p."""

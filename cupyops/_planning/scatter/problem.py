@@ -19,6 +19,7 @@ from cupyops._planning.common.plan import (
     ceil_div,
     fast_divmod,
     lives_in_l2,
+    offset_size,
     power_of_two_above,
     power_of_two_below,
     source,
@@ -272,4 +273,4 @@ class Problem(NamedTuple):
             (values, locator, rows, min(packs, self.spec.warp_size)),
         )
         cell_bytes = pack * (acc_dtype or self.acc_dtype).itemsize
-        return Updates(struct, nest.positions, items, cell_bytes, int(itype[1:]) // 8)
+        return Updates(struct, nest.positions, items, cell_bytes, offset_size(itype))

@@ -24,13 +24,13 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
-    block_size,
     ceil_div,
     fast_divmod,
     launch,
     offset_calculator,
+    offset_size,
     offset_type,
-    power_of_two_below,
+    power_of_two_block,
     round_up,
     strides,
 )
@@ -114,9 +114,9 @@ class _Planner:
     ) -> None:
         self.spec, self.a, self.out, self.outer, self.itype = spec, a, out, outer, itype
         self.tuning = spec.tuned(ArgmaxTuning)
-        self.block = power_of_two_below(block_size(spec, self.tuning.threads))
+        self.block = power_of_two_block(spec, self.tuning.threads)
         self.lines = trips(outer)
-        self.best_bytes = 2 * max(a.dtype.itemsize, int(itype[1:]) // 8)
+        self.best_bytes = 2 * max(a.dtype.itemsize, offset_size(itype))
 
     def scan(self, is_max: bool, inner: list[Loop]) -> _Scan:
         a, tuning, itype = self.a, self.tuning, self.itype

@@ -21,11 +21,13 @@ from cupyops._planning.common.plan import (
     fast_divmod,
     launch,
     offset_calculator,
+    offset_size,
+    power_of_two_block,
     source,
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.selection.lines import INPUT, RESULT, Chosen, Lines, Results, lines_of
-from cupyops._planning.selection.radix import Goal, legal_block, radix_select
+from cupyops._planning.selection.radix import Goal, radix_select
 from cupyops._planning.selection.sorting import sort_lines, sort_results, sorted_quantiles
 from cupyops._planning.selection.tuning import SelectTuning
 
@@ -50,7 +52,7 @@ def _short(
     spec: DeviceSpec, name: str, items: int, lanes: int, lines: Lines, *arguments: Argument
 ) -> Launch:
     """A kernel of short_lines.cu, in which `lanes` threads of `items` elements share a line."""
-    block = legal_block(spec, spec.tuned(SelectTuning).short_threads)
+    block = power_of_two_block(spec, spec.tuned(SelectTuning).short_threads)
     kernel = Kernel("selection/short_lines.cu", name, (items,), block)
     return launch(spec, kernel, ceil_div(lines.count, block // lanes), lines.argument(), *arguments)
 
@@ -114,7 +116,7 @@ def _smallest(
     launches = []
     if _repays_groups(spec, lines, k):
         first, best, bits = _best_of_groups(spec, scratch, lines, k)
-        groups = scratch.take(lines.count * k * (int(lines.itype[1:]) // 8))
+        groups = scratch.take(lines.count * k * offset_size(lines.itype))
         launches = [
             first,
             *_smallest(spec, scratch, best, Results.dense(lines, k, None, groups), k),
@@ -128,7 +130,7 @@ def _smallest(
 def _repays_groups(spec: DeviceSpec, lines: Lines, k: int) -> bool:
     tuning, length = spec.tuned(SelectTuning), lines.length
     # The groups' keys take a sixteenth of the input, and the list of the chosen at most half that.
-    list_share = 2 * tuning.min_group * (int(lines.itype[1:]) // 8) // lines.dtype.itemsize
+    list_share = 2 * tuning.min_group * offset_size(lines.itype) // lines.dtype.itemsize
     return (
         len(lines.inner) == 1
         and length >= tuning.grouped_length
@@ -163,7 +165,7 @@ def _best_of_groups(
     data, dtype = scratch.take(total * itemsize), np.dtype(f"u{itemsize}")
     step, along = (1, lines.count) if is_column else (groups, 1)
 
-    block = legal_block(spec, tuning.threads)
+    block = power_of_two_block(spec, tuning.threads)
     kernel = Kernel("selection/groups.cu", "best_of_groups", (items,), block)
     inner = fast_divmod(lines.itype, largest(step, along))
     arguments = (lines.argument(), data, inner, int(is_column), total, bits - item_bits)

@@ -9,10 +9,10 @@ from cupyops._planning.common.plan import (
     Launch,
     Scratch,
     Struct,
-    block_size,
     ceil_div,
     launch,
-    power_of_two_below,
+    offset_size,
+    power_of_two_block,
     round_up,
 )
 from cupyops._planning.common.small import is_small
@@ -44,10 +44,6 @@ def _digits(lines: Lines, max_bits: int) -> tuple[int, int]:
     """The most passes that a select can take, and the fewest bits in a digit that allow them."""
     passes = ceil_div(8 * lines.dtype.itemsize, max_bits)
     return passes, ceil_div(8 * lines.dtype.itemsize, passes)
-
-
-def legal_block(spec: DeviceSpec, threads: int) -> int:
-    return power_of_two_below(block_size(spec, threads))
 
 
 def _min_blocks(spec: DeviceSpec, block: int, threads: int) -> int:
@@ -82,7 +78,7 @@ def _owners(spec: DeviceSpec, lines: Lines) -> tuple[bool, int, int]:
 def _whole_lines(spec: DeviceSpec, lines: Lines, goal: Goal) -> Launch:
     tuning = spec.tuned(SelectTuning)
     is_block, threads, items = _owners(spec, lines)
-    block = legal_block(spec, threads)
+    block = power_of_two_block(spec, threads)
     in_block = 1 if is_block else block // spec.warp_size
     _, bits = _digits(lines, tuning.block_bits if is_block else tuning.warp_bits)
     shared = in_block * _COUNTER_BYTES << bits
@@ -95,7 +91,7 @@ def _whole_lines(spec: DeviceSpec, lines: Lines, goal: Goal) -> Launch:
 
 def _split(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -> list[Launch]:
     tuning = spec.tuned(SelectTuning)
-    block = legal_block(spec, tuning.split_threads)
+    block = power_of_two_block(spec, tuning.split_threads)
     passes, bits = _digits(lines, tuning.block_bits)
     searches, slots = lines.count * goal.ranks, lines.slots
 
@@ -108,7 +104,7 @@ def _split(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -> list
     keeps = goal.keeps_candidates and passes > 2
     capacity = part_slots // (tuning.kept_share * goal.ranks) if keeps else 0
 
-    search_bytes = (int(lines.itype[1:]) // 8 << bits) + _STATE_BYTES
+    search_bytes = (offset_size(lines.itype) << bits) + _STATE_BYTES
     split = Struct(
         f"selection::Split<{lines.ctype}, {lines.itype}, {bits}, {search_bytes}, {_STATE_BYTES}>",
         (

@@ -9,11 +9,13 @@ from cupyops._planning.common.plan import (
     ceil_div,
     fast_divmod,
     launch,
+    offset_size,
+    power_of_two_block,
     round_up,
     shared_budget,
 )
 from cupyops._planning.selection.lines import Lines, Results
-from cupyops._planning.selection.radix import Goal, legal_block
+from cupyops._planning.selection.radix import Goal
 from cupyops._planning.selection.tuning import SelectTuning
 
 _FILE = "selection/sorting.cu"
@@ -21,7 +23,7 @@ _FILE = "selection/sorting.cu"
 
 def sort_lines(spec: DeviceSpec, lines: Lines, results: Results) -> list[Launch]:
     """Make the results a sorted copy of the lines."""
-    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    block = power_of_two_block(spec, spec.tuned(SelectTuning).threads)
     kernel = Kernel(_FILE, "copy_lines", (), block)
     arguments = (lines.argument(), results.argument(lines), fast_divmod(lines.itype, lines.length))
     copy = launch(spec, kernel, ceil_div(lines.count * lines.length, block), *arguments)
@@ -29,7 +31,7 @@ def sort_lines(spec: DeviceSpec, lines: Lines, results: Results) -> list[Launch]
 
 
 def sorted_quantiles(spec: DeviceSpec, lines: Lines, goal: Goal) -> Launch:
-    block = legal_block(spec, spec.tuned(SelectTuning).threads)
+    block = power_of_two_block(spec, spec.tuned(SelectTuning).threads)
     kernel = Kernel(_FILE, "sorted_quantiles", (), block)
     tasks = ceil_div(lines.count * goal.ranks, block)
     return launch(spec, kernel, tasks, lines.argument(), goal.argument)
@@ -40,7 +42,7 @@ def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) 
     if length <= 1:
         return []
     tuning = spec.tuned(SelectTuning)
-    block = legal_block(spec, tuning.threads)
+    block = power_of_two_block(spec, tuning.threads)
     if length > min(tuning.counted_length, block):
         return _bitonic(spec, lines, results, length, block)
     shared = block * _entry_bytes(lines)
@@ -51,7 +53,7 @@ def sort_results(spec: DeviceSpec, lines: Lines, results: Results, length: int) 
 
 def _entry_bytes(lines: Lines) -> int:
     """Of a value and its position."""
-    return 2 * max(lines.dtype.itemsize, int(lines.itype[1:]) // 8)
+    return 2 * max(lines.dtype.itemsize, offset_size(lines.itype))
 
 
 def _bitonic(

@@ -16,6 +16,7 @@ from cupyops._planning.common.plan import (
     ceil_div,
     launch,
     offset_calculator,
+    offset_size,
     source,
 )
 from cupyops._planning.common.scan import clamped
@@ -80,7 +81,7 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     spec, tuning, itype = problem.spec, problem.spec.tuned(StatisticsTuning), problem.offset_type()
     rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
     block = block_size(spec, tuning.median_threads)
-    warps, tally_bytes = block // spec.warp_size, _RADIX * int(itype[1:]) // 8 + 16
+    warps, tally_bytes = block // spec.warp_size, _RADIX * offset_size(itype) + 16
     data, row_loops, order, offsets, grouping, scratch = (
         _by_ids(problem, itype, block)
         if problem.kind == "ids"

@@ -16,6 +16,7 @@ from cupyops._planning.common.plan import (
     Struct,
     Value,
     offset_calculator,
+    offset_size,
     power_of_two_above,
     round_up,
 )
@@ -53,7 +54,7 @@ class _Reducers:
     """Makes reducers for data of one dtype, whose rows are numbered in `itype`."""
 
     def __init__(self, data: DType, itype: str) -> None:
-        self.data, self.itype, self.index = data, itype, np.dtype(f"i{int(itype[1:]) // 8}")
+        self.data, self.itype, self.index = data, itype, np.dtype(f"i{offset_size(itype)}")
         self.count = _fold("add", self.index, "One", knows_empty=True)
         self.first = _fold("minimum", self.index, "TheRow", knows_empty=True)
         self.last = _fold("maximum", self.index, "TheRow", knows_empty=True)

@@ -12,6 +12,7 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     launch,
+    offset_size,
     power_of_two_above,
     power_of_two_below,
     resident_blocks,
@@ -85,7 +86,7 @@ class _BlockTable(NamedTuple):
 
     @property
     def tag_bytes(self) -> int:
-        return int(self.fusion.itype[1:]) // 8
+        return offset_size(self.fusion.itype)
 
     @property
     def entry_bytes(self) -> int:
