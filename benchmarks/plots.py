@@ -1,6 +1,7 @@
 """Draws PNG plots and writes the Markdown table from saved results. It needs no GPU."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -54,8 +55,30 @@ def _binary(value: float, _: object) -> str:
     return f"{value:g}"
 
 
-def headline(saved: dict[str, Any]) -> Figure:
-    machine, rows = saved["machine"], report.headline(saved["rows"])
+def programs(saved: dict[str, Any]) -> Figure:
+    """The programs that have a target come first."""
+    gains = [(row, gain) for row in saved["rows"] if (gain := report.program_speedup(row))]
+    gains.sort(key=lambda each: (not each[0]["target"], -each[1]))
+    figure = Figure((8, 1.2 + 0.26 * len(gains)), layout="constrained")
+    axes = figure.subplots()
+    for is_other, label, shade in ((False, "tuned on", 1.0), (True, "not tuned on", 0.45)):
+        if chosen := [(row["name"], x) for row, x in gains if is_other == (not row["target"])]:
+            names, ratios = zip(*chosen, strict=True)
+            style = {"color": _STYLES[OURS]["color"], "alpha": shade, "label": label}
+            bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, **style)
+            axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=3)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter(FuncFormatter(_binary))
+    axes.set(xlabel="speed under install(), as a multiple of CuPy's")
+    axes.margins(x=0.08)
+    axes.invert_yaxis()
+    axes.legend(loc="lower right", frameon=False)
+    figure.suptitle(f"Unchanged CuPy programs on an {saved['machine']['gpu']}")
+    _tidy(axes)
+    return figure
+
+
+def kernels(group: str, rows: Sequence[report.Row], machine: dict[str, Any]) -> Figure:
     figure = Figure((9, 1.5 + 0.17 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
     for library in _ran(rows):
@@ -72,7 +95,7 @@ def headline(saved: dict[str, Any]) -> Figure:
         if (mean := report.mean_speedup(rows, peers))
     ]
     subtitle = f"\nGeometric mean speed: {', '.join(means)}" if means else ""
-    figure.suptitle(f"cupyops on an {machine['gpu']}{subtitle}")
+    figure.suptitle(f"{group} on an {machine['gpu']}{subtitle}")
     _tidy(axes)
     _legend(figure)
     return figure
@@ -106,17 +129,22 @@ def sweep(name: str, series: Sequence[dict[str, Any]], machine: dict[str, Any]) 
 
 
 def draw_all(folder: Path) -> bool:
-    table, sweeps = folder / "table.json", folder / "sweeps.json"
-    if not table.exists() and not sweeps.exists():
-        raise SystemExit(f"{folder} holds neither {table.name} nor {sweeps.name}")
-    if table.exists():
-        saved = json.loads(table.read_text(encoding="utf-8"))
+    paths = [folder / f"{name}.json" for name in ("programs", "table", "sweeps")]
+    found = {path.stem: json.loads(path.read_text("utf-8")) for path in paths if path.exists()}
+    if not found:
+        raise SystemExit(f"{folder} holds none of {', '.join(path.name for path in paths)}")
+
+    def save(figure: Figure, name: str) -> None:
+        figure.savefig(folder / (re.sub(r"\W+", "_", name.lower()) + ".png"), dpi=_DPI)
+
+    if saved := found.get("programs"):
+        save(programs(saved), "programs")
+    if saved := found.get("table"):
         (folder / "table.md").write_text(report.markdown(saved), encoding="utf-8")
-        headline(saved).savefig(folder / "headline.png", dpi=_DPI)
-    if sweeps.exists():
-        saved = json.loads(sweeps.read_text(encoding="utf-8"))
+        for group, rows in report.groups(saved["rows"]).items():
+            save(kernels(group, rows, saved["machine"]), group)
+    if saved := found.get("sweeps"):
         for name in dict.fromkeys(each["sweep"] for each in saved["series"]):
             series = [each for each in saved["series"] if each["sweep"] == name]
-            path = folder / f"{name.replace(' ', '_')}.png"
-            sweep(name, series, saved["machine"]).savefig(path, dpi=_DPI)
+            save(sweep(name, series, saved["machine"]), name)
     return True

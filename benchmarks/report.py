@@ -177,12 +177,12 @@ def _figure(value: float | None) -> str:
     return "" if value is None else f"{value:,.{int(value < 100)}f}"
 
 
-def _program_speedup(row: Row) -> float | None:
+def program_speedup(row: Row) -> float | None:
     return None if row["failure"] else row["ms"][CUPY] / row["ms"][INSTALLED]
 
 
 def program_cells(row: Row) -> list[str]:
-    sides, ratio = (CUPY, INSTALLED), _program_speedup(row)
+    sides, ratio = (CUPY, INSTALLED), program_speedup(row)
     return [
         row["name"],
         *[_figure(row.get("ms", {}).get(side)) for side in sides],
@@ -199,14 +199,14 @@ def programs_markdown(saved: dict[str, Any]) -> str:
         head += [f"cold, {CUPY}", f"cold, {INSTALLED}"]
         legend += " Cold is a process's first run, with an empty kernel cache."
     notes, aimed = [], headline(rows)
-    if right := [(ratio, row["target"]) for row in aimed if (ratio := _program_speedup(row))]:
+    if right := [(ratio, row["target"]) for row in aimed if (ratio := program_speedup(row))]:
         mean, aim = map(statistics.geometric_mean, zip(*right, strict=True))
         met = sum(ratio >= target for ratio, target in right)
         notes.append(
             f"Geometric mean against CuPy: {mean:.2f}x over {len(right)} of {len(aimed)} programs; "
             f"that of their targets is {aim:.2f}x. At the H100 target: {met}."
         )
-    if others := list(filter(None, (_program_speedup(row) for row in rows if not row["target"]))):
+    if others := list(filter(None, (program_speedup(row) for row in rows if not row["target"]))):
         mean = statistics.geometric_mean(others)
         notes.append(f"That of the {len(others)} programs without a target is {mean:.2f}x.")
     parts = [legend, _table(head, map(program_cells, rows))]

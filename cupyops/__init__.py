@@ -1,4 +1,4 @@
-"""Fast, exact indexing, scatter and softmax kernels for CuPy."""
+"""Fast, exact indexing, scatter, selection and softmax kernels for CuPy."""
 
 from cupyops import _pickles
 from cupyops import ndimage as ndimage

@@ -160,9 +160,11 @@ def test_plots_and_markdown_come_from_saved_results(tmp_path):
     saved = {"machine": MACHINE, "libraries": ["cupyops", "cupy"], "rows": rows, "series": series}
     for name in ("table.json", "sweeps.json"):
         (tmp_path / name).write_text(json.dumps(saved))
+    timed = [{"name": "a", "target": 2, "ms": {"cupy": 3, "install()": 1}, "failure": None}]
+    (tmp_path / "programs.json").write_text(json.dumps({"machine": MACHINE, "rows": timed}))
     plots.draw_all(tmp_path)
     assert "| job | 125 | 500 | 100 | 80% | 4.00x | 4.00x |" in (tmp_path / "table.md").read_text()
-    for name in ("headline.png", "job_by_width.png"):
+    for name in ("programs.png", "jobs.png", "job_by_width.png"):
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
 
 
