@@ -61,7 +61,7 @@ def programs(saved: dict[str, Any]) -> Figure:
     gains.sort(key=lambda each: (not each[0]["target"], -each[1]))
     figure = Figure((8, 1.2 + 0.26 * len(gains)), layout="constrained")
     axes = figure.subplots()
-    for is_other, label, shade in ((False, "tuned on", 1.0), (True, "not tuned on", 0.45)):
+    for is_other, label, shade in ((False, "with a target", 1.0), (True, "others", 0.45)):
         if chosen := [(row["name"], x) for row, x in gains if is_other == (not row["target"])]:
             names, ratios = zip(*chosen, strict=True)
             style = {"color": _STYLES[OURS]["color"], "alpha": shade, "label": label}
