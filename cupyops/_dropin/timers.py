@@ -6,8 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cupy import ndarray
-from cupy.cuda import Device, Event, get_current_stream, get_elapsed_time, nvtx
-from cupy.cuda.runtime import CUDARuntimeError, getDevice
+from cupy.cuda import Device, Event, get_current_stream, get_elapsed_time, nvtx, runtime
 
 from cupyops._dropin.calls import Tally, lock
 from cupyops._runtime.capture import is_capturing
@@ -31,7 +30,7 @@ class StreamTimer:
 
     def __init__(self, array: Any, label: str, tallies: list[Tally]) -> None:
         has_device = isinstance(array, ndarray) and array.data.device_id >= 0
-        self._device: int = array.data.device_id if has_device else getDevice()
+        self._device: int = array.data.device_id if has_device else runtime.getDevice()
         self._stream, self._tallies = get_current_stream(self._device), tallies
         self.is_captured = is_capturing(self._stream.ptr)
         if not self.is_captured:
@@ -55,7 +54,7 @@ class StreamTimer:
 
     def _recorded_event(self) -> Any:
         """None after a fault on the device, which is for the program's own calls to report."""
-        with suppress(CUDARuntimeError), Device(self._device):
+        with suppress(runtime.CUDARuntimeError), Device(self._device):
             with lock:
                 event = _idle[self._device].pop() if _idle[self._device] else Event()
             return self._stream.record(event)
@@ -67,7 +66,7 @@ def read_intervals(keep: int = 0) -> None:
     with lock:
         while len(_unread) > keep:
             device, start, end, tallies = _unread.popleft()
-            with suppress(CUDARuntimeError):
+            with suppress(runtime.CUDARuntimeError):
                 end.synchronize()
                 seconds = get_elapsed_time(start, end) / 1000
                 for tally in tallies:
