@@ -97,12 +97,18 @@ def power_of_two_below(n: int) -> int:
     return 1 << max(n, 1).bit_length() - 1
 
 
-def block_size(spec: DeviceSpec, threads: int) -> int:
+@dataclass(frozen=True)
+class BlockTuning:
+    threads: int = 256  # for every kernel that no other block size makes faster
+
+
+def block_size(spec: DeviceSpec, threads: int | None = None) -> int:
     """The legal block nearest to `threads`: whole warps, within the device's limit."""
+    threads = spec.tuned(BlockTuning).threads if threads is None else threads
     return min(ceil_div(threads, spec.warp_size), spec.max_warps_per_block) * spec.warp_size
 
 
-def power_of_two_block(spec: DeviceSpec, threads: int) -> int:
+def power_of_two_block(spec: DeviceSpec, threads: int | None = None) -> int:
     return power_of_two_below(block_size(spec, threads))
 
 
