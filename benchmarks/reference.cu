@@ -13,7 +13,7 @@ using u16 = unsigned short;
        i += i64(gridDim.x) * blockDim.x)
 
 enum Type : i64 { F16, BF16, F32, F64, I32, I64, BOOL };
-enum Distribution : i64 { UNIFORM, ZIPF, EQUAL, PERMUTATION };
+enum Distribution : i64 { UNIFORM, ZIPF, ADJACENT, EQUAL, PERMUTATION };
 
 constexpr u64 SIGN = 1ull << 63;
 constexpr u64 INFINITE = 0x7ffull << 52;
@@ -94,7 +94,9 @@ KERNEL fill_indices(Array out, i64 seed, Distribution distribution, i64 size, i6
   FOR_EACH(i, out.size) {
     const double u = uniform(seed, i);
     if (distribution == UNIFORM) out.set(i, mix(seed, i) % size);
-    if (distribution == ZIPF) out.set(i, shuffle((i64(pow(size + 1.0, u)) - 1) % size, size, seed));
+    const i64 rank = (i64(pow(size + 1.0, u)) - 1) % size;
+    if (distribution == ZIPF) out.set(i, shuffle(rank, size, seed));
+    if (distribution == ADJACENT) out.set(i, rank);
     if (distribution == EQUAL) out.set(i, size / 2);
     if (distribution == PERMUTATION) {
       out.set(i, shuffle(i / inner % size, size, i / inner / size * inner + i % inner));

@@ -12,7 +12,7 @@ from .workload import DTYPES
 
 # In the order of the enums in reference.cu.
 TYPES = [*DTYPES.values(), np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.bool_)]
-DISTRIBUTIONS = ["uniform", "zipf", "equal", "perm"]
+DISTRIBUTIONS = ["uniform", "zipf", "adjacent", "equal", "perm"]
 
 _GRID, _BLOCK = 4096, 256
 

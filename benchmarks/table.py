@@ -17,7 +17,7 @@ SKEWED = (
     "scatter_add f32 (10000,) n=16777216",
     "scatter_add f32 (256,) n=16777216",
 )
-DISTRIBUTIONS = ("uniform", "sorted", "zipf", "equal")
+DISTRIBUTIONS = ("uniform", "sorted", "zipf", "adjacent", "equal")
 
 # Scatters through a `plan_scatter` plan that was made beforehand.
 PLANNED = (

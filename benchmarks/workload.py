@@ -20,7 +20,7 @@ FLAGS = ("deterministic", "planned", "misaligned", "int32")
 DTYPE = rf"(?P<dtype>{'|'.join(DTYPES | INTEGERS)})"
 ARRAY = rf"{DTYPE} \((?P<shape>\d+(?:, \d+)*),?\)"
 AXIS = r"axis=(?P<axis>-?\d+)"
-INDICES = r"n=(?P<n>\d+) (?P<distribution>uniform|sorted|zipf|equal)"
+INDICES = r"n=(?P<n>\d+) (?P<distribution>uniform|sorted|zipf|adjacent|equal)"
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def distinct(n: int, size: int, distribution: str) -> float:
     """How many of `size` places `n` indices are expected to reach."""
     if distribution == "equal" or size == 1:
         return 1
-    if distribution != "zipf":
+    if distribution not in ("zipf", "adjacent"):
         return -size * math.expm1(n * math.log1p(-1 / size))
     # Ranks in bands so narrow that those of one band are equally likely.
     edges = np.unique(np.geomspace(1, size + 1, 4096).round())
