@@ -9,10 +9,14 @@ import cupyops
 from cupyops._planning.indexing.move import MoveTuning
 from cupyops._planning.indexing.put import PutTuning
 from cupyops._planning.scatter.bincount import BincountTuning
+from cupyops._planning.scatter.binned import BinnedTuning
 from cupyops._planning.scatter.problem import ScatterTuning
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out, random_bits
 from tests.support.guards import Guarded, kernel_names, scratch_limit
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn
+
+BINNED = ScatterTuning(method="binned")
+SMALL_BINS = BinnedTuning(fill_hot_bytes=128, bins=16, fill_threads=64)
 
 
 @pytest.fixture
@@ -72,8 +76,7 @@ def test_unaligned_rows_leave_their_neighbours_alone(kernels, rng, method, width
 def test_bins_overflow_into_the_target(kernels, rng, reached, layout):
     a = laid_out(np.zeros(9000, np.float32), layout)
     indices, values = rng.integers(0, reached, 40_000), rng.integers(-9, 9, 40_000).astype(a.dtype)
-    tuning = ScatterTuning(method="binned", fill_hot_bytes=128, bins=16, fill_threads=64)
-    with kernels.changed(tunings=(tuning,), multiprocessors=2):
+    with kernels.changed(tunings=(BINNED, SMALL_BINS), multiprocessors=2):
         target = kernels.put(a)
         assert "fill_bins" in kernels_of(cupyops.scatter_add, target, indices, values)
         cupyops.scatter_add(target, indices, values)
@@ -85,8 +88,7 @@ def test_bins_overflow_into_the_target(kernels, rng, reached, layout):
 def test_some_blocks_bypass_the_bins(kernels, rng, step):
     indices = rng.integers(0, 9000, 40_000)
     indices[:512] = np.sort(indices[:512])[::step]  # the first block's first tile, and no other's
-    tuning = ScatterTuning(method="binned", fill_hot_bytes=128, bins=16, fill_threads=64)
-    with kernels.changed(tunings=(tuning,), multiprocessors=2):
+    with kernels.changed(tunings=(BINNED, SMALL_BINS), multiprocessors=2):
         check_scatter(kernels, "add", (9000,), indices, np.float32)
 
 
@@ -119,17 +121,17 @@ def test_a_private_copy_that_blocks_divide(kernels, rng, size, parts, op):
 
 
 def test_bins_that_blocks_divide(kernels, rng):
-    tuning = ScatterTuning(method="binned", max_bins=4, fill_hot_bytes=128, fill_threads=64)
+    tuning = BinnedTuning(max_bins=4, fill_hot_bytes=128, fill_threads=64)
     indices = rng.integers(0, 30_001, 40_000)
-    with kernels.changed(tunings=(tuning,), multiprocessors=2, **SMALL_SHARED):
+    with kernels.changed(tunings=(BINNED, tuning), multiprocessors=2, **SMALL_SHARED):
         target = kernels.put(np.zeros(30_001, np.float32))
         assert re.search(r"sum_bins<.*, 4>$", kernels_of(cupyops.scatter_add, target, indices, 1))
         check_scatter(kernels, "add", (30_001,), indices, np.float32)
 
 
 def binning(kernels):
-    tuning = ScatterTuning(fill_hot_bytes=128, bins=16, fill_threads=64)
-    return kernels.changed(tunings=(tuning, PutTuning(binned_updates=(1, 1))), multiprocessors=2)
+    tunings = (SMALL_BINS, PutTuning(binned_updates=(1, 1)))
+    return kernels.changed(tunings=tunings, multiprocessors=2)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Plans the two kernels of binned.cu."""
 
 import math
+from dataclasses import dataclass
 
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.symbolic import lifted
@@ -30,6 +31,23 @@ _SECTOR_ENTRIES = 16  # entries whose cells fill a memory sector
 _DEVIATIONS = 3  # of spare capacity above a bin's mean load, which uniform indices seldom pass
 
 
+@dataclass(frozen=True)
+class BinnedTuning:
+    """Chosen on an H100 80GB HBM3. Counts of blocks are for each multiprocessor."""
+
+    bin_parts: int = 4  # blocks that may divide a bin's cells
+    bins: int = 64  # to aim for ...
+    max_bins: int = 1024  # ... and beyond which a tile brings too little for each
+    fill_threads: int = 512
+    fill_blocks: int = 2
+    fill_bytes: int = 32  # of values in flight in a thread
+    fill_hot_bytes: int = 2**14
+    fill_lanes: int = 16  # the most that write out one bin
+    bin_threads: int = 512  # in `sum_bins`
+    bin_blocks: int = 3
+    bin_items: int = 2
+
+
 @lifted
 def _with_slack(updates: int, width: int, span: int) -> int:
     """Room for a bin's part of so many updates."""
@@ -44,7 +62,7 @@ def plan_binned(
 
     `nest` gives offsets in `target`. The first `reserved` bytes of scratch are left to the caller.
     """
-    spec, tuning, acc_dtype = problem.spec, problem.tuning, problem.acc_dtype
+    spec, tuning, acc_dtype = problem.spec, problem.spec.tuned(BinnedTuning), problem.acc_dtype
     span, count = nest.span + 1, nest.positions
     if not forced and (nest.row or not nest.is_scattered):
         return None

@@ -58,18 +58,6 @@ class ScatterTuning:
     hot_key_entries: int = 1024
     hot_key_blocks: int = 4
 
-    bin_parts: int = 4  # blocks that may divide a bin's cells
-    bins: int = 64  # to aim for ...
-    max_bins: int = 1024  # ... and beyond which a tile brings too little for each
-    fill_threads: int = 512
-    fill_blocks: int = 2
-    fill_bytes: int = 32  # of values in flight in a thread
-    fill_hot_bytes: int = 2**14
-    fill_lanes: int = 16  # the most that write out one bin
-    bin_threads: int = 512  # in `sum_bins`
-    bin_blocks: int = 3
-    bin_items: int = 2
-
     privatized_threads: int = 512
     privatized_blocks: int = 2
     privatized_bytes: int = 2**15  # a small target is copied until it fills this much
