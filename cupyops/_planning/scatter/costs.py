@@ -22,15 +22,20 @@ _PS, _NS = 1e-6, 1e-3  # in microseconds
 _SORTED_BYTES = 16  # a key and a position, before and after a pass
 _SIGNIFICANT_BITS = 4  # of a rounded size, which is then within 7%
 _REMEMBERED = 1000  # choices, for each program
+_LINE_BYTES = 128
+_SECTOR_BYTES = _LINE_BYTES // 4
+_L2_FRACTION = 0.37  # that holds a target's lines
+_HOT_FRACTION = 0.1  # of the updates, that skewed indices send to one address
+_CONTENDED = 200 * _PS  # each update: a tenth of what Zipf indices cost a narrow integer
 
 
 @dataclass(frozen=True)
 class CostTuning:
-    """Fitted to timings of random shapes on an H100 80GB HBM3. Picoseconds, unless named."""
+    """Fitted by `python -m benchmarks costs` on an H100 80GB HBM3. Picoseconds, unless named.
 
-    sector_bytes: int = 32
-    line_bytes: int = 128
-    l2_fraction: float = 0.37  # that holds a target's lines
+    The fit passes arrays as fields, so an estimate may only do arithmetic on them.
+    """
+
     byte: float = 0.35  # streamed from or to memory
     launch_us: float = 5.1
 
@@ -43,8 +48,6 @@ class CostTuning:
     miss: float = 34.0  # a row that has to come from memory
     serial_ns: float = 2.2  # each sector's atomic on a contended line
     retry_ns: float = 220.0  # each atomic on a contended address, if it has to retry
-    contended: float = 200.0  # each update: a tenth of what Zipf indices cost a narrow integer
-    hot_fraction: float = 0.1  # of the updates, that skewed indices send to one address
 
     privatized_us: float = 12.0
     privatized_element: float = 260.0  # on one multiprocessor ...
@@ -91,7 +94,7 @@ class Sizes(NamedTuple):
 
 
 # The functions below settle all else about a method as it is planned, and return one of these.
-Estimate: TypeAlias = Callable[[Sizes], float]
+Estimate: TypeAlias = Callable[[Sizes, CostTuning], float]
 
 
 @lifted
@@ -101,12 +104,12 @@ def _rounded(size: int) -> int:
     return (size + (1 << dropped - 1)) >> dropped << dropped
 
 
-def cheapest(estimates: Sequence[Estimate], sizes: Sizes) -> int:
+def cheapest(spec: DeviceSpec, estimates: Sequence[Estimate], sizes: Sizes) -> int:
     """The position of the lowest estimate. For symbolic sizes it is the only guard."""
 
     @lru_cache(_REMEMBERED)
     def choose(*numbers: int) -> int:
-        times = [estimate(Sizes(*numbers)) for estimate in estimates]
+        times = [estimate(Sizes(*numbers), spec.tuned(CostTuning)) for estimate in estimates]
         return times.index(min(times))
 
     return int(lifted(choose)(*sizes))
@@ -114,7 +117,8 @@ def cheapest(estimates: Sequence[Estimate], sizes: Sizes) -> int:
 
 def _overlapped(*times: float) -> float:
     """The time of costs that overlap, but not perfectly."""
-    return math.hypot(*times)
+    total: float = sum(each**2 for each in times) ** 0.5
+    return total
 
 
 def _stream(sizes: Sizes, tuning: CostTuning) -> float:
@@ -124,30 +128,30 @@ def _stream(sizes: Sizes, tuning: CostTuning) -> float:
 
 def _miss_rate(spec: DeviceSpec, nbytes: int) -> float:
     """The fraction of reads that miss the L2, among so many bytes."""
-    return max(0.0, 1 - spec.tuned(CostTuning).l2_fraction * spec.l2_bytes / nbytes)
+    return max(0.0, 1 - _L2_FRACTION * spec.l2_bytes / nbytes)
 
 
 def _contention(problem: Problem, to: Destination) -> float:
     """For each collision, what retrying atomics risk: skew has more hot keys than a block keeps."""
-    return problem.contends(to.layout.dtype) * problem.spec.tuned(CostTuning).contended * _PS
+    return problem.contends(to.layout.dtype) * _CONTENDED
 
 
 def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
-    spec, scatter, tuning = problem.spec, problem.tuning, problem.spec.tuned(CostTuning)
+    spec, scatter = problem.spec, problem.tuning
     itemsize, risk = to.layout.dtype.itemsize, _contention(problem, to)
     pack, unaligned = problem.atomic_packing(to)
     pack, step = int(pack), abs(to.nest.loops[-1].steps[ARRAY])
-    gap = int(smallest(step * itemsize, tuning.sector_bytes)) / tuning.sector_bytes
+    gap = int(smallest(step * itemsize, _SECTOR_BYTES)) / _SECTOR_BYTES
     retries, is_buffer = problem.retries(to.layout), to.pointer.operand != ARRAY
     waits_for_retries = not problem.is_idempotent and (retries or to.has_unpaired_end)
     # On a small problem, any other kernel must save enough to repay its compile.
-    launch_us = 0 if to.nest.general and not hot_key else tuning.launch_us
+    is_specialised = hot_key or not to.nest.general
     retried_bytes = problem.shared_retries(problem.acc_dtype) * problem.acc_dtype.itemsize
 
-    def serialised(sizes: Sizes, packs: int, sectors: float) -> float:
+    def serialised(sizes: Sizes, tuning: CostTuning, packs: int, sectors: float) -> float:
         """The atomics on the hottest cache line. `packs` and `sectors` are a row's."""
         serial = sizes.updates / sizes.rows
-        hot = max(serial, tuning.hot_fraction * sizes.collisions)
+        hot = max(serial, _HOT_FRACTION * sizes.collisions)
         if hot_key:
             resident = spec.multiprocessors * scatter.hot_key_blocks
             blocks = min(resident, sizes.updates * packs / scatter.hot_key_threads)
@@ -158,13 +162,13 @@ def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
             serial = hot
         if waits_for_retries:
             return (hot if retries else serial) * tuning.retry_ns * _NS
-        rows_per_line = min(sizes.rows, tuning.line_bytes / (sizes.width * itemsize))
-        per_line = min(sectors, tuning.line_bytes / tuning.sector_bytes)
+        rows_per_line = min(sizes.rows, _LINE_BYTES / (sizes.width * itemsize))
+        per_line = min(sectors, _LINE_BYTES / _SECTOR_BYTES)
         return (
             serial * (max(1.0, rows_per_line) if hot_key else 1) * per_line * tuning.serial_ns * _NS
         )
 
-    def estimate(sizes: Sizes) -> float:
+    def estimate(sizes: Sizes, tuning: CostTuning) -> float:
         count, width = sizes.updates, sizes.width
 
         # One row, as the atomics see it.
@@ -183,29 +187,36 @@ def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
         requests = count * sectors * sent * tuning.sector
         missed = _miss_rate(spec, cells * itemsize) * count
         fetched = max(missed, sizes.touched_rows * (pieces < width))
-        memory = fetched * (pieces * tuning.miss + 2 * sectors * tuning.sector_bytes * tuning.byte)
+        memory = fetched * (pieces * tuning.miss + 2 * sectors * _SECTOR_BYTES * tuning.byte)
 
         busy = (issue * _PS, requests * _PS, _stream(sizes, tuning) + memory * _PS)
-        fixed = launch_us + hot_key * tuning.hot_key_us + risk * sizes.collisions
-        return fixed + _overlapped(*busy, serialised(sizes, packs, sectors))
+        fixed = (
+            is_specialised * tuning.launch_us
+            + hot_key * tuning.hot_key_us
+            + risk * sizes.collisions
+        )
+        return fixed + _overlapped(*busy, serialised(sizes, tuning, packs, sectors))
 
     return estimate
 
 
-def buffered(problem: Problem, inner: Estimate) -> Estimate:
+def buffered(inner: Estimate) -> Estimate:
     """A method that updates an accumulation buffer."""
-    tuning = problem.spec.tuned(CostTuning)
-    each = 2 * tuning.partial_cell * _PS
-    return lambda sizes: inner(sizes) + tuning.launch_us + sizes.rows * sizes.width * each
+
+    def estimate(sizes: Sizes, tuning: CostTuning) -> float:
+        cells = sizes.rows * sizes.width
+        return inner(sizes, tuning) + tuning.launch_us + 2 * cells * tuning.partial_cell * _PS
+
+    return estimate
 
 
 def privatized(problem: Problem, parts: int) -> Estimate:
     """With each copy of the target divided among `parts` blocks."""
-    spec, tuning = problem.spec, problem.spec.tuned(CostTuning)
-    each = tuning.privatized_element + tuning.privatized_byte * problem.acc_dtype.itemsize
+    spec, itemsize = problem.spec, problem.acc_dtype.itemsize
 
-    def estimate(sizes: Sizes) -> float:
+    def estimate(sizes: Sizes, tuning: CostTuning) -> float:
         copies = max(sizes.copies, 1)
+        each = tuning.privatized_element + tuning.privatized_byte * itemsize
         summing = sizes.updates * sizes.width * each / min(copies, spec.multiprocessors / parts)
         merging = copies * sizes.rows * sizes.width * tuning.partial_cell
         busy = _overlapped(summing * _PS, _stream(sizes, tuning))
@@ -215,10 +226,10 @@ def privatized(problem: Problem, parts: int) -> Estimate:
 
 
 def binned(problem: Problem, to: Destination) -> Estimate:
-    tuning, risk = problem.spec.tuned(CostTuning), _contention(problem, to)
-    each = tuning.binned_update + tuning.binned_byte * problem.acc_dtype.itemsize
+    risk, itemsize = _contention(problem, to), problem.acc_dtype.itemsize
 
-    def estimate(sizes: Sizes) -> float:
+    def estimate(sizes: Sizes, tuning: CostTuning) -> float:
+        each = tuning.binned_update + tuning.binned_byte * itemsize
         work = sizes.width * (sizes.updates * each + sizes.rows * tuning.binned_cell)
         return tuning.binned_us + _stream(sizes, tuning) + work * _PS + risk * sizes.collisions
 
@@ -226,14 +237,14 @@ def binned(problem: Problem, to: Destination) -> Estimate:
 
 
 def sorted_runs(problem: Problem) -> Estimate:
-    spec, tuning = problem.spec, problem.spec.tuned(CostTuning)
+    spec, itemsize = problem.spec, problem.target.dtype.itemsize
     passes, steps = int(sort_passes(spec, problem.target_rows)), problem.target_rows.row.steps
-    cell = 2 * problem.target.dtype.itemsize * tuning.byte
-    cell += tuning.strided_cell * (abs(steps[ARRAY]) > 1)
-    element = tuning.runs_element + tuning.strided_value * (abs(steps[DENSE]) > 1)
+    strided_cells, strided_values = abs(steps[ARRAY]) > 1, abs(steps[DENSE]) > 1
 
-    def estimate(sizes: Sizes) -> float:
+    def estimate(sizes: Sizes, tuning: CostTuning) -> float:
         count, width = sizes.updates, sizes.width
+        cell = 2 * itemsize * tuning.byte + strided_cells * tuning.strided_cell
+        element = tuning.runs_element + strided_values * tuning.strided_value
         each = tuning.sort_update + tuning.sort_miss * _miss_rate(spec, count * _SORTED_BYTES)
         sorting = passes * (tuning.sort_us + count * each * _PS)
         memory = _stream(sizes, tuning) + sizes.touched_rows * width * cell * _PS

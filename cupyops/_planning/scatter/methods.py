@@ -170,24 +170,24 @@ def _accumulation_buffer(problem: Problem) -> Destination:
     return Destination(target_rows.in_cells(), layout, Pointer(SCRATCH, origin), writer)
 
 
-class _Candidate(NamedTuple):
+class Candidate(NamedTuple):
     method: Method
     cost: costs.Estimate
     plan: Callable[[], LaunchPlan | None]  # may yet find that it cannot serve
 
 
-def _by_atomics(problem: Problem, to: Destination, hot_key: bool) -> _Candidate:
+def _by_atomics(problem: Problem, to: Destination, hot_key: bool) -> Candidate:
     cost = costs.atomics(problem, to, hot_key)
     method = Method.HOT_KEY if hot_key else Method.ATOMIC
-    return _Candidate(method, cost, lambda: LaunchPlan([_atomics(problem, to, hot_key)]))
+    return Candidate(method, cost, lambda: LaunchPlan([_atomics(problem, to, hot_key)]))
 
 
-def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0) -> _Candidate:
+def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0) -> Candidate:
     plan = partial(plan_binned, problem, to.nest, to.struct(), forced, reserved)
-    return _Candidate(Method.BINNED, costs.binned(problem, to), plan)
+    return Candidate(Method.BINNED, costs.binned(problem, to), plan)
 
 
-def _buffered(problem: Problem, method: Method, inner: _Candidate) -> _Candidate:
+def _buffered(problem: Problem, method: Method, inner: Candidate) -> Candidate:
     """Fill the accumulation buffer, run `inner` on it, and merge it into the target."""
 
     def plan() -> LaunchPlan | None:
@@ -202,12 +202,12 @@ def _buffered(problem: Problem, method: Method, inner: _Candidate) -> _Candidate
         launches = [fill, *middle.launches, _merge(problem, problem.acc_dtype, 1)]
         return LaunchPlan(launches, max(middle.scratch, cells * problem.acc_dtype.itemsize))
 
-    return _Candidate(method, costs.buffered(problem, inner.cost), plan)
+    return Candidate(method, costs.buffered(inner.cost), plan)
 
 
 def _unordered(
     problem: Problem, copies: _Copies | None, direct: bool, forced: Method | None, extra_budget: int
-) -> Iterator[_Candidate]:
+) -> Iterator[Candidate]:
     """The methods that combine in any order. `direct` allows atomics on the target itself."""
     if direct:
         to = problem.direct
@@ -218,7 +218,7 @@ def _unordered(
         return
     if copies and (copies.rows or forced is Method.PRIVATIZED):
         cost = costs.privatized(problem, copies.parts)
-        yield _Candidate(Method.PRIVATIZED, cost, partial(_privatized, problem, *copies))
+        yield Candidate(Method.PRIVATIZED, cost, partial(_privatized, problem, *copies))
     budget = SCRATCH_PER_UPDATE * problem.target_rows.updates.positions + extra_budget
     nbytes = problem.target_rows.cells * problem.acc_dtype.itemsize
     helps = not direct or (
@@ -243,27 +243,38 @@ def _is_one_short_launch(problem: Problem) -> bool:
     return few and is_small(spec, problem.nest.positions)
 
 
-def _cheapest(
-    problem: Problem,
-    direct: bool,
-    forced: Method | None,
-    extra_budget: int = 0,
-    sort: Callable[[], LaunchPlan] | None = None,
-) -> LaunchPlan:
-    if direct and forced is None and _is_one_short_launch(problem):
-        return LaunchPlan([_atomics(problem, problem.direct, hot_key=False)])
-    copies = _Copies.of(problem)
-    sizes = costs.Sizes.of(problem, copies.rows if copies else 0)
-    candidates = [
-        *([_Candidate(Method.SORTED, costs.sorted_runs(problem), sort)] if sort else []),
-        *_unordered(problem, copies, direct, forced, extra_budget),
-    ]
-    while True:  # sorting always serves, and so do direct atomics
-        choices = [each for each in candidates if each.method is forced] or candidates
-        best = choices[costs.cheapest([each.cost for each in choices], sizes)]
-        if plan := best.plan():
-            return plan
-        candidates = [each for each in candidates if each is not best]
+class Choice(NamedTuple):
+    """The methods that a scatter may take."""
+
+    problem: Problem
+    direct: bool  # whether atomics may update the target itself
+    forced: Method | None
+    extra_budget: int = 0  # bytes of scratch
+    sort: Callable[[], LaunchPlan] | None = None
+
+    def candidates(self) -> tuple[list[Candidate], costs.Sizes]:
+        """With the sizes that their estimates take."""
+        problem, direct, forced, extra_budget, sort = self
+        copies = _Copies.of(problem)
+        candidates = [
+            *([Candidate(Method.SORTED, costs.sorted_runs(problem), sort)] if sort else []),
+            *_unordered(problem, copies, direct, forced, extra_budget),
+        ]
+        return candidates, costs.Sizes.of(problem, copies.rows if copies else 0)
+
+    def cheapest(self) -> LaunchPlan:
+        problem, forced = self.problem, self.forced
+        if forced is Method.SORTED and self.sort:
+            return self.sort()
+        if self.direct and forced is None and _is_one_short_launch(problem):
+            return LaunchPlan([_atomics(problem, problem.direct, hot_key=False)])
+        candidates, sizes = self.candidates()
+        while True:  # sorting always serves, and so do direct atomics
+            choices = [each for each in candidates if each.method is forced] or candidates
+            best = choices[costs.cheapest(problem.spec, [each.cost for each in choices], sizes)]
+            if plan := best.plan():
+                return plan
+            candidates = [each for each in candidates if each is not best]
 
 
 class Request(NamedTuple):
@@ -276,17 +287,14 @@ class Request(NamedTuple):
     no_scratch: bool = False  # scratch could not be had: use none if any method can do without
 
 
-def plan_reduction(
+def methods_for(
     spec: DeviceSpec,
     selection: Selection,
     request: Request,
     target: Layout,
     values: Layout,
     *indices: Layout,
-) -> LaunchPlan:
-    """`op.at(target, key, values)`. Operands: target, values, the indices."""
-    if 0 in selection.shape or not target.size:
-        return LaunchPlan()
+) -> Choice:
     op, mode, deterministic, accumulate, no_scratch = request
     nest = LoopNest.of(spec, selection, target, values, indices)
     acc_dtype = accumulate or accumulator(target.dtype)
@@ -301,10 +309,19 @@ def plan_reduction(
         plan_sorted, spec, op, acc_dtype, mode, problem.target_rows, target, values, extra_budget
     )
     if deterministic and order_matters:
-        return sort()
-    return _cheapest(problem, direct, forced, extra_budget, sort)
+        forced = Method.SORTED
+    return Choice(problem, direct, forced, extra_budget, sort)
+
+
+def plan_reduction(
+    spec: DeviceSpec, selection: Selection, request: Request, target: Layout, *inputs: Layout
+) -> LaunchPlan:
+    """`op.at(target, key, values)`. Operands: target, values, the indices."""
+    if 0 in selection.shape or not target.size:
+        return LaunchPlan()
+    return methods_for(spec, selection, request, target, *inputs).cheapest()
 
 
 def plan_unsorted(problem: Problem, no_scratch: bool) -> LaunchPlan:
     """For a target that takes atomics, by any method that needs no array of indices."""
-    return _cheapest(problem, True, Method.ATOMIC if no_scratch else problem.tuning.method)
+    return Choice(problem, True, Method.ATOMIC if no_scratch else problem.tuning.method).cheapest()
