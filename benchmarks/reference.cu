@@ -12,7 +12,7 @@ using u16 = unsigned short;
   for (i64 i = i64(blockIdx.x) * blockDim.x + threadIdx.x; i < (count); \
        i += i64(gridDim.x) * blockDim.x)
 
-enum Type : i64 { F16, BF16, F32, F64, I32, I64, BOOL };
+enum Type : i64 { F16, BF16, F32, F64, I32, I64, BOOL, I8, I16 };
 enum Distribution : i64 { UNIFORM, ZIPF, ADJACENT, EQUAL, PERMUTATION };
 
 constexpr u64 SIGN = 1ull << 63;
@@ -40,6 +40,8 @@ struct Array {
     if (type == F64) return at<double>(i);
     if (type == F32) return at<float>(i);
     if (type == BF16) return __uint_as_float(unsigned(at<u16>(i)) << 16);
+    if (type == I8) return at<signed char>(i);
+    if (type == I16) return at<short>(i);
     if (type != F16) return index(i);
     const u64 half = at<u16>(i), magnitude = half & 0x7fff;
     if (magnitude >= 0x7c00) return from_bits(INFINITE);  // no right answer here is inf or NaN
@@ -54,6 +56,8 @@ struct Array {
     if (type == I32) at<int>(i) = x;
     if (type == I64) at<i64>(i) = x;
     if (type == BOOL) at<bool>(i) = x;
+    if (type == I8) at<signed char>(i) = i64(x);
+    if (type == I16) at<short>(i) = i64(x);
   }
 };
 
@@ -109,6 +113,14 @@ KERNEL fill_ones(Array out, i64 seed, Array indices, Array counts, i64 width, do
   FOR_EACH(i, out.size) out.set(i, uniform(seed, i) * counts[indices.index(i / width)] < most);
 }
 
+// Factors of either sign, so near to one that the product at any element of the target is too.
+KERNEL fill_factors(Array out, i64 seed, Array indices, Array counts, i64 width) {
+  FOR_EACH(i, out.size) {
+    const double size = exp((uniform(seed, 2 * i) - 0.5) / sqrt(counts[indices.index(i / width)]));
+    out.set(i, uniform(seed, 2 * i + 1) < 0.5 ? -size : size);
+  }
+}
+
 // ---- References ----
 
 // Inputs are small enough that float64 needs no shift by the maximum. `lanes` threads share a row.
@@ -132,6 +144,14 @@ KERNEL sum_rows(Array sums, Array magnitudes, Array values, Array indices, i64 w
     const i64 to = indices.index(i / width) * width + i % width;
     atomicAdd(&sums.at<double>(to), values[i]);
     atomicAdd(&magnitudes.at<double>(to), fabs(values[i]));
+  }
+}
+
+KERNEL multiply_rows(Array logarithms, Array negatives, Array values, Array indices, i64 width) {
+  FOR_EACH(i, values.size) {
+    const i64 to = indices.index(i / width) * width + i % width;
+    atomicAdd(&logarithms.at<double>(to), log(fabs(values[i])));
+    if (values[i] < 0) atomicAdd(&negatives.at<double>(to), 1.0);
   }
 }
 
@@ -226,6 +246,24 @@ KERNEL check_sums(Array verdict, Array result, Array initial, Array sums, Array 
     const double want = initial[i] + sums[i], magnitude = fabs(initial[i]) + magnitudes[i];
     const double additions = counts.data ? counts[i / width] : 0;
     judge(result[i], want, sum_bound(result.type, wide, additions, magnitude, want));
+  }
+}
+
+// Integers wrap.
+KERNEL check_integer_sums(Array verdict, Array result, Array initial, Array sums, i64 width_bits) {
+  Judge judge{verdict};
+  FOR_EACH(i, result.size)
+  judge(u64(i64(initial[i] + sums[i] - result[i])) << (64 - width_bits), 0);
+}
+
+// Each factor costs one rounding, and the reference a few of its own.
+KERNEL check_products(Array verdict, Array result, Array initial, Array logarithms, Array negatives,
+                      Array counts, i64 width) {
+  Judge judge{verdict};
+  const double roundoff = (result.type == F32 ? 0x1p-24 : 0x1p-53) + 8 * ROUNDOFF;
+  FOR_EACH(i, result.size) {
+    const double want = initial[i] * exp(logarithms[i]) * (i64(negatives[i]) % 2 ? -1 : 1);
+    judge(result[i], want, fabs(want) * expm1(counts[i / width] * roundoff));
   }
 }
 

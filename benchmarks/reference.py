@@ -8,10 +8,10 @@ from typing import Any
 import cupy
 import numpy as np
 
-from .workload import DTYPES
+from .workload import DTYPES, INTEGERS
 
 # In the order of the enums in reference.cu.
-TYPES = [*DTYPES.values(), np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.bool_)]
+TYPES = [*DTYPES.values(), *INTEGERS.values()]
 DISTRIBUTIONS = ["uniform", "zipf", "adjacent", "equal", "perm"]
 
 _GRID, _BLOCK = 4096, 256

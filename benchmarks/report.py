@@ -101,12 +101,12 @@ def remarks(row: Row) -> list[str]:
 def _skew(rows: Sequence[Row]) -> Iterator[str]:
     times = {row["name"]: time_of(row, OURS) for row in rows}
     for job in SKEWED:
-        uniform, *others = [times.get(f"{job} {distribution}") for distribution in DISTRIBUTIONS]
+        uniform, *others = [times.get(job.format(distribution)) for distribution in DISTRIBUTIONS]
         if uniform and all(others):
             pairs = zip(DISTRIBUTIONS[1:], others, strict=True)
             ratios = ", ".join(f"{name} {time / uniform:.2f}" for name, time in pairs)
             verdict = f" (over {SKEW_LIMIT})" if max(others) > SKEW_LIMIT * uniform else ""
-            yield f"Time over uniform's, {job}: {ratios}{verdict}"
+            yield f"Time over uniform's, {job.replace(' {}', '')}: {ratios}{verdict}"
 
 
 def summary(rows: Sequence[Row]) -> Iterator[str]:

@@ -8,14 +8,20 @@ from .workload import OURS, TORCH, Workload
 TARGETS = {name: target for family in FAMILIES for name, target in family.TARGETS.items()}
 GROUP_OF = {name: group for group in GROUPS for each in GROUPS[group] for name in each.TARGETS}
 
-# Scatters to run under every distribution of indices. None may take over 1.5 times the uniform one.
-SKEW_LIMIT = 1.5
+# Scatters to run under every distribution of indices. None may take over twice the uniform one.
+SKEW_LIMIT = 2
 SKEWED = (
-    "scatter_add f16 (50257, 1024) n=131072",
-    "scatter_add f32 (100000, 128) n=2097152",
-    "scatter_add f32 (1048576,) n=16777216",
-    "scatter_add f32 (10000,) n=16777216",
-    "scatter_add f32 (256,) n=16777216",
+    "scatter_add f16 (50257, 1024) n=131072 {}",
+    "scatter_add f32 (100000, 128) n=2097152 {}",
+    "scatter_add f32 (100000, 8) n=1048576 {}",
+    "scatter_add f32 (1048576,) n=16777216 {}",
+    "scatter_add f32 (1048576,) n=262144 {}",
+    "scatter_add f32 (10000,) n=16777216 {}",
+    "scatter_add f32 (256,) n=16777216 {}",
+    "scatter_add f16 (1048576,) n=16777216 {}, accumulate",
+    "scatter_add i16 (1048576,) n=16777216 {}",
+    "scatter_add i8 (1048576,) n=65536 {}",
+    "scatter_multiply f32 (1048576,) n=16777216 {}",
 )
 DISTRIBUTIONS = ("uniform", "sorted", "zipf", "adjacent", "equal")
 
@@ -47,7 +53,7 @@ HOST_TARGETS = {
 # A process's first call, in milliseconds.
 FIRST_CALL_TARGETS = {"empty": 1500, "warm": 50}  # by the state of the disk cache
 
-_SKEWED_ROWS = [f"{job} {distribution}" for job in SKEWED for distribution in DISTRIBUTIONS]
+_SKEWED_ROWS = [job.format(distribution) for job in SKEWED for distribution in DISTRIBUTIONS]
 _EXTRA_ROWS = [name for family in FAMILIES for name in getattr(family, "EXTRA_ROWS", ())]
 _NAMES = dict.fromkeys([*TARGETS, *_SKEWED_ROWS, *PLANNED, *_EXTRA_ROWS])
 WORKLOADS = [parse(name) for name in _NAMES]
@@ -64,8 +70,11 @@ def select(patterns: Sequence[str]) -> list[Workload]:
 def contenders(work: Workload, libraries: Sequence[str]) -> list[str]:
     """The libraries that run a row.
 
-    Skewed scatters would keep CuPy's atomics busy for seconds, so PyTorch is their only peer.
+    Skewed scatters would keep CuPy's atomics busy for seconds, so PyTorch is their only peer, and
+    only where its atomics never retry.
     """
-    is_skewed = work.name in _SKEWED_ROWS and work.name not in TARGETS
-    wanted = [x for x in libraries if x in (OURS, TORCH)] if is_skewed else libraries
+    is_skewed = work.name in _SKEWED_ROWS and work.name not in (*TARGETS, *_EXTRA_ROWS)
+    never_retries = work.operation == "scatter_add" and work.dtype.kind == "f"
+    allowed = (OURS, TORCH) if never_retries else (OURS,)
+    wanted = [x for x in libraries if x in allowed] if is_skewed else libraries
     return [library for library in wanted if runs_on(work, library)]

@@ -14,8 +14,14 @@ DTYPES = {
     "f32": np.dtype(np.float32),
     "f64": np.dtype(np.float64),
 }
-INTEGERS = {"i32": np.dtype(np.int32), "i64": np.dtype(np.int64), "bool": np.dtype(np.bool_)}
-FLAGS = ("deterministic", "planned", "misaligned", "int32")
+INTEGERS = {
+    "i32": np.dtype(np.int32),
+    "i64": np.dtype(np.int64),
+    "bool": np.dtype(np.bool_),
+    "i8": np.dtype(np.int8),
+    "i16": np.dtype(np.int16),
+}
+FLAGS = ("deterministic", "accumulate", "planned", "misaligned", "int32")
 
 DTYPE = rf"(?P<dtype>{'|'.join(DTYPES | INTEGERS)})"
 ARRAY = rf"{DTYPE} \((?P<shape>\d+(?:, \d+)*),?\)"

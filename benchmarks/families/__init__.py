@@ -81,6 +81,8 @@ def runs_on(work: Workload, library: str) -> bool:
     """Whether `library` has a spelling of its own for the job."""
     if library == OURS:
         return True
-    if "planned" in work.flags or ("deterministic" in work.flags and library != TORCH):
+    if work.flags & {"planned", "accumulate"}:
+        return False
+    if "deterministic" in work.flags and library != TORCH:
         return False
     return library in case_type(work).peers

@@ -8,7 +8,7 @@ import numpy as np
 import cupyops
 
 from ..cases import Call, Case, Function, array_bytes, index_bytes, reached_bytes, row_bytes
-from ..reference import check, launch
+from ..reference import DISTRIBUTIONS, check, launch
 from ..workload import ARRAY, CUPY, DTYPES, INDICES, TORCH, Workload
 
 TARGETS = {
@@ -33,15 +33,26 @@ TARGETS = {
     "scatter_max f16 (100000, 128) n=2097152 uniform": 270,
     "bincount n=67108864 bins=1000": 210,
 }
+# Where guarding against skew gains nothing, and CuPy's plain atomics are hardest to beat.
+EXTRA_ROWS = (
+    "scatter_add f32 (67108864,) n=4194304 sorted",
+    "scatter_add f32 (1048576,) n=262144 uniform",
+    "scatter_add f64 (4194304, 3) n=4194304 uniform",
+)
+
+_UNIFORM = DISTRIBUTIONS.index("uniform")
+_WIDE = {"deterministic", "accumulate"}  # the flags under which 16-bit floats are summed in float32
 
 
 def scatter_scratch(work: Workload, indices: int) -> int:
-    wide_target = work.size * max(work.dtype.itemsize, 4) if "deterministic" in work.flags else 0
+    wide_target = work.size * max(work.dtype.itemsize, 4) if work.flags & _WIDE else 0
     return 24 * indices + wide_target
 
 
 def scatter_call(work: Workload, a: cupy.ndarray, key: cupy.ndarray, values: cupy.ndarray) -> Call:
-    options = {"deterministic": True} if "deterministic" in work.flags else {}
+    options: dict[str, object] = {"deterministic": True} if "deterministic" in work.flags else {}
+    if "accumulate" in work.flags:
+        options["accumulate"] = np.float32
     key = cupyops.plan_scatter(key, work.shape[0]) if "planned" in work.flags else key
     return partial(getattr(cupyops, work.operation), a, key, values, **options)
 
@@ -69,6 +80,12 @@ class Scatter(Case):
         indices = self._indices((work.n,), work.shape[0], work.distribution)
         self.arrays = (self._target(), indices, self._normal((work.n, *work.shape[1:])))
         self._width = work.size // work.shape[0]
+        if work.dtype.kind == "i":  # normal values would mostly be cut to zero
+            launch("fill_indices", self.arrays[2], next(self._seeds), _UNIFORM, 100, 1)
+
+    @cached_property
+    def _counts(self) -> cupy.ndarray | None:
+        return _counts(self.arrays[1], self.shape[0])
 
 
 class ScatterAdd(Scatter):
@@ -83,10 +100,6 @@ class ScatterAdd(Scatter):
         return lambda a, i, values: a.index_add_(0, i, values)
 
     @cached_property
-    def _counts(self) -> cupy.ndarray | None:
-        return _counts(self.arrays[1], self.shape[0])
-
-    @cached_property
     def _sums(self) -> tuple[cupy.ndarray, cupy.ndarray]:
         _, indices, values = self.arrays
         sums, magnitudes = (cupy.zeros(self.shape, np.float64) for _ in range(2))
@@ -94,13 +107,17 @@ class ScatterAdd(Scatter):
         return sums, magnitudes
 
     def _error(self, result: cupy.ndarray) -> float:
+        if self.dtype.kind == "i":
+            bits = 8 * self.dtype.itemsize
+            return check("check_integer_sums", result, self.initial, self._sums[0], bits)
         expected = (self.initial, *self._sums, self._counts)
-        wide = "deterministic" in self.work.flags
+        wide = bool(self.work.flags & _WIDE)
         return check("check_sums", result, *expected, self._width, wide)
 
     @cached_property
     def probe(self) -> Case | None:
-        return None if self.work.dtype == np.float64 else ExactScatterAdd(self.work)
+        is_sharp = self.dtype == np.float64 or self.dtype.kind == "i"
+        return None if is_sharp else ExactScatterAdd(self.work)
 
 
 class ExactScatterAdd(ScatterAdd):
@@ -121,6 +138,35 @@ class ExactScatterAdd(ScatterAdd):
         most = {DTYPES["bf16"]: 2.0**6, DTYPES["f16"]: 2.0**9}.get(work.dtype, 2.0**22)
         counts = _counts(indices, work.shape[0])
         launch("fill_ones", values, next(self._seeds), indices, counts, self._width, most)
+
+
+class ScatterMultiply(Scatter):
+    form = rf"scatter_multiply (?=f32|f64){ARRAY} {INDICES}"
+    peers = (TORCH,)
+
+    @staticmethod
+    def ours(work: Workload, *arrays: cupy.ndarray) -> Call:
+        return partial(cupyops.multiply.at, *arrays)
+
+    @staticmethod
+    def in_torch(work: Workload) -> Function:
+        return lambda a, i, values: a.index_reduce_(0, i, values, "prod")
+
+    def _make(self, work: Workload) -> None:
+        super()._make(work)
+        _, indices, values = self.arrays
+        launch("fill_factors", values, next(self._seeds), indices, self._counts, self._width)
+
+    @cached_property
+    def _products(self) -> tuple[cupy.ndarray, cupy.ndarray]:
+        _, indices, values = self.arrays
+        logarithms, negatives = (cupy.zeros(self.shape, np.float64) for _ in range(2))
+        launch("multiply_rows", logarithms, negatives, values, indices, self._width)
+        return logarithms, negatives
+
+    def _error(self, result: cupy.ndarray) -> float:
+        expected = (self.initial, *self._products, self._counts)
+        return check("check_products", result, *expected, self._width)
 
 
 class ScatterMax(Scatter):
@@ -180,4 +226,4 @@ class Bincount(Case):
         return check("check_take", result, _counts(*self.arrays, bins), None, bins, bins, 1, False)
 
 
-CASES = (ScatterAdd, ScatterMax, Bincount)
+CASES = (ScatterAdd, ScatterMultiply, ScatterMax, Bincount)

@@ -178,6 +178,9 @@ def test_plots_and_markdown_come_from_saved_results(tmp_path):
         "put_along_axis f32 (20, 33) axis=1 perm",
         "getitem f32 (20, 30)[i, j] n=99",
         "scatter_add f32 (50, 16) n=999 zipf",
+        "scatter_add f16 (500,) n=999 adjacent, accumulate",
+        "scatter_add i8 (50,) n=999 uniform",
+        "scatter_multiply f32 (50, 3) n=999 zipf",
         "scatter_max f16 (500, 16) n=999 uniform",
         "gather_reduce f16 (999, 8) 30 bags of 7",
     ],
@@ -194,5 +197,6 @@ def test_a_check_finds_one_wrong_element(name):
     result = returned if case.initial is None else case.arrays[0]
     assert case.error(result) <= 1
     spoiled = result.get()
-    spoiled.flat[-1] *= 1.02
+    last = spoiled.flat[-1]
+    spoiled.flat[-1] = ~last if spoiled.dtype.kind == "i" else 1.02 * last
     assert case.error(cupy.asarray(spoiled)) > 1
