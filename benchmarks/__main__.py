@@ -8,10 +8,12 @@ commands:
   overheads  a process's first call, with an empty and a warm disk cache
   sweeps     series over widths and sizes, with their cliffs
   tune FILE  other values for the planner's tuned numbers
+  costs      times each scatter method on random shapes, refits the cost model to two thirds of
+             them and judges it on the rest; given a saved costs.json as FILE, it needs no GPU
   plot       PNG plots and a Markdown table from the JSON in --out; needs no GPU
 
-FILE is a JSON list. An entry picks rows of the table by "match", a part of their names, or names
-any "workload" in the same grammar; either may be a list. Names may end in ", misaligned",
+For tune, FILE is a JSON list. An entry picks rows of the table by "match", a part of their names,
+or names any "workload" in the same grammar; either may be a list. Names may end in ", misaligned",
 ", int32", ", deterministic" or ", planned".
   [{"match": "take f16", "tuning": "MoveTuning", "variants": [{"threads": 128}, {"items": 4}]},
    {"workload": "softmax f16 (100000, 777) axis=-1, misaligned"}]
@@ -31,6 +33,9 @@ from pathlib import Path
 from . import commands, programs, sweeps, table
 from .workload import LIBRARIES
 
+_COMMANDS = "table", "programs", "calls", "memory", "overheads", "sweeps", "tune", "costs", "plot"
+_FEWEST_SHAPES = 30
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -39,12 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add(
-        "command",
-        nargs="?",
-        default="table",
-        choices=["table", "programs", "calls", "memory", "overheads", "sweeps", "tune", "plot"],
-    )
+    add("command", nargs="?", default="table", choices=_COMMANDS)
     add("file", nargs="?", type=Path, metavar="FILE")
     add(
         "--match",
@@ -58,13 +58,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--repeats", type=int, default=5, help="with programs, timed runs of each: %(default)s")
     add("--no-cold", action="store_true", help="with programs, skip the cold starts")
     add("--calls", type=int, default=200_000, help="with memory, how many: %(default)s")
+    add("--shapes", type=int, default=900, help="with costs, how many: %(default)s")
+    add("--seed", type=int, default=0, help="with costs, of the shapes: %(default)s")
     add("--out", type=Path, default=Path(".benchmarks"), help="folder for results: %(default)s")
     return parser
 
 
 def _command(args: argparse.Namespace) -> Callable[[Path], bool]:
-    if (args.command == "tune") != (args.file is not None):
-        raise ValueError("tune, and no other command, takes a FILE")
+    if args.command != "costs" and (args.command == "tune") != (args.file is not None):
+        raise ValueError("tune needs a FILE, costs may have one, and no other command takes one")
+    given = json.loads(args.file.read_text(encoding="utf-8")) if args.file else None
     wanted = args.libraries or [name for name in LIBRARIES if find_spec(name.partition(".")[0])]
     libraries = [name for name in LIBRARIES if name in wanted]
     match args.command:
@@ -86,8 +89,15 @@ def _command(args: argparse.Namespace) -> Callable[[Path], bool]:
         case "sweeps":
             return partial(commands.run_sweeps, sweeps.select(args.match), libraries)
         case "tune":
-            trials = commands.read_trials(json.loads(args.file.read_text(encoding="utf-8")))
-            return partial(commands.run_tuning, trials, args.launches)
+            return partial(commands.run_tuning, commands.read_trials(given), args.launches)
+        case "costs" if args.file:
+            if not (isinstance(given, dict) and "device" in given):
+                raise ValueError(f"{args.file} was not saved by the costs command")
+            return partial(commands.fit_costs, given)
+        case "costs":
+            if args.shapes < _FEWEST_SHAPES:
+                raise ValueError(f"--shapes must be at least {_FEWEST_SHAPES}")
+            return partial(commands.run_costs, args.shapes, args.seed)
     from .plots import draw_all
 
     return draw_all

@@ -4,17 +4,17 @@ import importlib
 import pkgutil
 import statistics
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import cupy
 
 from cupyops import _planning
-from cupyops._runtime import gpu
 from cupyops._runtime.backend import Launcher
 from cupyops._runtime.devices import backends
 from cupyops._runtime.dispatch import observed
+from cupyops._runtime.gpu import GpuBackend, current_device
 from cupyops._runtime.program import Program
 from cupyops._runtime.source import Entry, instantiation, pack
 
@@ -28,8 +28,8 @@ Variant = tuple[str, dict[str, Any]]  # the name of a planner's dataclass, and f
 _LAUNCH_ROUNDS = 5
 
 
-def _current() -> gpu.GpuBackend:
-    return backends[gpu.current_device()]
+def current() -> GpuBackend:
+    return backends[current_device()]
 
 
 def _tuning(name: str, fields: dict[str, Any]) -> object:
@@ -39,34 +39,32 @@ def _tuning(name: str, fields: dict[str, Any]) -> object:
     raise ValueError(f"no planner has a class named {name}")
 
 
+def with_variant(variant: Variant) -> GpuBackend:
+    return GpuBackend(current().device, replace(current().spec, tunings=(_tuning(*variant),)))
+
+
 @contextmanager
-def _using(backend: gpu.GpuBackend) -> Iterator[None]:
-    before, backends[backend.device] = _current(), backend
+def using(backend: GpuBackend) -> Iterator[None]:
+    before, backends[backend.device] = current(), backend
     try:
         yield
     finally:
         backends[backend.device] = before
 
 
-@contextmanager
-def tuned(variant: Variant | None) -> Iterator[None]:
-    backend = _current()
-    if variant is not None:
-        spec = replace(backend.spec, tunings=(_tuning(*variant),))
-        backend = gpu.GpuBackend(backend.device, spec)
-    with _using(backend):
-        yield
+def tuned(variant: Variant | None) -> AbstractContextManager[None]:
+    return using(current() if variant is None else with_variant(variant))
 
 
 def compile_only(call: Call) -> None:
     """Compile the kernels of a cupyops call, without running those that write its result."""
     programs: list[Program] = []
     observed(programs.append, call)
-    _current().launchers([pack(each).entry for program in programs for each in program.launches])
+    current().launchers([pack(each).entry for program in programs for each in program.launches])
 
 
-class _Clocked(gpu.GpuBackend):
-    def __init__(self, like: gpu.GpuBackend) -> None:
+class _Clocked(GpuBackend):
+    def __init__(self, like: GpuBackend) -> None:
         super().__init__(like.device, like.spec)
         self.launches: list[tuple[str, cupy.cuda.Event, cupy.cuda.Event]] = []
 
@@ -83,8 +81,8 @@ class _Clocked(gpu.GpuBackend):
 
 def launch_times(case: Case) -> list[tuple[str, float]]:
     """Each launch of a cupyops call, and its seconds. The events add a little to every one."""
-    backend = _Clocked(_current())
-    with _using(backend):
+    backend = _Clocked(current())
+    with using(backend):
         call = bind(OURS, case.work, case.arrays)
         call()
         backend.launches.clear()

@@ -6,11 +6,16 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import pairwise
+from dataclasses import asdict
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
+from cupyops._core.device import DeviceSpec
+from cupyops._planning.scatter.costs import CostTuning
+
 from . import program_runs, programs, report, sweeps, table
+from .costs import fit, shapes
 from .families import least_bytes, parse, scratch_budget
 from .workers import Worker, prepared
 from .workload import COMPILED, CUPY, OURS, Workload
@@ -22,6 +27,8 @@ TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.005
 _HOPELESS_US, _HOPELESS_ROOFS = 20_000, 100
 
 _MEMORY_THREADS, _MEMORY_STAGES = 8, 10
+
+_HELD_OUT = 3  # one shape in so many is kept out of the cost model's fit
 
 
 def _save(path: Path, content: dict[str, Any]) -> None:
@@ -249,3 +256,34 @@ def run_tuning(trials: Trials, launches: bool, out: Path) -> bool:
                 _save(out / "tune.json", {"machine": machine, "trials": done})
                 print(_trial_line(variant, result, default))
     return right
+
+
+def run_costs(count: int, seed: int, out: Path) -> bool:
+    drawn, failed = list(islice(shapes.drawn(seed), count)), False
+    jobs = [(shape, OURS) for shape in drawn]
+    with prepared([OURS], jobs, "costs.jobs.rehearse") as (worker, machine):
+        saved = {"machine": machine, "device": worker.call("costs.jobs.device"), "rows": []}
+        for shape in drawn:
+            if "failure" in (times := worker.call("costs.jobs.measure", shape)):
+                print(f"{shape} FAILED: {times['failure']}")
+                failed = True
+            else:
+                saved["rows"].append({"shape": shape, **times})
+                _save(out / "costs.json", saved)
+    return fit_costs(saved, out) and not failed
+
+
+def fit_costs(saved: dict[str, Any], out: Path) -> bool:
+    spec = DeviceSpec(**saved["device"] | {"tunings": ()})
+    timings = [fit.Timed(**row | {"shape": shapes.Shape(*row["shape"])}) for row in saved["rows"]]
+    refitted = fit.fitted(spec, [each for i, each in enumerate(timings) if i % _HELD_OUT])
+    lines = [f"{spec.name}. On the shapes kept out of the fit, the planner's choice is:"]
+    for name, tuning in {"As it stands": CostTuning(), "Refitted": refitted}.items():
+        verdicts = fit.judged(spec, tuning, timings[::_HELD_OUT])
+        lines.append(f"- {name}, {fit.summary(verdicts)}")
+    lines += ["", "The refit's misses, in microseconds for uniform/skewed indices:"]
+    lines += [f"- {miss}" for miss in fit.misses(verdicts)]
+    lines += ["", "Its CostTuning:", *[f"    {k} = {v}" for k, v in asdict(refitted).items()]]
+    out.mkdir(parents=True, exist_ok=True)
+    _publish(out / "costs.md", "\n".join(lines) + "\n")
+    return True

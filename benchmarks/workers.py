@@ -90,7 +90,7 @@ class Worker:
         self.stop()
 
 
-def _rehearse(queue: list[tuple[Any, ...]]) -> None:
+def _rehearse(rehearsal: str, queue: list[tuple[Any, ...]]) -> None:
     # A failure here is met again, and reported, when the job is timed.
     with Worker() as worker:
         worker.call("load", [])
@@ -99,12 +99,12 @@ def _rehearse(queue: list[tuple[Any, ...]]) -> None:
                 job = queue.pop()
             except IndexError:
                 return
-            worker.call("rehearse", *job)
+            worker.call(rehearsal, *job)
 
 
 @contextmanager
 def prepared(
-    libraries: Sequence[str], jobs: Sequence[tuple[Any, ...]]
+    libraries: Sequence[str], jobs: Sequence[tuple[Any, ...]], rehearsal: str = "rehearse"
 ) -> Iterator[tuple[Worker, dict[str, Any]]]:
     """Compile for `jobs` (workload, library, ...), then give a worker to time on, and its facts."""
     began = time.perf_counter()
@@ -115,7 +115,7 @@ def prepared(
     with Worker() as worker:
         with ThreadPoolExecutor(_MAX_COMPILERS) as threads:
             for _ in range(count):
-                threads.submit(_rehearse, queue)
+                threads.submit(_rehearse, rehearsal, queue)
             if (failed := worker.call("load", libraries)) is not None:
                 queue.clear()
         machine = failed or worker.call("machine")

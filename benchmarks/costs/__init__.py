@@ -1,0 +1,1 @@
+"""Refits the scatter cost model: random shapes, the time of each method on them, and the fit."""
