@@ -99,13 +99,20 @@ def power_of_two_below(n: int) -> int:
 
 @dataclass(frozen=True)
 class BlockTuning:
-    threads: int = 256  # for every kernel that no other block size makes faster
+    """For every kernel that no other value makes faster."""
+
+    threads: int = 256
+    items: int = 8  # loads that a thread keeps in flight
 
 
 def block_size(spec: DeviceSpec, threads: int | None = None) -> int:
     """The legal block nearest to `threads`: whole warps, within the device's limit."""
     threads = spec.tuned(BlockTuning).threads if threads is None else threads
     return min(ceil_div(threads, spec.warp_size), spec.max_warps_per_block) * spec.warp_size
+
+
+def items_in_flight(spec: DeviceSpec) -> int:
+    return spec.tuned(BlockTuning).items
 
 
 def power_of_two_block(spec: DeviceSpec, threads: int | None = None) -> int:

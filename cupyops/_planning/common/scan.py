@@ -1,7 +1,5 @@
 """Plans two small passes: prefix sums (scan.cu) and extremes (extremes.cu)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from cupyops._core.device import DeviceSpec
@@ -17,6 +15,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_calculator,
     offset_type,
@@ -24,14 +23,6 @@ from cupyops._planning.common.plan import (
     round_up,
     source,
 )
-
-
-@dataclass(frozen=True)
-class ScanTuning:
-    """Chosen on an H100 80GB HBM3."""
-
-    threads: int = 256
-    items: int = 8
 
 
 def clamped(data: Pointer, dtype: DType, step: int, limit: int) -> Struct:
@@ -43,14 +34,13 @@ def scan(
     spec: DeviceSpec, scratch: Scratch, lengths: Struct, count: int, offsets: Pointer
 ) -> list[Launch]:
     """Write the `count + 1` int64 offsets that start at 0 and are `lengths` apart."""
-    tuning = spec.tuned(ScanTuning)
-    block = block_size(spec, tuning.threads)
+    block, items = block_size(spec), items_in_flight(spec)
     max_blocks = spec.multiprocessors * resident_blocks(spec, block)
-    chunk = round_up(ceil_div(max(count, 1), max_blocks), block * tuning.items)
+    chunk = round_up(ceil_div(max(count, 1), max_blocks), block * items)
     chunks = ceil_div(count, chunk)
     sums = scratch.take(8 * chunks)
     first = Kernel("common/scan.cu", "sum_chunks", (), block)
-    second = Kernel("common/scan.cu", "scan_chunks", (tuning.items,), block)
+    second = Kernel("common/scan.cu", "scan_chunks", (items,), block)
     return [
         *([launch(spec, first, chunks, sums, lengths, count, chunk)] if chunks > 1 else []),
         launch(spec, second, chunks, offsets, sums, lengths, count, chunk),
@@ -66,15 +56,13 @@ def extremes_dtype(values: DType) -> DType:
 
 def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
     """Operands: the values, and a (min, max) pair of `extremes_dtype` for each block."""
-    tuning = spec.tuned(ScanTuning)
+    items = items_in_flight(spec)
     distinct = [n if step else 1 for n, step in zip(values.shape, values.steps, strict=True)]
     loops = coalesce(distinct, values.steps)
     count = trips(loops)
     ctype = C_TYPES[extremes_dtype(values.dtype)]
-    kernel = Kernel(
-        "common/extremes.cu", "extremes", (ctype, tuning.items), block_size(spec, tuning.threads)
-    )
+    kernel = Kernel("common/extremes.cu", "extremes", (ctype, items), block_size(spec))
     max_blocks = spec.multiprocessors * resident_blocks(spec, kernel.block)
-    blocks = min(max_blocks, ceil_div(count, kernel.block * tuning.items))
+    blocks = min(max_blocks, ceil_div(count, kernel.block * items))
     offsets = offset_calculator(offset_type(spec, count, reach(loops, 0)), loops)
     return LaunchPlan([launch(spec, kernel, blocks, Pointer(1), source(0, values), offsets, count)])

@@ -64,7 +64,7 @@ def _count_in_bytes(samples: Samples, problem: Problem) -> Launch | None:
     if parts > min(tuning.byte_parts, blocks) or not tuning.byte_samples <= samples.size < 2**31:
         return None
     part = round_up(ceil_div(cells, parts), _COUNT.itemsize)
-    kernel = Kernel(_FILE, "count_in_bytes", (bits, hot), block_size(spec, tuning.byte_threads), 1)
+    kernel = Kernel(_FILE, "count_in_bytes", (bits, hot), spec.max_threads_per_block, 1)
     arguments = (updates.struct, problem.direct.struct(), cells, part, parts)
     return launch(spec, kernel, blocks // parts * parts, *arguments, shared=hot + part)
 
@@ -83,7 +83,7 @@ def plan_histogram(samples: Samples, dtype: DType, no_scratch: bool) -> LaunchPl
 def plan_cells(samples: Samples) -> LaunchPlan:
     """Writes each sample's cell, of type `samples.itype`, to an array in the histogram's place."""
     spec = samples.spec
-    block = block_size(spec, spec.tuned(HistogramTuning).threads)
+    block = block_size(spec)
     kernel = Kernel(_FILE, "write_cells", (samples.items,), block)
     tiles = ceil_div(samples.size, block * samples.items)
     return LaunchPlan([launch(spec, kernel, tiles, Pointer(ARRAY), samples.locator())])
@@ -94,7 +94,7 @@ def plan_density(
 ) -> LaunchPlan:
     """Operands: the density, the histogram, which may be the same array, then each axis's edges."""
     file, scratch, cells = "histograms/density.cu", Scratch(), histogram.size
-    block, itype = block_size(spec, spec.tuned(HistogramTuning).threads), offset_type(spec, cells)
+    block, itype = block_size(spec), offset_type(spec, cells)
     tiles = ceil_div(cells, block)
     blocks = smallest(tiles, min(block, spec.max_grid))
     sums = scratch.take(blocks * dtype.itemsize)

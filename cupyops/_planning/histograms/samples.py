@@ -22,6 +22,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_calculator,
     offset_size,
@@ -40,14 +41,10 @@ _FLOAT_BINS = 2**20  # up to here, interpolating in float32 is accurate to a fra
 class HistogramTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256  # outside the scatter's kernels
-    cleared_words: int = 8  # for each thread
-    bytes_in_flight: int = 64  # of samples and weights in a thread ...
-    max_items: int = 16  # ... in at most this many loads from each array
-    global_items: int = 4  # ... or this many, for the methods that write to global memory
+    bytes_in_flight: int = 64  # of samples and weights in a thread
+    global_items: int = 4  # the most samples there, for the methods that write to global memory
 
-    byte_threads: int = 1024  # in `count_in_bytes`
-    byte_samples: int = 2**20  # fewer do not repay clearing and reading its counters
+    byte_samples: int = 2**20  # fewer do not repay the counters of `count_in_bytes`
     byte_parts: int = 6  # blocks that may divide its cells
     byte_hot_bytes: int = 2**11
 
@@ -67,22 +64,22 @@ class Axis(NamedTuple):
 
     def measuring_blocks(self, spec: DeviceSpec) -> int:
         """Each finds a margin, and a warp reads them all at once."""
-        block = block_size(spec, spec.tuned(HistogramTuning).threads)
-        return smallest(ceil_div(self.edges.size, block), min(spec.warp_size, spec.max_grid))
+        blocks = ceil_div(self.edges.size, block_size(spec))
+        return smallest(blocks, min(spec.warp_size, spec.max_grid))
 
     def prepare(self, spec: DeviceSpec, histogram_bytes: int) -> Launch:
         """Also clears so many bytes of the histogram."""
-        tuning, ctype = spec.tuned(HistogramTuning), C_TYPES[self.edges.dtype]
+        ctype = C_TYPES[self.edges.dtype]
         pointer = Pointer(FIRST_AXIS + 2 * self.number + 1)
         if (even := self.even) is None:
             edges = Struct(f"GivenEdges<{ctype}>", (pointer, *self.edges.steps))
         else:
             fields = (pointer, even.start, even.stop, even.rounds_each_step)
             edges = Struct(f"EvenEdges<{ctype}, {C_TYPES[even.working_dtype]}>", fields)
-        block, blocks = block_size(spec, tuning.threads), self.measuring_blocks(spec)
+        block, blocks = block_size(spec), self.measuring_blocks(spec)
         kernel = Kernel("histograms/edges.cu", "prepare_axis", (C_TYPES[self.compared],), block)
         words = histogram_bytes // _WORD_BYTES
-        tasks = blocks + words // (block * tuning.cleared_words)
+        tasks = blocks + words // (block * items_in_flight(spec))
         outputs = (self.thresholds, self.margins, blocks, Pointer(ARRAY), words)
         return launch(spec, kernel, tasks, edges, self.bins, *outputs)
 
@@ -145,7 +142,7 @@ class Samples(NamedTuple):
         tuning = self.spec.tuned(HistogramTuning)
         nbytes = sum(axis.compared.itemsize for axis in self.axes)
         nbytes += max(4, self.weights.dtype.itemsize) if self.weights else 0
-        return min(tuning.max_items, power_of_two_below(tuning.bytes_in_flight // nbytes))
+        return power_of_two_below(tuning.bytes_in_flight // nbytes)
 
     def _offsets(self, array: int) -> Struct:
         if len(self.loops) == 1 and (self.size == 1 or self.loops[0].steps[array] == 1):

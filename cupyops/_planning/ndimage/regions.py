@@ -15,6 +15,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
 )
 from cupyops._planning.common.small import is_small
@@ -30,8 +31,6 @@ _INDEX, _IDS, _LABELS = range(3)  # a scan has the image in place of the ids
 class RegionTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
-    items: int = 8
     scan_threads: int = 512
     max_scanned: int = 2**25  # pixels times regions, for which one launch beats five or more
 
@@ -65,22 +64,22 @@ def plan_scan(
     block = block_size(spec, tuning.scan_threads)
     if fusion.nbytes * (block // spec.warp_size) > STATIC_SHARED:
         return None
-    kernel = Kernel(_FILE, "scan_regions", (fusion.ctype, tuning.items), block)
+    kernel = Kernel(_FILE, "scan_regions", (fusion.ctype, items_in_flight(spec)), block)
     arguments = (fusion.results(), fusion.rows(), *_readers(spec, labels, index))
     return LaunchPlan([launch(spec, kernel, count, *arguments)])
 
 
 def plan_marks(spec: DeviceSpec, labels: Layout, index: Layout | None) -> LaunchPlan:
     """Operands: the index, the int8 ids and the labels."""
-    tuning = spec.tuned(RegionTuning)
-    kernel = Kernel(_FILE, "mark_region", (tuning.items,), block_size(spec, tuning.threads))
-    tiles = ceil_div(labels.size, kernel.block * tuning.items)
+    items = items_in_flight(spec)
+    kernel = Kernel(_FILE, "mark_region", (items,), block_size(spec))
+    tiles = ceil_div(labels.size, kernel.block * items)
     return LaunchPlan([launch(spec, kernel, tiles, Pointer(_IDS), *_readers(spec, labels, index))])
 
 
 def plan_centers(spec: DeviceSpec, regions: int, axes: int) -> LaunchPlan:
     """Operands: the centers, the masses, and the moments along each axis. All are float64."""
-    block = block_size(spec, spec.tuned(RegionTuning).threads)
+    block = block_size(spec)
     moments = Struct(f"FirstMoments<{axes}>", ([Pointer(2 + axis) for axis in range(axes)],))
     kernel, arguments = Kernel(_FILE, "divide_moments", (), block), (Pointer(0), Pointer(1))
     return LaunchPlan(

@@ -35,7 +35,6 @@ _MAX_DEPTH = 8 * INT32.itemsize  # of the top, whose levels each have up to one 
 class SearchTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256  # where a thread has one query, or one key to lay out
     tree_queries: int = 2**19  # fewer do not repay the launch that builds a tree
     whole_keys_per_query: int = 2  # a longer table does not repay having all its keys in the tree,
     queries_per_key: int = 4  # which then has one for this many queries, or fewer
@@ -97,7 +96,7 @@ def _plan_tree(
     )
     item_bytes = key_bytes * (node_keys if widths or has_leaves else 1)
     items = max(1, tuning.bytes_in_flight[item_bytes > key_bytes] // item_bytes)
-    build = Kernel(_FILE, "build_tree", (), block_size(spec, tuning.threads))
+    build = Kernel(_FILE, "build_tree", (), block_size(spec))
     block = block_size(spec, tuning.tree_threads)
     descend = Kernel(_FILE, "search_tree", (items, has_leaves), block, min_blocks=1)
     launches = [
@@ -135,6 +134,6 @@ def plan_search(
     )
     if table.size and queries.size >= tuning.tree_queries and not no_scratch:
         return _plan_tree(spec, itype, common, (table.size, queries.size), keys, sought)
-    kernel = Kernel(_FILE, "search_table", (), block_size(spec, tuning.threads))
+    kernel = Kernel(_FILE, "search_table", (), block_size(spec))
     tasks = ceil_div(queries.size, kernel.block)
     return LaunchPlan([launch(spec, kernel, tasks, Pointer(RESULTS), keys, sought)])
