@@ -3,18 +3,24 @@
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from typing import Any
 
 import cupy
 import numpy as np
 from cupy import ndarray
-from cupy.cuda import alloc, get_current_stream, runtime
+from cupy.cuda import PinnedMemory, PinnedMemoryPointer, alloc, get_current_stream, runtime
 from numpy.typing import NDArray
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import PACK_BYTES, Shape, dense_bytes
-from cupyops._planning.common.upload import UPLOAD_BYTES, plan_upload
+from cupyops._planning.common.host_copies import (
+    DOWNLOAD_BYTES,
+    UPLOAD_BYTES,
+    plan_download,
+    plan_upload,
+)
 from cupyops._runtime import borrowed, capture, cupy_compat
 from cupyops._runtime.backend import Backend, DeviceArray, Launcher, Memory
 from cupyops._runtime.cupy_compat import init_array, launch_kernel, new_array
@@ -39,6 +45,7 @@ class GpuBackend(Backend):
     def __init__(self, device: int, spec: DeviceSpec | None = None) -> None:
         super().__init__(spec or read_spec(device))
         self.device, self._thread = device, _Thread()
+        self._idle_pinned: list[Any] = []  # threads that read back at once each take their own
 
     def stream(self) -> int | None:
         if current_device() != self.device:
@@ -123,11 +130,31 @@ class GpuBackend(Backend):
             )
         cupy_compat.declare_synchronize()
         result = np.empty(shape, dtype)
-        if result.size:
+        if result.nbytes > DOWNLOAD_BYTES:
             to = result.ctypes.data
             runtime.memcpyAsync(to, address, result.nbytes, runtime.memcpyDefault, stream)
             runtime.streamSynchronize(stream)
+        elif result.size:
+            self._download_by_kernel(result, address, stream)
         return result
+
+    def _download_by_kernel(self, result: NDArray[Any], address: int, stream: int) -> None:
+        try:
+            pinned = self._idle_pinned.pop()
+        except IndexError:
+            pinned = PinnedMemoryPointer(PinnedMemory(DOWNLOAD_BYTES, runtime.hostAllocMapped), 0)
+        copy, words = self._download_kernel
+        copy(stream, pinned.ptr, address, result.nbytes, words)
+        written = np.ndarray(result.shape, result.dtype, pinned)
+        runtime.streamSynchronize(stream)
+        result[...] = written
+        self._idle_pinned.append(pinned)
+
+    @cached_property
+    def _download_kernel(self) -> tuple[Launcher, bytes]:
+        (launch,) = plan_download(self.spec).launches
+        entry, _, words = pack(launch)
+        return partial(self._launcher(entry), launch.grid, launch.shared), word_bytes(words)
 
     def _compile(self, entry: Entry) -> Launcher:
         kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, COMPILER_OPTIONS)

@@ -4,11 +4,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 import pytest
 
 import cupyops
+from cupyops._planning.common.host_copies import DOWNLOAD_BYTES
+from cupyops._runtime.devices import backends
 from tests.support import calls
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
@@ -161,3 +164,20 @@ def test_eight_threads_at_once_each_with_its_own_stream_and_options():
 
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(work, range(8))) == [10, 30] * 4
+
+
+@pytest.mark.parametrize("nbytes", [0, 1, 257, DOWNLOAD_BYTES, DOWNLOAD_BYTES + 1])
+def test_threads_read_back_their_own_bytes(nbytes):
+    def read_back(seed):
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            backend, found = backends[cupy.cuda.Device().id], []
+            for row in np.random.default_rng(seed).integers(256, size=(20, 1 + nbytes), dtype="u1"):
+                array = cupy.array(row)
+                read = backend.download(array.data.ptr + 1, (nbytes,), row.dtype, backend.stream())
+                found.append((read, row[1:]))
+            stream.synchronize()
+        return found
+
+    with ThreadPoolExecutor(4) as threads:
+        for read, expected in chain.from_iterable(threads.map(read_back, range(4))):
+            np.testing.assert_array_equal(read, expected)

@@ -6,7 +6,7 @@ import numpy as np
 
 import cupyops
 from cupyops._ops.unique.sorting import sorted_elements
-from cupyops._planning.common.upload import plan_upload
+from cupyops._planning.common.host_copies import plan_download, plan_upload
 from cupyops._planning.indexing.move import MoveTuning
 from cupyops._planning.sets.sorting import KeyRange
 from cupyops._planning.sets.tuning import HashingTuning
@@ -29,6 +29,12 @@ def _upload_during_capture(destination):
     """Only a GPU that is capturing a graph asks for this plan."""
     trace = destination.trace
     trace.run(plan_upload(trace.spec, 0, destination.size), destination, None)
+
+
+@operation
+def _download(pinned, source, count):
+    """Only a GPU reads back by a kernel."""
+    pinned.trace.run(plan_download(pinned.trace.spec), pinned, source, count)
 
 
 @operation
@@ -65,6 +71,7 @@ CALLS = {
     "put with a cast": Call(cupyops.setitem, c64(K, K), (i8(M), u64(M)), bf16(M)),
     "put the last": Call(cupyops.put, f64(200), u32(M), f64(M), deterministic=True),
     "upload": Call(_upload_during_capture, u8(100)),
+    "download": Call(_download, u8(100), u8(100), np.array(100)),
     # Masks
     "mask select": Call(cupyops.getitem, f32(128 * M), b8(128 * M)),
     "mask fill": Call(cupyops.setitem, u8(8 * G), b8(8 * G), 3),
