@@ -15,6 +15,10 @@ template <class T>
 struct Gapless {
   const T* begin;
   const T* end;
+
+  DEVICE bool holds(const T* first, int count) const {
+    return first >= begin && first + count <= end;
+  }
 };
 
 template <class Word>
@@ -226,7 +230,7 @@ DEVICE void atomic_update(T* address, Pack<A, N> values, Gapless<T> gapless) {
   } else if constexpr (kSame<Op, Add> && kIsFloat<T>) {
     if constexpr (kIsHalf<T> && N == 1) {
       const bool upper = u64(address) % 4;
-      if (address - upper >= gapless.begin && address - upper + 2 <= gapless.end) {
+      if (gapless.holds(address - upper, 2)) {
         const Pack<A, 2> pair = {
             {upper ? R::identity() : values[0], upper ? values[0] : R::identity()}};
         return atomic_update<R>(address - upper, pair, gapless);

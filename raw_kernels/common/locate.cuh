@@ -40,6 +40,9 @@ struct Place {
 };
 
 struct NoLookup {
+  template <class Point>
+  DEVICE void prefetch(const Point&) const {}
+
   template <Reuse, class Points, class Places, class WhileLoading>
   DEVICE void add(const Points&, Places&, int, WhileLoading while_loading) const {
     while_loading();
@@ -54,6 +57,12 @@ struct Lookup {
   i64 size;     // of the axis that it indexes
   Axis axis;    // from a position on that axis to an offset in the array
   Next next;
+
+  template <class Point>
+  DEVICE void prefetch(const Point& point) const {
+    indices.prefetch(steps.offset(point));
+    next.prefetch(point);
+  }
 
   template <Reuse kReuse, class I, int kRank, int N, class WhileLoading>
   DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N], int bounds,
@@ -99,6 +108,14 @@ struct Locator {
   Strides<I, kRank> dense;
   Lookups lookups;
   int bounds;
+
+  // Starts to bring what a position will read into the L2.
+  template <class Source>
+  DEVICE void prefetch(I position, const Source& values) const {
+    const auto point = shape.unravel(position);
+    lookups.prefetch(point);
+    values.prefetch(dense.offset(point));
+  }
 
   // The places of N positions, `stride` apart. Those from `end` on are invalid, but their dense
   // offsets are safe to read. `while_loading` is called once the dense offsets are known, to issue

@@ -94,6 +94,13 @@ DEVICE void prefetch(const void* address) {
 #endif
 }
 
+// Likewise, but only into the L2.
+DEVICE void prefetch_to_l2(const void* address) {
+#if CUPYOPS_PTX
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+#endif
+}
+
 // Loads N elements. `from` must be aligned as Pack<T, N> is.
 template <int N, Reuse kReuse = kKeep, class T>
 DEVICE Pack<T, N> load(const T* from) {
@@ -149,6 +156,8 @@ struct Memory {
   DEVICE Pack<T, N> read(I offset) const {
     return load<N, kReuse>(data + offset);
   }
+
+  DEVICE void prefetch(i64 offset) const { prefetch_to_l2(data + offset); }
 };
 
 // An array that is broadcast along the packed axis.
@@ -171,6 +180,8 @@ struct Broadcast {
   DEVICE Pack<T, N> read(I offset) const {
     return splat<N>(data[offset]);
   }
+
+  DEVICE void prefetch(i64) const {}
 };
 
 // A scalar that came as a kernel argument.
@@ -193,6 +204,8 @@ struct Constant {
   DEVICE Pack<T, N> read(I) const {
     return splat<N>(value);
   }
+
+  DEVICE void prefetch(i64) const {}
 };
 
 }  // namespace cupyops

@@ -11,7 +11,7 @@ from tests.support.references import positions_of, scattered
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 OPS = ["add", "subtract", "multiply", "maximum", "minimum", *BITWISE]
 METHODS = [method.value for method in Method]
-DISTRIBUTIONS = ["uniform", "sorted", "zipf", "equal"]
+DISTRIBUTIONS = ["uniform", "sorted", "zipf", "adjacent", "equal"]
 
 
 def dtypes_of(op):
@@ -28,9 +28,13 @@ def forced(device, method):
 def drawn(rng, distribution, count, size):
     if distribution == "equal":
         return np.full(count, size - 1)
-    if distribution == "zipf":
+    if distribution in ("zipf", "adjacent"):
         weights = 1 / np.arange(1, size + 1)
-        return rng.choice(rng.permutation(size), count, p=weights / weights.sum())
+        return rng.choice(
+            rng.permutation(size) if distribution == "zipf" else size,
+            count,
+            p=weights / weights.sum(),
+        )
     indices = rng.integers(0, size, count)
     return np.sort(indices) if distribution == "sorted" else indices
 

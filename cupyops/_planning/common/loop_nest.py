@@ -167,14 +167,19 @@ class LoopNest(NamedTuple):
     def offset_type(self, spec: DeviceSpec) -> str:
         return offset_type(spec, self.magnitude())
 
-    def locator(self, itype: str, mode: Bounds, streams: bool = False) -> Struct:
-        """`streams` loads indices and values as evict-first, to keep the array in the cache."""
+    def locator(
+        self, itype: str, mode: Bounds, streams: bool = False, operand: int = INDICES
+    ) -> Struct:
+        """`streams` loads indices and values as evict-first, to keep the array in the cache.
+
+        The index arrays are the operands from `operand` on.
+        """
         loops = self.loops
         if self.general and self.axes:  # or an extent of 1 would drop a loop: another variant
             loops = [Loop(1, (0,) * len(loops[0].steps))] * (_GENERAL_RANK - len(loops)) + loops
         lookups = Struct("NoLookup")
         for i, (axis, index) in enumerate(zip(self.axes, self.indices, strict=True)):
-            reader = source(INDICES + i, index)
+            reader = source(operand + i, index)
             steps = strides(itype, loops, INDICES + i)
             offsets = offset_calculator(itype, axis)
             lookups = Struct(

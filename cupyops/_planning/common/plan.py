@@ -11,7 +11,8 @@ from cupyops._core.symbolic import largest, lifted
 
 SCRATCH = -1  # the operand number of a plan's own scratch memory
 STATIC_SHARED = 2048  # bytes a block that are set aside for `static_shared` in platform.cuh
-_SCRATCH_ALIGNMENT = 128  # a cache line
+LINE_BYTES = 128  # of a cache
+SECTOR_BYTES = LINE_BYTES // 4
 
 
 class Pointer(NamedTuple):
@@ -72,7 +73,7 @@ class Scratch:
         self.nbytes = reserved
 
     def take(self, nbytes: int) -> Pointer:
-        start = round_up(self.nbytes, _SCRATCH_ALIGNMENT)
+        start = round_up(self.nbytes, LINE_BYTES)
         self.nbytes = start + max(nbytes, 1)
         return Pointer(SCRATCH, start)
 

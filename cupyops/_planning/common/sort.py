@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.options import Bounds
+from cupyops._planning.common.bucket_sort import BucketSort
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
@@ -16,6 +17,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_type,
     power_of_two_below,
@@ -36,7 +38,6 @@ class SortTuning:
     max_items: int = 16  # a thread's fragment of a tile
     min_items: int = 4  # when larger tiles would leave multiprocessors idle
     count_items: int = 8
-    sum_items: int = 8
     digit_bits: int = 9
     elements_per_key: int = 128  # of a row, that take as long to reduce as a key takes to sort
     chunks_per_multiprocessor: int = 4
@@ -110,7 +111,7 @@ class RadixSort:
 
     def sum(self, shift: int, with_descents: bool = False) -> Launch:
         rows = self._radix + with_descents
-        kernel = Kernel(_FILE, "sort_sum", (self._tuning.sum_items,), self._block)
+        kernel = Kernel(_FILE, "sort_sum", (items_in_flight(self._spec),), self._block)
         return self._launch(kernel, ceil_div(rows * self._spec.warp_size, self._block), shift, rows)
 
     def place(self, file: str, shift: int, to: Pointer, items: Struct, copies: bool) -> Launch:
@@ -118,6 +119,13 @@ class RadixSort:
         parameters = (self._items, self._storage)
         kernel = Kernel(file, "sort_place", parameters, self._block)
         return self._launch(kernel, self._chunks, shift, to, items, copies)
+
+
+def bucket_sort(spec: DeviceSpec, target_rows: TargetRows) -> BucketSort | None:
+    """The faster sort, where it serves."""
+    size = target_rows.updates.positions
+    is_narrow = KeyType.of(spec, size, target_rows.size).name == "u32"
+    return BucketSort.of(spec, size, target_rows.size) if is_narrow else None
 
 
 def sort_passes(spec: DeviceSpec, target_rows: TargetRows) -> int:
@@ -139,16 +147,18 @@ def sort(
     """Write a `Keyed` for every update to `result`, by target row and then by position."""
     tuning = spec.tuned(SortTuning)
     size, passes = target_rows.updates.positions, sort_passes(spec, target_rows)
+    itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
+    updates = target_rows.updates._replace(general=False)  # has no row loop to pad for
+    keys = (updates.locator(itype, mode), target_rows.origin, target_rows.size)
+
+    if buckets := bucket_sort(spec, target_rows):
+        return buckets.launches(scratch, keys, result)
     if is_small(spec, size, ceil_div(target_rows.row.extent, tuning.elements_per_key)):
         bits = max_digit_bits(spec, tuning, key)
     else:
         bits = ceil_div(target_rows.size.bit_length(), passes)
     spare = scratch.take(2 * key.nbytes * size)
     radix = RadixSort(spec, tuning, scratch, size, 2 * key.nbytes, key, bits, checks_order=True)
-
-    itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
-    updates = target_rows.updates._replace(general=False)  # has no row loop to pad for
-    keys = (updates.locator(itype, mode), target_rows.origin, target_rows.size)
 
     launches = []
     source, to = (spare, result) if passes % 2 else (result, spare)

@@ -1,0 +1,45 @@
+"""Both sorts order a scatter's updates by target row, and then by position."""
+
+import numpy as np
+import pytest
+
+import cupyops
+from cupyops._planning.common.bucket_sort import BucketTuning
+from tests.support.guards import kernel_names
+from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn, forced
+
+# A tile then has 128 updates, and so has a block's part of a bucket.
+SMALL = BucketTuning(threads=64, few_items=(2, 2))
+
+
+def assert_sorted_stably(kernels, indices, size):
+    keyed = kernels.get(cupyops.plan_scatter(kernels.put(indices), size)._keyed)
+    order = np.argsort(indices, kind="stable")
+    np.testing.assert_array_equal(keyed, np.stack([indices[order], order], axis=1))
+
+
+@pytest.mark.parametrize("distribution", DISTRIBUTIONS)
+@pytest.mark.parametrize("size", [1, 511, 512, 70_001, 2**20 - 1])
+def test_buckets_of_any_size(kernels, distribution, size):
+    rng = np.random.default_rng(size)
+    with kernels.changed(tunings=(SMALL,), max_narrow_offset=2**30):
+        for count in (1, 128, 129, 8192):
+            assert_sorted_stably(kernels, drawn(rng, distribution, count, size), size)
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "last"),
+    [(8192, 5000, "merge_slices"), (8193, 5000, "sort_place"), (3000, 2**20, "sort_place")],
+)
+def test_the_radix_sort_takes_what_is_beyond_the_buckets(kernels, count, size, last):
+    indices = drawn(np.random.default_rng(0), "zipf", count, size)
+    with kernels.changed(tunings=(SMALL,), max_narrow_offset=2**30):
+        assert kernel_names(cupyops.plan_scatter, kernels.put(indices), size)[-2] == last
+        assert_sorted_stably(kernels, indices, size)
+
+
+@pytest.mark.parametrize("size", [255, 256, 1023, 4095])
+def test_dropped_updates_sort_after_the_last_row(kernels, size):
+    indices = np.random.default_rng(0).integers(size - 9, size + 9, 7000)
+    with forced(kernels, "sorted"):
+        check_scatter(kernels, "add", (size, 2), indices, np.float32, mode="drop")
