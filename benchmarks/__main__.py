@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--repeats", type=int, default=5, help="with programs, timed runs of each: %(default)s")
     add("--no-cold", action="store_true", help="with programs, skip the cold starts")
     add("--calls", type=int, default=200_000, help="with memory, how many: %(default)s")
-    add("--shapes", type=int, default=900, help="with costs, how many: %(default)s")
+    add("--shapes", type=int, default=1800, help="with costs, how many: %(default)s")
     add("--seed", type=int, default=0, help="with costs, of the shapes: %(default)s")
     add("--out", type=Path, default=Path(".benchmarks"), help="folder for results: %(default)s")
     return parser

@@ -9,16 +9,16 @@ import cupy
 import numpy as np
 
 from cupyops._ops.scatter import scatter
-from cupyops._planning.scatter.costs import CostTuning
+from cupyops._planning.scatter.cost_model import CostTuning
 
 from .. import backends, timing
 from ..cases import Call
 from ..reference import DISTRIBUTIONS, launch
 from .shapes import Shape
 
-_HOPELESS = 12  # times the lowest estimate: such a method could take seconds, and is not timed
+_HOPELESS = 8  # times the lowest estimate: such a method could take seconds, and is not timed
 _ROUNDS = 5
-_SLOW = 2e-3  # seconds; a call that takes longer is timed once
+_SLOW = 2e-3  # seconds; a call that takes longer is timed only twice
 
 
 def device() -> dict[str, Any]:
@@ -56,7 +56,7 @@ def rehearse(shape: Shape, _library: str) -> None:
 
 
 def measure(shape: Shape) -> dict[str, Any]:
-    """Microseconds by distribution of the indices, then by method."""
+    """Microseconds by method: for uniform indices, and for the worse kind of Zipf indices."""
     a, indices, values = arrays = _arrays(shape)
     if shape.op == "maximum":
         launch("fill_normal", values, 1)
@@ -68,12 +68,16 @@ def measure(shape: Shape) -> dict[str, Any]:
         reset = partial(a.fill, 1 if shape.op == "multiply" else -9)
         with backends.using(_backend(method)):
             call()
-            samples = timing.rounds(call, 1, reset)
-            samples += timing.rounds(call, _ROUNDS - 1, reset) if samples[0] < _SLOW else []
-        return round(1e6 * statistics.median(samples), 2)
+            samples = timing.rounds(call, 2, reset)
+            samples += timing.rounds(call, _ROUNDS - 2, reset) if min(samples) < _SLOW else []
+        return round(1e6 * statistics.median_low(samples), 2)
 
-    found = {}
-    for distribution in ("uniform", "adjacent"):
+    def times(distribution: str) -> dict[str, float]:
         launch("fill_indices", indices, 2, DISTRIBUTIONS.index(distribution), shape.rows, 1)
-        found[distribution] = {method: microseconds(method) for method in methods}
-    return found
+        return {method: microseconds(method) for method in methods}
+
+    uniform, shuffled, adjacent = map(times, ("uniform", "zipf", "adjacent"))
+    return {
+        "uniform": uniform,
+        "skewed": {key: max(shuffled[key], adjacent[key]) for key in uniform},
+    }

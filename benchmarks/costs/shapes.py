@@ -11,7 +11,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout
 from cupyops._core.selection import on_axis
-from cupyops._planning.scatter.costs import CostTuning
+from cupyops._planning.scatter.cost_model import CostTuning
 from cupyops._planning.scatter.methods import Choice, Request, methods_for
 
 # How often each is drawn.
@@ -26,6 +26,7 @@ _UPDATES = {
     ("maximum", "float32"): 2,
     ("maximum", "float16"): 1,
     ("multiply", "float32"): 1,
+    ("multiply", "float16"): 1,
 }
 _FORMS = {"a[i] = rows": 8, "a[i] = scalar": 1, "a[:, i] = columns": 1}
 

@@ -19,7 +19,6 @@ from cupyops._ops.indices import require_in_range, without_masks
 from cupyops._ops.keys import given_key, parse
 from cupyops._ops.scatter_plan import ScatterPlan, key_type
 from cupyops._planning.scatter.methods import Request, plan_reduction
-from cupyops._planning.scatter.sorted import plan_presorted
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import target_array
 from cupyops._runtime.tracing import Array, Traced
@@ -146,10 +145,8 @@ def scatter_selected(
         host.scatter(op, target, selection, indices, values, mode, acc_dtype)
         return
     trace, (operands, layouts) = target.trace, unshared(target, values, *indices)
+    request = request._replace(no_scratch=trace.no_scratch)
     # Clipping sends indices elsewhere than the plan did, and a plan's rows must be distinct.
     if keyed is not None and mode != "clip" and never_aliases(target.layout):
-        how = (op, acc_dtype, mode, key_type(keyed))
-        trace.run(plan_presorted(trace.spec, selection, *how, *layouts[:2]), *operands[:2], keyed)
-    else:
-        request = request._replace(no_scratch=trace.no_scratch)
-        trace.run(plan_reduction(trace.spec, selection, request, *layouts), *operands)
+        request, operands = request._replace(planned=key_type(keyed)), [*operands, keyed]
+    trace.run(plan_reduction(trace.spec, selection, request, *layouts), *operands)

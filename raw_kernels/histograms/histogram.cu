@@ -18,7 +18,7 @@ namespace cupyops {
 template <int kHotBits, int kHotBytes, class Samples, class Target>
 DEVICE void count_in_bytes(Samples samples, Target target, int all_cells, int part, int parts) {
   using I = typename Samples::I;
-  auto& hot = *dynamic_shared<HotKeys<Samples, kHotBits>>();
+  auto& hot = *dynamic_shared<HotKeys<typename Samples::Reducer, kHotBits>>();
   static_assert(sizeof(hot) == kHotBytes);
   u32* words = reinterpret_cast<u32*>(&hot + 1);
   const int before = blockIdx.x % parts * part, cells = max(0, min(part, all_cells - before));
@@ -26,9 +26,7 @@ DEVICE void count_in_bytes(Samples samples, Target target, int all_cells, int pa
   for (int i = threadIdx.x; i < part / 4; i += kBlock) words[i] = 0;
   __syncthreads();
 
-  const auto add = [&](I key, Pack<u32, 1> count) {
-    target(key, splat<1>(typename Target::T(i32(count[0]))));
-  };
+  const auto add = [&](I key, u32 count) { target(key, splat<1>(typename Target::T(i32(count)))); };
   const auto sink = [&](I key, Pack<u32, 1> count) {
     u32 at = u32(key) - before;
     if (at >= u32(cells)) return;
@@ -37,7 +35,7 @@ DEVICE void count_in_bytes(Samples samples, Target target, int all_cells, int pa
     if (sum <= 255) return;
     bool carries = u8(old) + u8(count[0]) > 255;
     for (u32 lost = sum & ~255u;; lost = carries ? 255 : -1) {
-      if (!hot.try_accumulate(before + at, splat<1>(lost))) add(before + at, splat<1>(lost));
+      if (!hot.try_accumulate(before + at, lost)) add(before + at, lost);
       if (!carries || ++at % 4 == 0 || at == u32(cells)) return;
       carries = u8(old >>= 8) == 255;
     }
@@ -47,7 +45,7 @@ DEVICE void count_in_bytes(Samples samples, Target target, int all_cells, int pa
 
   hot.flush(add);
   for (int at = threadIdx.x; at < cells; at += kBlock) {
-    if (const u32 count = u8(words[at / 4] >> at % 4 * 8)) add(before + at, splat<1>(count));
+    if (const u32 count = u8(words[at / 4] >> at % 4 * 8)) add(before + at, count);
   }
 }
 

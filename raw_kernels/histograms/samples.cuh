@@ -79,6 +79,9 @@ struct BinLocator {
   Offsets weight_offset;
   Axes axes;
 
+  template <class Source>
+  DEVICE void prefetch(I, const Source&) const {}
+
   template <int N, class WhileLoading>
   DEVICE void locate(Place<I> (&places)[N], I first, I stride, I end,
                      WhileLoading while_loading) const {

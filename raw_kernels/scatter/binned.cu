@@ -1,39 +1,52 @@
 // Propagation blocking: scatters single elements into a target that is too large for shared memory,
-// through bins that each cover an address range that fits.
+// through bins that each cover a part of it that fits.
 //
 // A global atomic costs more than writing an update out and reading it back in order. So a first
-// kernel partitions the updates by address range, and a second sums each range in shared memory. A
+// kernel partitions the updates by address, and a second sums each bin in shared memory. A
 // bin's capacity is a little above its load under uniform indices. What does not fit goes straight
 // to the target, so no distribution of indices can overfill a bin or unbalance the second kernel.
 //
 // An assignment goes the same way, as the operation `Replace`: it then writes whole sectors.
-#include "scatter/sinks.cuh"
+#include "scatter/hot.cuh"
 
 namespace cupyops {
 
 // The bins in global memory. Each block of `fill_bins` has its own `capacity` entries in every bin.
+// The target is dealt out to the bins in granules, so that a busy region does not overfill one, in
+// an order that changes with each turn, so that neither does a stride.
 //
-//   A                the accumulator type
+//   V                the type of a value, which may be narrower than the accumulator
 //   kPack_           entries that a lane moves at a time
 //   kSectorEntries_  entries whose cells fill a memory sector; it divides both capacities
+//   kGranule         neighbouring elements that share a bin
 //   kEntryBytes      what the planner allots an entry
-template <class A, int kPack_, int kSectorEntries_, int kEntryBytes>
+template <class V, int kPack_, int kSectorEntries_, u32 kGranule, int kEntryBytes>
 struct Bins {
-  using Value = A;
+  using Value = V;
   static constexpr int kPack = kPack_, kSectorEntries = kSectorEntries_;
-  static_assert(sizeof(u16) + sizeof(A) == kEntryBytes && kSectorEntries % kPack == 0);
-  u16* cells;  // [bin][block][capacity]: offsets from the start of the bin
-  A* values;   // likewise
-  int* sizes;  // [bin][block]; valid only if the block `used` the bins
-  int* used;   // [block]
+  static_assert(sizeof(u16) + sizeof(V) == kEntryBytes && kSectorEntries % kPack == 0);
+  bool* used;  // false if the indices came in order
+  u16* cells;  // [bin][block][capacity]: numbers among the bin's cells
+  V* values;   // likewise
+  int* sizes;  // [bin][block]
   int count, blocks, capacity;
-  int shift;   // a bin covers 2^shift elements of the target
-  i64 origin;  // bin 0 starts this many elements before the target's first
+  int bits;    // count is 2^bits
+  int width;   // cells in a bin
+  i64 origin;  // elements are numbered from this many before the target's first
+
+  DEVICE int bin_of(u32 element) const {
+    return (element ^ element >> bits) / kGranule & (count - 1);
+  }
+  DEVICE u32 cell_of(u32 element) const {
+    return (element >> bits) / kGranule * kGranule | element % kGranule;
+  }
+  DEVICE u32 element_of(int bin, u32 cell) const {
+    const u32 turn = cell / kGranule;
+    return (turn << bits | ((bin ^ turn) & (count - 1))) * kGranule | cell % kGranule;
+  }
 
   DEVICE i64 start(int bin, int block) const { return (i64(bin) * blocks + block) * capacity; }
-  DEVICE int size(int bin, int block) const {
-    return used[block] ? sizes[bin * blocks + block] : 0;
-  }
+  DEVICE int size(int bin, int block) const { return sizes[bin * blocks + block]; }
 };
 
 // A block's write-combining buffers in shared memory, of `stage_capacity` entries for each bin.
@@ -42,10 +55,10 @@ struct Bins {
 // finds either of them full.
 template <class Bins>
 struct Stage {
-  using A = typename Bins::Value;
+  using V = typename Bins::Value;
   Bins bins;
   int stage_capacity;
-  A* values;
+  V* values;
   u16* cells;
   int* next;  // each buffer's next free slot; past its end once it is full
   int* written;
@@ -53,7 +66,7 @@ struct Stage {
   DEVICE Stage(Bins bins, int stage_capacity, void* memory)
       : bins(bins),
         stage_capacity(stage_capacity),
-        values(static_cast<A*>(memory)),
+        values(static_cast<V*>(memory)),
         cells(reinterpret_cast<u16*>(values + bins.count * stage_capacity)),
         next(reinterpret_cast<int*>(cells + bins.count * stage_capacity)),
         written(next + bins.count) {
@@ -65,12 +78,14 @@ struct Stage {
     return max(0, stage_capacity - (bins.capacity - written));
   }
 
-  DEVICE bool try_push(u32 cell, A value) {
-    const u32 bin = cell >> bins.shift;
-    const int slot = atomicAdd(next + bin, 1);
+  // Fails if the buffer is full, or for a total of several updates that a V cannot hold.
+  template <class A>
+  DEVICE bool try_push(u32 element, A value) {
+    if (!kSame<V, A> && !same_bits(convert<A>(convert<V>(value)), value)) return false;
+    const int bin = bins.bin_of(element), slot = atomicAdd(next + bin, 1);
     if (slot >= stage_capacity) return false;
-    values[bin * stage_capacity + slot] = value;
-    cells[bin * stage_capacity + slot] = cell - (bin << bins.shift);
+    values[bin * stage_capacity + slot] = convert<V>(value);
+    cells[bin * stage_capacity + slot] = bins.cell_of(element);
     return true;
   }
 
@@ -93,7 +108,7 @@ struct Stage {
         store(bins.cells + to + i, load<N>(cells + from + i));
       }
       const bool keeps = sent > 0 && sent + mine < size;
-      const auto kept_values = keeps ? load<N>(values + from + sent + mine) : Pack<A, N>{};
+      const auto kept_values = keeps ? load<N>(values + from + sent + mine) : Pack<V, N>{};
       const auto kept_cells = keeps ? load<N>(cells + from + sent + mine) : Pack<u16, N>{};
       sync_warp();
       const int restart = first_slot(before + sent);
@@ -106,58 +121,93 @@ struct Stage {
   }
 };
 
-// Whether this block's first keys nearly all rise, or nearly all fall. Includes a barrier.
+// Whether neighbouring keys nearly all rise, or nearly all fall. Every block samples the same
+// positions, kWarp consecutive ones for each warp, and so gets the same answer. Includes a barrier.
 template <class Updates>
-DEVICE bool begins_in_order(const Updates& updates) {
+DEVICE bool are_in_order(const Updates& updates) {
   using I = typename Updates::I;
-  Update<I, typename Updates::A, 1> first[Updates::kItemsPerThread];
-  updates.load(I(blockIdx.x) * kBlock * Updates::kItemsPerThread + I(threadIdx.x), first);
-  const int rising = __syncthreads_count(shuffle_up(first[0].key, 1) <= first[0].key);
+  Place<I> sample[1];
+  const I count = updates.locator.count;
+  updates.locator.locate(sample, count / kWarps * warp_id() + lane_id(), I(0), count, [] {});
+  const int rising = __syncthreads_count(shuffle_up(sample[0].array, 1) <= sample[0].array);
   return min(rising, kBlock - rising) < kBlock / 8;
 }
 
 // The partitioning pass. A block owns tiles of updates (see `Updates`) and its own part of every
-// bin; a thread pushes its updates to the block's buffers. Sorted or skewed indices do better with
-// warp aggregation and hot keys alone, so a block uses no bins if its keys begin in order, and
-// stops using them once they take few of its updates.
+// bin; a thread pushes its updates to the block's buffers, unless their keys are hot. The block
+// looks for such keys in its first tiles, and after each that overfills a buffer; only then does it
+// merge equal neighbours.
 //
-//   kHotBits   the table of hot keys has 2^kHotBits entries
-//   kHotBytes  the shared memory that the planner gives that table
-//   kLanes     lanes of a warp that write out one buffer
-template <int kHotBits, int kHotBytes, int kLanes, class Updates, class Target, class Bins>
+// Indices in order need no bins. Their sums are sent at once, unless a run is long enough to be
+// hot, and their assignments are left to `put_unbinned`.
+//
+//   kHotBits    the table of hot keys has 2^kHotBits entries ...
+//   kHotCopies  ... with this many replicas
+//   kHotBytes   the shared memory that the planner gives that table
+//   kLanes      lanes of a warp that write out one buffer
+template <int kHotBits, int kHotCopies, int kHotBytes, int kLanes, class Updates, class Target,
+          class Bins>
 DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capacity) {
   using I = typename Updates::I;
-  using A = typename Bins::Value;
-  constexpr bool kAssigns = kSame<typename Updates::Reducer::Operation, Replace>;
-  auto& hot = *dynamic_shared<HotKeys<Updates, kHotBits>>();
+  using R = typename Updates::Reducer;
+  using A = typename Updates::A;
+  constexpr bool kAssigns = kSame<typename R::Operation, Replace>;
+  constexpr int kItems = Updates::kItemsPerThread, kTile = kBlock * kItems, kFirstTiles = 6;
+  auto& hot = *dynamic_shared<HotKeys<R, kHotBits, kHotCopies>>();
   static_assert(sizeof(hot) == kHotBytes);
-  Stage<Bins> stage(bins, stage_capacity, &hot + 1);
-  hot.clear();
-  const bool used = !begins_in_order(updates);
-  if (threadIdx.x == 0) bins.used[blockIdx.x] = used;
-  if (kAssigns && !used) return updates.send_unmerged(target);
-
-  bool binning = used, warm = false;  // the first tile mostly fills the table of hot keys
-  int taken = 0;
-  const auto collect = [&](I key, Pack<A, 1> value) {
-    if constexpr (kAssigns) {
-      if (value[0] == Replace::identity<A>()) return target(key, value);
-    }
-    if (hot.try_accumulate(key, value)) return;
-    if (binning && stage.try_push(key + I(bins.origin), value[0])) ++taken;
-    else target(key, value);
+  const auto send_hot_keys = [&] {
+    __syncthreads();
+    hot.flush([&](int element, A total) { target(element - bins.origin, splat<1>(total)); });
   };
-  updates.send({}, collect, [&] {
-    if (!binning) return;
-    binning = __syncthreads_count(!warm || taken == Updates::kItemsPerThread) >= kBlock / 8;
-    warm = true, taken = 0;
+  Stage<Bins> stage(bins, stage_capacity, &hot + 1);
+  updates.prefetch_tile(I(blockIdx.x) * kTile);
+  hot.clear();
+  const bool used = !are_in_order(updates);
+  if (blockIdx.x == 0 && threadIdx.x == 0) *bins.used = used;
+
+  if (!used) {
+    if (kAssigns) return;
+    updates.by_tile({}, [&](auto& fragment) {
+      auto& last = fragment[kItems - 1];
+      const bool is_long_run = fragment[max(0, kItems - 2)].key == last.key;
+      updates.merge_own(fragment);
+#pragma unroll
+      for (auto& update : fragment) merge_across_lanes<R>(update, 1);
+      if (is_long_run && last.key != kNoKey<I> &&
+          hot.try_accumulate(last.key + I(bins.origin), last.value[0]))
+        last.key = kNoKey<I>;
+      updates.pass_on(fragment, target);
+    });
+    return send_hot_keys();
+  }
+
+  bool admits = true;
+  const Bits<sizeof(I)> stride = I(gridDim.x) * kTile, count = updates.locator.count;
+  for (Bits<sizeof(I)> first = I(blockIdx.x) * kTile; first < count; first += stride) {
+    Update<I, A, 1> fragment[kItems];
+    updates.load(I(first) + I(threadIdx.x), fragment);
+    updates.prefetch_tile(first + stride);
+    bool overflowed = false;
+#pragma unroll
+    for (auto& update : fragment) {
+      if (admits) merge_across_lanes<R>(update, 1);
+      if (update.key == kNoKey<I>) continue;
+      const u32 element = update.key + I(bins.origin);
+      const A value = update.value[0];
+      // An assignment's identity marks an empty cell, so neither a table nor a bin can hold it.
+      const bool may_wait = !kAssigns || !same_bits(value, R::identity());
+      if (may_wait &&
+          (hot.try_accumulate(element, value, admits) || stage.try_push(element, value)))
+        continue;
+      target(update.key, update.value);
+      overflowed = true;
+    }
+    admits = __syncthreads_count(overflowed) > kWarp / 8 || first < (kFirstTiles - 1) * stride;
     stage.template flush<kLanes>(false);
     __syncthreads();
-  });
+  }
 
-  __syncthreads();
-  hot.flush(target);
-  if (!used) return;
+  send_hot_keys();
   stage.template flush<kLanes>(true);
   __syncthreads();
   for (int bin = threadIdx.x; bin < bins.count; bin += kBlock) {
@@ -174,27 +224,23 @@ DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capac
 template <class R, int kItems, int kParts, class Target, class Bins>
 DEVICE void sum_bins(Target target, Bins bins, int splits) {
   constexpr int N = Bins::kPack;
-  using A = typename Bins::Value;
+  using A = typename R::Accumulator;
+  using V = typename Bins::Value;
   A* totals = dynamic_shared<A>();
-  bool used = false;
-  for (int block = threadIdx.x; block < bins.blocks; block += kBlock) used |= bins.used[block];
-  if (!__syncthreads_count(used)) return;
+  if (!*bins.used) return;
 
   for (int task = blockIdx.x; task < bins.count * splits * kParts; task += gridDim.x) {
-    const int width = (1 << bins.shift) / kParts, before = task % kParts * width;
+    const int width = bins.width / kParts, before = task % kParts * width;
     const int bin = task / kParts / splits, split = task / kParts % splits;
-    bool filled = false;
-    for (int block = split + threadIdx.x * splits; block < bins.blocks; block += kBlock * splits)
-      filled |= bins.size(bin, block) > 0;
     for (int cell = threadIdx.x; cell < width; cell += kBlock) totals[cell] = R::identity();
-    if (!__syncthreads_count(filled)) continue;
+    __syncthreads();
 
     for (int block = split + warp_id() * splits; block < bins.blocks; block += kWarps * splits) {
       const int size = bins.size(bin, block);
       const i64 start = bins.start(bin, block);
       for (int first = lane_id() * N; first < size; first += kItems * kWarp * N) {
         Packed<u16, N> cells[kItems] = {};
-        Pack<A, N> values[kItems] = {};
+        Pack<V, N> values[kItems] = {};
 #pragma unroll
         for (int i = 0; i < kItems; ++i) {
           if (first + i * kWarp * N >= size) continue;
@@ -207,7 +253,7 @@ DEVICE void sum_bins(Target target, Bins bins, int splits) {
           if (first + i * kWarp * N + j >= size) break;
           const u32 cell = unpack<u16>(cells[i])[j] - before;
           if (kParts > 1 && cell >= u32(width)) continue;
-          atomic_combine<typename R::Operation>(totals + cell, values[i][j]);
+          combine_shared<R>(totals + cell, convert<A>(values[i][j]));
         }
       }
     }
@@ -215,7 +261,7 @@ DEVICE void sum_bins(Target target, Bins bins, int splits) {
 
     for (int cell = threadIdx.x; cell < width; cell += kBlock) {
       if (same_bits(totals[cell], R::identity())) continue;  // which covers gaps in the target
-      target((i64(bin) << bins.shift) + before + cell - bins.origin, splat<1>(totals[cell]));
+      target(bins.element_of(bin, before + cell) - bins.origin, splat<1>(totals[cell]));
     }
   }
 }

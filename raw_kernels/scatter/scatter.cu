@@ -2,7 +2,7 @@
 //
 // In each kernel a block owns tiles of updates and a thread a few packs of each tile, and a warp
 // merges equal neighbours first: see `Updates` in updates.cuh. `Target` is in sinks.cuh.
-#include "scatter/sinks.cuh"
+#include "scatter/hot.cuh"
 
 namespace cupyops {
 
@@ -12,18 +12,19 @@ DEVICE void scatter_atomic(Updates updates, Target target) {
   updates.send({}, target, [] {});
 }
 
-// As `scatter_atomic`, but a block sums its hot keys in shared memory and sends each only once.
+// As `scatter_atomic`, but a block sums its updates of hot cache lines in shared memory, and sends
+// each such line only once.
 //
-//   kBits      the table of hot keys has 2^kBits entries
+//   kBits      the table has 2^kBits lines
 //   kHotBytes  the shared memory that the planner gives that table
 template <int kBits, int kHotBytes, class Updates, class Target>
 DEVICE void scatter_hot_key(Updates updates, Target target, int tiles_per_range) {
-  auto& hot = *dynamic_shared<HotKeys<Updates, kBits>>();
+  auto& hot = *dynamic_shared<HotLines<Updates, Target, kBits>>();
   static_assert(sizeof(hot) == kHotBytes);
   hot.clear();
   __syncthreads();
   const auto sink = [&](auto key, auto value) {
-    if (!hot.try_accumulate(key, value)) target(key, value);
+    if (!hot.try_accumulate(key, value, target)) target(key, value);
   };
   updates.send({1, tiles_per_range}, sink, [] {});
   __syncthreads();
@@ -45,7 +46,7 @@ DEVICE void scatter_privatized(Updates updates, typename Updates::A* partials, i
                                int copies, int origin) {
   using R = typename Updates::Reducer;
   using A = typename Updates::A;
-  using Hot = HotKeys<Updates, kHotBits, kHotCopies>;
+  using Hot = HotKeys<R, kHotBits, kHotCopies>;
   constexpr bool kHasHot = kHotCopies > 1;
   static_assert(kHasHot * sizeof(Hot) == kHotBytes);
   const int part = ceil_div(all_cells, kParts), before = blockIdx.x % kParts * part;
@@ -62,17 +63,15 @@ DEVICE void scatter_privatized(Updates updates, typename Updates::A* partials, i
     if (kParts > 1 && u32(at) >= u32(cells)) return;
     A* cell = mine + at * copies;
     if constexpr (kHasHot) {
-      if (try_combine<typename R::Operation>(cell, value[0]) || hot->try_accumulate(at, value))
+      if (try_combine<typename R::Operation>(cell, value[0]) || hot->try_accumulate(at, value[0]))
         return;
     }
-    atomic_combine<typename R::Operation>(cell, value[0]);
+    combine_shared<R>(cell, value[0]);
   };
   updates.send({kParts}, sink, [] {});
   __syncthreads();
   if constexpr (kHasHot) {
-    hot->flush([&](auto at, Pack<A, 1> total) {
-      mine[at * copies] = R::combine(mine[at * copies], total[0]);
-    });
+    hot->flush([&](int at, A total) { mine[at * copies] = R::combine(mine[at * copies], total); });
     __syncthreads();
   }
 

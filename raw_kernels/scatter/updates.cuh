@@ -121,6 +121,12 @@ struct Updates {
     for (int i = 0; i < kItems; ++i) updates[i].key = places[i].valid ? places[i].array : kNoKey<I>;
   }
 
+  // Starts to bring the tile at `first` into the L2, if there is one.
+  DEVICE void prefetch_tile(Bits<sizeof(I)> first) const {
+    const auto position = first + threadIdx.x * kItems;
+    if (position < Bits<sizeof(I)>(locator.count)) locator.prefetch(I(position), values);
+  }
+
   // Calls visit(updates) with this thread's fragment of each of the block's tiles.
   template <class Visit>
   DEVICE void by_tile(TileSchedule schedule, Visit visit) const {
@@ -140,15 +146,21 @@ struct Updates {
     }
   }
 
-  // Likewise, once equal neighbours are merged. The whole warp calls.
-  template <class Fragment, class Sink>
-  DEVICE void merge_and_pass_on(Fragment& updates, Sink sink) const {
+  // Leaves the total of each run of a thread's equal keys in the last of them.
+  template <class Fragment>
+  static DEVICE void merge_own(Fragment& updates) {
 #pragma unroll
     for (int i = 1; i < kItems; ++i) {
       if (updates[i - 1].key != updates[i].key) continue;
       updates[i].value = combine_packs<R>(updates[i - 1].value, updates[i].value);
       updates[i - 1].key = kNoKey<I>;
     }
+  }
+
+  // As `pass_on`, once equal neighbours are merged. The whole warp calls.
+  template <class Fragment, class Sink>
+  DEVICE void merge_and_pass_on(Fragment& updates, Sink sink) const {
+    merge_own(updates);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (spacing < kWarp) merge_across_lanes<R>(updates[i], spacing);
@@ -156,13 +168,8 @@ struct Updates {
     }
   }
 
-  // Calls sink(key, value) for this block's updates, unmerged: plain stores do not serialise.
-  template <class Sink>
-  DEVICE void send_unmerged(Sink sink) const {
-    by_tile({}, [&](const auto& updates) { pass_on(updates, sink); });
-  }
-
-  // Likewise, but merged. All the block's threads call `after_tile` together.
+  // Calls sink(key, value) for this block's updates, merged. All the block's threads call
+  // `after_tile` together.
   template <class Sink, class AfterTile>
   DEVICE void send(TileSchedule schedule, Sink sink, AfterTile after_tile) const {
     by_tile(schedule, [&](auto& updates) {

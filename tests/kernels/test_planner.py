@@ -116,6 +116,8 @@ def covered(launch, dtype):
         (columns,), (runs,) = structs(launch, "Columns<"), structs(launch, "SortedRuns<")
         return runs.fields[1] * columns.fields[0] * int(columns.ctype.split(", ")[1])
     count = structs(launch, "Locator<|LastOfEachRun<")[0].fields[0]
+    for columns in structs(launch, "Columns<"):
+        return count * columns.fields[0] * int(columns.ctype.split(", ")[1])
     for updates in structs(launch, "Updates<"):
         pack = int(re.search(r">, (\d+), ", updates.ctype)[1])
         for rows in structs(launch, "UnalignedRows<"):
@@ -139,7 +141,9 @@ def test_every_element_is_moved_once(family, spec, data):
     movers = [
         each
         for each in launches
-        if re.match("gather(?!_unswept)|put|scatter|reduce|fill_bins", each.kernel.function)
+        if re.match(
+            "gather(?!_unswept)|put(?!_unbinned)|scatter|reduce|fill_bins", each.kernel.function
+        )
     ]
     assert [covered(each, problem.dtype) for each in movers] == [problem.size]
     for launch in launches:
@@ -218,10 +222,10 @@ def test_scratch_stays_within_its_budget(family, spec, data):
         (cupyops.scatter_add, f32(M, 4), M, "scatter_hot_key"),
         (cupyops.scatter_add, f32(500), 9 * M, "scatter_privatized"),
         (cupyops.scatter_add, f32(30 * M), 50 * M, "fill_bins"),
-        (cupyops.scatter_add, f32(70 * K, 500), M, "sort_start"),
-        (cupyops.scatter_add, f16(49, 601), 50 * K, "sort_start"),  # contended, with a lone end
-        (cupyops.scatter_add, f32(70 * K, 100, layout="fortran"), M, "sort_start"),
-        (cupyops.multiply.at, f32(M, 50), 100 * K, "sort_start"),  # retries would ruin skew
+        (cupyops.scatter_add, f32(70 * K, 500), M, "sort_tiles"),
+        (cupyops.scatter_add, f16(49, 601), 50 * K, "scatter_private_rows"),  # contended
+        (cupyops.scatter_add, f32(70 * K, 100, layout="fortran"), M, "sort_tiles"),
+        (cupyops.multiply.at, f32(100 * K, 50), 400 * K, "sort_tiles"),  # retries would ruin skew
     ],
 )
 def test_a_scatter_takes_the_fastest_method(function, target, count, kernel):
@@ -230,16 +234,16 @@ def test_a_scatter_takes_the_fastest_method(function, target, count, kernel):
     assert first.kernel.function == kernel
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint16"])
 @pytest.mark.parametrize(
-    ("function", "first"),
+    ("function", "dtype", "first"),
     [
-        (cupyops.add.at, "fill_identity"),
-        (cupyops.bitwise_xor.at, "fill_identity"),
-        (cupyops.maximum.at, "fill_bins"),  # most updates of a busy element write nothing
+        (cupyops.multiply.at, "float16", "fill_identity"),
+        (cupyops.add.at, "int8", "fill_bins"),  # by native adds of whole words
+        (cupyops.bitwise_xor.at, "uint16", "fill_bins"),
+        (cupyops.maximum.at, "int8", "fill_bins"),  # most updates of a busy element write nothing
     ],
 )
-def test_narrow_integers_are_buffered_where_skew_would_make_them_retry(function, first, dtype):
+def test_narrow_elements_are_buffered_where_skew_would_make_them_retry(function, dtype, first):
     plan = Call(function, array(dtype, 4 * M), i64(50 * M), array(dtype, 50 * M)).on(specs.H100)
     launched = [each.kernel.function for each in plan.launches]
     assert launched[0] == first

@@ -83,9 +83,7 @@ def pair_at_the_last_element():
     """The neighbour gets -0.0 added, so every value is right and only a sanitizer objects."""
     check_last_element(Simulator(specs.SIM32))
     print("the real kernel is clean", flush=True)
-    check_last_element(
-        mutated(specs.SIM32, "scatter/scatter.cu", " && address - upper + 2 <= gapless.end", "")
-    )
+    check_last_element(mutated(specs.SIM32, "scatter/scatter.cu", " && first + count <= end", ""))
 
 
 def test_a_4_byte_access_at_the_last_2_byte_element():

@@ -8,13 +8,13 @@ import pytest
 
 from benchmarks import commands
 from benchmarks.costs import fit, shapes
-from cupyops._planning.scatter.costs import CostTuning
+from cupyops._planning.scatter.cost_model import CostTuning
 from cupyops._planning.scatter.problem import Method, ScatterTuning
 from tests.support.specs import H100
 
 SHAPES = list(islice(shapes.drawn(0), 150))
 NOW = CostTuning()
-OTHER_CARD = replace(NOW, sort_us=NOW.sort_us * 6, sector=NOW.sector * 3, byte=NOW.byte * 2)
+OTHER_CARD = replace(NOW, privatized_us=NOW.privatized_us * 3, miss=NOW.miss * 3, byte=NOW.byte * 2)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def timings():
 
 def test_the_fit_finds_another_cards_constants_and_chooses_better(timings):
     refitted = fit.fitted(H100, timings[:100])
-    for name in ("sort_us", "sector", "byte"):
+    for name in ("privatized_us", "miss", "byte"):
         assert getattr(refitted, name) == pytest.approx(getattr(OTHER_CARD, name), rel=0.1)
 
     def missed(tuning):
@@ -49,7 +49,7 @@ def test_forcing_a_method_runs_the_plan_that_was_estimated():
 
 
 def test_a_method_is_charged_for_skew_and_one_that_was_not_timed_is_a_miss():
-    timed = fit.Timed(SHAPES[0], {"a": 10, "b": 11, "c": 12}, {"a": 900, "b": 12, "c": 12})
+    timed = fit.Timed(SHAPES[0], {"a": 10, "b": 11, "c": 13}, {"a": 900, "b": 12, "c": 13})
     assert min(timed.uniform, key=timed.charged) == "b"
     missed = [method for method in "abcd" if any(fit.misses([fit.Verdict(timed, method)]))]
     assert missed == ["a", "c", "d"]

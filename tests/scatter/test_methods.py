@@ -1,5 +1,7 @@
 """Each scatter method, forced in turn, keeps the same contract."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy import s_
@@ -22,13 +24,14 @@ from tests.support.updates import (
 
 ELEMENTS, ROWS = (302,), (37, 16)  # whole 32-bit words of 16-bit elements, as AMD's atomics need
 FIRST_KERNELS = {
-    "atomic": ["scatter_atomic"],
-    "hot_key": ["scatter_hot_key"],
-    "binned": ["fill_bins"],
-    "privatized": ["scatter_privatized"],
-    "buffered_hot_key": ["fill_identity", "scatter_hot_key"],
-    "buffered_binned": ["fill_identity", "fill_bins"],
-    "sorted": ["sort_start"],
+    "atomic": "scatter_atomic",
+    "hot_key": "scatter_hot_key",
+    "binned": "fill_bins",
+    "privatized": "scatter_privatized",
+    "private_rows": "scatter_private_rows",
+    "buffered_hot_key": "fill_identity scatter_hot_key",
+    "buffered_binned": "fill_identity fill_bins",
+    "sorted": "sort_(tiles|start)",
 }
 
 
@@ -48,11 +51,12 @@ def method(request, kernels):
 @pytest.mark.parametrize("shape", [ELEMENTS, ROWS], ids=str)
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_a_forced_method_is_the_one_that_runs(kernels, name, shape, dtype):
+    shape = (6, *shape[1:]) if name == "private_rows" else shape
     with forced(kernels, name):
         a, indices = kernels.put(np.zeros(shape, dtype)), kernels.put(np.zeros(5000, int))
         values = kernels.put(np.zeros((5000, *shape[1:]), dtype))
         launched = kernel_names(cupyops.scatter_add, a, indices, values)
-    assert launched[: len(FIRST_KERNELS[name])] == FIRST_KERNELS[name]
+    assert re.match(FIRST_KERNELS[name], " ".join(launched))
 
 
 def _every_op_and_dtype():
@@ -60,6 +64,7 @@ def _every_op_and_dtype():
     for i, op in enumerate(OPS):
         for j, dtype in enumerate(dtypes_of(op)):
             method, shape = METHODS[(i + j) % len(METHODS)], [ELEMENTS, ROWS][(i + j // 2) % 2]
+            shape = (6, *shape[1:]) if method == "private_rows" else shape
             yield pytest.param(op, dtype, method, shape, id=f"{op}-{dtype}-{method}-{len(shape)}d")
 
 
@@ -78,6 +83,7 @@ def test_every_op_and_dtype(kernels, rng, op, dtype, name, shape):
         ((70_001,), 20_011, np.float32),
         (ELEMENTS, 9001, np.float16),
         (ROWS, 5003, np.float32),
+        ((7, 3), 9001, np.float64),
         ((3001, 16), 5003, bfloat16),
     ],
     ids=str,

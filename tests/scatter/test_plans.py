@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops import ScatterPlan
 from tests.support.arrays import assert_same_bits, laid_out
 from tests.support.guards import Guarded, assert_result, synchronisations
+from tests.support.phantom import Call, array
 from tests.support.references import resolved, scattered, segment_reduced
+from tests.support.specs import H100
 from tests.support.updates import (
     DISTRIBUTIONS,
     assert_exact,
@@ -131,3 +134,21 @@ def test_plans_never_synchronise(sim):
         cupyops.scatter_add(sim.put(np.zeros(9, np.float32)), plan, values)
         cupyops.segment_reduce(values, ids=plan)
         cupyops.segment_softmax(values, ids=plan)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "width", "uses_plan"),
+    [
+        (cupyops.scatter_add, "f4", 1, True),  # the order of the sum is promised
+        (cupyops.scatter_add, "i4", 1, False),
+        (cupyops.scatter_max, "f4", 1, False),
+        (cupyops.scatter_max, "f2", 128, True),
+    ],
+)
+def test_a_plans_order_is_used_where_it_matters_or_is_faster(function, dtype, width, uses_plan):
+    def by_plan(a, indices, values):
+        function(a, ScatterPlan(indices, a.shape[0], a.backend.placed(keyed)), values)
+
+    keyed, a, values = array("u4", 2**24, 2), array(dtype, 2**20, width), array(dtype, 2**24, width)
+    launches = Call(by_plan, a, array("i8", 2**24), values).on(H100).launches
+    assert (launches[0].kernel.function == "reduce_runs") == uses_plan

@@ -28,7 +28,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.histograms.samples import Axis, HistogramTuning, Samples
 from cupyops._planning.scatter.methods import plan_unsorted
-from cupyops._planning.scatter.problem import Problem
+from cupyops._planning.scatter.problem import Problem, hot_keys
 
 _FILE = "histograms/histogram.cu"
 _COUNT = np.dtype(np.uint32)
@@ -58,7 +58,7 @@ def _count_in_bytes(samples: Samples, problem: Problem) -> Launch | None:
     if samples.weights or problem.tuning.method or cells * _COUNT.itemsize <= shared_budget(spec):
         return None
     updates = samples.updates(problem.reducer(_COUNT), _COUNT, problem.tuning.items)
-    bits, hot = updates.hot_keys(tuning.byte_hot_bytes)
+    bits, hot = hot_keys(_COUNT, tuning.byte_hot_bytes)
     parts = ceil_div(cells, (shared_budget(spec) - hot) // _COUNT.itemsize * _COUNT.itemsize)
     blocks = min(spec.multiprocessors, spec.max_grid)
     if parts > min(tuning.byte_parts, blocks) or not tuning.byte_samples <= samples.size < 2**31:

@@ -178,4 +178,4 @@ class Samples(NamedTuple):
             (values, locator, Struct("AlignedRows"), 1),
         )
         struct = Struct(f"Samples<{updates.ctype}>", (updates,))
-        return Updates(struct, self.size, items, acc_dtype.itemsize, offset_size(self.itype))
+        return Updates(struct, self.size, items, offset_size(self.itype))

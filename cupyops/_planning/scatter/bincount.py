@@ -26,9 +26,9 @@ class BincountTuning:
 
     min_bytes: int = 2**22  # of values, beside which the bins that go unused take little memory
     bins: int = 2**14
-    threads: int = 512
-    blocks: int = 3  # on a multiprocessor
-    items: int = 8
+    threads: int = 1024
+    blocks: int = 2  # on a multiprocessor
+    items: int = 4
 
 
 def early_bins(spec: DeviceSpec, values: Layout) -> int:

@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from cupyops._core.dtypes import C_TYPES
-from cupyops._core.symbolic import lifted
+from cupyops._core.dtypes import C_TYPES, HALVES, DType
+from cupyops._core.symbolic import lifted, smallest
 from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import (
-    Argument,
     Kernel,
     LaunchPlan,
     Scratch,
@@ -21,13 +20,17 @@ from cupyops._planning.common.plan import (
     round_up,
     shared_budget,
 )
-from cupyops._planning.scatter.problem import Problem
+from cupyops._planning.scatter.problem import Problem, hot_keys
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
 
 _CELL_BYTES = 2  # a position in a bin is a u16
 _COUNTER_BYTES = 4
 _PACK = 4  # entries that a lane moves at a time
+_PACKS_IN_FLIGHT = 2  # in `sum_bins`
 _SECTOR_ENTRIES = 16  # entries whose cells fill a memory sector
+_GRANULE = (
+    2 * _SECTOR_ENTRIES
+)  # neighbouring elements that share a bin: whole sectors, of any dtype
 _DEVIATIONS = 3  # of spare capacity above a bin's mean load, which uniform indices seldom pass
 
 
@@ -40,19 +43,25 @@ class BinnedTuning:
     max_bins: int = 1024  # ... and beyond which a tile brings too little for each
     fill_threads: int = 512
     fill_blocks: int = 2
+    open_bins: int = 512  # fewer blocks if they would write to more: the L2 merges their sectors
     fill_bytes: int = 32  # of values in flight in a thread
-    fill_hot_bytes: int = 2**14
-    fill_lanes: int = 16  # the most that write out one bin
+    fill_hot_bytes: int = 10 * 2**10  # for each replica of the table of hot keys ...
+    fill_hot_copies: int = 4  # ... which has this many if atomics on it retry
     bin_threads: int = 512  # in `sum_bins`
     bin_blocks: int = 3
-    bin_items: int = 2
 
 
 @lifted
-def _with_slack(updates: int, width: int, span: int) -> int:
+def _with_slack(updates: int, bins: int) -> int:
     """Room for a bin's part of so many updates."""
-    mean = updates * min(1.0, width / span)
+    mean = updates / bins
     return math.ceil(mean + _DEVIATIONS * math.sqrt(mean))
+
+
+def _entry_dtype(problem: Problem) -> DType:
+    """Of a value in a bin."""
+    values = problem.values.dtype
+    return values if values in HALVES and problem.acc_dtype.kind == "f" else problem.acc_dtype
 
 
 def plan_binned(
@@ -61,6 +70,7 @@ def plan_binned(
     """None unless single elements are scattered over a target that the bins can cover.
 
     `nest` gives offsets in `target`. The first `reserved` bytes of scratch are left to the caller.
+    If none are, the first byte tells whether the bins were used.
     """
     spec, tuning, acc_dtype = problem.spec, problem.spec.tuned(BinnedTuning), problem.acc_dtype
     span, count = nest.span + 1, nest.positions
@@ -68,52 +78,61 @@ def plan_binned(
         return None
     updates = problem.updates(nest, tuning.fill_bytes // acc_dtype.itemsize)
     block = block_size(spec, tuning.fill_threads)
-    tile, entry = block * updates.items, acc_dtype.itemsize + _CELL_BYTES
-    bits, hot = updates.hot_keys(min(tuning.fill_hot_bytes, shared_budget(spec) // 4))
-    fits = power_of_two_below(shared_budget(spec) // acc_dtype.itemsize)
+    stored = _entry_dtype(problem)
+    tile, entry = block * updates.items, stored.itemsize + _CELL_BYTES
+    copies = tuning.fill_hot_copies if problem.shared_retries(acc_dtype) else 1
+    hot_bytes = min(tuning.fill_hot_bytes * copies, shared_budget(spec) // 4)
+    bits, hot = hot_keys(acc_dtype, hot_bytes, copies)
+    fits = shared_budget(spec) // acc_dtype.itemsize // _GRANULE * _GRANULE
     widest = min(fits * tuning.bin_parts, 1 << 8 * _CELL_BYTES)
-    width = int(min(power_of_two_above(ceil_div(span, tuning.bins)), fits, widest))
+    bins = int(power_of_two_above(ceil_div(span, min(fits, widest))))
+    bins = max(bins, int(smallest(tuning.bins, power_of_two_below(span // _GRANULE))))
     while True:  # fewer, wider bins need less slack
-        bins = ceil_div(span, width)
+        if not bins or (width := ceil_div(span, bins * _GRANULE) * _GRANULE) > widest:
+            return None
         stage_capacity = round_up(
-            min(_with_slack(tile, width, span), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
+            min(_with_slack(tile, bins), tile) + _SECTOR_ENTRIES - 1, _SECTOR_ENTRIES
         )
         shared = hot + bins * (stage_capacity * entry + 2 * _COUNTER_BYTES)
         if bins <= tuning.max_bins and shared <= shared_budget(spec):
             break
-        if (width := 2 * width) > widest:
-            return None
-    each = min(tuning.fill_blocks, resident_blocks(spec, block, shared))
+        bins //= 2
+    each = min(
+        tuning.fill_blocks, resident_blocks(spec, block, shared), ceil_div(tuning.open_bins, bins)
+    )
     tiles = ceil_div(count, tile)
     blocks = min(tiles, each * spec.multiprocessors, spec.max_grid)
-    capacity = round_up(_with_slack(ceil_div(tiles, blocks) * tile, width, span), _SECTOR_ENTRIES)
+    capacity = round_up(_with_slack(ceil_div(tiles, blocks) * tile, bins), _SECTOR_ENTRIES)
 
     scratch = Scratch(reserved)
-    arrays = [
-        scratch.take(bins * blocks * size)
-        for size in (capacity * _CELL_BYTES, capacity * acc_dtype.itemsize, _COUNTER_BYTES)
-    ]
-    arrays.append(scratch.take(blocks * _COUNTER_BYTES))
+    sizes = (capacity * _CELL_BYTES, capacity * stored.itemsize, _COUNTER_BYTES)
+    arrays = [scratch.take(1), *[scratch.take(bins * blocks * size) for size in sizes]]
     if (scratch.nbytes > SCRATCH_PER_UPDATE * count and not forced) or capacity >= 2**30:
         return None
-    shift = width.bit_length() - 1
-    fields: tuple[Argument, ...] = (*arrays, bins, blocks, capacity, shift, -nest.min_offset)
-    layout = Struct(f"Bins<{C_TYPES[acc_dtype]}, {_PACK}, {_SECTOR_ENTRIES}, {entry}>", fields)
-    per_bin = ceil_div(tile * min(width, span), span)
+    parts = int(ceil_div(width, fits))
+    width = round_up(width, parts)
+    numbers = (bins, blocks, capacity, bins.bit_length() - 1, width, -nest.min_offset)
+    parameters = f"{C_TYPES[stored]}, {_PACK}, {_SECTOR_ENTRIES}, {_GRANULE}, {entry}"
+    layout = Struct(f"Bins<{parameters}>", (*arrays, *numbers))
     lanes = min(
-        tuning.fill_lanes,
-        power_of_two_above(ceil_div(max(per_bin, _SECTOR_ENTRIES), _PACK)),
+        spec.warp_size // 2, power_of_two_above(max(tile // bins, _SECTOR_ENTRIES) // _PACK)
     )
-    fill = Kernel("scatter/binned.cu", "fill_bins", (bits, hot, lanes), block, each)
+    table = (bits, copies, hot)
+    fill = Kernel(
+        "scatter/binned.cu",
+        "fill_bins",
+        (*table, lanes),
+        block,
+        each,
+    )
 
-    parts = ceil_div(width, fits)
     totals = width // parts * acc_dtype.itemsize
     summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))
     threads = block_size(spec, tuning.bin_threads * tuning.bin_blocks // summing)
     add = Kernel(
         "scatter/binned.cu",
         "sum_bins",
-        (problem.reducer(), tuning.bin_items, parts),
+        (problem.reducer(), _PACKS_IN_FLIGHT, parts),
         threads,
         summing,
     )

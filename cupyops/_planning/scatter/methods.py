@@ -4,8 +4,9 @@
 |------------------|-----------------------------------------------|------------------------------|
 | atomic           | atomics on the target, in one launch          | there are few updates        |
 | hot_key          | the same, after a per-block table of hot keys | rows are narrow              |
-| binned           | partitions by address, then sums each range   | there are many single values |
+| binned           | partitions by address, then sums each bin     | there are many single values |
 | privatized       | per-block copies in shared memory             | the target is small          |
+| private_rows     | per-thread copies in shared memory            | it has only a few rows       |
 | buffered_hot_key | hot_key into an accumulation buffer           | direct atomics won't do      |
 | buffered_binned  | binned into an accumulation buffer            | the same, with many values   |
 | sorted           | a radix sort, then reduce-by-key              | rows are wide; always serves |
@@ -40,42 +41,54 @@ from cupyops._planning.common.plan import (
     resident_blocks,
     shared_budget,
 )
-from cupyops._planning.common.small import SmallTuning, is_small
+from cupyops._planning.common.small import is_small
+from cupyops._planning.common.sort import KeyType
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
-from cupyops._planning.scatter import costs
+from cupyops._planning.scatter import cost_model, costs
 from cupyops._planning.scatter.binned import plan_binned
-from cupyops._planning.scatter.problem import Destination, Method, Problem
-from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_sorted
+from cupyops._planning.scatter.private_rows import PrivateRows
+from cupyops._planning.scatter.problem import Destination, Method, Problem, hot_keys
+from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_presorted, plan_sorted
+
+_FILE = "scatter/scatter.cu"
 
 
-def _atomics(problem: Problem, to: Destination, hot_key: bool) -> Launch:
-    spec, tuning = problem.spec, problem.tuning
+def _atomics(problem: Problem, to: Destination) -> Launch:
     updates, target = problem.atomic_updates(to)
-    arguments = (updates.struct, target)
-    block = block_size(spec, tuning.hot_key_threads if hot_key else tuning.threads)
-    tiles = ceil_div(updates.positions, block * updates.items)
-    if not hot_key:
-        return launch(
-            spec, Kernel("scatter/scatter.cu", "scatter_atomic", (), block), tiles, *arguments
-        )
-    bits, shared = updates.hot_keys(shared_budget(spec), max_entries=tuning.hot_key_entries)
-    each = min(tuning.hot_key_blocks, resident_blocks(spec, block, shared))
-    kernel = Kernel("scatter/scatter.cu", "scatter_hot_key", (bits, shared), block, each)
-    resident = each * spec.multiprocessors
-    tiles_per_range = min(tuning.hot_key_tiles, ceil_div(tiles, resident))
-    # Where an atomic may retry, as at a 16-bit array's unpaired end, each block's total for a hot
-    # key waits for all the others', so the grid is kept to one wave.
-    max_blocks = resident if to.has_unpaired_end or problem.retries(to.layout) else None
+    kernel = Kernel(_FILE, "scatter_atomic", (), block_size(problem.spec))
+    tiles = ceil_div(updates.positions, kernel.block * updates.items)
+    return launch(problem.spec, kernel, tiles, updates.struct, target)
+
+
+def _hot_key(problem: Problem, to: Destination) -> Launch:
+    spec, tuning = problem.spec, problem.tuning
+    threads, items, most_tiles = tuning.hot_key_threads, tuning.hot_key_items, tuning.hot_key_tiles
+    if problem.is_thin(to):  # memory sets the pace, and does best with updates in their own order
+        threads, items, most_tiles = threads * items, 1, 1
+    elif problem.atomic_packing(to)[1]:  # unaligned packs would not fit in registers
+        items, most_tiles = 1, items * most_tiles
+    updates, target = problem.atomic_updates(to, items)
+    block, (lines, line_bytes) = block_size(spec, threads), problem.hot_lines(to)
+    shared = lines * (line_bytes + updates.key_bytes)
+    each = resident_blocks(spec, block, shared)
+    kernel = Kernel(_FILE, "scatter_hot_key", (lines.bit_length() - 1, shared), block, each)
+    tiles, resident = (
+        ceil_div(updates.positions, block * updates.items),
+        each * spec.multiprocessors,
+    )
+    tiles_per_range = min(most_tiles, ceil_div(tiles, resident))
+    most = resident if problem.waits(to) else None  # then the grid is kept to one wave
+    arguments = (updates.struct, target, tiles_per_range)
     ranges = ceil_div(tiles, tiles_per_range)
-    return launch(spec, kernel, ranges, *arguments, tiles_per_range, shared=shared, most=max_blocks)
+    return launch(spec, kernel, ranges, *arguments, shared=shared, most=most)
 
 
 def _merge(problem: Problem, cell: DType, rows: int) -> Launch:
     """Fold `rows` accumulation buffers, at the start of scratch, into the target."""
     spec, tuning, target_rows = problem.spec, problem.tuning, problem.target_rows
     many = rows >= tuning.merge_cells
-    block = block_size(spec, tuning.merge_threads if many else tuning.threads)
+    block = block_size(spec, spec.max_threads_per_block if many else None)
     split = max(1, block // tuning.merge_cells) if many else 1
     loops = coalesce(
         (target_rows.size, target_rows.row.extent), (target_rows.step, target_rows.row.steps[ARRAY])
@@ -134,17 +147,17 @@ def _privatized(problem: Problem, cell: DType, parts: int, rows: int) -> LaunchP
     max_bytes = min(tuning.privatized_bytes, shared_budget(spec))
     copies = min(spec.warp_size, power_of_two_below(max_bytes // nbytes))
     updates, shared = problem.updates(nest, tuning.items, acc_dtype=cell), nbytes * copies
-    bits, hot = updates.hot_keys(
-        min(tuning.hot_bytes, shared_budget(spec) - shared), tuning.hot_copies
+    bits, hot = hot_keys(
+        cell, min(tuning.hot_bytes, shared_budget(spec) - shared), tuning.hot_copies
     )
-    hot_keys = (1, 1, 0)
+    table = (1, 1, 0)
     crowded = problem.shared_retries(cell) and copies < tuning.enough_copies
     if crowded and shared + hot <= shared_budget(spec):
-        hot_keys, shared = (bits, tuning.hot_copies, hot), shared + hot
+        table, shared = (bits, tuning.hot_copies, hot), shared + hot
     each = min(tuning.privatized_blocks, resident_blocks(spec, spec.warp_size, shared))
     block = block_size(spec, tuning.privatized_threads * tuning.privatized_blocks // each)
     tiles = ceil_div(nest.positions, block * updates.items)
-    kernel = Kernel("scatter/scatter.cu", "scatter_privatized", (parts, *hot_keys), block, each)
+    kernel = Kernel(_FILE, "scatter_privatized", (parts, *table), block, each)
     cells = (
         Pointer(SCRATCH, 0),
         target_rows.cells,
@@ -161,6 +174,11 @@ def _privatized(problem: Problem, cell: DType, parts: int, rows: int) -> LaunchP
     )
 
 
+def _private_rows(rows: PrivateRows) -> LaunchPlan:
+    problem = rows.problem
+    return LaunchPlan([rows.launch(), _merge(problem, problem.acc_dtype, rows.copies)], rows.nbytes)
+
+
 def _accumulation_buffer(problem: Problem) -> Destination:
     """A cell of `acc_dtype` for each element of the target, at the start of scratch."""
     target_rows, acc_dtype = problem.target_rows, problem.acc_dtype
@@ -172,14 +190,14 @@ def _accumulation_buffer(problem: Problem) -> Destination:
 
 class Candidate(NamedTuple):
     method: Method
-    cost: costs.Estimate
+    cost: cost_model.Estimate
     plan: Callable[[], LaunchPlan | None]  # may yet find that it cannot serve
 
 
 def _by_atomics(problem: Problem, to: Destination, hot_key: bool) -> Candidate:
     cost = costs.atomics(problem, to, hot_key)
-    method = Method.HOT_KEY if hot_key else Method.ATOMIC
-    return Candidate(method, cost, lambda: LaunchPlan([_atomics(problem, to, hot_key)]))
+    method, planner = (Method.HOT_KEY, _hot_key) if hot_key else (Method.ATOMIC, _atomics)
+    return Candidate(method, cost, lambda: LaunchPlan([planner(problem, to)]))
 
 
 def _by_bins(problem: Problem, to: Destination, forced: bool, reserved: int = 0) -> Candidate:
@@ -194,7 +212,7 @@ def _buffered(problem: Problem, method: Method, inner: Candidate) -> Candidate:
         if (middle := inner.plan()) is None:
             return None
         spec, tuning, cells = problem.spec, problem.tuning, problem.target_rows.cells
-        block = block_size(spec, tuning.threads)
+        block = block_size(spec)
         kernel = Kernel("scatter/partials.cu", "fill_identity", (problem.reducer(),), block)
         fill = launch(
             spec, kernel, ceil_div(cells, block * tuning.items), Pointer(SCRATCH, 0), cells
@@ -202,7 +220,7 @@ def _buffered(problem: Problem, method: Method, inner: Candidate) -> Candidate:
         launches = [fill, *middle.launches, _merge(problem, problem.acc_dtype, 1)]
         return LaunchPlan(launches, max(middle.scratch, cells * problem.acc_dtype.itemsize))
 
-    return Candidate(method, costs.buffered(inner.cost), plan)
+    return Candidate(method, costs.buffered(problem, inner.cost), plan)
 
 
 def _unordered(
@@ -214,6 +232,8 @@ def _unordered(
         yield _by_atomics(problem, to, hot_key=False)
         yield _by_atomics(problem, to, hot_key=True)
         yield _by_bins(problem, to, forced is Method.BINNED)
+    if rows := PrivateRows.of(problem, forced is Method.PRIVATE_ROWS):
+        yield Candidate(Method.PRIVATE_ROWS, costs.private_rows(rows), partial(_private_rows, rows))
     if not problem.accumulator_takes_atomics:
         return
     if copies and (copies.rows or forced is Method.PRIVATIZED):
@@ -237,9 +257,9 @@ def _unordered(
 def _is_one_short_launch(problem: Problem) -> bool:
     """Whether there are so few native atomics that estimating would take longer than they do."""
     spec, to = problem.spec, problem.direct
-    if problem.retries(to.layout) or to.has_unpaired_end:
+    if problem.waits(to):
         return False
-    few = problem.target_rows.updates.positions <= spec.tuned(SmallTuning).extent
+    few = problem.target_rows.updates.positions <= problem.tuning.few_updates
     return few and is_small(spec, problem.nest.positions)
 
 
@@ -251,27 +271,31 @@ class Choice(NamedTuple):
     forced: Method | None
     extra_budget: int = 0  # bytes of scratch
     sort: Callable[[], LaunchPlan] | None = None
+    is_presorted: bool = False
 
-    def candidates(self) -> tuple[list[Candidate], costs.Sizes]:
+    def candidates(self) -> tuple[list[Candidate], cost_model.Sizes]:
         """With the sizes that their estimates take."""
-        problem, direct, forced, extra_budget, sort = self
+        problem, direct, forced, extra_budget, sort, is_presorted = self
         copies = _Copies.of(problem)
-        candidates = [
-            *([Candidate(Method.SORTED, costs.sorted_runs(problem), sort)] if sort else []),
-            *_unordered(problem, copies, direct, forced, extra_budget),
-        ]
-        return candidates, costs.Sizes.of(problem, copies.rows if copies else 0)
+        candidates = list(_unordered(problem, copies, direct, forced, extra_budget))
+        if sort:
+            candidates.append(
+                Candidate(Method.SORTED, costs.sorted_runs(problem, is_presorted), sort)
+            )
+        return candidates, cost_model.Sizes.of(problem, copies.rows if copies else 0)
 
     def cheapest(self) -> LaunchPlan:
         problem, forced = self.problem, self.forced
         if forced is Method.SORTED and self.sort:
             return self.sort()
         if self.direct and forced is None and _is_one_short_launch(problem):
-            return LaunchPlan([_atomics(problem, problem.direct, hot_key=False)])
+            return LaunchPlan([_atomics(problem, problem.direct)])
         candidates, sizes = self.candidates()
         while True:  # sorting always serves, and so do direct atomics
             choices = [each for each in candidates if each.method is forced] or candidates
-            best = choices[costs.cheapest(problem.spec, [each.cost for each in choices], sizes)]
+            best = choices[
+                cost_model.cheapest(problem.spec, [each.cost for each in choices], sizes)
+            ]
             if plan := best.plan():
                 return plan
             candidates = [each for each in candidates if each is not best]
@@ -285,6 +309,7 @@ class Request(NamedTuple):
     deterministic: bool = False
     accumulate: DType | None = None
     no_scratch: bool = False  # scratch could not be had: use none if any method can do without
+    planned: KeyType | None = None  # of a scatter plan, whose `Keyed` array follows the indices
 
 
 def methods_for(
@@ -295,7 +320,7 @@ def methods_for(
     values: Layout,
     *indices: Layout,
 ) -> Choice:
-    op, mode, deterministic, accumulate, no_scratch = request
+    op, mode, deterministic, accumulate, no_scratch, planned = request
     nest = LoopNest.of(spec, selection, target, values, indices)
     acc_dtype = accumulate or accumulator(target.dtype)
     problem = Problem(spec, op, acc_dtype, mode, nest, TargetRows.of(nest), target, values)
@@ -308,9 +333,13 @@ def methods_for(
     sort = partial(
         plan_sorted, spec, op, acc_dtype, mode, problem.target_rows, target, values, extra_budget
     )
-    if deterministic and order_matters:
+    if planned:
+        sort = partial(
+            plan_presorted, spec, selection, op, acc_dtype, mode, planned, target, values
+        )
+    if (deterministic or planned) and order_matters:
         forced = Method.SORTED
-    return Choice(problem, direct, forced, extra_budget, sort)
+    return Choice(problem, direct, forced, extra_budget, sort, planned is not None)
 
 
 def plan_reduction(

@@ -13,6 +13,7 @@ from cupyops._core.operations import Write
 from cupyops._core.options import Bounds
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
+    LINE_BYTES,
     Argument,
     Pointer,
     Struct,
@@ -22,6 +23,7 @@ from cupyops._planning.common.plan import (
     offset_size,
     power_of_two_above,
     power_of_two_below,
+    shared_budget,
     source,
 )
 from cupyops._planning.common.target_rows import TargetRows
@@ -37,6 +39,7 @@ class Method(StrEnum):
     HOT_KEY = "hot_key"
     BINNED = "binned"
     PRIVATIZED = "privatized"
+    PRIVATE_ROWS = "private_rows"
     BUFFERED_HOT_KEY = "buffered_hot_key"
     BUFFERED_BINNED = "buffered_binned"
     SORTED = "sorted"
@@ -47,16 +50,15 @@ class ScatterTuning:
     """Chosen on an H100 80GB HBM3. Counts of blocks are for each multiprocessor."""
 
     method: Method | None = None  # taken wherever it can serve
-    threads: int = 256
+    few_updates: int = 1024  # small rows that go by native atomics, with no estimate
     items: int = 8  # packs that a thread keeps in flight on their way to shared memory ...
     elements_in_flight: int = 16  # ... unless they would hold more than this
-    word_items: int = 2  # to global atomics, if rows go a word at a time; otherwise one will do
-    streamed_l2_sizes: int = 4  # smaller input is read so as not to evict anything
 
     hot_key_threads: int = 512
+    hot_key_items: int = 2
     hot_key_tiles: int = 4  # neighbouring tiles that share one table
-    hot_key_entries: int = 1024
-    hot_key_blocks: int = 4
+    hot_key_bytes: int = 2**14  # of totals
+    thin_l2_sizes: int = 2  # of a target with few updates, from which a block takes one short tile
 
     privatized_threads: int = 512
     privatized_blocks: int = 2
@@ -64,10 +66,9 @@ class ScatterTuning:
     privatized_parts: int = 3  # blocks that may divide one copy
     enough_copies: int = 4  # with fewer, hot cells get extra ones
     hot_copies: int = 8
-    hot_bytes: int = 18 * 2**10
+    hot_bytes: int = 20 * 2**10
 
     merge_cells: int = 32  # in a block of `merge_partials`, when it sums many rows
-    merge_threads: int = 1024
 
     def __post_init__(self) -> None:
         if self.method is not None:  # a benchmark gives its name, from JSON
@@ -80,19 +81,14 @@ class Updates(NamedTuple):
     struct: Struct
     positions: int
     items: int
-    cell_bytes: int  # in a pack of accumulators
     key_bytes: int
 
-    def hot_keys(
-        self, max_bytes: int, copies: int = 1, max_entries: int | None = None
-    ) -> tuple[int, int]:
-        """The bits and the size of the largest `HotKeys` that fits."""
-        entry = copies * self.cell_bytes + self.key_bytes
-        entries = max(
-            power_of_two_below(min(max_bytes // entry, max_entries or max_bytes)),
-            PACK_BYTES // _WORD,
-        )
-        return entries.bit_length() - 1, entries * entry
+
+def hot_keys(cell: DType, max_bytes: int, copies: int = 1) -> tuple[int, int]:
+    """The bits and the size of the largest `HotKeys` that fits."""
+    entry = copies * cell.itemsize + _WORD
+    entries = max(power_of_two_below(max_bytes // entry), PACK_BYTES // _WORD)
+    return entries.bit_length() - 1, entries * entry
 
 
 def is_whole_words(layout: Layout) -> bool:
@@ -111,12 +107,12 @@ class Destination(NamedTuple):
 
     @property
     def has_unpaired_end(self) -> bool:
-        """Whether a 16-bit element has no neighbour to pair with, so that its atomic may retry."""
-        return self.layout.dtype in HALVES and not is_whole_words(self.layout)
+        """Whether a narrow element has no neighbours to fill its word, so its atomic may retry."""
+        return self.layout.dtype.itemsize < _WORD and not is_whole_words(self.layout)
 
     def struct(self, unaligned: bool = False) -> Struct:
         ends: list[Argument] = [None, None]
-        if self.layout.dtype in HALVES and is_gapless(self.layout):
+        if self.layout.dtype.itemsize < _WORD and is_gapless(self.layout):
             ends = [Pointer(ARRAY, end) for end in byte_span(self.layout)]
         gapless = Struct(f"Gapless<{C_TYPES[self.layout.dtype]}>", ends)
         return Struct(f"Target<{self.writer}, {str(unaligned).lower()}>", (self.pointer, gapless))
@@ -159,8 +155,16 @@ class Problem(NamedTuple):
             return self.accumulator_takes_atomics
         return is_whole_words(self.target)
 
+    def carries(self, layout: Layout) -> bool:
+        """Whether narrow integers are updated by native atomics on their words."""
+        is_narrow = layout.dtype.kind in "biu" and layout.dtype.itemsize < _WORD
+        is_linear = self.op == "bitwise_xor" or (self.adds and layout.dtype != BOOL)
+        return is_narrow and is_linear and is_gapless(layout)
+
     def retries(self, layout: Layout) -> bool:
         """Whether an atomic on an array of this layout is a compare-and-swap loop."""
+        if self.carries(layout) or (self.op == "multiply" and layout.dtype not in HALVES):
+            return False
         if self.adds and not self.spec.adds_natively(layout.dtype):
             return True
         if layout.dtype in HALVES:
@@ -186,8 +190,10 @@ class Problem(NamedTuple):
         return self.op in ("maximum", "minimum", "bitwise_and", "bitwise_or")
 
     def contends(self, dtype: DType) -> bool:
-        """Whether a sum or an xor into `dtype` retries under skew, for want of a native atomic."""
-        if self.is_idempotent or self.op == "multiply":
+        """Whether an update of `dtype` retries under skew, for want of a native atomic."""
+        if self.op == "multiply" and not self.is_idempotent:
+            return dtype in HALVES
+        if self.is_idempotent or self.carries(self.target):
             return False
         return not self.spec.adds_natively(dtype)
 
@@ -219,12 +225,26 @@ class Problem(NamedTuple):
                 return padded, True
         return pack, False
 
-    def atomic_updates(self, to: Destination) -> tuple[Updates, Struct]:
+    def waits(self, to: Destination) -> bool:
+        """Whether each block's total for a hot key may have to wait for all the others'."""
+        return to.has_unpaired_end or self.retries(to.layout) or self.op == "multiply"
+
+    def is_thin(self, to: Destination) -> bool:
+        """Whether native atomics are spread so thinly that nearly each misses the L2."""
+        span = to.nest.span
+        is_large = span * to.layout.dtype.itemsize > self.tuning.thin_l2_sizes * self.spec.l2_bytes
+        is_thin = is_large and 4 * to.nest.positions <= span
+        return is_thin and not to.nest.general and not self.waits(to)
+
+    def hot_lines(self, to: Destination) -> tuple[int, int]:
+        """The entries of a `HotLines`, and the bytes of the totals in each."""
+        nbytes = LINE_BYTES // to.layout.dtype.itemsize * self.acc_dtype.itemsize
+        room = min(self.tuning.hot_key_bytes, shared_budget(self.spec) // 2)
+        return max(power_of_two_below(room // nbytes), PACK_BYTES // _WORD), nbytes
+
+    def atomic_updates(self, to: Destination, items: int = 1) -> tuple[Updates, Struct]:
         """The updates as the destination's atomics take them, and its `Target`."""
         pack, unaligned = self.atomic_packing(to)
-        has_rows = to.nest.row is not None or to.nest.general
-        by_words = has_rows and not unaligned and pack * to.layout.dtype.itemsize <= _WORD
-        items = self.tuning.word_items if by_words else 1
         return self.updates(to.nest, items, pack, unaligned=unaligned), to.struct(unaligned)
 
     def updates(
@@ -248,10 +268,6 @@ class Problem(NamedTuple):
             fields = (fast_divmod(itype, packs), row.extent, row.steps[DENSE], misalignment)
             rows = Struct(f"UnalignedRows<{itype}>", fields)
         streams = lives_in_l2(self.spec, nest.span * self.target.dtype.itemsize)
-        streams |= (
-            nest.positions * self.values.dtype.itemsize
-            < self.tuning.streamed_l2_sizes * self.spec.l2_bytes
-        )
         nest = nest.packed(pack)
         items = max(1, min(items, self.tuning.elements_in_flight // pack))
         locator = nest.locator(itype, self.mode, streams)
@@ -260,5 +276,4 @@ class Problem(NamedTuple):
             f"Updates<{self.reducer(acc_dtype)}, {pack}, {items}, {parts}>",
             (values, locator, rows, min(packs, self.spec.warp_size)),
         )
-        cell_bytes = pack * (acc_dtype or self.acc_dtype).itemsize
-        return Updates(struct, nest.positions, items, cell_bytes, offset_size(itype))
+        return Updates(struct, nest.positions, items, offset_size(itype))

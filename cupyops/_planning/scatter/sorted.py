@@ -107,9 +107,7 @@ def plan_presorted(
     target: Layout,
     values: Layout,
 ) -> LaunchPlan:
-    """Scatter along one axis by a scatter plan. Operands: target, values, the `Keyed` array."""
-    if 0 in selection.shape:
-        return LaunchPlan()
+    """Scatter along one axis by a scatter plan. Operands: target, values, indices, `Keyed`s."""
     ((axis, _, end, _),) = selection.lookups
     shape, paired, steps = selection.shape, values.steps_over(selection.shape), target.steps
     updates = LoopNest(coalesce(shape[axis:end], [0] * (end - axis), paired[axis:end]), [], ())
@@ -117,7 +115,7 @@ def plan_presorted(
         shape[:axis] + shape[end:], steps[:axis] + steps[axis + 1 :], paired[:axis] + paired[end:]
     )
     target_rows = TargetRows(updates, 0, target.shape[axis], steps[axis], row[-1])
-    presorted = Sorted(Pointer(INDICES), key, updates.positions, mode)
+    presorted = Sorted(Pointer(INDICES + 1), key, updates.positions, mode)
     scratch = Scratch()
     budget = SCRATCH_PER_UPDATE * updates.positions
     launches = _merge_runs(

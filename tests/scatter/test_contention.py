@@ -1,0 +1,52 @@
+"""The updates that take the place of compare-and-swap loops lose nothing where threads meet."""
+
+import numpy as np
+import pytest
+
+import cupyops
+from cupyops._planning.scatter.problem import ScatterTuning
+from tests.support.arrays import random_bits
+from tests.support.guards import Guarded
+from tests.support.updates import check_scatter, drawn, forced
+
+by_atomics = pytest.mark.parametrize("method", ["atomic", "hot_key"])
+
+
+@by_atomics
+@pytest.mark.parametrize("op", ["add", "multiply", "bitwise_xor"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16])
+@pytest.mark.parametrize(("shape", "layout"), [((11,), "offset"), ((3, 8), "dense")], ids=str)
+def test_narrow_integers_do_not_carry_into_their_neighbours(
+    kernels, method, op, dtype, shape, layout
+):
+    rng = np.random.default_rng(0)
+    indices, expected = rng.integers(1, shape[0], 20_000), random_bits(rng, shape, dtype)
+    values = random_bits(rng, (20_000, *shape[1:]), dtype) | dtype(1)  # so no product vanishes
+    with forced(kernels, method):
+        a = Guarded(kernels, expected, layout)
+        getattr(cupyops, op).at(a.array, kernels.put(indices), kernels.put(values))
+        getattr(np, op).at(expected, indices, values)
+        a.assert_holds(expected)
+
+
+@pytest.mark.parametrize("method", ["atomic", "hot_key", "binned", "privatized"])
+@pytest.mark.parametrize("dtype", [np.uint32, np.int64])
+def test_a_product_has_every_factor_once(kernels, method, dtype):
+    rng = np.random.default_rng(0)
+    indices, expected = drawn(rng, "adjacent", 50_000, 300), np.ones(300, dtype)
+    values = random_bits(rng, (50_000,), dtype) | dtype(1)
+    with forced(kernels, method):
+        a = Guarded(kernels, expected)
+        cupyops.multiply.at(a.array, kernels.put(indices), kernels.put(values))
+        np.multiply.at(expected, indices, values)
+        a.assert_holds(expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.complex128])
+@pytest.mark.parametrize("layout", ["offset", "reversed", "stepped"])
+@pytest.mark.parametrize("thin", [False, True])
+def test_more_hot_lines_than_entries(kernels, dtype, layout, thin):
+    indices = drawn(np.random.default_rng(0), "adjacent", 9000, 40_001)
+    tuning = ScatterTuning(method="hot_key", hot_key_bytes=0, thin_l2_sizes=0 if thin else 99)
+    with kernels.tuned(tuning):
+        check_scatter(kernels, "add", (40_001,), indices, dtype, layout)
