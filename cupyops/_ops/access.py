@@ -26,7 +26,7 @@ from cupyops._ops.keys import Key
 from cupyops._planning.indexing.gather import plan_gather
 from cupyops._planning.indexing.put import plan_put
 from cupyops._planning.indexing.put_last import plan_put_last
-from cupyops._planning.masks.compaction import plan_masked_write, plan_select
+from cupyops._planning.masks.compaction import kept_flags, plan_masked_write, plan_select
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import host_array, operand
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -132,7 +132,7 @@ def _put(
 def read_masked(key: Key, out: Traced | None = None) -> Traced:
     """`view[mask]` for a key that `suits_mask_kernels`. The mask may be of any dtype."""
     array, (mask,) = key.view, key.arrays
-    count, found = count_true(mask)
+    count, found = count_true(mask, kept_flags(mask.trace.spec, mask.layout, array.layout))
     selection = key.selection((count,))
     require_output(out, selection.shape, array.dtype)
     result = destination(out, selection.shape, array.dtype, array, mask)

@@ -11,8 +11,15 @@ from cupyops._core.errors import bad_index, bad_type
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection, whole
 from cupyops._ops.keys import Key, out_of_bounds
+from cupyops._planning.common.plan import ceil_div
 from cupyops._planning.common.scan import extremes_dtype, plan_extremes
-from cupyops._planning.masks.compaction import plan_positions, plan_ranks, tile_count
+from cupyops._planning.masks.compaction import (
+    Kept,
+    kept_flags,
+    plan_positions,
+    plan_ranks,
+    tile_count,
+)
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import operand
 from cupyops._runtime.program import Summary
@@ -71,19 +78,20 @@ def require_in_range(
         raise bad_index(f"cannot do a non-empty take from or put into axis {axis}, which is empty")
 
 
-def ranks(mask: Traced) -> Traced:
+def ranks(mask: Traced, kept: Kept | None = None) -> Traced:
     """What the mask kernels need to number the true elements."""
     trace = mask.trace
-    result = trace.temporary((tile_count(trace.spec, mask.size) + 1,), INT64)
-    trace.run(plan_ranks(trace.spec, mask.layout), None, None, mask, result)
-    return result
+    kept = kept or kept_flags(trace.spec, mask.layout)
+    result = trace.temporary((ceil_div(kept.nbytes, INT64.itemsize),), INT64)
+    trace.run(plan_ranks(trace.spec, mask.layout, kept), None, None, mask, result)
+    return result[: tile_count(trace.spec, mask.size) + 1]
 
 
-def count_true(mask: Traced) -> tuple[int, Traced | None]:
+def count_true(mask: Traced, kept: Kept | None = None) -> tuple[int, Traced | None]:
     """The number of true elements, and their `ranks`. Synchronises."""
     if not mask.size:
         return 0, None
-    found = ranks(mask)
+    found = ranks(mask, kept)
     if mask.operand.constant is not None:
         return int(any(mask.operand.constant)), found
     (count,) = mask.trace.read(found[-1], lambda total: (int(total),))

@@ -10,7 +10,7 @@ from cupyops._core.layout import Shape
 from cupyops._host import masks as host
 from cupyops._ops.copying import filled
 from cupyops._ops.indices import count_true, ranks
-from cupyops._planning.masks.nonzero import plan_coordinates
+from cupyops._planning.masks.nonzero import kept_positions, plan_coordinates
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -110,9 +110,9 @@ def _coordinates(
     mask: Traced, grid: Shape, size: int | None, fill: Sequence[int], as_rows: bool
 ) -> Any:
     """The true elements as points of `grid`: the rows of one array, or an array for each axis."""
-    trace, found = mask.trace, None
+    trace, found, kept = mask.trace, None, kept_positions(mask.trace.spec, mask.layout)
     if size is None:
-        size, found = count_true(mask)
+        size, found = count_true(mask, kept)
     shapes: list[Shape] = [(size, len(grid))] if as_rows else [(size,)] * len(grid)
     results = [trace.empty(shape, INT64) for shape in shapes]
     if not mask.size:
@@ -120,5 +120,5 @@ def _coordinates(
             filled(results[0][:, axis] if as_rows else results[axis], int(value))
     elif size and grid:
         plan = plan_coordinates(trace.spec, mask.layout, grid, size, fill, len(results))
-        trace.run(plan, None, None, mask, found or ranks(mask), *results)
+        trace.run(plan, None, None, mask, found or ranks(mask, kept), *results)
     return results[0] if as_rows else tuple(results)

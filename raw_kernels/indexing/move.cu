@@ -24,8 +24,9 @@ DEVICE void gather(T* dense, const T* array, Locator locator, Pack<u64, 2> fill)
 // A gather with vectorised stores, for rows whose width or alignment keeps loads narrow. A block
 // owns a tile of kBlock * kItems * N positions, and a thread kItems runs of N consecutive ones,
 // each written by one store. No row is shorter than N, so a run comes from at most two rows, and
-// only its first and last positions need looking up.
-template <class T, int N, int kItems, class Locator>
+// only its first and last positions need looking up. Positions whose index is skipped get `fill` if
+// kFills, and else keep what they hold.
+template <class T, int N, int kItems, bool kFills, class Locator>
 DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64, 2> fill) {
   using I = typename Locator::Offset;
   constexpr int kInner = Locator::kLoops - 1;
@@ -54,27 +55,43 @@ DEVICE void gather_unaligned(T* dense, const T* array, Locator locator, Pack<u64
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const I position = first + i * kBlock * N;
-      if (position + N <= count) {
+      if (kFills ? position + N <= count : heads[i].valid && tails[i].valid) {
         store<kOnce>(dense + position, runs[i]);
         continue;
       }
+      const I in_first_row = width.value - width.remainder(position);
 #pragma unroll
       for (int j = 0; j < N; ++j) {
-        if (position + j < count) dense[position + j] = runs[i][j];
+        const bool valid = j < in_first_row ? heads[i].valid : tails[i].valid;
+        if (kFills ? position + j < count : valid) dense[position + j] = runs[i][j];
       }
     }
   }
 }
 
+// A source whose every element is its own offset.
+template <class I>
+struct OwnOffsets {
+  using Element = I;
+
+  template <int N>
+  DEVICE Pack<I, N> read(I offset) const {
+    return splat<N>(offset);
+  }
+};
+
 // A direct scatter, with work divided as in `gather`. With no index arrays it is a strided copy,
 // cast or fill.
 template <class R, int N, int kItems, class Source, class Locator>
 DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
-  using I = typename Locator::Offset;
-  constexpr i64 kTile = kBlock * kItems;
-  for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
-    put_some<R, N, kItems>(array, dense, locator, I(first), locator.count);
-  }
+  put_tiles<R, N, kItems>(array, dense, locator);
+}
+
+// The same, unless binned.cu has `done` the work.
+template <class R, int N, int kItems, class Source, class Locator>
+DEVICE void put_unbinned(typename R::Element* array, Source dense, Locator locator,
+                         const bool* done) {
+  if (!*done) put_tiles<R, N, kItems>(array, dense, locator);
 }
 
 // ---- Staged forms, for random indices within one contiguous row of the array. ----
@@ -134,36 +151,81 @@ DEVICE void gather_staged(T* dense, const T* array, Locator locator, Pack<u64, 2
   }
 }
 
-// `Assign` for a staged row. Duplicate indices would be a data race there without atomics.
+// The bits of a staged element that nothing has been assigned to. Any would be correct.
 template <class T>
-struct Exchange {
-  using Element = T;
+DEVICE T unassigned() {
+  return fill_word<T>(splat<2>(0xFEDCFD9BFECAFDA7ull));
+}
 
-  template <class V>
-  static DEVICE void write(T* to, Pack<V, 1> values) {
-    using Word = Bits<sizeof(T)>;
-    const T value = convert<T>(values[0]);
-    if constexpr (sizeof(T) >= 4) atomicExch(reinterpret_cast<Word*>(to), bit_cast<Word>(value));
-    else atomic_change<4>(to, [=](T) { return value; });
+// Assigns to a staged row. Duplicate indices would be a data race there without atomics.
+template <class T>
+DEVICE void assign_staged(T* to, T value) {
+  using Word = Bits<sizeof(T)>;
+  if constexpr (sizeof(T) >= 4) atomicExch(reinterpret_cast<Word*>(to), bit_cast<Word>(value));
+  else atomic_change<4>(to, [=](T) { return value; });
+}
+
+// The block copies the assigned elements of a staged row to the array. Only packs with others among
+// them are read first, so a permutation reads nothing.
+template <class T>
+DEVICE void merge_row(T* row, const T* stage, int count) {
+  constexpr int N = kPackBytes / sizeof(T), kItems = 4;
+  const auto is_assigned = [](T item) { return !same_bits(item, unassigned<T>()); };
+  const int head = min(count, elements_to_boundary<N>(row));
+  const int tail = head + (count - head) / N * N;
+  for (int first = head + threadIdx.x * N; first < tail; first += kItems * kBlock * N) {
+    Packed<T, N> before[kItems] = {};
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const int at = first + i * kBlock * N;
+      if (at >= tail) break;
+      const auto staged = load<N>(stage + at);
+      bool is_whole = true;
+#pragma unroll
+      for (int j = 0; j < N; ++j) is_whole &= is_assigned(staged[j]);
+      if (!is_whole) before[i] = Memory<T>{row}.template packed<N>(at);
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const int at = first + i * kBlock * N;
+      if (at >= tail) break;
+      auto merged = load<N>(stage + at);
+#pragma unroll
+      for (int j = 0; j < N; ++j) {
+        if (!is_assigned(merged[j])) merged[j] = unpack<T>(before[i])[j];
+      }
+      store(row + at, merged);
+    }
   }
-};
+  const int loose = threadIdx.x < head ? threadIdx.x : tail + threadIdx.x - head;
+  if (loose < count && is_assigned(stage[loose])) row[loose] = stage[loose];
+}
 
-// A scatter into shared memory. A block loads one row, assigns that row's positions a tile at a
-// time, and stores the row back. A thread owns kItems positions of each tile.
+// A scatter into shared memory. A block clears a staged row, assigns that row's positions a tile at
+// a time, and merges it into the array. A thread owns kItems positions of each tile.
 template <class R, int N, int kItems, class Source, class Locator, class I, int kRank>
 DEVICE void put_staged(typename R::Element* array, Source dense, Locator locator,
                        Rows<I, kRank> rows) {
+  using T = typename R::Element;
+  constexpr int kPack = kPackBytes / sizeof(T);
   for (i64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
-    auto* target = array + rows.start(I(row));
-    auto* stage = stage_for(target);
-    copy_row(stage, target, rows.width);
+    T* target = array + rows.start(I(row));
+    T* stage = stage_for(target);
+    for (T* at = dynamic_shared<T>() + threadIdx.x * kPack; at < stage + rows.width;
+         at += kBlock * kPack) {
+      store(at, splat<kPack>(unassigned<T>()));
+    }
     __syncthreads();
     const I end = I(row + 1) * rows.positions;
     for (I first = end - rows.positions; first < end; first += kBlock * kItems) {
-      put_some<Exchange<typename R::Element>, N, kItems>(stage, dense, locator, first, end);
+      for_each_value<N, kItems>(dense, locator, first, end, [&](I offset, auto values) {
+        const T value = convert<T>(values[0]);
+        if (same_bits(value, unassigned<T>())) target[offset] = value;
+        else assign_staged(stage + offset, value);
+      });
     }
     __syncthreads();
-    copy_row(target, stage, rows.width);
+    merge_row(target, stage, rows.width);
     __syncthreads();
   }
 }

@@ -51,10 +51,10 @@ struct Assign {
   }
 };
 
-// array[key] = dense[position], or whatever else the writer R does with a value.
-template <class R, int N, int kItems, class Source, class Locator, class I>
-DEVICE void put_some(typename R::Element* array, const Source& dense, const Locator& locator,
-                     I first, I end) {
+// Calls write(key, dense[position]).
+template <int N, int kItems, class Source, class Locator, class I, class Write>
+DEVICE void for_each_value(const Source& dense, const Locator& locator, I first, I end,
+                           Write write) {
   Place<I> places[kItems];
   Pack<typename Source::Element, N> items[kItems];
   locator.locate(places, first + I(threadIdx.x), I(kBlock), end, [&] {
@@ -63,7 +63,25 @@ DEVICE void put_some(typename R::Element* array, const Source& dense, const Loca
   });
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    if (places[i].valid) R::write(array + places[i].array, items[i]);
+    if (places[i].valid) write(places[i].array, items[i]);
+  }
+}
+
+// array[key] = dense[position], or whatever else the writer R does with a value.
+template <class R, int N, int kItems, class Source, class Locator, class I>
+DEVICE void put_some(typename R::Element* array, const Source& dense, const Locator& locator,
+                     I first, I end) {
+  for_each_value<N, kItems>(dense, locator, first, end,
+                            [&](I offset, auto values) { R::write(array + offset, values); });
+}
+
+// A whole put, with work divided as in `gather_tiles`.
+template <class R, int N, int kItems, class Source, class Locator>
+DEVICE void put_tiles(typename R::Element* array, const Source& dense, const Locator& locator) {
+  using I = typename Locator::Offset;
+  constexpr i64 kTile = kBlock * kItems;
+  for (i64 first = blockIdx.x * kTile; first < locator.count; first += gridDim.x * kTile) {
+    put_some<R, N, kItems>(array, dense, locator, I(first), locator.count);
   }
 }
 

@@ -44,7 +44,7 @@ DEVICE bool indices_are_random(const Locator& locator, i32 min_offset,
 // A block owns a tile of a contiguous result, and a warp consecutive positions of it. A thread has
 // kItems of those in its own column of shared memory, and kHeld more in registers: the more a sweep
 // holds, the more often an element shares a DRAM burst with another. Barriers only keep the warps
-// of a block `in_lockstep` in the same window. If the indices are not random, the kernel clears
+// of a block in the same window. If the indices are not random, the kernel clears
 // `done` and returns.
 //
 //   T             the word at each position
@@ -54,9 +54,8 @@ DEVICE bool indices_are_random(const Locator& locator, i32 min_offset,
 template <class T, int kItems, int kHeld, int kBatch, int kWindowBits, int kSharedBytes,
           class Locator>
 DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2> fill,
-                         i32 min_offset, FastDivmod<i32> window_size, bool in_lockstep,
-                         bool* done) {
-  static_assert(kItems <= 32 && kItems % kBatch == 0 && kHeld <= 32 && kHeld % kBatch == 0);
+                         i32 min_offset, FastDivmod<i32> window_size, bool* done) {
+  static_assert(kItems <= 32 && kItems % kBatch == 0 && kHeld <= kItems && kHeld % kBatch == 0);
   using Word = Bits<(sizeof(T) > 4 ? sizeof(T) : 4)>;  // an offset, then an element
   constexpr i64 kTile = kBlock * (kItems + kHeld);
   static_assert(kBlock * kItems * sizeof(Word) == kSharedBytes);
@@ -69,29 +68,29 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
   u32 flip = 0;  // sweeps alternate in direction, so each starts in the window that is cached
   for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
     const i32 first = i32(tile) + warp_id() * kWarp * (kItems + kHeld) + lane_id();
-    // Calls keep(item, word) for kBatch items of `windows`. Item 0 is at the position `start`.
-    const auto locate = [&](i32 start, int batch, ItemWindows<kWindowBits>& windows, auto keep) {
-      Place<i32> places[kBatch];
-      locator.locate(places, start + batch * kWarp, kWarp, locator.count, [] {});
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        if (places[i].valid)
-          windows.set(batch + i, window_size.quotient(places[i].array - min_offset));
-        keep(batch + i, places[i].valid ? Word(places[i].array) : fill_word<T>(fill));
-      }
-    };
-    ItemWindows<kWindowBits> windows, held_windows;
+    // Writes the offsets of `count` items, from `item` on, to this thread's column.
+    const auto locate = [&](int item, int count) {
+      ItemWindows<kWindowBits> windows;
 #pragma unroll 1
-    for (int batch = 0; batch < kItems; batch += kBatch) {
-      locate(first, batch, windows, [&](int item, Word word) { mine[item * kBlock] = word; });
-    }
+      for (int batch = 0; batch < count; batch += kBatch) {
+        Place<i32> places[kBatch];
+        locator.locate(places, first + (item + batch) * kWarp, kWarp, locator.count, [] {});
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          if (places[i].valid)
+            windows.set(batch + i, window_size.quotient(places[i].array - min_offset));
+          mine[(batch + i) * kBlock] = places[i].valid ? Word(places[i].array) : fill_word<T>(fill);
+        }
+      }
+      return windows;
+    };
+    const auto held_windows = locate(kItems, kHeld);
     Word held[kHeld ? kHeld : 1];
 #pragma unroll
-    for (int batch = 0; batch < kHeld; batch += kBatch) {
-      locate(first + kItems * kWarp, batch, held_windows,
-             [&](int item, Word word) { held[item] = word; });
-    }
+    for (int i = 0; i < kHeld; ++i) held[i] = mine[i * kBlock];
+    const auto windows = locate(0, kItems);
 
+#pragma unroll 1
     for (u32 step = 0; step < 1 << kWindowBits; ++step) {
       const u32 due = held_windows.items_in(step ^ flip);
 #pragma unroll
@@ -111,7 +110,7 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
           if (items[i] >= 0) mine[items[i]] = found[i];
         }
       }
-      if (in_lockstep) __syncthreads();
+      __syncthreads();
     }
     flip ^= (1 << kWindowBits) - 1;
 

@@ -16,15 +16,34 @@
 
 namespace cupyops {
 
-// A block-wide population count of each tile. A block owns kGroup tiles at a time.
-template <int kGroup, class Mask>
-DEVICE void count_mask(i32* counts, Mask mask) {
+// The flags of the first `tiles` tiles, which the second pass reads in place of the mask.
+struct KeptFlags {
+  u16* flags;
+  i64 tiles;  // whole groups
+
+  DEVICE void keep(i64 tile, PerTile bits, Prefix<u64>) const {
+    if (tile >= tiles) return;
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) flags[(tile + i) * kBlock + threadIdx.x] = bits[i];
+  }
+
+  template <class Mask, class I>
+  DEVICE u32 of(const Mask& mask, I tile) const {
+    return tile < tiles ? flags[i64(tile) * kBlock + threadIdx.x] : mask.flags(tile);
+  }
+};
+
+// A block-wide population count of each tile. A block owns a group at a time, and lets `kept` note
+// what it can of it.
+template <class Mask, class Kept>
+DEVICE void count_mask(i32* counts, Mask mask, Kept kept) {
   using I = typename Mask::Offset;
   const I tiles = ceil_div(mask.size, I(kMaskTile));
   for (i64 first = i64(blockIdx.x) * kGroup; first < tiles; first += i64(gridDim.x) * kGroup) {
-    const PerTile found = {
-        block_reduce(mask.template group_flags<kGroup, kKeep>(I(first)).counts().word,
-                     [](u64 a, u64 b) { return a + b; })};
+    const PerTile bits = mask.template group_flags<kKeep>(I(first));
+    const Prefix<u64> prefix = block_prefix_sum(bits.counts().word);
+    kept.keep(first, bits, prefix);
+    const PerTile found = {prefix.total};
     if (threadIdx.x < kGroup && first + threadIdx.x < tiles) {
       counts[first + threadIdx.x] = found[threadIdx.x];
     }
@@ -33,14 +52,15 @@ DEVICE void count_mask(i32* counts, Mask mask) {
 
 // Calls move(locator, first, end) for each batch of kBlock * kItems positions that this block owns.
 template <int kItems, int kSharedBytes, class Mask, class I, class... Parts, class Move>
-DEVICE void for_each_batch(const Mask& mask, const Masked<I, Parts...>& masked, Move move) {
+DEVICE void for_each_batch(const Mask& mask, KeptFlags kept, const Masked<I, Parts...>& masked,
+                           Move move) {
   static_assert(kMaskTile * sizeof(u16) == kSharedBytes);
   u16* list = dynamic_shared<u16>();
   const i64 tasks = i64(ceil_div(mask.size, I(kMaskTile))) * masked.splits;
   for (i64 task = blockIdx.x; task < tasks; task += gridDim.x) {
     const I tile = I(task) / masked.splits, split = I(task) - tile * masked.splits;
     const I rank = masked.ranks ? I(masked.ranks[tile]) : 0;
-    const I listed = mask.list_tile(tile, list);
+    const I listed = mask.list_tile(kept.of(mask, tile), list);
     const TileLocator<const u16*, I, Parts...> locator = {masked, list, listed, tile * kMaskTile,
                                                           rank};
     const I end = masked.outer.count() * listed * masked.inner.count();
@@ -62,17 +82,18 @@ struct Offsets {
 
 // dense = array[mask], in words of type T.
 template <class T, int kItems, int kSharedBytes, class Source, class Mask, class Masked>
-DEVICE void mask_select(T* dense, Source array, Mask mask, Masked masked) {
+DEVICE void mask_select(T* dense, Source array, Mask mask, KeptFlags kept, Masked masked) {
   for_each_batch<kItems, kSharedBytes>(
-      mask, masked, [&](const auto& locator, auto first, auto end) {
+      mask, kept, masked, [&](const auto& locator, auto first, auto end) {
         gather_some<kItems>(dense, array, locator, T{}, first, end);
       });
 }
 
 // array[mask] = dense, or whatever else the writer R does, in packs of N elements.
 template <class R, int N, int kItems, int kSharedBytes, class Source, class Mask, class Masked>
-DEVICE void mask_write(typename R::Element* array, Source dense, Mask mask, Masked masked) {
-  for_each_batch<kItems, kSharedBytes>(mask, masked,
+DEVICE void mask_write(typename R::Element* array, Source dense, Mask mask, KeptFlags kept,
+                       Masked masked) {
+  for_each_batch<kItems, kSharedBytes>(mask, kept, masked,
                                        [&](const auto& locator, auto first, auto end) {
                                          put_some<R, N, kItems>(array, dense, locator, first, end);
                                        });

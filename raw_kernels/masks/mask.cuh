@@ -11,8 +11,10 @@ namespace cupyops {
 constexpr int kFlags = kPackBytes;  // mask elements that a thread looks at
 constexpr int kMaskTile = kBlock * kFlags;
 
-// A block reads a *group* of up to four tiles together, to keep more loads in flight. This has a
-// 16-bit field for each, so that adding two words adds their fields.
+// A block reads a *group* of tiles together, to keep more loads in flight.
+constexpr int kGroup = 4;
+
+// A 16-bit field for each tile of a group, so that adding two words adds their fields.
 struct PerTile {
   u64 word;
 
@@ -22,7 +24,7 @@ struct PerTile {
   DEVICE PerTile counts() const {
     PerTile counts = {};
 #pragma unroll
-    for (int tile = 0; tile < 4; ++tile) counts.set(tile, count_bits((*this)[tile]));
+    for (int tile = 0; tile < kGroup; ++tile) counts.set(tile, count_bits((*this)[tile]));
     return counts;
   }
 };
@@ -70,9 +72,8 @@ struct Mask {
   }
 
   // The `flags` of kGroup tiles from `tile` on.
-  template <int kGroup, Reuse kReuse>
+  template <Reuse kReuse>
   DEVICE PerTile group_flags(I tile) const {
-    static_assert(kGroup <= 4);
     PerTile bits = {};
     if constexpr (kPacked && sizeof(Element) <= 2) {
       if ((tile + kGroup) * kMaskTile <= size) {
@@ -92,9 +93,8 @@ struct Mask {
     return bits;
   }
 
-  // Writes the tile's true positions to `list` and returns their number.
-  DEVICE int list_tile(I tile, u16* list) const {
-    const u32 bits = flags(tile);
+  // Writes the true positions of a tile, from its `flags`, to `list` and returns their number.
+  static DEVICE int list_tile(u32 bits, u16* list) {
     Prefix<int> prefix = block_prefix_sum(count_bits(bits));  // after which the old list is free
 #pragma unroll
     for (int i = 0; i < kFlags; ++i) {
@@ -104,11 +104,8 @@ struct Mask {
     return prefix.total;
   }
 
-  // As `list_tile`, for a group. Its cost follows the number of true elements. It is the last
-  // reading of the group, which is therefore not kept in the cache.
-  template <int kGroup>
-  DEVICE int list_group(I tile, u16* list) const {
-    const PerTile bits = group_flags<kGroup, kOnce>(tile);
+  // As `list_tile`, for a group. Its cost follows the number of true elements.
+  static DEVICE void list_group(PerTile bits, u16* list) {
     const Prefix<u64> prefix = block_prefix_sum(bits.counts().word);
     int listed = 0;
 #pragma unroll
@@ -121,7 +118,6 @@ struct Mask {
       listed += PerTile{prefix.total}[i];
     }
     __syncthreads();
-    return listed;
   }
 };
 

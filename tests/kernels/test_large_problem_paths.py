@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._planning.indexing.inverse import InverseTuning
 from cupyops._planning.indexing.move import MoveTuning
 from cupyops._planning.indexing.put import PutTuning
 from cupyops._planning.scatter.bincount import BincountTuning
@@ -85,11 +86,21 @@ def test_bins_overflow_into_the_target(kernels, rng, reached, layout):
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["rising", "falling"])
-def test_some_blocks_bypass_the_bins(kernels, rng, step):
+@pytest.mark.parametrize("ordered", [15_000, 40_000], ids=["partly", "wholly"])
+def test_indices_in_order_bypass_the_bins(kernels, rng, step, ordered):
     indices = rng.integers(0, 9000, 40_000)
-    indices[:512] = np.sort(indices[:512])[::step]  # the first block's first tile, and no other's
+    indices[:ordered] = np.sort(indices[:ordered])[::step]
     with kernels.changed(tunings=(BINNED, SMALL_BINS), multiprocessors=2):
         check_scatter(kernels, "add", (9000,), indices, np.float32)
+
+
+def test_totals_that_a_16_bit_entry_cannot_hold_are_not_rounded(kernels, rng):
+    indices = np.repeat(rng.permutation(9000), 2)  # so that neighbours are merged
+    values = np.tile(np.array([2048, 1], np.float16), 9000)
+    with kernels.changed(tunings=(BINNED, SMALL_BINS), multiprocessors=2):
+        a = Guarded(kernels, np.zeros(9000, np.float32))
+        cupyops.scatter_add(a.array, kernels.put(indices), kernels.put(values))
+        a.assert_holds(np.full(9000, 2049, np.float32))
 
 
 def test_hot_cells_of_a_private_copy(kernels, rng):
@@ -125,7 +136,7 @@ def test_bins_that_blocks_divide(kernels, rng):
     indices = rng.integers(0, 30_001, 40_000)
     with kernels.changed(tunings=(BINNED, tuning), multiprocessors=2, **SMALL_SHARED):
         target = kernels.put(np.zeros(30_001, np.float32))
-        assert re.search(r"sum_bins<.*, 4>$", kernels_of(cupyops.scatter_add, target, indices, 1))
+        assert re.search(r"sum_bins<.*, 3>$", kernels_of(cupyops.scatter_add, target, indices, 1))
         check_scatter(kernels, "add", (30_001,), indices, np.float32)
 
 
@@ -193,6 +204,55 @@ def test_an_assignment_needs_no_scratch(sim, rng):
         assert "fill_bins" in kernels_of(cupyops.setitem, *arguments)
         cupyops.setitem(*arguments)
         a.assert_holds(values[np.argsort(indices)])
+
+
+def inverting(kernels):
+    return kernels.changed(tunings=(InverseTuning(l2_sizes=0),), max_narrow_offset=2**30)
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(37, np.int8), (21, np.float16), (12, np.float32)])
+@pytest.mark.parametrize("layout", ["dense", "padded", "fortran"])
+@pytest.mark.parametrize("mode", ["wrap", "drop"])
+def test_rows_are_assigned_through_the_inverse_of_their_indices(
+    kernels, rng, width, dtype, layout, mode
+):
+    expected, rows = random_bits(rng, (2, 701, width), dtype)
+    indices = rng.integers(-701, 900, (25, 24))
+    kept = (indices < 701) | (mode == "wrap")
+    with inverting(kernels):
+        a = kernels.put(expected)
+        arguments = (a, kernels.put(indices), kernels.put(laid_out(rows[indices % 701], layout)))
+        assert "gather_unaligned" in kernels_of(cupyops.setitem, *arguments)
+        cupyops.setitem(*arguments, mode=mode)
+    expected[indices[kept] % 701] = rows[indices[kept] % 701]
+    assert_same_bits(kernels.get(a), expected)
+
+
+@pytest.mark.parametrize("layout", ["offset", "padded", "reversed"])
+def test_rows_that_are_not_dense_are_assigned_directly(kernels, rng, layout):
+    before, rows = random_bits(rng, (2, 300, 21), np.float16)
+    indices = rng.permutation(300)
+    with inverting(kernels):
+        a = Guarded(kernels, before, layout)
+        cupyops.setitem(a.array, kernels.put(indices), kernels.put(rows[indices]))
+        a.assert_holds(rows)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32, np.uint64])
+def test_a_staged_assignment_of_the_bits_that_mark_an_unassigned_element(kernels, rng, dtype):
+    marked = np.array(0xFEDCFD9BFECAFDA7, np.uint64).astype(dtype)
+    expected, new = np.where(
+        rng.random((2, 3, 1001)) < 0.3, marked, random_bits(rng, (2, 3, 1001), dtype)
+    )
+    indices = rng.integers(0, 1001, (3, 900))
+    values = np.take_along_axis(new, indices, 1)
+    with kernels.changed(tunings=(MoveTuning(stage_min_bytes=0),), multiprocessors=2):
+        a = Guarded(kernels, expected, "offset")
+        arguments = (a.array, kernels.put(indices), kernels.put(values), 1)
+        assert "put_staged" in kernels_of(cupyops.put_along_axis, *arguments)
+        cupyops.put_along_axis(*arguments)
+        np.put_along_axis(expected, indices, values, 1)
+        a.assert_holds(expected)
 
 
 def test_a_tight_budget_makes_blocks_larger(kernels, rng):

@@ -267,3 +267,11 @@ def test_assignment_without_scratch_is_whole_or_not_at_all(sim, rng):
     except MemoryError:
         expected = before
     a.assert_holds(expected)
+
+
+@pytest.mark.parametrize(("dtype", "share"), [(np.float32, 0.5), (np.complex128, 1)])
+def test_some_or_all_of_a_masks_flags_are_kept_for_the_selection(kernels, rng, dtype, share):
+    a, mask = random_bits(rng, (70_001,), dtype), rng.random(70_001) < 0.3
+    on_device = kernels.put(a), kernels.put(mask)
+    assert cupyops.explain(cupyops.getitem, *on_device).scratch > share * mask.size / 8 * 0.9
+    assert_same_bits(kernels.get(cupyops.getitem(*on_device)), a[mask])

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import cupyops
 from cupyops._planning.common.small import SmallTuning
+from cupyops._planning.masks.compaction import GROUP, mask_block
 from tests.masks.test_masks import PATTERNS
 from tests.support import specs, strategies
 from tests.support.arrays import LAYOUTS, bfloat16, laid_out, random_bits
@@ -138,3 +139,14 @@ def test_only_a_call_without_size_synchronises(sim):
 @pytest.mark.parametrize("spec", [specs.H100, specs.MI300X], ids=["nvidia", "amd"])
 def test_scratch_is_under_2_percent_of_the_mask(spec, mask):
     assert 0 < Call(cupyops.nonzero, mask).on(spec).scratch < 0.02 * mask.size
+
+
+def test_groups_on_either_side_of_the_positions_that_are_kept(kernels, rng):
+    group = GROUP * mask_block(kernels.backend.spec) * 16
+    capacity = 3 * mask_block(kernels.backend.spec) // 4
+    mask = np.zeros((6, group), bool)
+    for row, count in zip(mask[:4], (capacity, capacity + 1, 1, 0), strict=True):
+        row[rng.choice(group, count, replace=False)] = True
+    mask[4, -capacity:] = mask[5, :capacity] = True  # all in one segment
+    mask = mask.ravel()[:-77]
+    assert_result(kernels, cupyops.flatnonzero(kernels.put(mask)), np.flatnonzero(mask))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.exceptions import AxisError
 
 import cupyops
+from cupyops._planning.common.plan import BlockTuning
 from cupyops._planning.common.small import SmallTuning
 from cupyops._planning.masks.repeat import RepeatTuning
 from tests.support import specs, strategies
@@ -128,7 +129,8 @@ def test_any_counts_agree_with_numpy_when_runs_are_short(kernels, rng, zeros, si
     length = rng.integers(2, 500)
     counts = np.minimum(rng.zipf(1.7, length), 3000) * (rng.random(length) >= zeros)
     with kernels.tuned(
-        RepeatTuning(threads=64, counts=2, words=1, packs_per_block=256, consecutive=256)
+        BlockTuning(threads=64),
+        RepeatTuning(counts=2, words=1, packs_per_block=256, consecutive=256),
     ):
         for shape in [(length,), (length, 3)]:
             check(kernels, random_bits(rng, shape, np.float32), counts, 0, size)

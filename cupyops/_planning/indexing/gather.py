@@ -8,7 +8,7 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
-from cupyops._core.symbolic import gcd, smallest
+from cupyops._core.symbolic import gcd, scaled, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
@@ -20,6 +20,7 @@ from cupyops._planning.common.plan import (
     block_size,
     ceil_div,
     fast_divmod,
+    items_in_flight,
     launch,
     power_of_two_below,
     shared_budget,
@@ -28,6 +29,7 @@ from cupyops._planning.indexing.move import Direction, Move
 
 _SIDES = (Pointer(DENSE), Pointer(ARRAY))
 _WORD_VALUES = np.iinfo(np.uint64).max + 1
+_SWEEP_BATCH = 4  # loads in flight
 _OFFSET_BYTES = 4  # the minimum shared memory for an element, which first holds its offset
 
 
@@ -54,30 +56,21 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
         and _fills_in_order(nest)
     ):
         return None
-    in_lockstep = packs == 1  # with whole rows, the barriers cost more than the cache hits save
-    larger = ceil_div(nest.positions, block * (tuning.sweep_items + tuning.sweep_held))
-    has_registers = packs == 1 and len(nest.indices) == 1  # any more to locate, and they spill
-    holds_more = has_registers and larger >= tuning.sweep_held_from * spec.multiprocessors
-    parameters = (
-        transfer.ctype,
-        tuning.sweep_items,
-        tuning.sweep_held if holds_more else 0,
-        tuning.sweep_batch[in_lockstep],
-        tuning.sweep_window_bits,
-        block * thread_bytes,
-    )
+    larger = ceil_div(nest.positions, 2 * block * tuning.sweep_items)
+    holds_more = larger >= scaled(spec.multiprocessors, tuning.sweep_held_from)
+    bits = tuning.sweep_window_bits[packs == 1]
+    items = (tuning.sweep_items, tuning.sweep_items if holds_more else 0, _SWEEP_BATCH)
+    parameters = (transfer.ctype, *items, bits, block * thread_bytes)
     kernel = Kernel("indexing/sweep.cu", "gather_swept", parameters, block, min_blocks=1)
-    windows = (
-        low // transfer.nbytes,
-        fast_divmod("i32", ceil_div(high - low, transfer.nbytes << tuning.sweep_window_bits)),
-    )
+    window = ceil_div(high - low, transfer.nbytes << bits)
+    windows = (low // transfer.nbytes, fast_divmod("i32", window))
     scratch = Scratch()
     common, done = (*_SIDES, nest.locator("i32", move.mode), fill), scratch.take(1)
     plain = Kernel(
         "indexing/sweep.cu",
         "gather_unswept",
-        (transfer.ctype, tuning.items),
-        block_size(spec, tuning.threads),
+        (transfer.ctype, items_in_flight(spec)),
+        block,  # as large, so that few blocks find that there is nothing to do
     )
     launches = [
         launch(
@@ -86,12 +79,17 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
             larger if holds_more else tiles,
             *common,
             *windows,
-            in_lockstep,
             done,
             shared=block * thread_bytes,
             most=spec.multiprocessors,
         ),
-        launch(spec, plain, ceil_div(nest.positions, plain.block * tuning.items), *common, done),
+        launch(
+            spec,
+            plain,
+            ceil_div(nest.positions, plain.block * items_in_flight(spec)),
+            *common,
+            done,
+        ),
     ]
     return LaunchPlan(launches, scratch.nbytes)
 
@@ -131,10 +129,8 @@ def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
         return None
     if len(nest.loops) == 1:  # the kernel divides by the row's extent, so it cannot be outermost
         nest = nest._replace(loops=[*nest.outside_row().loops, row])
-    parameters = (move.transfer.ctype, run, tuning.unaligned_items)
-    kernel = Kernel(
-        "indexing/move.cu", "gather_unaligned", parameters, block_size(spec, tuning.threads)
-    )
+    parameters = (move.transfer.ctype, run, tuning.unaligned_items, True)
+    kernel = Kernel("indexing/move.cu", "gather_unaligned", parameters, block_size(spec))
     tiles = ceil_div(nest.positions, kernel.block * run * tuning.unaligned_items)
     return LaunchPlan(
         [

@@ -17,11 +17,11 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     lives_in_l2,
     offset_calculator,
     power_of_two_above,
-    power_of_two_below,
     resident_blocks,
     round_up,
     shared_budget,
@@ -33,15 +33,11 @@ from cupyops._planning.common.transfer import Transfer
 class MoveTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 512
-    items: int = 8  # positions that a thread keeps in flight ...
-    bytes_in_flight: int = 32  # ... unless they would hold more than this ...
-    index_items: int = 4  # ... or each has an index of its own
-    far_waves: int = 8  # if single elements miss the L1, items shrink to give this many waves
+    bytes_in_flight: int = 32  # the most for a thread
+    index_items: int = 4  # positions in flight, if each has an index of its own
 
     stage_min_bytes: int = 4096  # shorter rows do as well from L1
     stage_bytes_per_index: int = 16  # with fewer indices, most of a staged row goes unused
-    stage_min_threads: int = 256
     stage_threads: int = 1024  # to aim for on each multiprocessor
 
     unaligned_run: int = 4  # narrow packs that one store must join to be worth it
@@ -55,18 +51,15 @@ class MoveTuning:
 
     sweep_threads: int = 1024
     sweep_bytes: int = 2**17  # of offsets in a block; misses in flight need the rest, as L1
-    sweep_window_bits: int = 4  # a sweep divides the array into 2**bits windows
+    sweep_window_bits: tuple[int, int] = (3, 4)  # 2**bits windows, for rows and for single elements
     sweep_items: int = 32  # for a thread; at most the bits of the word that tracks them
-    sweep_held: int = 32  # more single elements for a thread, in registers ...
-    sweep_held_from: int = 3  # ... if the gather still takes this many sweeps
-    sweep_batch: tuple[int, int] = (8, 4)  # loads in flight, for rows and for single elements
+    sweep_held_from: float = 1.5  # it holds as many again in registers, if so many sweeps remain
     sweep_l2_sizes: tuple[float, float] = (1.5, 10)  # between which an array is worth sweeping
     sweep_row_bytes: int = 12  # of shared memory for a row; beyond that a sweep holds too few
 
 
-def items_in_flight(spec: DeviceSpec, pack_bytes: int) -> int:
-    tuning = spec.tuned(MoveTuning)
-    return max(1, min(tuning.items, tuning.bytes_in_flight // pack_bytes))
+def packs_in_flight(spec: DeviceSpec, pack_bytes: int) -> int:
+    return max(1, min(items_in_flight(spec), spec.tuned(MoveTuning).bytes_in_flight // pack_bytes))
 
 
 class Direction(StrEnum):
@@ -120,14 +113,11 @@ class Move(NamedTuple):
         return width if worthwhile else 0
 
     def _index_items(self, writes: bool) -> int:
-        """Items a thread. Loads that miss the L1 are slow, so a partial last wave is kept short."""
-        spec, tuning = self.spec, self.tuning
-        if self.nest.indexed_span * self.transfer.nbytes <= spec.shared_per_multiprocessor:
-            return tuning.index_items
-        if writes and not self.nest.is_scattered:
+        """Positions that a thread keeps in flight, if each has an index of its own."""
+        is_far = self.nest.indexed_span * self.transfer.nbytes > self.spec.shared_per_multiprocessor
+        if writes and is_far and not self.nest.is_scattered:
             return 1  # with fewer of the array's rows in flight, the L2 merges more writes
-        threads = tuning.far_waves * spec.multiprocessors * spec.max_threads_per_multiprocessor
-        return min(tuning.index_items, power_of_two_below(self.nest.positions // threads))
+        return self.tuning.index_items
 
     def plan(
         self,
@@ -139,7 +129,7 @@ class Move(NamedTuple):
     ) -> LaunchPlan:
         """Launch the direct or the staged kernel, with the locator between `before` and `after`."""
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
-        itype, items = nest.offset_type(spec), items_in_flight(spec, nbytes)
+        itype, items = nest.offset_type(spec), packs_in_flight(spec, nbytes)
         if not may_stage or not (width := self._staged_width()):
             if nest.general and nest.axes:
                 items = min(items, tuning.index_items)
@@ -149,7 +139,7 @@ class Move(NamedTuple):
                 "indexing/move.cu",
                 direction.value,
                 (*parameters, items),
-                block_size(spec, tuning.threads),
+                block_size(spec),
             )
             tiles = ceil_div(nest.positions, kernel.block * items)
             locator = nest.locator(itype, self.mode, lives_in_l2(spec, nest.span * nbytes))
@@ -158,7 +148,7 @@ class Move(NamedTuple):
         *rows, inner = nest.loops
         shared = round_up(width * nbytes, PACK_BYTES) + PACK_BYTES
         threads = tuning.stage_threads // resident_blocks(spec, spec.warp_size, shared)
-        block = block_size(spec, max(tuning.stage_min_threads, power_of_two_above(threads)))
+        block = block_size(spec, max(block_size(spec), power_of_two_above(threads)))
         items = min(items, power_of_two_above(ceil_div(inner.extent, block)))
         kernel = Kernel("indexing/move.cu", f"{direction}_staged", (*parameters, items), block)
         within_row = nest._replace(loops=[Loop(n, (0, *steps[DENSE:])) for n, steps in nest.loops])

@@ -1,4 +1,4 @@
-"""Plans assignments and copies: by way of bins, or else a plain `Move`."""
+"""Plans assignments and copies: by way of bins or of the inverse, or else a plain `Move`."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,9 @@ from cupyops._core.options import Mode
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import scaled
 from cupyops._planning.common.loop_nest import ARRAY
-from cupyops._planning.common.plan import LaunchPlan, Pointer, Struct
+from cupyops._planning.common.plan import SCRATCH, LaunchPlan, Pointer, Struct
 from cupyops._planning.common.target_rows import TargetRows
+from cupyops._planning.indexing.inverse import plan_inverse
 from cupyops._planning.indexing.move import Direction, Move
 from cupyops._planning.scatter.binned import plan_binned
 from cupyops._planning.scatter.problem import Method, Problem, ScatterTuning
@@ -20,7 +21,7 @@ from cupyops._planning.scatter.problem import Method, Problem, ScatterTuning
 
 @dataclass(frozen=True)
 class PutTuning:
-    """Chosen on an H100 80GB HBM3. Bins slow sorted indices, so must gain much on others."""
+    """Chosen on an H100 80GB HBM3."""
 
     binned_updates: tuple[int, int] = (2**22, 2**21)  # into an array that the L2 holds, or not
     binned_fraction: float = 1 / 8  # of the array, that there must be updates for
@@ -42,7 +43,12 @@ def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
         spec, "replace", accumulator(word), move.mode, nest, TargetRows.of(nest), *sides
     )
     target = Struct(f"AssignedTarget<{transfer.ctype}>", (Pointer(ARRAY),))
-    return plan_binned(problem, nest, target, forced)
+    if (plan := plan_binned(problem, nest, target, forced)) is None:
+        return None
+    before, used = (Pointer(ARRAY), transfer.source), (Pointer(SCRATCH),)
+    (plain,) = move.plan(Direction.PUT, transfer.writer, before, used, may_stage=False).launches
+    plain = plain._replace(kernel=plain.kernel._replace(function="put_unbinned"))
+    return LaunchPlan([*plan.launches, plain], plan.scratch)
 
 
 def plan_put(
@@ -58,7 +64,9 @@ def plan_put(
     if 0 in selection.shape:
         return LaunchPlan()
     move = Move.of(spec, selection, mode, array, values, indices)
-    if not no_scratch and (plan := _binned(move, array, values)):
+    if not no_scratch and (
+        plan := _binned(move, array, values) or plan_inverse(move, array, values)
+    ):
         return plan
     transfer = move.transfer
     sides = (Pointer(ARRAY), transfer.source)

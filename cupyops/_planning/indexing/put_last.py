@@ -19,7 +19,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.sort import sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import Transfer
-from cupyops._planning.indexing.move import MoveTuning, items_in_flight
+from cupyops._planning.indexing.move import packs_in_flight
 
 
 def plan_put_last(
@@ -68,12 +68,12 @@ def plan_put_last(
             *steps,
         ),
     )
-    items = items_in_flight(spec, transfer.nbytes)
+    items = packs_in_flight(spec, transfer.nbytes)
     kernel = Kernel(
         "indexing/put_last.cu",
         "put",
         (*transfer.writer, items),
-        block_size(spec, spec.tuned(MoveTuning).threads),
+        block_size(spec),
     )
     put = launch(
         spec, kernel, ceil_div(count, kernel.block * items), first, transfer.source, locator

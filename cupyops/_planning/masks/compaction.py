@@ -1,12 +1,14 @@
 """Plans the kernels of compaction.cu. Operands: the array, the dense side, the mask, its ranks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import BOOL, C_TYPES, INT32, DType
+from cupyops._core.dtypes import BOOL, C_TYPES, INT32, INT64, DType
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach
 from cupyops._core.operations import Update
 from cupyops._core.selection import Selection
+from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import (
     Argument,
@@ -20,29 +22,35 @@ from cupyops._planning.common.plan import (
     launch,
     offset_calculator,
     offset_type,
+    power_of_two_below,
+    shared_budget,
     source,
 )
 from cupyops._planning.common.scan import clamped, scan
 from cupyops._planning.common.small import is_small
 from cupyops._planning.common.transfer import Transfer
-from cupyops._planning.indexing.move import items_in_flight
+from cupyops._planning.indexing.move import packs_in_flight
 from cupyops._planning.masks.sides import RANKS, Sides
 
 MASK = 2
 LISTED_BYTES = 2  # for a true position in a tile's list
+GROUP = 4  # tiles, as in mask.cuh
+_FILE = "masks/compaction.cu"
+_FLAG_BYTES = 2  # a bit for each of a thread's elements
+_SCRATCH_RATIO = 53  # min bytes of an array for each byte that is kept about its mask
 
 
 @dataclass(frozen=True)
 class MaskTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
-    group: int = 4  # tiles that a block counts or lists with their loads in flight; at most 4
     packs_per_block: int = 16384  # the most packs that one block moves for a tile
 
 
 def mask_block(spec: DeviceSpec) -> int:
-    return block_size(spec, spec.tuned(MaskTuning).threads)
+    """Small enough for the list of a group to fit shared memory."""
+    fits = power_of_two_below(shared_budget(spec) // (GROUP * PACK_BYTES * LISTED_BYTES))
+    return min(block_size(spec), fits)
 
 
 def tile_count(spec: DeviceSpec, size: int) -> int:
@@ -62,15 +70,40 @@ def mask_magnitude(mask: Layout) -> int:
     return max(mask.size, reach(coalesce(mask.shape, mask.steps), 0))
 
 
-def plan_ranks(spec: DeviceSpec, mask: Layout) -> LaunchPlan:
+class Kept(NamedTuple):
+    """What the pass that counts a mask keeps for the next, after the ranks."""
+
+    file: str
+    argument: Struct
+    nbytes: int  # with the ranks
+
+    @classmethod
+    def of(
+        cls, spec: DeviceSpec, mask: Layout, file: str, ctype: str, nbytes: int, *fields: int
+    ) -> "Kept":
+        ranks = INT64.itemsize * (tile_count(spec, mask.size) + 1)
+        return cls(file, Struct(ctype, (Pointer(RANKS, ranks), *fields)), ranks + nbytes)
+
+
+def kept_flags(spec: DeviceSpec, mask: Layout, array: Layout | None = None) -> Kept:
+    """A bit for each element, of as many groups as the size of the masked `array` allows."""
+    tiles, group_bytes = tile_count(spec, mask.size), GROUP * mask_block(spec) * _FLAG_BYTES
+    if array is None or is_small(spec, mask.size):
+        return Kept(_FILE, Struct("KeptFlags", (None, 0)), INT64.itemsize * (tiles + 1))
+    room = array.size * array.dtype.itemsize // _SCRATCH_RATIO
+    room -= tiles * (INT64.itemsize + INT32.itemsize)  # the ranks, and the counts
+    groups = smallest(largest(room, 0) // group_bytes, ceil_div(tiles, GROUP))
+    return Kept.of(spec, mask, _FILE, "KeptFlags", groups * group_bytes, groups * GROUP)
+
+
+def plan_ranks(spec: DeviceSpec, mask: Layout, kept: Kept) -> LaunchPlan:
     """Count the true elements before each tile; one more entry holds the total."""
-    tiles, together = tile_count(spec, mask.size), spec.tuned(MaskTuning).group
-    scratch = Scratch()
+    tiles, scratch = tile_count(spec, mask.size), Scratch()
     counts = scratch.take(INT32.itemsize * tiles)
-    kernel = Kernel("masks/compaction.cu", "count_mask", (together,), mask_block(spec))
+    kernel = Kernel(kept.file, "count_mask", (), mask_block(spec))
     reader = mask_reader(offset_type(spec, mask_magnitude(mask)), mask, is_small(spec, mask.size))
     launches = [
-        launch(spec, kernel, ceil_div(tiles, together), counts, reader),
+        launch(spec, kernel, ceil_div(tiles, GROUP), counts, reader, kept.argument),
         *scan(spec, scratch, clamped(counts, INT32, 1, mask.size), tiles, Pointer(RANKS)),
     ]
     return LaunchPlan(launches, scratch.nbytes)
@@ -85,15 +118,16 @@ def _plan(
     mask: Layout,
     ranked: bool,
     *arguments: Argument,
+    array: Layout | None = None,
 ) -> LaunchPlan:
     each = sides.width
     itype = offset_type(spec, sides.magnitude(), each * mask.size, mask_magnitude(mask))
     tile = mask_block(spec) * PACK_BYTES
     shared = tile * LISTED_BYTES
     kernel = Kernel(
-        "masks/compaction.cu",
+        _FILE,
         function,
-        (*parameters, items_in_flight(spec, pack_bytes), shared),
+        (*parameters, packs_in_flight(spec, pack_bytes), shared),
         mask_block(spec),
     )
     splits = ceil_div(each * min(tile, mask.size), spec.tuned(MaskTuning).packs_per_block)
@@ -107,6 +141,7 @@ def _plan(
                 tasks,
                 *arguments,
                 mask_reader(itype, mask, sides.general),
+                kept_flags(spec, mask, array).argument,
                 masked,
                 shared=shared,
             )
@@ -117,7 +152,10 @@ def _plan(
 def plan_select(
     spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, mask: Layout
 ) -> LaunchPlan:
-    """`out = array[mask]`. The selection treats the mask as one flat index array."""
+    """`out = array[mask]`. The selection treats the mask as one flat index array.
+
+    The ranks must have come with the `kept_flags` of this array.
+    """
     if 0 in selection.shape:
         return LaunchPlan()
     sides = Sides.of(spec, selection, array, out, cyclic=False)
@@ -132,6 +170,7 @@ def plan_select(
         mask,
         True,
         *arguments,
+        array=array,
     )
 
 

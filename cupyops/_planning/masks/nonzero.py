@@ -15,19 +15,27 @@ from cupyops._planning.common.plan import (
     launch,
     offset_type,
     shape,
-    shared_budget,
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.masks.compaction import (
+    GROUP,
     LISTED_BYTES,
-    MaskTuning,
+    Kept,
     mask_block,
     mask_magnitude,
     mask_reader,
+    tile_count,
 )
 from cupyops._planning.masks.sides import RANKS
 
+_FILE = "masks/nonzero.cu"
 _RESULTS = RANKS + 1
+
+
+def kept_positions(spec: DeviceSpec, mask: Layout) -> Kept:
+    """What `plan_coordinates` needs its ranks to have come with."""
+    groups = ceil_div(tile_count(spec, mask.size), GROUP)
+    return Kept.of(spec, mask, _FILE, "KeptPositions", groups * mask_block(spec))
 
 
 def plan_coordinates(
@@ -48,11 +56,10 @@ def plan_coordinates(
             Struct(f"Point<i64, {rank}>", (padding,)),
         ),
     )
-    tile = mask_block(spec) * PACK_BYTES
-    group = min(spec.tuned(MaskTuning).group, shared_budget(spec) // (tile * LISTED_BYTES))
-    shared = group * tile * LISTED_BYTES
-    kernel = Kernel("masks/nonzero.cu", "mask_coordinates", (group, shared), mask_block(spec))
-    tasks = ceil_div(largest(mask.size, size), group * tile)
+    group = GROUP * mask_block(spec) * PACK_BYTES
+    shared = group * LISTED_BYTES
+    kernel = Kernel(_FILE, "mask_coordinates", (shared,), mask_block(spec))
+    tasks = ceil_div(largest(mask.size, size), group)
     reader = mask_reader(itype, mask, is_small(spec, mask.size))
-    arguments = (results, size, reader, Pointer(RANKS))
+    arguments = (results, size, reader, Pointer(RANKS), kept_positions(spec, mask).argument)
     return LaunchPlan([launch(spec, kernel, tasks, *arguments, shared=shared)])

@@ -24,7 +24,7 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.scan import clamped, scan
 from cupyops._planning.common.transfer import Transfer
-from cupyops._planning.indexing.move import items_in_flight
+from cupyops._planning.indexing.move import packs_in_flight
 from cupyops._planning.masks.sides import RANKS, Sides
 
 COUNTS = 2
@@ -37,7 +37,6 @@ _WORD_ROWS = 8 * _WORD_BYTES // 2  # half of a word is a bit for each row
 class RepeatTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
     counts: int = 8  # for a thread
     words: int = 2  # of the bitmap, for a thread
     packs_per_block: int = 16384  # the most that one block moves for a run of rows ...
@@ -45,7 +44,7 @@ class RepeatTuning:
 
 
 def _block(spec: DeviceSpec) -> int:
-    return block_size(spec, spec.tuned(RepeatTuning).threads)
+    return block_size(spec)
 
 
 def tile_count(spec: DeviceSpec, length: int) -> int:
@@ -113,7 +112,7 @@ def plan_repeat(
         function, rows = "repeat_elements", offset_calculator(itype, sides.along[ARRAY])
     else:
         shared = _owners_bytes(spec, _POSITION_BYTES)
-        parameters = (transfer.ctype, tuning.words, shared, items_in_flight(spec, transfer.nbytes))
+        parameters = (transfer.ctype, tuning.words, shared, packs_in_flight(spec, transfer.nbytes))
         function, rows = "repeat_rows", sides.masked(itype, True, splits)
     runs = Struct("RowRuns", (Pointer(RANKS), tiles, size, shift))
     arguments = (Pointer(DENSE), Pointer(ARRAY), _counts(spec, counts, length, size, 0), runs, rows)
