@@ -10,7 +10,7 @@ namespace cupyops {
 
 // `best` holds `groups` keys: [group][line] if `lines_are_inner`, else [line][group]. `inner` is
 // the length of its rows. A group past the line's end has the last key.
-template <int kItems, class T, class I, int kOuter>
+template <int kItems, Reuse kReuse, class T, class I, int kOuter>
 DEVICE void best_of_groups(selection::Lines<T, I, kOuter, 1> lines, NonDeduced<Key<T>>* best,
                            NonDeduced<FastDivmod<I>> inner, bool lines_are_inner, i64 groups,
                            int lane_bits) {
@@ -30,7 +30,7 @@ DEVICE void best_of_groups(selection::Lines<T, I, kOuter, 1> lines, NonDeduced<K
       Pack<Pack<T, kPack>, kPacks> packs;
 #pragma unroll
       for (int i = 0; i < kPacks; ++i)
-        packs[i] = load<kPack>(line.data + start + ((i << lane_bits) + lane) * kPack);
+        packs[i] = load<kPack, kReuse>(line.data + start + ((i << lane_bits) + lane) * kPack);
       least = least_key(bit_cast<Pack<T, kItems>>(packs), line);
     } else if (start < line.length) {  // reads its ends more than once
       Pack<T, kItems> values;

@@ -40,13 +40,23 @@ struct Line {
   DEVICE I position(I slot) const { return slot; }
   DEVICE bool slots_are_adjacent() const { return kInner == 1 && offset_of.strides.step[0] == 1; }
 
+  // Whether each kPack slots, from the first to the last, are one aligned pack.
+  template <int kPack>
+  DEVICE bool has_packs() const {
+    return slots_are_adjacent() && length % kPack == 0 && elements_to_boundary<kPack>(data) == 0;
+  }
+
   DEVICE T operator[](I position) const { return data[offset_of(position)]; }
   DEVICE Word<T> key(T value) const { return ordered_key(directed(value, descending)); }
 
   // The element at `position`, which is read only if its key does not give every bit.
-  DEVICE T value(Word<T> key, I position) const {
-    if (kIsFloat<T> && (key == kSignBit<T> || key == kLastKey<T>)) return (*this)[position];
-    return directed(from_key<T>(key), descending);
+  template <class K>
+  DEVICE T value(K key, I position) const {
+    if constexpr (!kIsComplex<T>) {
+      if (!kIsFloat<T> || (key != kSignBit<T> && key != kLastKey<T>))
+        return directed(from_key<T>(key), descending);
+    }
+    return (*this)[position];
   }
 };
 
@@ -125,6 +135,10 @@ struct ChosenGroups {
       return (groups[slot >> bits] << bits) + (slot & ((1 << bits) - 1)) - overhang;
     }
     static DEVICE bool slots_are_adjacent() { return false; }
+    template <int kPack>
+    DEVICE bool has_packs() const {
+      return Whole::Line::slots_are_adjacent() && (size | skipped) % kPack == 0;
+    }
   };
 
   DEVICE Line operator[](I line) const {
@@ -146,8 +160,8 @@ struct ResultLine {
   Index* positions;
   I step;
 
-  template <class Line>
-  DEVICE void write(I place, const Line& line, Word<typename Line::T> key, I position) const {
+  template <class Line, class K>
+  DEVICE void write(I place, const Line& line, K key, I position) const {
     if constexpr (kHasValues) values[place * step] = line.value(key, position);
     if constexpr (kHasPositions) positions[place * step] = position;
   }

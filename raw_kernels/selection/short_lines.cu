@@ -6,46 +6,57 @@ namespace cupyops {
 
 namespace selection {
 
-// A key with a small position, which decides between equal keys.
-template <class T>
+// A key with a small position, which decides between equal keys. Narrow keys share a word with it.
+template <class T, bool kIsPacked = sizeof(T) <= 2>
 struct Tagged {
-  // A key of up to 16 bits shares a word with its position.
-  static constexpr bool kIsPacked = sizeof(T) <= 2;
-  Word<T> word;
-  u32 tag;
+  u32 word;
 
-  static DEVICE Tagged of(Word<T> key, u32 position) {
-    return kIsPacked ? Tagged{key << 16 | position, 0} : Tagged{key, position};
-  }
-  DEVICE Word<T> key() const { return kIsPacked ? word >> 16 : word; }
-  DEVICE u32 position() const { return kIsPacked ? word & 0xffff : tag; }
+  static DEVICE Tagged of(u32 key, u32 position) { return {key << 16 | position}; }
+  DEVICE u32 key() const { return word >> 16; }
+  DEVICE u32 position() const { return word & 0xffff; }
+  DEVICE bool operator<(Tagged other) const { return word < other.word; }
+};
+
+template <class T>
+struct alignas(2 * sizeof(T)) Tagged<T, false> {
+  u32 tag;
+  Word<T> word;
+
+  static DEVICE Tagged of(Word<T> key, u32 position) { return {position, key}; }
+  DEVICE Word<T> key() const { return word; }
+  DEVICE u32 position() const { return tag; }
   DEVICE bool operator<(Tagged other) const {
-    if constexpr (kIsPacked) return word < other.word;
-    else if constexpr (sizeof(T) == 4)
+    if constexpr (sizeof(T) == 4)
       return (u64(word) << 32 | tag) < (u64(other.word) << 32 | other.tag);
     else return word < other.word || (word == other.word && tag < other.tag);
   }
 };
 
-// The keys at kItems positions from `first` on. Those past the line's end have the last key.
+// The keys in kItems slots from `first` on. Those past the line's end have the last key.
 template <int kItems, class Line, class I>
 DEVICE Pack<Word<typename Line::T>, kItems> read_keys(const Line& line, I first) {
   using T = typename Line::T;
   constexpr int kPack = alignof(Pack<T, kItems>) / sizeof(T);
-  auto keys = splat<kItems>(kLastKey<T>);
-  if (line.slots_are_adjacent() && line.length % kItems == 0 &&
-      elements_to_boundary<kPack>(line.data) == 0) {
-    if (first >= line.length) return keys;
-    const auto values = load<kItems>(line.data + first);
+  Pack<T, kItems> values;
+  if (line.template has_packs<kPack>()) {
+    Pack<Packed<T, kPack>, kItems / kPack> packs;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) keys[i] = line.key(values[i]);
+    for (int i = 0; i < kItems / kPack; ++i) {
+      const I position = line.position(min<I>(first + i * kPack, line.slots() - kPack));
+      packs[i] = Memory<T>{line.data}.template packed<kPack>(position);
+    }
+    values = bit_cast<Pack<T, kItems>>(packs);
   } else {
-    T values[kItems];
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) values[i] = line[min<I>(first + i, line.length - 1)];
 #pragma unroll
     for (int i = 0; i < kItems; ++i)
-      keys[i] = first + i < line.length ? line.key(values[i]) : keys[i];
+      values[i] = line[line.position(min<I>(first + i, line.slots() - 1))];
+  }
+  Pack<Word<T>, kItems> keys;
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) keys[i] = line.key(values[i]);
+  if (line.slots() - first < kItems) {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) keys[i] = i < line.slots() - first ? keys[i] : kLastKey<T>;
   }
   return keys;
 }
@@ -70,11 +81,11 @@ DEVICE Item pick(const Item (&items)[N], int at) {
   }
 }
 
+// A thread owns a line.
 template <class Lines, class Use>
-DEVICE void for_each_line(const Lines& lines, int threads_per_line, Use use) {
-  const int in_block = kBlock / threads_per_line;
-  for (i64 line = i64(blockIdx.x) * in_block + threadIdx.x / threads_per_line; line < lines.count;
-       line += i64(gridDim.x) * in_block) {
+DEVICE void for_each_line(const Lines& lines, Use use) {
+  for (i64 line = i64(blockIdx.x) * kBlock + threadIdx.x; line < lines.count;
+       line += i64(gridDim.x) * kBlock) {
     use(typename Lines::I(line));
   }
 }
@@ -87,7 +98,7 @@ DEVICE void thread_quantiles(Lines lines, Quantiles goal) {
   using namespace selection;
   using T = typename Lines::T;
   using I = typename Lines::I;
-  for_each_line(lines, 1, [&](I number) {
+  for_each_line(lines, [&](I number) {
     auto keys = read_keys<kItems>(lines[number], I(0));
     sort_network<kItems>(keys.item);
     I nans = 0;
@@ -109,7 +120,7 @@ template <int kItems, class Lines, class Results>
 DEVICE void thread_top_k(Lines lines, Results results, int k) {
   using namespace selection;
   using I = typename Lines::I;
-  for_each_line(lines, 1, [&](I number) {
+  for_each_line(lines, [&](I number) {
     const auto line = lines[number];
     const auto result = results[number];
     Tagged<typename Lines::T> items[kItems];
@@ -121,30 +132,55 @@ DEVICE void thread_top_k(Lines lines, Results results, int k) {
   });
 }
 
-// A warp owns a line of at most kWarp * kItems elements, and k is at most kWarp. A thread sorts
-// kItems consecutive elements. The warp then takes the least of the threads' first ones, k times.
-template <int kItems, class Lines, class Results>
-DEVICE void warp_top_k(Lines lines, Results results, int k) {
+// kLanes neighbouring threads own a line of at most kLanes * kItems slots. Each sorts kItems
+// consecutive ones into a list in shared memory, and they take the least of the lists' heads, k
+// times. k is at most kTaken * kLanes. The results are in the order of their keys if `sorts`, and
+// else in that of their positions.
+template <int kLanes, int kItems, int kTaken, int kSharedBytes, class Lines, class Results>
+DEVICE void warp_top_k(Lines lines, Results results, int k, bool sorts) {
   using namespace selection;
   using T = typename Lines::T;
   using I = typename Lines::I;
-  for_each_line(lines, kWarp, [&](I number) {
+  static_assert(kBlock * (kItems + kTaken) * sizeof(Tagged<T>) == kSharedBytes);
+  const int lane = threadIdx.x % kLanes;
+  const LaneMask earlier_lanes = ((LaneMask(1) << lane) - 1) << (lane_id() - lane);
+  Tagged<T>* list = dynamic_shared<Tagged<T>>() + threadIdx.x;  // all but its head, kBlock apart
+  Tagged<T>* taken = dynamic_shared<Tagged<T>>() + kItems * kBlock + (threadIdx.x - lane) * kTaken;
+  const auto sentinel = Tagged<T>::of(kLastKey<T>, 0xffff);
+  list[(kItems - 1) * kBlock] = sentinel;
+
+  for (i64 first = i64(blockIdx.x) * (kBlock / kLanes); first < lines.count;
+       first += i64(gridDim.x) * (kBlock / kLanes)) {
+    const I left = lines.count - I(first), mine = threadIdx.x / kLanes;
+    const I number = I(first) + min<I>(mine, left - 1);
     const auto line = lines[number];
-    Tagged<T> items[kItems], mine = {};
-    sort_tagged(items, line, I(lane_id() * kItems));
-#pragma unroll 1
-    for (int place = 0; place < k; ++place) {
-      Tagged<T> least = {warp_min(items[0].word), 0};
-      if (!least.kIsPacked) least.tag = warp_min(items[0].word == least.word ? items[0].tag : ~0u);
-      if (lane_id() == place) mine = least;
-      if (items[0].position() == least.position()) {
+    Tagged<T> items[kItems];
+    sort_tagged(items, line, I(lane * kItems));
 #pragma unroll
-        for (int i = 1; i < kItems; ++i) items[i - 1] = items[i];
-        items[kItems - 1] = {Word<T>(-1), ~0u};
+    for (int i = 1; i < kItems; ++i) list[(i - 1) * kBlock] = items[i];
+    sync_warp();  // the line before may still be written
+    Tagged<T> head = items[0], *next = list;
+    for (int place = 0; place < k; ++place) {
+      bool is_least = head.word == warp_min<kLanes>(head.word);
+      if constexpr (sizeof(T) > 2) {  // of equal keys, the lowest lane has the lowest position
+        is_least &= head.position() != sentinel.position();
+        is_least &= !(ballot(is_least) & earlier_lanes);
       }
+      if (is_least) taken[place] = head, head = *next, next += kBlock;
     }
-    if (lane_id() < k) results[number].write(lane_id(), line, mine.key(), mine.position());
-  });
+    sync_warp();
+#pragma unroll 1
+    for (int i = lane; i < k && mine < left; i += kLanes) {
+      const Tagged<T> item = taken[i];
+      int place = i;
+      if (!sorts) {
+        place = 0;
+#pragma unroll 4
+        for (int j = 0; j < k; ++j) place += taken[j].position() < item.position();
+      }
+      results[number].write(place, line, item.key(), line.position(item.position()));
+    }
+  }
 }
 
 }  // namespace cupyops

@@ -1,11 +1,12 @@
-// Sorts lines of results in place, by value and then by position, with no scratch.
+// Sorts each line's results, by key and then by position.
 //
-// All but the shortest go through the bitonic sort in which every comparison ascends: the merge
-// into runs of 2^stage starts by comparing mirrored elements. A line of any length then acts as if
-// it were padded with elements that sort last and never move.
+// Tiles are sorted in shared memory. Longer lines are then merged back and forth between the
+// results and scratch. Where that much scratch is not allowed, they are merged in place by bitonic
+// steps.
 //
-//   kStepBits     steps that a thread takes 2^kStepBits elements through at a time
-//   kSharedBytes  the dynamic shared memory that the planner gives the kernel
+//   kItems, kSharedBytes  as in common/merge.cuh
+//   kFrom, kTo            where a kernel reads a line's entries, and where it writes them
+#include "common/merge.cuh"
 #include "common/operations.cuh"
 #include "selection/network.cuh"
 #include "selection/quantiles.cuh"
@@ -14,201 +15,189 @@ namespace cupyops {
 
 namespace selection {
 
-template <class T, class I>
-struct Entry {
-  T value;
-  I position;  // -1 for padding
-};
+enum Location { kInput, kResults, kScratch };  // as `Location` in the planner
 
-template <class K, class I>
-struct KeyAndPosition {
+template <class K, class P>
+struct alignas(min<int>(2 * max(sizeof(K), sizeof(P)), kPackBytes)) KeyAndPosition {
+  P position;
   K key;
-  Key<I> position;
 
   DEVICE bool operator<(KeyAndPosition other) const {
-    return key == other.key ? position < other.position : key < other.key;
+    if constexpr (sizeof(K) <= 4 && sizeof(P) == 4)
+      return (u64(key) << 32 | position) < (u64(other.key) << 32 | other.position);
+    else return key == other.key ? position < other.position : key < other.key;
   }
 };
 
-template <class T, class I>
-struct KeyedEntry {
-  using SortKey = decltype(sort_key(T{}));
-  SortKey key;
-  Entry<T, I> entry;
+// The first `length` results of each line, as entries to sort. Without positions, an entry is a
+// value.
+template <class Lines, class Results, int kEntryBytes>
+struct Sorting {
+  using T = typename Lines::T;
+  using I = typename Lines::I;
+  using Result = typename Results::Line;
+  using SortKey = Select<kIsComplex<T>, decltype(sort_key(T{})), Word<T>>;
+  using Entry = Select<Result::kHasPositions, KeyAndPosition<SortKey, Key<I>>, T>;
+  static_assert(sizeof(Entry) == kEntryBytes);
 
-  static DEVICE KeyedEntry of(Entry<T, I> entry, bool descending) {
-    const auto last = bit_cast<SortKey>(splat<sizeof(SortKey)>(u8(0xff)));
-    return {entry.position < 0 ? last : sort_key(directed(entry.value, descending)), entry};
-  }
-  // What entries are compared by: one word if they fit it.
-  DEVICE auto rank() const {
-    if constexpr (sizeof(SortKey) <= 4 && sizeof(I) == 4)
-      return u64(key) << 32 | u32(entry.position);
-    else return KeyAndPosition<SortKey, I>{key, Key<I>(entry.position)};
-  }
-  DEVICE bool operator<(const KeyedEntry& other) const { return rank() < other.rank(); }
-};
-
-// The first `length` results of a line. Without values, those of the source are compared.
-template <class Line, class Result>
-struct SortedLine {
-  using T = typename Line::T;
-  using I = typename Line::I;
-  Line source;
-  Result line;
+  Lines lines;
+  Results results;
+  Entry* scratch;
   I length;
 
-  DEVICE Entry<T, I> get(I at) const {
-    if (at >= length) return {T{}, -1};
-    I position = at;
-    if constexpr (Result::kHasPositions) position = line.positions[at * line.step];
-    if constexpr (Result::kHasValues) return {line.values[at * line.step], position};
-    else return {source[position], position};
+  static DEVICE bool precedes(Entry a, Entry b) {
+    if constexpr (Result::kHasPositions) return a < b;
+    else return sort_key(a) < sort_key(b);
   }
-  DEVICE void set(I at, Entry<T, I> entry) const {
-    if (at >= length) return;
-    if constexpr (Result::kHasValues) line.values[at * line.step] = entry.value;
-    if constexpr (Result::kHasPositions) line.positions[at * line.step] = entry.position;
-  }
-};
 
-// Entries in shared memory, with gaps that spread a thread's neighbouring ones over the banks.
-template <class T, class I, int kStepBits>
-struct SortedTile {
-  Entry<T, I>* entries;
+  // A line's entries from `start` on.
+  template <Location kWhere>
+  struct View {
+    typename Lines::Line input;
+    Result result;
+    Entry* scratch;
+    I start;
 
-  DEVICE Entry<T, I> get(int at) const { return entries[at + (at >> kStepBits)]; }
-  DEVICE void set(int at, Entry<T, I> entry) const { entries[at + (at >> kStepBits)] = entry; }
-};
-
-// Does kStepBits steps, down to the distance 2^low, on the `task`-th set of elements.
-// A step that was done before changes nothing. With `stage` at most kStepBits, it sorts the set.
-template <int kStepBits, class Entries, class Index>
-DEVICE void bitonic_steps(const Entries& entries, Index task, int stage, int low, bool descending) {
-  constexpr int kStepItems = 1 << kStepBits;
-  const Index below = (Index(1) << low) - 1, base = (task & ~below) << kStepBits;
-  const bool is_mirrored = low + kStepBits == stage;
-  const auto at = [&](int i) {
-    return base | Index(i) << low | ((is_mirrored && i >= kStepItems / 2 ? ~task : task) & below);
-  };
-  using Entry = decltype(entries.get(0));
-  using Item = KeyedEntry<decltype(Entry::value), decltype(Entry::position)>;
-  Item items[kStepItems];
-#pragma unroll
-  for (int i = 0; i < kStepItems; ++i) items[i] = Item::of(entries.get(at(i)), descending);
-  if (stage <= kStepBits) {
-    sort_network<kStepItems>(items);
-  } else {
-#pragma unroll
-    for (int distance = kStepItems / 2; distance > 0; distance /= 2) {
-#pragma unroll
-      for (int i = 0; i < kStepItems; ++i) {
-        if (i & distance) continue;
-        if (distance == kStepItems / 2 && is_mirrored)
-          compare_exchange(items[i], items[kStepItems - 1 - i]);
-        else compare_exchange(items[i], items[i + distance]);
+    DEVICE Entry operator[](I at) const {
+      at += start;
+      if constexpr (kWhere == kScratch) {
+        return scratch[at];
+      } else {
+        I position = at;
+        T value;
+        if constexpr (kWhere == kResults && Result::kHasPositions)
+          position = result.positions[at * result.step];
+        if constexpr (kWhere == kResults && Result::kHasValues)
+          value = result.values[at * result.step];
+        else value = input[position];
+        if constexpr (Result::kHasPositions)
+          return {Key<I>(position), sort_key(directed(value, input.descending))};
+        else return value;
       }
     }
+
+    DEVICE void set(I at, Entry entry) const {
+      at += start;
+      if constexpr (kWhere == kScratch) scratch[at] = entry;
+      else if constexpr (Result::kHasPositions) result.write(at, input, entry.key, entry.position);
+      else result.values[at * result.step] = entry;
+    }
+  };
+
+  template <Location kWhere>
+  DEVICE View<kWhere> view(I line, I start = 0) const {
+    return {lines[line], results[line], kWhere == kScratch ? scratch + line * length : nullptr,
+            start};
   }
-#pragma unroll
-  for (int i = 0; i < kStepItems; ++i) entries.set(at(i), items[i].entry);
-}
+};
 
 }  // namespace selection
 
-// An element's place is the count of those that precede it. A thread owns an element, and a block
-// as many whole lines as fit it.
-template <int kSharedBytes, class Lines, class Results>
-DEVICE void sort_by_counting(Lines lines, Results results, FastDivmod<typename Lines::I> length) {
+// An entry's place is the count of those that precede it. A thread owns an entry, and a block as
+// many whole lines as fit it.
+template <int kFrom, int kSharedBytes, class Sorting, class I>
+DEVICE void sort_by_counting(Sorting sorting, FastDivmod<I> length) {
   using namespace selection;
-  using I = typename Lines::I;
-  using Item = KeyedEntry<typename Lines::T, I>;
-  using Rank = decltype(Item{}.rank());
-  static_assert(kBlock * sizeof(Rank) <= kSharedBytes);
-  Rank* ranks = dynamic_shared<Rank>();
+  using Entry = typename Sorting::Entry;
+  static_assert(kBlock * sizeof(Entry) == kSharedBytes);
   const int in_block = length.quotient(kBlock), mine = length.quotient(threadIdx.x);
-  const int start = mine * length.value;
-  for (i64 first = i64(blockIdx.x) * in_block; first < lines.count;
+  const int at = threadIdx.x - mine * length.value;
+  Entry* entries = dynamic_shared<Entry>() + (threadIdx.x - at);
+  for (i64 first = i64(blockIdx.x) * in_block; first < sorting.lines.count;
        first += i64(gridDim.x) * in_block) {
-    const bool exists = mine < in_block && first + mine < lines.count;
-    const I number = exists ? first + mine : 0;
-    const SortedLine<typename Lines::Line, typename Results::Line> line = {
-        lines[number], results[number], exists ? length.value : 0};
-    const Item item = Item::of(line.get(threadIdx.x - start), lines.descending);
+    const I line = min<i64>(first + mine, sorting.lines.count - 1);
+    const Entry entry = sorting.template view<Location(kFrom)>(line)[at];
     __syncthreads();  // the lines before may still be counted
-    ranks[threadIdx.x] = item.rank();
+    entries[at] = entry;
     __syncthreads();
+    if (mine >= in_block || first + mine >= sorting.lines.count) continue;
     int place = 0;
 #pragma unroll 4
-    for (int i = 0; i < line.length; ++i) place += ranks[start + i] < item.rank();
-    line.set(place, item.entry);
+    for (int i = 0; i < length.value; ++i) {
+      const bool wins_ties = !Sorting::Result::kHasPositions && i < at;
+      place +=
+          wins_ties ? !sorting.precedes(entry, entries[i]) : sorting.precedes(entries[i], entry);
+    }
+    sorting.template view<kResults>(line).set(place, entry);
   }
 }
 
-// Does the steps within tiles, of every stage from `first_stage` to `last_stage`. A block owns a
-// tile of kBlock << kStepBits entries. Its pieces of 2^piece_bits are whole lines, or one fills it.
-template <int kStepBits, int kSharedBytes, class Lines, class Results, class I>
-DEVICE void bitonic_tiles(Lines lines, Results results, NonDeduced<I> length,
-                          FastDivmod<I> line_pieces, i64 pieces, int piece_bits, int first_stage,
-                          int last_stage) {
+// Sorts tiles of kItems - 1 entries for each of 2^lane_bits threads. A line has `line_tiles`, and
+// only one if a block has several.
+template <int kFrom, int kTo, int kItems, int kSharedBytes, class Sorting, class I>
+DEVICE void sort_line_tiles(Sorting sorting, FastDivmod<I> line_tiles, i64 tiles, int lane_bits) {
   using namespace selection;
-  using T = typename Lines::T;
-  constexpr int kStepItems = 1 << kStepBits, kTile = kBlock * kStepItems;
-  static_assert((kTile + kBlock) * sizeof(Entry<T, I>) == kSharedBytes);
-  const SortedTile<T, I, kStepBits> tile = {dynamic_shared<Entry<T, I>>()};
-  const int in_tile = kTile >> piece_bits;
-  for (i64 first = i64(blockIdx.x) * in_tile; first < pieces; first += i64(gridDim.x) * in_tile) {
-    const auto for_each_entry = [&](auto use) {
-#pragma unroll
-      for (int i = 0; i < kStepItems; ++i) {
-        const int at = i * kBlock + threadIdx.x;
-        const bool exists = first + (at >> piece_bits) < pieces;
-        const I piece = exists ? first + (at >> piece_bits) : 0, line = line_pieces.quotient(piece);
-        const I start = (piece - line * line_pieces.value) << piece_bits;
-        use(SortedLine<typename Lines::Line, typename Results::Line>{lines[line], results[line],
-                                                                     exists ? length : 0},
-            start + (at & ((1 << piece_bits) - 1)), at);
-      }
+  using Entry = typename Sorting::Entry;
+  const int in_block = kBlock >> lane_bits, size = (kItems - 1) << lane_bits;
+  for (i64 first = i64(blockIdx.x) * in_block; first < tiles; first += i64(gridDim.x) * in_block) {
+    const i64 task = first + (threadIdx.x >> lane_bits);
+    const I number = min(task, tiles - 1), line = line_tiles.quotient(number);
+    const I start = line_tiles.remainder(number) * size;
+    const SortTile<Entry, kItems, kSharedBytes> tile = {int(min<I>(size, sorting.length - start)),
+                                                        1 << lane_bits};
+    const auto from = sorting.template view<Location(kFrom)>(line, start);
+    tile.sort([&](int i) { return from[i]; }, sorting);
+    const auto to = sorting.template view<Location(kTo)>(line, start);
+    if (task < tiles) tile.store([&](int i, Entry entry) { to.set(i, entry); });
+  }
+}
+
+// Merges pairs of sorted ranges of `sorted` entries. A block owns a tile of the result.
+template <int kFrom, int kTo, int kItems, int kSharedBytes, class Sorting, class I>
+DEVICE void merge_line_tiles(Sorting sorting, FastDivmod<I> line_tiles, i64 tiles,
+                             NonDeduced<I> sorted) {
+  using namespace selection;
+  using Entry = typename Sorting::Entry;
+  constexpr int kSize = (kItems - 1) * kBlock;
+  for (i64 task = blockIdx.x; task < tiles; task += gridDim.x) {
+    const I line = line_tiles.quotient(task), at = line_tiles.remainder(task) * kSize;
+    const I start = at & -2 * sorted, end = min<I>(2 * sorted, sorting.length - start);
+    const SortTile<Entry, kItems, kSharedBytes> tile = {int(min<I>(kSize, sorting.length - at))};
+    auto from = sorting.template view<Location(kFrom)>(line, start);
+    tile.merge(Merge<decltype(from), I, Sorting>{from, min(sorted, end), end, sorting},
+               I(at - start));
+    const auto to = sorting.template view<Location(kTo)>(line, at);
+    tile.store([&](int i, Entry entry) { to.set(i, entry); });
+  }
+}
+
+// kStepBits steps, down to the distance 2^low, of the bitonic merge into ranges of 2^stage. Every
+// comparison ascends, since the first step compares mirrored entries. So a line acts as if padded
+// with entries that sort last and never move. A thread owns 2^kStepBits entries.
+template <int kStepBits, class Sorting, class I>
+DEVICE void bitonic_steps(Sorting sorting, FastDivmod<I> line_tasks, i64 tasks, int stage,
+                          int low) {
+  using namespace selection;
+  using Entry = typename Sorting::Entry;
+  constexpr int kItems = 1 << kStepBits;
+  const I below = (I(1) << low) - 1;
+  const bool is_mirrored = low + kStepBits == stage;
+  const auto last = bit_cast<Entry>(splat<sizeof(Entry)>(u8(0xff)));
+  for (i64 each = i64(blockIdx.x) * kBlock + threadIdx.x; each < tasks;
+       each += i64(gridDim.x) * kBlock) {
+    const auto line = sorting.template view<kResults>(line_tasks.quotient(each));
+    const I task = line_tasks.remainder(each);
+    const auto at = [&](int i) {
+      const I within = (is_mirrored && i >= kItems / 2 ? ~task : task) & below;
+      return (task & ~below) << kStepBits | I(i) << low | within;
     };
-    for_each_entry([&](const auto& line, I place, int at) { tile.set(at, line.get(place)); });
-#pragma unroll 1
-    for (int stage = first_stage; stage <= last_stage; ++stage) {
-#pragma unroll 1
-      for (int top = min(stage, piece_bits); top > 0; top -= kStepBits) {
-        __syncthreads();
-        bitonic_steps<kStepBits>(tile, int(threadIdx.x), stage, max(top - kStepBits, 0),
-                                 lines.descending);
+    Entry items[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) items[i] = at(i) < sorting.length ? line[at(i)] : last;
+#pragma unroll
+    for (int distance = kItems / 2; distance > 0; distance /= 2) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (i & distance) continue;
+        if (distance == kItems / 2 && is_mirrored)
+          compare_exchange(items[i], items[kItems - 1 - i]);
+        else compare_exchange(items[i], items[i + distance]);
       }
     }
-    __syncthreads();
-    for_each_entry([&](const auto& line, I place, int at) { line.set(place, tile.get(at)); });
-  }
-}
-
-// Steps across tiles. A thread owns one set of elements, of which a line has `line_tasks`.
-template <int kStepBits, class Lines, class Results, class I>
-DEVICE void bitonic_lines(Lines lines, Results results, NonDeduced<I> length,
-                          FastDivmod<I> line_tasks, i64 tasks, int stage, int low) {
-  for (i64 task = i64(blockIdx.x) * kBlock + threadIdx.x; task < tasks;
-       task += i64(gridDim.x) * kBlock) {
-    const I line = line_tasks.quotient(task);
-    const selection::SortedLine<typename Lines::Line, typename Results::Line> entries = {
-        lines[line], results[line], length};
-    selection::bitonic_steps<kStepBits>(entries, I(task - line * line_tasks.value), stage, low,
-                                        lines.descending);
-  }
-}
-
-// Fills results with whole lines and their positions, ready to be sorted. A thread owns an element.
-template <class Lines, class Results>
-DEVICE void copy_lines(Lines lines, Results results, FastDivmod<typename Lines::I> length) {
-  using I = typename Lines::I;
-  const i64 size = i64(lines.count) * lines.length;
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < size; i += i64(gridDim.x) * kBlock) {
-    const I number = length.quotient(i), position = i - number * lines.length;
-    const selection::SortedLine<typename Lines::Line, typename Results::Line> line = {
-        lines[number], results[number], lines.length};
-    line.set(position, {line.source[position], position});
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (at(i) < sorting.length) line.set(at(i), items[i]);
+    }
   }
 }
 

@@ -31,6 +31,7 @@ struct Split {
     Findings<T, I> found;
     Tally<I> tally;
     I kept;  // candidates; more than `capacity` if the part must be read again
+    I less;  // keys below the range that the candidates came from
   };
   static_assert(sizeof(Search) <= kSearchBytes && sizeof(Part) <= kPartBytes);
 
@@ -114,6 +115,7 @@ DEVICE void split_count(selection::Split<T, I, kBits, kBytes...> split, Lines li
     if (threadIdx.x == 0) appended = 0;
     __syncthreads();
 
+    I less = 0;
     const bool keeps = !pass.is_first && pass.shift > 0 && cut.count / split.parts < split.capacity;
     if (kept <= split.capacity) {
 #pragma unroll 4
@@ -124,6 +126,7 @@ DEVICE void split_count(selection::Split<T, I, kBits, kBytes...> split, Lines li
         u32 hits = 0, bit = 1;
         keys.for_each_item([&](Word<T> key, I) {
           if (pass.add(key)) hits |= bit;
+          if (!kNeedsKeys) less += key < cut.low;
           bit *= 2;
         });
         const Prefix<u32> prefix = warp_prefix_sum<u32>(count_bits(hits));
@@ -138,6 +141,10 @@ DEVICE void split_count(selection::Split<T, I, kBits, kBytes...> split, Lines li
       });
     }
     const auto found = WholeBlock::reduce(pass.found, [](auto a, auto b) { return a + b; });
+    if (!kNeedsKeys && kept > split.capacity && keeps) {
+      less = WholeBlock::reduce(less, [](I a, I b) { return a + b; });
+      if (threadIdx.x == 0) part.less = less;
+    }
     for (int bucket = threadIdx.x; bucket < 1 << kBits; bucket += kBlock) {
       if (histogram[bucket]) atomicAdd(search.histogram + bucket, Key<I>(histogram[bucket]));
     }
@@ -155,7 +162,17 @@ DEVICE void split_tally(selection::Split<T, I, kBits, kBytes...> split, Lines li
   split.template for_each_task<kItems>(lines, ranks, [&](i64 i, i64 task, I, auto& keys) {
     const auto classes = split.classes(i, ranks);
     Tally<I> tally = {0, 0};
-    keys.for_each_tile([&] { tally = tally + classes.tally(classes.count(keys)); });
+    const auto& part = split.part(task);
+    if (part.kept <= split.capacity && i % ranks == 0) {
+      if (threadIdx.x == 0) tally.below = part.less;
+#pragma unroll 4
+      for (I at = threadIdx.x; at < part.kept; at += kBlock) {
+        const Word<T> key = split.candidates[task * split.capacity + at];
+        tally = tally + Tally<I>{classes.is_below(key), classes.is_within(key)};
+      }
+    } else {
+      keys.for_each_tile([&] { tally = tally + classes.tally(classes.count(keys)); });
+    }
     tally = WholeBlock::reduce(tally, [](auto a, auto b) { return a + b; });
     if (threadIdx.x == 0) split.part(task).tally = tally;
   });

@@ -6,14 +6,14 @@
 
 namespace cupyops::selection {
 
-// The least of the warp's words, in every lane.
-template <class K>
+// The least word of each kLanes neighbouring lanes, in all of them.
+template <int kLanes, class K>
 DEVICE K warp_min(K word) {
 #if CUPYOPS_PTX >= 80
-  if constexpr (sizeof(K) == 4) return __reduce_min_sync(~0u, word);
+  if constexpr (kLanes == kWarp && sizeof(K) == 4) return __reduce_min_sync(~0u, word);
   else
 #endif
-    return warp_reduce(word, [](K a, K b) { return min(a, b); });
+    return warp_reduce<kLanes>(word, [](K a, K b) { return min(a, b); });
 }
 
 // Every method is a collective of the group.

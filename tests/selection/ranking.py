@@ -5,20 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 import cupyops
+from cupyops._planning.common.plan import BlockTuning
 from cupyops._planning.selection.tuning import SelectTuning
 from tests.support.arrays import FLOATS, assert_same_bits, random_bits
 
 # Small enough that a line of a few thousand elements has several tiles, parts and levels of groups.
 _RADIX = SelectTuning(
-    threads=64,
     thread_lengths=(1,),
-    warp_items=(0,),
+    list_bytes=0,
     items=4,
+    sort_items=4,
+    transposed_length=0,
     few_items=(),
     block_threads=(128,),
     split_threads=64,
     grouped_length=2**40,
 )
+SMALL_BLOCKS = BlockTuning(threads=64)
 METHODS = {
     "warp": replace(_RADIX, warp_tiles=(2**20, 0)),
     "block": replace(_RADIX, warp_tiles=(0, 0)),

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupyops
+from cupyops._planning.common.plan import BlockTuning
 from cupyops._planning.selection.argmax import ArgmaxTuning
 from cupyops._runtime.source import pack
 from tests.support import huge, specs, strategies
@@ -171,7 +172,7 @@ def test_bad_input_writes_nothing(device, shape, options, error, message):
 
 
 def test_a_part_may_be_shorter_than_a_rows_unaligned_ends(kernels):
-    with kernels.tuned(ArgmaxTuning(threads=32, packs=1, part_chunks=1, blocks=64)):
+    with kernels.tuned(BlockTuning(threads=32), ArgmaxTuning(packs=1, part_chunks=1, blocks=64)):
         for position in (0, 2, 3, 500, 1026):
             a = (np.arange(1027) == position).astype(np.float32)
             check(kernels, "argmax", laid_out(a, "offset"))

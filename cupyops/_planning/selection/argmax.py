@@ -44,7 +44,6 @@ _INPUT, _OUTPUT = range(2)
 class ArgmaxTuning:
     """The numbers were chosen on an H100 80GB HBM3."""
 
-    threads: int = 256  # in a block; a power of two
     packs: int = 4  # that a thread loads at a time
     short_packs: int = 2  # the same in a row of at most `short_row_bytes`
     long_packs: int = 8  # the same in a row of more than `long_row_bytes`
@@ -114,7 +113,7 @@ class _Planner:
     ) -> None:
         self.spec, self.a, self.out, self.outer, self.itype = spec, a, out, outer, itype
         self.tuning = spec.tuned(ArgmaxTuning)
-        self.block = power_of_two_block(spec, self.tuning.threads)
+        self.block = power_of_two_block(spec)
         self.lines = trips(outer)
         self.best_bytes = 2 * max(a.dtype.itemsize, offset_size(itype))
 

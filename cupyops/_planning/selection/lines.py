@@ -5,13 +5,23 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, UINT8, DType
-from cupyops._core.layout import Layout, Loop, Shape, coalesce, reach, trips
+from cupyops._core.layout import (
+    PACK_BYTES,
+    Layout,
+    Loop,
+    Shape,
+    coalesce,
+    reach,
+    trips,
+    widest_pack,
+)
 from cupyops._planning.common.plan import (
     Pointer,
     Struct,
     offset_calculator,
     offset_type,
 )
+from cupyops._planning.common.small import is_small
 
 INPUT, RESULT = range(2)  # the steps of an outer loop
 
@@ -32,6 +42,7 @@ class Lines:
     outer: list[Loop]  # from line to line
     inner: list[Loop]  # along a line
     descending: bool = False
+    is_aligned: bool = False  # each starts at the boundary of a pack
     chosen: Chosen | None = None
 
     @property
@@ -46,6 +57,11 @@ class Lines:
     def slots(self) -> int:
         """The elements that a selection reads of each line."""
         return self.chosen.per_line * (1 << self.chosen.bits) if self.chosen else self.length
+
+    @property
+    def are_columns(self) -> bool:
+        """Whether neighbouring lines are closer in memory than neighbouring elements."""
+        return 0 < abs(self.outer[-1].steps[INPUT]) < abs(self.inner[-1].steps[INPUT])
 
     @property
     def ctype(self) -> str:
@@ -124,4 +140,9 @@ def lines_of(
     inner = coalesce(*[[loop[column] for loop in along] for column in range(2)])
     # A sort counts in padded lines, which are up to twice as long.
     itype = offset_type(spec, a.size, 2 * trips(inner), reach(outer + inner, INPUT), span)
-    return Lines(Pointer(0), UINT8 if a.dtype == BOOL else a.dtype, itype, outer, inner)
+    pack = widest_pack(a, *[loop.steps[INPUT] for loop in outer])
+    dtype = UINT8 if a.dtype == BOOL else a.dtype
+    is_aligned = (
+        not is_small(spec, trips(outer), trips(inner)) and pack * dtype.itemsize == PACK_BYTES
+    )
+    return Lines(Pointer(0), dtype, itype, outer, inner, is_aligned=is_aligned)

@@ -9,7 +9,9 @@ from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout, Shape, byte_span
 from cupyops._core.quantiles import Method
 from cupyops._core.symbolic import largest, lifted
+from cupyops._planning.common.loop_nest import Reuse
 from cupyops._planning.common.plan import (
+    SCRATCH,
     Argument,
     Kernel,
     Launch,
@@ -22,17 +24,21 @@ from cupyops._planning.common.plan import (
     launch,
     offset_calculator,
     offset_size,
+    power_of_two_below,
     power_of_two_block,
+    round_up,
+    shared_budget,
     source,
 )
 from cupyops._planning.common.small import is_small
-from cupyops._planning.selection.lines import INPUT, RESULT, Chosen, Lines, Results, lines_of
+from cupyops._planning.selection.lines import RESULT, Chosen, Lines, Results, lines_of
 from cupyops._planning.selection.radix import Goal, radix_select
 from cupyops._planning.selection.sorting import sort_lines, sort_results, sorted_quantiles
 from cupyops._planning.selection.tuning import SelectTuning
 
 _VALUES, _POSITIONS, _RANKS = 1, 2, 3  # operands
 _WORD_BYTES = 4  # of a register
+_TAKEN = 2  # results for each thread of `warp_top_k`
 
 
 def _described(
@@ -48,20 +54,19 @@ def _described(
     return lines, Results(*pointers, lines.outer, step)
 
 
-def _short(
-    spec: DeviceSpec, name: str, items: int, lanes: int, lines: Lines, *arguments: Argument
+def _by_threads(
+    spec: DeviceSpec, name: str, items: int, lines: Lines, *arguments: Argument
 ) -> Launch:
-    """A kernel of short_lines.cu, in which `lanes` threads of `items` elements share a line."""
-    block = power_of_two_block(spec, spec.tuned(SelectTuning).short_threads)
+    block = power_of_two_block(spec)
     kernel = Kernel("selection/short_lines.cu", name, (items,), block)
-    return launch(spec, kernel, ceil_div(lines.count, block // lanes), lines.argument(), *arguments)
+    return launch(spec, kernel, ceil_div(lines.count, block), lines.argument(), *arguments)
 
 
 def _items_for(spec: DeviceSpec, lines: Lines, choices: Shape, lanes: int = 1) -> int | None:
     """The fewest for each thread that hold a line, if that repays a kernel of its own."""
-    if lines.length > choices[-1] * lanes or is_small(spec, lines.count, lines.length):
+    if lines.slots > choices[-1] * lanes or is_small(spec, lines.count, lines.length):
         return None
-    return next(items for items in choices if lines.length <= items * lanes)
+    return next(items for items in choices if lines.slots <= items * lanes)
 
 
 def _thread_items(spec: DeviceSpec, lines: Lines, item_bytes: int) -> int | None:
@@ -71,14 +76,41 @@ def _thread_items(spec: DeviceSpec, lines: Lines, item_bytes: int) -> int | None
     return _items_for(spec, lines, tuple(lengths))
 
 
+def _tagged_bytes(lines: Lines) -> int:
+    return max(2 * lines.dtype.itemsize, _WORD_BYTES)
+
+
+def _by_warps(
+    spec: DeviceSpec, lines: Lines, results: Results, k: int, sorts: bool
+) -> list[Launch]:
+    tuning, item_bytes = spec.tuned(SelectTuning), _tagged_bytes(lines)
+    most = tuning.list_bytes // item_bytes
+    if lines.slots > spec.warp_size * most or k > _TAKEN * spec.warp_size:
+        return []
+    if is_small(spec, lines.count, lines.length):
+        return []
+    lanes, items, wanted = 4, 2, min(most, tuning.list_items)
+    while k > lanes * _TAKEN or (lanes < spec.warp_size and lines.slots > lanes * wanted):
+        lanes *= 2
+    while lines.slots > lanes * items:
+        items *= 2
+    thread_bytes = (items + _TAKEN) * item_bytes
+    block = min(power_of_two_block(spec), power_of_two_below(shared_budget(spec) // thread_bytes))
+    shared = block * thread_bytes
+    kernel = Kernel("selection/short_lines.cu", "warp_top_k", (lanes, items, _TAKEN, shared), block)
+    arguments = (lines.argument(), results.argument(lines), k, int(sorts))
+    tasks = ceil_div(lines.count, block // lanes)
+    return [launch(spec, kernel, tasks, *arguments, shared=shared)]
+
+
 def _first_sorted(spec: DeviceSpec, lines: Lines, results: Results, k: int) -> list[Launch]:
     """One launch that writes the k smallest in order, if the lines are short enough."""
-    tuning, lanes, written = spec.tuned(SelectTuning), spec.warp_size, results.argument(lines)
-    items = _items_for(spec, lines, tuning.warp_items, lanes)
-    if items and lines.length > lanes and k <= tuning.warp_k:
-        return [_short(spec, "warp_top_k", items, lanes, lines, written, k)]
-    if items := _thread_items(spec, lines, max(2 * lines.dtype.itemsize, _WORD_BYTES)):
-        return [_short(spec, "thread_top_k", items, 1, lines, written, k)]
+    items = _thread_items(spec, lines, _tagged_bytes(lines))
+    suits_warps = lines.length > spec.warp_size and k <= spec.tuned(SelectTuning).thread_k
+    if (suits_warps or not items) and (launches := _by_warps(spec, lines, results, k, sorts=True)):
+        return launches
+    if items:
+        return [_by_threads(spec, "thread_top_k", items, lines, results.argument(lines), k)]
     return []
 
 
@@ -99,32 +131,33 @@ def plan_top_k(
         return LaunchPlan()
     lines, results = _described(spec, a, axes, values, positions)
     lines, k = replace(lines, descending=descending), values.size // lines.count
-    if a.dtype.kind == "c":
-        return LaunchPlan(sort_lines(spec, lines, results))
+    if a.dtype.kind == "c":  # the results are scratch already
+        return LaunchPlan(sort_lines(spec, None, lines, results))
     if launches := _first_sorted(spec, lines, results, k):
         return LaunchPlan(launches)
-    scratch = Scratch()
-    launches = _smallest(spec, scratch, lines, results, k)
-    launches += sort_results(spec, lines, results, k) if sorts else []
-    return LaunchPlan(launches, scratch.nbytes)
+    selecting, sorting = Scratch(), Scratch()  # one after the other, in the same memory
+    launches, is_sorted = _smallest(spec, selecting, lines, results, k, sorts)
+    if sorts and not is_sorted:
+        launches += sort_results(spec, sorting, lines, results, k)
+    return LaunchPlan(launches, largest(selecting.nbytes, sorting.nbytes))
 
 
 def _smallest(
-    spec: DeviceSpec, scratch: Scratch, lines: Lines, results: Results, k: int
-) -> list[Launch]:
-    """Writes the k smallest of each line, in the order of their positions."""
+    spec: DeviceSpec, scratch: Scratch, lines: Lines, results: Results, k: int, may_sort: bool
+) -> tuple[list[Launch], bool]:
+    """Writes the k smallest of each line, and tells whether sorted or in the order of positions."""
     launches = []
     if _repays_groups(spec, lines, k):
         first, best, bits = _best_of_groups(spec, scratch, lines, k)
         groups = scratch.take(lines.count * k * offset_size(lines.itype))
-        launches = [
-            first,
-            *_smallest(spec, scratch, best, Results.dense(lines, k, None, groups), k),
-        ]
+        listed = Results.dense(lines, k, None, groups)
+        launches = [first, *_smallest(spec, scratch, best, listed, k, may_sort=False)[0]]
         lines = replace(lines, chosen=Chosen(groups, k, bits))
+    if by_warps := _by_warps(spec, lines, results, k, may_sort):
+        return launches + by_warps, may_sort
     written = results.argument(lines)
     goal = Struct(f"selection::TopK<{written.ctype}, {lines.itype}>", (written, k))
-    return launches + radix_select(spec, scratch, lines, Goal(goal, keeps_candidates=False))
+    return launches + radix_select(spec, scratch, lines, Goal(goal, keeps_candidates=False)), False
 
 
 def _repays_groups(spec: DeviceSpec, lines: Lines, k: int) -> bool:
@@ -151,8 +184,7 @@ def _best_of_groups(
 ) -> tuple[Launch, Lines, int]:
     """The launch, the lines of keys that it writes, and the logarithm of a group's size."""
     tuning, itemsize = spec.tuned(SelectTuning), lines.dtype.itemsize
-    along, beside = abs(lines.inner[0].steps[INPUT]), abs(lines.outer[-1].steps[INPUT])
-    is_column = 0 < beside < along
+    is_column = lines.are_columns
     least = tuning.min_group.bit_length() - 1
     items = tuning.min_group if is_column else min(tuning.min_group, tuning.group_bytes // itemsize)
     item_bits = items.bit_length() - 1
@@ -160,13 +192,15 @@ def _best_of_groups(
     bits = _group_bits(lines.length, k, least, most, tuning.chosen_slots)
 
     pack = PACK_BYTES // itemsize
-    groups = ceil_div(lines.length + pack - 1, 1 << bits)  # the first may start before the line
+    overhang = 0 if lines.is_aligned or is_column else pack - 1  # of a line's first group
+    groups = round_up(ceil_div(lines.length + overhang, 1 << bits), 1 if is_column else pack)
     total = groups * lines.count
     data, dtype = scratch.take(total * itemsize), np.dtype(f"u{itemsize}")
     step, along = (1, lines.count) if is_column else (groups, 1)
 
-    block = power_of_two_block(spec, tuning.threads)
-    kernel = Kernel("selection/groups.cu", "best_of_groups", (items,), block)
+    block = power_of_two_block(spec)
+    reuse = Reuse.KEEP if lines.data.operand == SCRATCH else Reuse.ONCE
+    kernel = Kernel("selection/groups.cu", "best_of_groups", (items, reuse), block)
     inner = fast_divmod(lines.itype, largest(step, along))
     arguments = (lines.argument(), data, inner, int(is_column), total, bits - item_bits)
     first = launch(spec, kernel, ceil_div(total * (1 << bits - item_bits), block), *arguments)
@@ -197,10 +231,11 @@ def plan_partition(
     is_real = a.dtype.kind != "c"
     if is_real and (launches := _first_sorted(spec, lines, results, lines.length)):
         return LaunchPlan(launches)
+    scratch, sorting = Scratch(), Scratch()  # one after the other, in the same memory
     if not is_real or lines.length <= 2 * tuning.sorted_side + 1:
-        return LaunchPlan(sort_lines(spec, lines, results))
-
-    scratch, written = Scratch(), results.argument(lines)
+        launches = sort_lines(spec, sorting, lines, results)
+        return LaunchPlan(launches, sorting.nbytes)
+    written = results.argument(lines)
 
     def around(listed: Pointer | None, count: int, only: int = 0) -> list[Launch]:
         name = f"selection::Partition<{written.ctype}, {lines.itype}>"
@@ -214,10 +249,12 @@ def plan_partition(
     )
     if side <= tuning.sorted_side or (ranks is not None and ranks.size > tuning.max_ranks):
         launches = around(None, 1, rank)
-        launches += sort_results(spec, lines, results.starting_at(start, a.dtype.itemsize), side)
+        launches += sort_results(
+            spec, sorting, lines, results.starting_at(start, a.dtype.itemsize), side
+        )
     else:
         launches = around(None, 1, rank) if ranks is None else around(Pointer(_RANKS), ranks.size)
-    return LaunchPlan(launches, scratch.nbytes)
+    return LaunchPlan(launches, largest(scratch.nbytes, sorting.nbytes))
 
 
 # ---- Quantiles ----
@@ -256,12 +293,12 @@ def plan_quantiles(
 
     scratch, is_real = Scratch(), a.dtype.kind != "c"
     if is_real and (items := _thread_items(spec, lines, max(a.dtype.itemsize, _WORD_BYTES))):
-        launches = [_short(spec, "thread_quantiles", items, 1, lines, goal.argument)]
+        launches = [_by_threads(spec, "thread_quantiles", items, lines, goal.argument)]
     elif is_real and ranks <= tuning.max_ranks:
         launches = radix_select(spec, scratch, lines, goal)
     else:
         copy = scratch.take(a.size * a.dtype.itemsize)
-        launches = sort_lines(spec, lines, Results.dense(lines, lines.length, copy))
+        launches = sort_lines(spec, scratch, lines, Results.dense(lines, lines.length, copy))
         in_order = lines.stored(copy, lines.dtype, lines.length, lines.length, 1)
         launches.append(sorted_quantiles(spec, in_order, goal))
     return LaunchPlan(launches, scratch.nbytes)

@@ -10,6 +10,7 @@ from cupyops._planning.common.plan import (
     Scratch,
     Struct,
     ceil_div,
+    fast_divmod,
     launch,
     offset_size,
     power_of_two_block,
@@ -33,11 +34,39 @@ class Goal(NamedTuple):
 
 def radix_select(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -> list[Launch]:
     tuning = spec.tuned(SelectTuning)
+    launches = []
+    if (
+        goal.keeps_candidates
+        and lines.length > tuning.transposed_length
+        and lines.are_columns
+        and not is_small(spec, lines.count, lines.length)
+    ):
+        copy, lines = _transposed(spec, scratch, lines)
+        launches.append(copy)
     is_long = lines.slots > tuning.split_length
     is_few = is_long and lines.count * tuning.line_multiprocessors < spec.multiprocessors
     if is_few or (is_long and lines.slots > tuning.always_split):
-        return _split(spec, scratch, lines, goal)
-    return [_whole_lines(spec, lines, goal)]
+        return launches + _split(spec, scratch, lines, goal)
+    return [*launches, _whole_lines(spec, lines, goal)]
+
+
+def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launch, Lines]:
+    """The launch that copies columns, and the rows that it writes."""
+    block, items, itemsize = (
+        power_of_two_block(spec),
+        spec.tuned(SelectTuning).items,
+        lines.dtype.itemsize,
+    )
+    rows = scratch.take(lines.count * lines.length * itemsize)
+    most = min(spec.tuned(SelectTuning).transpose_bits, block.bit_length() - 1)
+    width_bits = smallest((lines.count - 1).bit_length(), most)
+    across = ceil_div(lines.count, 1 << width_bits)
+    tiles = across * ceil_div(lines.length, block * items // (1 << width_bits))
+    shared = block * (items + 1) * itemsize
+    kernel = Kernel("selection/transpose.cu", "transpose_lines", (items, shared), block)
+    arguments = (lines.argument(), rows, fast_divmod(lines.itype, across), tiles, width_bits)
+    copy = launch(spec, kernel, tiles, *arguments, shared=shared)
+    return copy, lines.stored(rows, lines.dtype, lines.length, lines.length, 1)
 
 
 def _digits(lines: Lines, max_bits: int) -> tuple[int, int]:
@@ -57,7 +86,7 @@ def _owners(spec: DeviceSpec, lines: Lines) -> tuple[bool, int, int]:
     enough to fill the device.
     """
     tuning, slots = spec.tuned(SelectTuning), lines.slots
-    threads, items = tuning.threads, tuning.items
+    threads, items = power_of_two_block(spec), tuning.items
 
     def is_within(size: int, tiles: int) -> bool:
         """Whether groups of `size` fill the device, with at most so many tiles in a line."""

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 class SelectTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256  # in a block, for every kernel that has no figure of its own
-
     # Short lines
-    short_threads: int = 128
     thread_lengths: tuple[int, ...] = (8, 16, 32, 64, 128)  # of the lines that one thread sorts
     thread_bytes: int = 512  # max, of their keys and positions
-    warp_items: tuple[int, ...] = (2, 4, 8)  # for each thread, where a warp takes k minima in turn
-    warp_k: int = 16  # max k for that
+    thread_k: int = (
+        16  # max k for which a longer line than a warp has lanes goes to several threads
+    )
+    list_items: int = 16  # that each of those sorts, while the warp has more lanes ...
+    list_bytes: int = 128  # ... and the max size of their keys and positions
 
     # Radix select
     items: int = 16  # keys that a thread holds
@@ -23,7 +23,9 @@ class SelectTuning:
     block_bits: int = 11
     warp_tiles: tuple[int, int] = (2, 4)  # max in a warp's line: with few lines, and with many
     block_threads: tuple[int, ...] = (128, 256, 512, 1024)  # the least that holds the line is taken
-    block_tiles: int = 8  # max with `threads`, which many lines take in place of the largest block
+    block_tiles: int = (
+        8  # max with the common block, which many lines take in place of the largest block
+    )
     resident_threads: int = 1024  # on a multiprocessor; registers are limited to allow them
 
     # Radix select over split lines
@@ -41,7 +43,13 @@ class SelectTuning:
     grouped_length: int = 1024  # min length of a line
     chosen_slots: int = 2**14  # groups stop growing where k of them would hold more
 
+    # Columns, copied to rows first
+    transposed_length: int = 512  # longer ones repay that
+    transpose_bits: int = 6  # a tile is at most 2**bits lines wide
+
     # Sorting
+    sort_items: int = 16  # for a thread ...
+    few_sort_items: int = 4  # ... and instead, for a few short lines
     max_ranks: int = 32  # a line is sorted if more are wanted of it
     counted_length: int = 128  # up to which each element's place is found by counting
     sorted_side: int = 32  # a partition's side is sorted if it is no longer, as it is by CuPy
