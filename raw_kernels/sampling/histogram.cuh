@@ -75,7 +75,7 @@ struct Histogram {
   T list[kMostListed];
   u32 appended;
 
-  // Once, before the first pass over tiles. Each leaves the copies clear for the next.
+  // Before a row's first pass over tiles. Each leaves the copies clear for the next.
   DEVICE void clear() {
 #pragma unroll 1
     for (int i = threadIdx.x; i < kBuckets * kCopies; i += kBlock) low[i] = high[i] = 0;
@@ -89,7 +89,7 @@ struct Histogram {
     const int shift = range.shift();
     Depths<Depth> depths = {};
     bool has_room = true;
-    row.for_each_near(range.low + 1, range.high, first, end, [&](T x) {
+    const auto add = [&](T x, I) {
       const Depth depth = depth_of(x, range);
       if (depth >= range.width()) return;
       const int at = slot(depth >> shift, threadIdx.x);
@@ -99,7 +99,10 @@ struct Histogram {
       const u32 place = atomicAdd(&appended, 1u);
       has_room = place < kMostListed;
       if (has_room) list[place] = x;
-    });
+    };
+    const Key<T> least = range.low + 1;
+    row.for_each_reaching(least, first, end,
+                          [&](I tile, Key<T>) { row.for_each_near(tile, least, range.high, add); });
     __syncthreads();
     const int count = appended;
     collect();

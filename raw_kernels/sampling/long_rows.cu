@@ -3,8 +3,8 @@
 //
 //   Problem   a `Tiled` problem
 //   kCopies   of the histogram; 0 if nothing is selected
-//   kShared   the bytes of dynamic shared memory, which holds the `Histogram`
-#include "sampling/search.cuh"
+//   kShared   the bytes of dynamic shared memory, which holds the `Candidates` or the `Histogram`
+#include "sampling/candidates.cuh"
 
 namespace cupyops::sampling {
 
@@ -53,15 +53,17 @@ DEVICE void sample_summarise(Problem problem) {
 template <int kCopies, int kShared, class Problem>
 DEVICE void sample_whole_rows(Problem problem) {
   using I = typename Problem::I;
-  if constexpr (kCopies > 0) sampling::shared_histogram<Problem, kCopies, kShared>().clear();
+  using T = typename Problem::T;
   // Backwards, as the rows that were summarised last may still be in the L2.
   for (I index = problem.logits.rows - 1 - I(blockIdx.x); index >= 0; index -= gridDim.x) {
     const auto row = problem[index];
-    auto& search =
-        sampling::Search<typename Problem::T>::begin(row, problem.filters(index)).shared();
+    auto& search = sampling::Search<T>::begin(row, problem.filters(index)).shared();
     if constexpr (kCopies > 0) {
+      auto& candidates = *dynamic_shared<sampling::Candidates<T, I, kShared>>();
+      if (candidates.draw(problem, index, search)) continue;
       auto& histogram = sampling::shared_histogram<Problem, kCopies, kShared>();
-      for (sampling::Listed<typename Problem::T> listed = {}; search.is_selecting();) {
+      histogram.clear();
+      for (sampling::Listed<T> listed = {}; search.is_selecting();) {
         if (listed.range.contains(search.range)) {
           histogram.fill_from_list(search.range, search.weight(), listed.count);
         } else {

@@ -62,25 +62,24 @@ struct TiledRow {
     }
   }
 
-  // Calls visit(x) for the logits of tiles [first, end) whose keys are from `least` to `most`, and
-  // perhaps for subnormal ones beside those. A lane marks its logits in a mask and reads the marked
-  // ones again, so a warp makes only as many calls as its busiest lane needs.
+  // A warp calls visit(x, position) for the logits of a tile whose keys are from `least` to `most`,
+  // and perhaps for subnormal ones beside those. A lane marks its logits in a mask and reads the
+  // marked ones again, so the warp makes only as many calls as its busiest lane needs.
   template <class Visit>
-  DEVICE void for_each_near(Key<T> least, Key<T> most, I first, I end, Visit visit) const {
+  DEVICE void for_each_near(I tile, Key<T> least, Key<T> most, Visit visit) const {
     const Real<T> low = convert<Real<T>>(from_key<T>(least)),
                   high = convert<Real<T>>(from_key<T>(most));
-    for_each_reaching(least, first, end, [&](I tile, Key<T>) {
-      u32 marked = 0;
-      striped(tile).for_each([&](T x, int i) {
-        if (convert<Real<T>>(x) >= low && convert<Real<T>>(x) <= high) marked |= 1u << i;
-      });
-      const I mine = start(tile) + lane_id() * kPack;
-#pragma unroll 1
-      for (; marked; marked &= marked - 1) {
-        const u32 i = lowest_bit(marked);
-        visit(row.data[(mine + I(i / kPack * (kWarp * kPack) + i % kPack)) * row.step]);
-      }
+    u32 marked = 0;
+    striped(tile).for_each([&](T x, int i) {
+      if (convert<Real<T>>(x) >= low && convert<Real<T>>(x) <= high) marked |= 1u << i;
     });
+    const I mine = start(tile) + lane_id() * kPack;
+#pragma unroll 1
+    for (; marked; marked &= marked - 1) {
+      const u32 i = lowest_bit(marked);
+      const I position = mine + I(i / kPack * (kWarp * kPack) + i % kPack);
+      visit(row.data[position * row.step], position);
+    }
   }
 
   // Brings the summaries of the tiles that reach a cut up to date with it.

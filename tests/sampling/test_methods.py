@@ -95,12 +95,26 @@ def test_every_class_of_an_unaligned_row_can_be_drawn(kernels, length):
     assert kernels.get(classes).tolist() == winners.tolist()
 
 
-@pytest.mark.parametrize("top_k", [4, 5, 200, 256, 257, 511, 514, 4000])
+@pytest.mark.parametrize("top_k", [4, 5, 64, 65, 128, 129, 200, 256, 257, 511, 514, 4000])
 def test_top_k_beside_the_limits_of_the_bound_and_the_list(kernels, top_k):
     tuning, length, _ = METHODS["a block of tiles"]
     logits = np.stack([hard_rows(length)[name] for name in ("normal", "rising", "whole numbers")])
     with kernels.tuned(tuning):
         check(kernels, logits, top_k=top_k, top_p=0.99, temperature=4.0)
+
+
+@pytest.mark.parametrize("count", [9, 128, 129, 256, 257])
+@pytest.mark.parametrize(
+    "settings", [{}, {"top_p": 0.7}, {"top_p": 0.2}, {"min_p": 0.5}, {"min_p": 0.01}], ids=str
+)
+def test_tied_candidates_that_fill_or_overflow_their_list(kernels, count, settings):
+    """`count` logits reach the bound. Both top_k and top_p cut among equal ones."""
+    tuning, length, _ = METHODS["a block of tiles"]
+    logits, rng = np.full((16, length), -inf, np.float32), np.random.default_rng(count)
+    for row in logits:
+        row[rng.choice(length, count, replace=False)] = np.r_[1, 1, 1, np.zeros(count - 3)]
+    with kernels.tuned(tuning):
+        check(kernels, logits, top_k=8, **settings)
 
 
 def test_more_tiles_than_threads(kernels):

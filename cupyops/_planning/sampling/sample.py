@@ -33,7 +33,6 @@ _PASS_BYTES = _TOTALS_BYTES + 128
 class SampleTuning:
     """The numbers were chosen on an H100 80GB HBM3. Thread counts are powers of two."""
 
-    threads: int = 256  # in a block of short rows, or of tiles to summarise
     short_items: int = 16  # logits for a thread, in a row that fits one warp
     tile_bytes: int = 64  # for a thread, of a tile
     warp_tiles: int = 8  # a row's block grows if its warps would each pass over more tiles
@@ -70,9 +69,7 @@ class _Planner:
     def short_rows(self) -> Launch:
         problem, items = self.problem, self.tuning.short_items
         lane_bits = (ceil_div(problem.covered, items) - 1).bit_length() if problem.covered else 0
-        kernel = Kernel(
-            _SHORT_ROWS, "sample_short_rows", (items,), self._block(self.tuning.threads)
-        )
+        kernel = Kernel(_SHORT_ROWS, "sample_short_rows", (items,), self._block())
         tasks = ceil_div(problem.rows * (1 << lane_bits), kernel.block)
         return launch(self.spec, kernel, tasks, problem.argument, lane_bits)
 
@@ -89,7 +86,7 @@ class _Planner:
             f"sampling::Tiled<{problem.argument.ctype}, {items}, {unroll}, {summary_bytes}>",
             (problem.argument, summaries, fast_divmod(problem.itype, tiles)),
         )
-        kernel = Kernel(_LONG_ROWS, "sample_summarise", (), self._block(tuning.threads))
+        kernel = Kernel(_LONG_ROWS, "sample_summarise", (), self._block())
         tasks = ceil_div(problem.rows * tiles * spec.warp_size, kernel.block)
         rest = self._split(tiled, tiles, scratch) if is_split else [self._whole(tiled, tiles)]
         return LaunchPlan([launch(spec, kernel, tasks, tiled), *rest], scratch.nbytes)
@@ -121,7 +118,7 @@ class _Planner:
         finish = Kernel(_LONG_ROWS, "sample_finish", (), widest)
         return [launch(spec, begin, rows, *passes), *steps, launch(spec, finish, rows, *passes)]
 
-    def _block(self, threads: int) -> int:
+    def _block(self, threads: int | None = None) -> int:
         return power_of_two_block(self.spec, threads)
 
     def _histogram(self, block: int) -> tuple[int, int]:
