@@ -1,7 +1,7 @@
 // The elements of a line that one thread owns, and the two passes over them: reduce, then write.
 #pragma once
 
-#include "softmax/lines.cuh"
+#include "softmax/pack_lines.cuh"
 #include "softmax/thread_group.cuh"
 
 namespace cupyops::softmax {
@@ -26,6 +26,7 @@ class Fragment {
   static constexpr int kPack = Group::kPack, kItems = Group::kItems, kPackLines = Group::kPackLines;
   static constexpr bool kCopiesAsync =
       kStorage == Storage::kShared && Lines::template kCopiesAsync<kPack>;
+  static_assert(kCopiesAsync || !Group::kShifted, "other reads could leave the array");
 
   // Up to kCount packs of N elements. Positions from `end` on are out of range. The base class
   // supplies `stride`, and is empty unless that is a run-time value.
@@ -47,20 +48,17 @@ class Fragment {
   // is in shared memory, each thread has `slots` packs of each input at the start of it.
   DEVICE Fragment(const Op& op, const Lines& lines, I line, I part, I part_packs, int slots = 0,
                   const Group& group = {})
-      : op_(op),
-        line_(lines.from(line)),
-        in_range_(line < lines.count),
-        slots_(slots),
-        ops_(op, line_, in_range_) {
+      : op_(op), lines_(lines, line), slots_(slots), ops_(op, lines_) {
     static_cast<Group&>(body_) = group;
-    const I length = in_range_ ? lines.length : 0;
+    const I length = lines_.in_range ? lines.length : 0;
     I head = 0;
     if constexpr (Group::kPeeled) {
       // A peeled line is a head, a body of aligned packs and a tail. Each lane takes at most one
       // element of the head or tail; within that limit, the body is aligned to a cache line.
       constexpr int kBodyAlignment = min(8 * kPack, Group::kLanes / 2);
-      if constexpr (Lines::kHasOut) head = elements_to_boundary<kBodyAlignment>(line_.out.data);
-      else head = elements_to_boundary<kBodyAlignment>(line_.x.data);
+      if constexpr (Lines::kHasOut)
+        head = elements_to_boundary<kBodyAlignment>(lines_.first.out.data);
+      else head = elements_to_boundary<kBodyAlignment>(lines_.first.x.data);
       head = min(head, length);
     }
     const I packs = Bits<sizeof(I)>(length - head) / Group::kPackLength;
@@ -71,11 +69,6 @@ class Fragment {
       edge_.end = part == 0 ? length : 0;
       read(edge_);
     }
-  }
-
-  // The first byte of dynamic shared memory after the slots.
-  DEVICE void* free_shared_memory() const {
-    return y_slots() + (Lines::kHasY ? slots_ * kBlock : 0);
   }
 
   // The first pass: reduces this thread's elements into `states`.
@@ -97,21 +90,30 @@ class Fragment {
     if constexpr (Group::kPeeled) accumulate<false>(edge_);
   }
 
+  // Merges `states` over the group, in the shared memory after the slots. A cluster collective.
+  DEVICE void merge() {
+    void* const memory = y_slots() + (Lines::kHasY ? slots_ * kBlock : 0);
+    Group::merge(states, memory, lines_.shift);
+  }
+
   // Requires `states` merged over whole lines. Only one of a line's blocks may call it.
   DEVICE void write_reduced() const {
-    if (!in_range_ || body_.lane() != 0) return;
+    if (!lines_.in_range || body_.lane() != 0) return;
 #pragma unroll
-    for (int i = 0; i < kPackLines; ++i) op_.write_reduced(states[i], line_.neighbour(i));
+    for (int i = 0; i < kPackLines; ++i) {
+      if (lines_.owns(i)) op_.write_reduced(states[i], lines_.first.neighbour(i));
+    }
   }
 
   // The second pass. Requires `states` merged over whole lines.
   DEVICE void write() const {
     if constexpr (Lines::kHasOut) {
-      if (!in_range_) return;
-      decltype(op_.finalize(states[0], I())) stats[kPackLines];
+      if (!lines_.in_range) return;
+      decltype(op_.finalize(states[0], I())) stats[kPackLines] = {};
 #pragma unroll
       for (int i = 0; i < kPackLines; ++i) {
-        stats[i] = op_.finalize(states[i], line_.neighbour(i).index.value);
+        if (lines_.owns(i))
+          stats[i] = op_.finalize(states[i], lines_.first.neighbour(i).index.value);
       }
       if constexpr (Group::kPeeled) write(edge_, stats);
       if constexpr (kStorage == Storage::kRegisters) {
@@ -128,11 +130,10 @@ class Fragment {
 
  private:
   const Op& op_;
-  const Lines line_;
-  const bool in_range_;
+  const PackLines<Group, Lines> lines_;
   const int slots_;
   const LineOps<Op, kPackLines> ops_;
-  Body body_;
+  Body body_ = {};
   Chunk<1, 1> edge_;  // this thread's element of the head or tail
 
   // The operation for element i of a pack.
@@ -163,9 +164,9 @@ class Fragment {
   template <int kCount, int N>
   DEVICE void read(Chunk<kCount, N>& chunk) const {
     for_each_item(chunk, [&](int item) {
-      const auto at = line_.inner.unravel(chunk.at(item));
-      chunk.x[item] = line_.x.template read<N>(at);
-      chunk.y[item] = line_.y.template read<N>(at);
+      const auto at = lines_.first.inner.unravel(chunk.at(item));
+      chunk.x[item] = lines_.first.x.template read<N>(at);
+      chunk.y[item] = lines_.first.y.template read<N>(at);
     });
   }
 
@@ -205,8 +206,7 @@ class Fragment {
         results[i] = op_of(i).result(stats[i % kPackLines], convert<V>(chunk.x[item][i]),
                                      chunk.y[item][i], chunk.at(item) + i / kPackLines);
       }
-      line_.out.write(line_.inner.unravel(chunk.at(item)),
-                      convert_pack<typename Lines::OutElement>(results));
+      lines_.write(chunk.at(item), convert_pack<typename Lines::OutElement>(results));
     });
   }
 
@@ -219,15 +219,33 @@ class Fragment {
 
   // Issues the copies of the whole fragment before waiting for any.
   DEVICE void copy_to_shared_async() const {
+    for_each_copy([&](auto* to, const auto* from, I at) {
+      if (lines_.may_read_pack(at)) copy_async(to, from);
+    });
+    if (lines_.overhangs) {
+      for_each_copy([&](auto* to, const auto* from, I at) {
+        if (lines_.may_read_pack(at)) return;
+#pragma unroll 1
+        for (int i = 0; i < kPack; ++i) {
+          if (lines_.owns(i)) (*to)[i] = from[i];
+        }
+      });
+    }
+    wait_for_copies();
+  }
+
+  // Calls copy(slot, address, position) for each pack of each input.
+  template <class Copy>
+  DEVICE void for_each_copy(Copy copy) const {
     for_each_chunk([&](const Body& chunk, int slot) {
       for_each_item(chunk, [&](int item) {
-        const auto at = line_.inner.unravel(chunk.at(item));
+        const auto at = lines_.first.inner.unravel(chunk.at(item));
         const int to = slot + item * kBlock;
-        copy_async(x_slots() + to, line_.x.address(at));
-        if constexpr (Lines::kHasY) copy_async(y_slots() + to, line_.y.address(at));
+        copy(x_slots() + to, lines_.first.x.address(at), chunk.at(item));
+        if constexpr (Lines::kHasY)
+          copy(y_slots() + to, lines_.first.y.address(at), chunk.at(item));
       });
     });
-    wait_for_copies();
   }
 
   DEVICE void store_shared(const Body& chunk, int slot) const {

@@ -101,8 +101,8 @@ struct LineScales {
 // The operation as it applies to each of kLines neighbouring lines. Most are the same for all.
 template <class Op, int kLines>
 struct LineOps {
-  template <class Line>
-  DEVICE LineOps(const Op&, const Line&, bool) {}
+  template <class PackLines>
+  DEVICE LineOps(const Op&, const PackLines&) {}
 
   static DEVICE const Op& of(const Op& op, int) { return op; }
 };
@@ -111,12 +111,13 @@ template <class V, bool kLog, class T, class Offsets, int kLines>
 struct LineOps<Softmax<V, kLog, LineScales<T, Offsets>>, kLines> {
   V factors[kLines] = {};
 
-  template <class Op, class Line>
-  DEVICE LineOps(const Op& op, const Line& first, bool in_range) {
-    if (!in_range) return;
+  template <class Op, class PackLines>
+  DEVICE LineOps(const Op& op, const PackLines& lines) {
+    if (!lines.in_range) return;
 #pragma unroll
     for (int i = 0; i < kLines; ++i) {
-      factors[i] = convert<V>(op.scale.data[op.scale.offset_of(first.neighbour(i).index.value)]);
+      const auto index = lines.first.neighbour(i).index.value;
+      if (lines.owns(i)) factors[i] = convert<V>(op.scale.data[op.scale.offset_of(index)]);
     }
   }
 

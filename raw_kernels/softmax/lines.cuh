@@ -129,6 +129,9 @@ struct Lines {
   Out out;
   LineIndex<I, kOuter> index;
 
+  // The lines that the innermost outer loop runs over.
+  DEVICE I width() const { return kOuter == 1 ? count : outer.extent[kOuter - 1].value; }
+
   // A copy with every pointer advanced to the start of `line`.
   DEVICE Lines from(const Point<I, kOuter>& line) const {
     return {count,        length,       outer,          inner,
@@ -137,7 +140,7 @@ struct Lines {
 
   DEVICE Lines from(I line) const { return from(outer.unravel(line)); }
 
-  // Advanced by `distance` lines within one pack, so only the innermost outer loop changes.
+  // Advanced by `distance` lines within that width, so only the innermost outer loop changes.
   DEVICE Lines neighbour(int distance) const {
     Point<I, kOuter> line = {};
     line.at[kOuter - 1] = distance;

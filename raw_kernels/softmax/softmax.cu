@@ -84,14 +84,14 @@ template <class Group, softmax::Storage kStorage, class Op, class Lines,
           class I = typename Lines::Index>
 DEVICE void softmax_whole(Op op, Lines lines, typename Lines::Index part_packs, int slots) {
   const I part = blockIdx.x % kCluster;
-  const I tiles = ceil_div<I>(lines.count, Group::kTileLines);
+  const I tiles = softmax::PackLines<Group, Lines>::tiles(lines);
   for (I tile = blockIdx.x / kCluster; tile < tiles; tile += gridDim.x / kCluster) {
     Group::prepare_merge();
     const I line = tile * Group::kTileLines + Group::first_line();
     softmax::Fragment<Group, kStorage, Op, Lines> fragment(op, lines, line, part, part_packs,
                                                            slots);
     fragment.reduce();
-    Group::merge(fragment.states, fragment.free_shared_memory());
+    fragment.merge();
     fragment.write();
     if (part == 0) fragment.write_reduced();
   }
@@ -121,7 +121,7 @@ DEVICE void softmax_staged(Op op, Lines lines, int rows, int out_offset) {
       softmax::Fragment<Group, softmax::Storage::kRegisters, Op, Lines> fragment(
           op, staged, row + Group::first_line(), 0, lines.length);
       fragment.reduce();
-      Group::merge(fragment.states, nullptr);
+      fragment.merge();
       fragment.write();
       fragment.write_reduced();
     }
@@ -141,7 +141,7 @@ DEVICE void softmax_sum_parts(Op op, Lines lines, softmax::Parts<I> parts,
   softmax::for_each_part<Group, false>(
       op, lines, parts, part_packs, [&](auto& fragment, I line, I part) {
         fragment.reduce();
-        Group::merge(fragment.states, dynamic_shared<char>());
+        fragment.merge();
         if (line >= lines.count || Group::lane() != 0) return;
 #pragma unroll
         for (int i = 0; i < Group::kPackLines; ++i)

@@ -13,16 +13,17 @@ namespace cupyops::softmax {
 //   kLanes        threads in the group: a power of two, up to the whole block
 //   kPack         elements in one vector access
 //   kItems        packs that a thread loads at a time
-//   kPeeled       lines may start or end between pack boundaries
+//   kPeeled       rows may start or end between pack boundaries. For columns, see pack_lines.cuh
 //   kLaneStride   the difference in threadIdx.x between consecutive lanes. That many groups are
 //                 interleaved, which the planner chooses so that a warp's accesses coalesce
 //   kStateBytes   the bytes of shared memory or scratch that the planner allows for a state
 //   kMergeStates  the states that it reserves shared memory for, for `merge`
-template <bool kColumns, int kLanes_, int kPack_, int kItems_, bool kPeeled_, int kLaneStride,
+template <bool kColumns, int kLanes_, int kPack_, int kItems_, bool kPeeled_, int kLaneStride_,
           int kStateBytes, int kMergeStates>
 struct ThreadGroup {
-  static constexpr int kLanes = kLanes_, kPack = kPack_, kItems = kItems_;
-  static constexpr bool kPeeled = kPeeled_;
+  static constexpr int kLanes = kLanes_, kPack = kPack_, kItems = kItems_,
+                       kLaneStride = kLaneStride_;
+  static constexpr bool kPeeled = kPeeled_ && !kColumns, kShifted = kPeeled_ && kColumns;
 
   static constexpr int kGroups = kBlock / kLanes;
   static constexpr int kPackLines = kColumns ? kPack : 1;   // lines that a pack covers
@@ -31,8 +32,13 @@ struct ThreadGroup {
 
   static constexpr int stride = kLanes * kPackLength;  // positions between a thread's packs
 
+  static constexpr int kWarpLanes = min(kLanes, max(kWarp / kLaneStride, 1));  // in the same warp
+  static constexpr int kGroupWarps = kLanes / kWarpLanes;
+
+  // With kShifted, a warp's lanes are a multiple of kPack apart, so they cover the same columns.
   static DEVICE int lane() {
-    return kLaneStride == kGroups ? threadIdx.x / kLaneStride : threadIdx.x / kLaneStride % kLanes;
+    static_assert(!kShifted || kGroupWarps % kPack == 0);
+    return kShifted ? rank() % kWarpLanes * kGroupWarps + rank() / kWarpLanes : rank();
   }
   static DEVICE int first_line() { return group() * kPackLines; }
 
@@ -44,11 +50,10 @@ struct ThreadGroup {
 
   // Gives every thread the state of its whole line: shuffles within a warp, shared `memory` across
   // warps, and distributed shared memory across blocks. Every thread of the cluster must call it.
+  // The states are for the lines that start `shift` before the group's.
   template <class State>
-  static DEVICE void merge(State (&states)[kPackLines], void* memory) {
+  static DEVICE void merge(State (&states)[kPackLines], void* memory, int shift = 0) {
     static_assert(sizeof(State) <= kStateBytes, "the planner's state size is too small");
-    constexpr int kWarpLanes = min(kLanes, max(kWarp / kLaneStride, 1));  // in the same warp
-    constexpr int kGroupWarps = kLanes / kWarpLanes;
 #pragma unroll
     for (State& state : states) state = state.template merged_in_warp<kWarpLanes, kLaneStride>();
 
@@ -58,10 +63,10 @@ struct ThreadGroup {
       State* const per_warp = static_cast<State*>(memory);
       State* const per_block = per_warp + kGroupWarps * kTileLines;
       State* const totals = per_block + kCluster * kTileLines;
-      if (lane() % kWarpLanes == 0) {
+      if (rank() % kWarpLanes == 0) {
 #pragma unroll
         for (int i = 0; i < kPackLines; ++i) {
-          per_warp[lane() / kWarpLanes * kTileLines + slot(i)] = states[i];
+          per_warp[rank() / kWarpLanes * kTileLines + slot(i - shift)] = states[i];
         }
       }
       __syncthreads();
@@ -71,8 +76,8 @@ struct ThreadGroup {
         for (int first = shuffle(warp_id(), 0) * kWarp; first < kReducers; first += kBlock) {
           const int i = first + lane_id();
           const State partial = reduce_partials<kGroupWarps>(per_warp, i);
-          for (int rank = i / kTileLines; rank < kCluster; rank += kReducers / kTileLines) {
-            *cluster_peer(per_block + cluster_rank() * kTileLines + i % kTileLines, rank) = partial;
+          for (int peer = i / kTileLines; peer < kCluster; peer += kReducers / kTileLines) {
+            *cluster_peer(per_block + cluster_rank() * kTileLines + i % kTileLines, peer) = partial;
           }
         }
         sync_warp();
@@ -88,7 +93,7 @@ struct ThreadGroup {
       }
       __syncthreads();
 #pragma unroll
-      for (int i = 0; i < kPackLines; ++i) states[i] = totals[slot(i)];
+      for (int i = 0; i < kPackLines; ++i) states[i] = totals[slot(i - shift)];
     }
   }
 
@@ -97,14 +102,21 @@ struct ThreadGroup {
   // if the tile has fewer lines than that.
   static constexpr int kReducers = max(kTileLines, kWarp);
 
+  // Among the group's threads, in the order of threadIdx.x.
+  static DEVICE int rank() {
+    return kLaneStride == kGroups ? threadIdx.x / kLaneStride : threadIdx.x / kLaneStride % kLanes;
+  }
+
   static DEVICE int group() {
     const int outer = kLaneStride == kGroups ? 0 : threadIdx.x / (kLaneStride * kLanes);
     return outer * kLaneStride + threadIdx.x % kLaneStride;
   }
 
   // The column in shared memory for line i of this thread's pack. Neighbouring groups use
-  // neighbouring banks.
-  static DEVICE int slot(int i) { return i * kGroups + group(); }
+  // neighbouring banks. A negative i is a line of the group before, and wraps round the tile.
+  static DEVICE int slot(int i) {
+    return (i & (kPackLines - 1)) * kGroups + (i < 0 ? (group() - 1) & (kGroups - 1) : group());
+  }
 
   // Merges column `thread % kTileLines` of states[kCount][kTileLines].
   template <int kCount, class State>
@@ -133,7 +145,7 @@ struct ThreadGroup {
 template <int kItems_, int kStateBytes>
 struct DynamicThreadGroup {
   static constexpr int kPack = 1, kPackLines = 1, kPackLength = 1, kItems = kItems_;
-  static constexpr bool kPeeled = false;
+  static constexpr bool kPeeled = false, kShifted = false;
 
   int stride;  // positions between a thread's elements, which is the number of lanes
   int log2_lanes, log2_lane_stride;

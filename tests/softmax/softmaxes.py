@@ -14,6 +14,7 @@ specialised = partial(SoftmaxTuning, small_elements=0)
 
 _UNSTAGED = {"stage_row_bytes": 0, "stage_slab_bytes": 0, "stage_packed_row_bytes": 0}
 _NOT_IN_REGISTERS = {**_UNSTAGED, "threads": 128, "chunk_items": 2}
+_PEELED = {**_UNSTAGED, "peel_column_bytes": 0, "peel_groups": 4}
 _STREAMED = {**_NOT_IN_REGISTERS, "max_slice_bytes": 0}
 
 # For each regime: a tuning, a shape and an axis that reach it, and part of its kernel's name.
@@ -28,10 +29,16 @@ REGIMES = {
     "block, peeled": (specialised(), (5, 1031), 1, "kRegisters"),
     "shared": (specialised(**_NOT_IN_REGISTERS), (5, 2411), 1, "kShared"),
     "shared cluster": (
-        specialised(**_NOT_IN_REGISTERS, slice_bytes=1024),
+        specialised(**_UNSTAGED, threads=128, chunk_items=1, slice_bytes=1024, shared_threads=32),
         (5, 2411),
         1,
         "kShared",
+    ),
+    "cluster, in registers": (
+        specialised(**_NOT_IN_REGISTERS, slice_bytes=1024),
+        (5, 2411),
+        1,
+        "softmax_whole",
     ),
     "read twice": (specialised(**_STREAMED, stream_blocks=0), (5, 2411), 1, "kGlobal"),
     "split": (specialised(**_STREAMED, max_chunks=1, cluster=1), (2, 9001), 1, "merge_parts"),
@@ -39,6 +46,8 @@ REGIMES = {
     "columns": (specialised(column_threads=64), (3, 21, 72), 1, "kShared"),
     "column cluster": (specialised(slice_bytes=2048), (70, 40), 0, "kShared"),
     "odd columns": (specialised(**_UNSTAGED), (2, 60, 37), 1, "kShared"),
+    "peeled columns": (specialised(**_PEELED), (2, 45, 163), 1, "kShared"),
+    "peeled column cluster": (specialised(**_PEELED, slice_bytes=2048), (70, 141), 0, "kShared"),
     "split columns": (specialised(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
 }
 

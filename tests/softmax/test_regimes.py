@@ -1,6 +1,7 @@
 """Every regime gives the same answers, and the planner's choices are sound."""
 
 import math
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +26,7 @@ from tests.softmax.softmaxes import (
 )
 from tests.support import specs
 from tests.support.arrays import FLOATS, laid_out
+from tests.support.guards import Guarded
 from tests.support.simulator.backend import check_launch
 
 every_regime = pytest.mark.parametrize("regime", REGIMES)
@@ -51,6 +53,21 @@ def test_each_regime_is_reached_and_right_in_place(kernels, regime):
         assert kernel in str(cupyops.explain(cupyops.softmax, on_device, axis))
         cupyops.softmax(on_device, axis, out=on_device)
         assert_close(kernels.get(on_device), reference("softmax", x, axis), np.float16)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("layout", ["dense", "offset"])
+@pytest.mark.parametrize("width", [129, 130, 167, 173])
+def test_peeled_columns_write_each_element_and_no_other(kernels, dtype, layout, width):
+    x, tuning = logits((2, 37, width), dtype), REGIMES["peeled columns"][0]
+    roomy = {"max_threads_per_block": 512, "max_threads_per_multiprocessor": 1024}
+    roomy |= {"shared_per_block": 2**15, "shared_per_multiprocessor": 2**16}
+    with kernels.changed(tunings=(tuning,), **roomy):
+        guarded = Guarded(kernels, x, layout)
+        explained = cupyops.explain(cupyops.softmax, guarded.array, 1, out=guarded.array)
+        assert re.search(r"ThreadGroup<true, \d+, \d+, \d+, true", str(explained))
+        cupyops.softmax(guarded.array, 1, out=guarded.array)
+        assert_close(guarded.get(), reference("softmax", x, 1), dtype)
 
 
 @every_regime

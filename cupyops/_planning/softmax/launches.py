@@ -146,7 +146,7 @@ class Launcher(NamedTuple):
         return self.lines.packs(tiling.packing.pack)
 
     def _tiles(self, tiling: Tiling) -> int:
-        return ceil_div(self.lines.count, tiling.tile_lines)
+        return self.lines.tiles(tiling.tile_lines, tiling.packing)
 
     def _kernel(self, function: Function, tiling: Tiling, *parameters: str) -> Kernel:
         pack, peeled = tiling.packing

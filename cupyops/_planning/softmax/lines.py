@@ -19,7 +19,7 @@ from cupyops._core.layout import (
     trips,
 )
 from cupyops._core.symbolic import gcd
-from cupyops._planning.common.plan import Pointer, Struct, offset_type, shape, strides
+from cupyops._planning.common.plan import Pointer, Struct, ceil_div, offset_type, shape, strides
 
 # The arrays that the loops walk. The first three are also the first operands of every plan: the
 # input, a second input, and the output of the same shape. The last is the line's index.
@@ -27,6 +27,7 @@ X, Y, OUT, INDEX = range(4)
 
 # When transposing, the packs of output that are written before the next step along the input.
 _TRANSPOSE_PACKS = 4
+_MIN_PEELED_COLUMNS = 4  # in a pack: a mask's must have the four bytes of an asynchronous copy
 
 
 class Access(Enum):
@@ -39,7 +40,7 @@ class Access(Enum):
 
 class Packing(NamedTuple):
     pack: int  # elements
-    peeled: bool = False  # each line has a head and a tail that are not whole packs
+    peeled: bool = False  # each row has a head and a tail that are not whole packs
 
 
 def _in_memory_order(loops: list[Loop], array: int) -> list[Loop]:
@@ -161,6 +162,12 @@ class Lines:
         """The packs that a group goes through: those of a row, or one for each row of columns."""
         return max(1, self.length if self.columns else self.length // pack)
 
+    def tiles(self, tile_lines: int, packing: Packing) -> int:
+        """`PackLines::tiles`: tiles of peeled columns overlap by a pack, and end with the row."""
+        if not (self.columns and packing.peeled):
+            return ceil_div(self.count, tile_lines)
+        return trips(self.outer[:-1]) * ceil_div(self.outer[-1].extent, tile_lines - packing.pack)
+
     def packing(self, peel_from: float = math.inf) -> Packing:
         """The widest packs. Rows of `peel_from` elements or more may be peeled."""
         packed, _ = self._packed_loop()
@@ -173,6 +180,17 @@ class Lines:
         if pack < widest and peels and self.length >= peel_from:
             return Packing(widest, peeled=True)
         return Packing(pack)
+
+    def peeled_columns(self) -> Packing | None:
+        """The widest packs across columns, if every array's rows are misaligned alike."""
+        pack = self.max_pack
+        if not self.columns or len(self.inner) > 1 or pack < _MIN_PEELED_COLUMNS:
+            return None
+        for array in self.arrays:
+            overlaps = abs(self.inner[0].steps[array]) < pack
+            if overlaps or self._access(array, pack) is not Access.ALIGNED:
+                return None
+        return Packing(pack, peeled=True)
 
     def _packed_loop(self) -> tuple[Loop, list[Loop]]:
         """The loop that packs run along, and the others."""

@@ -56,7 +56,9 @@ class Planner:
 
     def plan(self) -> LaunchPlan:
         plan = self._staged() or self._in_registers()
-        return plan or (self._in_shared() if self.writes else None) or self._streamed()
+        if self.writes:
+            plan = plan or self._peeled_columns() or self._in_shared()
+        return plan or self._streamed()
 
     # ---- Regimes ----
 
@@ -89,6 +91,29 @@ class Planner:
             return None
         items = _bucket(ceil_div(self.packs, lanes))
         return self.launcher.whole(self._tiling(block // lanes, lanes, items), Storage.REGISTERS)
+
+    def _peeled_columns(self) -> LaunchPlan | None:
+        """Column tiles of whole packs, where the rows' alignment allows only narrow ones."""
+        spec, lines, tuning, groups = self.spec, self.lines, self.tuning, self.tuning.peel_groups
+        if self.pack == lines.max_pack or lines.length < tuning.peel_column_length:
+            return None
+        if lines.count * lines.length * self.itemsize < tuning.peel_column_bytes:
+            return None
+        packing = lines.peeled_columns()
+        if packing is None or lines.outer[-1].extent < 4 * groups * packing.pack:
+            return None
+        group_bytes = lines.length * packing.pack * lines.input_bytes
+        # The more lines a pack has, the more states a cluster must merge.
+        blocks = self.max_cluster if self.itemsize > 2 else min(2, self.max_cluster)
+        groups *= 2 if 2 * groups * group_bytes <= blocks * tuning.slice_bytes else 1
+        needed = power_of_two_above(ceil_div(groups * group_bytes, tuning.slice_bytes))
+        cluster = min(needed, self.max_cluster)
+        block = max(tuning.threads * (1 + (needed > cluster)), packing.pack * spec.warp_size)
+        if block > self.max_block:
+            return None
+        items = tuning.chunk_bytes // PACK_BYTES
+        tiling = Tiling(packing, groups, block // groups, items, True, groups, cluster)
+        return self.launcher.whole(tiling, Storage.SHARED, self._threads_by_registers())
 
     def _in_shared(self) -> LaunchPlan | None:
         spec, tuning = self.spec, self.tuning
@@ -124,6 +149,8 @@ class Planner:
         block = self._threads(min(power_of_two_above(min(threads, useful_threads)), max_threads))
         block = min(max(block, groups * self._min_lanes() if self.tiled else 1), self.max_block)
         tiling = self._tiling(groups, block // groups, items)._replace(cluster=cluster)
+        if cluster > 1 and not self.tiled and self.packs <= cluster * tiling.lanes * items:
+            return self.launcher.whole(tiling, Storage.REGISTERS)
         return self.launcher.whole(tiling, Storage.SHARED, self._threads_by_registers())
 
     def _streamed(self) -> LaunchPlan:

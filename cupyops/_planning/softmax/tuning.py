@@ -50,6 +50,11 @@ class SoftmaxTuning:
     column_slice_bytes: int = 49152  # a tile of short lines is widened up to this total size
     column_threads: int = 512  # target for each multiprocessor
 
+    # Column tiles of rows that start between pack boundaries.
+    peel_column_length: int = 32  # min
+    peel_column_bytes: int = 2**24  # min size of the input
+    peel_groups: int = 16  # packs across a tile, or twice as many if it is still small
+
     # Streamed lines: reductions, and lines too long for shared memory.
     stream_column_bytes: int = 512
     stream_chunks: int = 4  # max for a thread, unless the group is already at its largest
