@@ -26,12 +26,14 @@ struct DistinctList {
   u64 capacity;
 };
 
-// A warp appends the values that it inserts to the list, and stops once there is an overflow.
+// A warp appends the values that it inserts to the list, and stops once there is an overflow. A
+// launch with a `spacing` above 1 takes a sample; if that overflows, the next has nothing to do.
 template <int kItems, class T, class Elements>
 DEVICE void collect_distinct(Census* census, HashTable<T, u32> table, DistinctList<T> list,
-                             u32* element_slots, Elements elements) {
+                             u32* element_slots, Elements elements, int spacing) {
+  if (__syncthreads_count(threadIdx.x == 0 && read_volatile(&census->lost))) return;
   Census mine = {};
-  elements.template for_each_tile<kItems>([&](const T(&values)[kItems], auto first) {
+  const auto collect = [&](const T(&values)[kItems], auto first) {
     u32 slots[kItems];
     const u32 inserted = table.find_or_insert(values, ~0u, slots);
     u32 unplaced = 0;
@@ -62,7 +64,8 @@ DEVICE void collect_distinct(Census* census, HashTable<T, u32> table, DistinctLi
       list.values[entry++] = values[i];
     }
     return true;
-  });
+  };
+  elements.template for_each_tile<kItems>(collect, spacing);
 
   mine = block_reduce(mine, [](Census a, Census b) {
     return Census{0, a.lost | b.lost, a.visited + b.visited, max(a.zero, b.zero),

@@ -47,11 +47,12 @@ struct Elements {
 
   // Streams the array in a grid-stride loop of tiles. Calls visit(values, first) with this thread's
   // kItems elements of each tile, until it returns false. They are kBlock apart from position
-  // `first` on, and the last element stands in for those past the end.
+  // `first` on, and the last element stands in for those past the end. Only one tile in
+  // `spacing` is visited.
   template <int kItems, class Visit>
-  DEVICE void for_each_tile(Visit visit) const {
-    constexpr i64 kTile = kBlock * kItems;
-    for (i64 tile = blockIdx.x * kTile; tile < size; tile += gridDim.x * kTile) {
+  DEVICE void for_each_tile(Visit visit, int spacing = 1) const {
+    const i64 step = i64(kBlock * kItems) * spacing;
+    for (i64 tile = blockIdx.x * step; tile < size; tile += gridDim.x * step) {
       const I first = I(tile) + I(threadIdx.x);
       T values[kItems];
 #pragma unroll

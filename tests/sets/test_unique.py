@@ -24,7 +24,7 @@ from tests.sets.references import (
 from tests.support.arrays import DTYPES, LAYOUTS, laid_out
 
 REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
-HASHING = HashingTuning(min_size=1, short_bytes=0)
+HASHING = HashingTuning(min_size=1)
 SMALL_TALLY = OccurrenceTuning(tally_entries=64)
 NO_BITMAP = BitmapTuning(bits_per_byte=0)
 RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(), radix_items=4)
@@ -143,7 +143,7 @@ def test_keys_that_cluster_are_sorted_by_all_their_bits_at_once(kernels, rng):
 @pytest.mark.parametrize("shift", [0, 12, 31, 32, 40, 52])
 def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
     a = np.tile(np.arange(1000) << shift, 12)
-    with kernels.tuned(HashingTuning(min_size=1, short_bytes=0, max_probes=24)):
+    with kernels.tuned(HashingTuning(min_size=1, max_probes=24)):
         assert "write_distinct" in launched(kernels, a)
         check_unique(kernels, a)
 
@@ -154,7 +154,7 @@ def test_evenly_spaced_keys_do_not_cluster_in_the_table(kernels, shift):
 )
 def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct, attempts, last):
     a = with_repeats(rng, 30_000, "i8", distinct)
-    few_in_flight = HashingTuning(min_size=1, short_bytes=0, in_flight_percent=1)
+    few_in_flight = HashingTuning(min_size=1, in_flight_percent=1)
     with kernels.changed(l2_bytes=24_000, tunings=(few_in_flight, SMALL_TALLY)):
         names = launched(kernels, a, **EVERYTHING)
         assert (names.count("collect_distinct"), names[-1]) == (attempts, last)
@@ -163,7 +163,7 @@ def test_an_overflow_leads_to_a_larger_table_or_to_a_sort(kernels, rng, distinct
 
 def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
     a = with_repeats(rng, 8000, "i8", 900)
-    with kernels.tuned(HashingTuning(min_size=1, short_bytes=0, max_probes=1)):
+    with kernels.tuned(HashingTuning(min_size=1, max_probes=1)):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
         check_unique(kernels, a, **EVERYTHING)
 
@@ -252,3 +252,21 @@ def test_a_vectors_only_axis_is_no_axis():
 def test_bad_arguments(device, options, error, message):
     with pytest.raises(error, match=message):
         cupyops.unique(device.put(np.eye(3)), **options)
+
+
+@pytest.mark.parametrize(
+    ("keys", "last"),
+    [
+        (lambda rng: rng.permutation(60_000), "write_runs"),
+        (lambda rng: rng.integers(0, 2000, 60_000), "rank_elements"),
+        (lambda rng: np.repeat(rng.permutation(3000), 20), "rank_elements"),
+    ],
+    ids=["distinct", "shuffled repeats", "runs"],
+)
+def test_a_sample_decides_whether_hashing_goes_on(kernels, rng, keys, last):
+    a = keys(rng) * 2.0**-9
+    tuning = HashingTuning(min_size=1, sampled_bytes=(0, 2**20), sampled_tiles=3)
+    with kernels.changed(l2_bytes=2**22, tunings=(tuning, SMALL_TALLY)):
+        names = launched(kernels, a, **EVERYTHING)
+        assert (names.count("collect_distinct"), names[-1]) == (2, last)
+        check_unique(kernels, a, **EVERYTHING)

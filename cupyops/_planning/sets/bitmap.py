@@ -15,6 +15,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
 )
 from cupyops._planning.common.scan import scan
@@ -52,9 +53,13 @@ class Bitmap:
         return Struct(ctype, (self.keys.lowest, self.keys.zeros))
 
     def _launch(self, function: str, count: int, *arguments: Argument) -> Launch:
-        tuning = self.spec.tuned(BitmapTuning)
-        kernel = Kernel(_FILE, function, (tuning.items,), block_size(self.spec, tuning.threads))
-        return launch(self.spec, kernel, ceil_div(count, kernel.block * tuning.items), *arguments)
+        kernel = Kernel(_FILE, function, (items_in_flight(self.spec),), block_size(self.spec))
+        return launch(
+            self.spec,
+            kernel,
+            ceil_div(count, kernel.block * items_in_flight(self.spec)),
+            *arguments,
+        )
 
     def plan_mark(self) -> LaunchPlan:
         """Operands: the array, zeros for the words, and the set bits before each and in all."""

@@ -9,6 +9,7 @@ from cupyops._core.layout import PACK_BYTES, Layout
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.plan import (
     Kernel,
+    Launch,
     LaunchPlan,
     Pointer,
     Struct,
@@ -84,42 +85,48 @@ class Attempt:
     @property
     def capacity(self) -> int:
         """Of the list of distinct values."""
-        tuning, itemsize = self._tuning, self.array.dtype.itemsize
-        is_short = self.array.size * itemsize < tuning.short_bytes and itemsize > 1
-        load = tuning.short_load_percent if is_short else tuning.load_percent
-        return ceil_div(self.slots * load, 100)
+        return ceil_div(self.slots * self._tuning.load_percent, 100)
 
     def plan_collect(self) -> LaunchPlan:
         """Operands: the array; zeros for the census and the table; the list's values; and its slots
         and the elements' slots, or None for both."""
         spec, tuning, table = self.spec, self._tuning, self.table
-        block = block_size(spec, tuning.threads)
+        block = block_size(spec)
         blocks = tuning.blocks_per_multiprocessor
         kernel = Kernel(_FILE, "collect_distinct", (tuning.items,), block, blocks)
         tile, most = block * tuning.items, spec.multiprocessors * blocks
         if self.array.dtype.itemsize > 1:  # or the table has room for every key
             most = smallest(most, ceil_div(self.slots * tuning.in_flight_percent, 100 * tile))
         probes = ceil_div(tuning.max_probes * key_bytes(table.dtype), PACK_BYTES)
-        arguments = (
-            Pointer(1),
-            table.argument(Pointer(1, CENSUS_BYTES), SLOT_BYTES, probes),
-            Struct(
-                f"DistinctList<{C_TYPES[table.dtype]}>", (Pointer(2), Pointer(3), self.capacity)
-            ),
-            Pointer(4),
-            elements(spec, 0, self.array),
-        )
         tiles = ceil_div(self.array.size, tile)
-        return LaunchPlan([launch(spec, kernel, tiles, *arguments, most=most)])
+
+        def collect(capacity: int, spacing: int) -> Launch:
+            listed = Struct(
+                f"DistinctList<{C_TYPES[table.dtype]}>", (Pointer(2), Pointer(3), capacity)
+            )
+            slots = table.argument(Pointer(1, CENSUS_BYTES), SLOT_BYTES, probes)
+            arguments = (Pointer(1), slots, listed, Pointer(4), elements(spec, 0, self.array))
+            return launch(spec, kernel, ceil_div(tiles, spacing), *arguments, spacing, most=most)
+
+        launches, (low, high) = [collect(self.capacity, 1)], tuning.sampled_bytes
+        if low <= self.array.size * self.array.dtype.itemsize <= high and self._may_overflow:
+            spacing = ceil_div(tiles, tuning.sampled_tiles)
+            drawn = ceil_div(tiles, spacing) * tile
+            repeats = drawn * drawn // (2 * self.capacity)  # among values that just fit the list
+            if drawn < self.capacity:
+                launches.insert(0, collect(drawn - repeats, spacing))
+        return LaunchPlan(launches)
+
+    @property
+    def _may_overflow(self) -> bool:
+        return self.capacity < most_distinct(self.array.dtype, self.array.size)
 
 
 def plan_write_distinct(array: Layout, distinct: Sort) -> LaunchPlan:
     """Operands: the array, the census, the list's sorted items and its slots, each slot's rank,
     and then the values, index, inverse and counts."""
     spec = distinct.spec
-    kernel = Kernel(
-        _FILE, "write_distinct", (), block_size(spec, spec.tuned(HashingTuning).threads)
-    )
+    kernel = Kernel(_FILE, "write_distinct", (), block_size(spec))
     written = (Pointer(5), occurrences(6), Pointer(4))
     read = (distinct.stored(Pointer(2)), Pointer(3), Pointer(1), elements(spec, 0, array))
     return LaunchPlan(

@@ -73,7 +73,7 @@ class Join:
 
     def _plan(self, function: str, items: int, size: int, *arguments: Argument) -> LaunchPlan:
         spec, tuning = self.spec, self.spec.tuned(MembershipTuning)
-        kernel = Kernel("sets/membership.cu", function, (items,), block_size(spec, tuning.threads))
+        kernel = Kernel("sets/membership.cu", function, (items,), block_size(spec))
         table = self.table.argument(Pointer(MEMORY), self.slot_bytes, self.table.buckets)
         bloom = Struct("BloomFilter", (Pointer(MEMORY, self.table.nbytes), self.filter_words))
         tiles = ceil_div(size, kernel.block * items)

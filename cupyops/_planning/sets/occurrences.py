@@ -9,6 +9,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     power_of_two_below,
     resident_blocks,
@@ -34,17 +35,17 @@ def plan_occurrences(
     The index and the counts are written only if it `tallies`. `file` defines `rank_of`.
     """
     tuning = spec.tuned(OccurrenceTuning)
-    block = block_size(spec, tuning.threads)
+    block = block_size(spec)
     entry_bytes = _RANK_BYTES + 2 * unsigned_bytes(
         spec, array.size, reach(coalesce(array.shape, array.steps), 0)
     )
     entries = power_of_two_below(min(tuning.tally_entries, shared_budget(spec) // entry_bytes))
     entries *= tallies
     shared = entries * entry_bytes
-    kernel = Kernel(file, "rank_elements", (tuning.items, entries, shared), block)
+    kernel = Kernel(file, "rank_elements", (items_in_flight(spec), entries, shared), block)
     most = spec.multiprocessors * resident_blocks(spec, block, shared) if tallies else None
     arguments = (occurrences(INDEX), rank_of, elements(spec, ARRAY, array))
-    tiles = ceil_div(array.size, block * tuning.items)
+    tiles = ceil_div(array.size, block * items_in_flight(spec))
     return LaunchPlan([launch(spec, kernel, tiles, *arguments, shared=shared, most=most)])
 
 

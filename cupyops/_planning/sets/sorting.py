@@ -17,6 +17,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_calculator,
     resident_blocks,
@@ -52,10 +53,12 @@ def suits_radix_sort(spec: DeviceSpec, array: Layout) -> bool:
 
 def plan_key_range(spec: DeviceSpec, array: Layout) -> LaunchPlan:
     """Operands: a real array, and for each block the words of radix_keys.cu's `KeyBounds`."""
-    tuning = spec.tuned(SortingTuning)
-    block = block_size(spec, tuning.threads)
-    kernel = Kernel(_RADIX_FILE, "key_bounds", (tuning.range_items,), block)
-    tiles, reader = ceil_div(array.size, block * tuning.range_items), elements(spec, ARRAY, array)
+    block = block_size(spec)
+    kernel = Kernel(_RADIX_FILE, "key_bounds", (items_in_flight(spec),), block)
+    tiles, reader = (
+        ceil_div(array.size, block * items_in_flight(spec)),
+        elements(spec, ARRAY, array),
+    )
     return LaunchPlan(
         [launch(spec, kernel, tiles, Pointer(1), reader, most=_resident(spec, block))]
     )
@@ -122,7 +125,7 @@ class Sort:
         spec, tuning, size = self.spec, self._tuning, self.size
         fitting = shared_budget(spec) // self.item_bytes
         warps = fitting // _MIN_MERGE_ITEMS // spec.warp_size
-        block = block_size(spec, min(tuning.threads, warps * spec.warp_size))
+        block = block_size(spec, min(block_size(spec), warps * spec.warp_size))
         items = min(tuning.merge_items, tuning.merge_bytes // self.item_bytes, fitting // block)
         items = max((items - 1) | 1, _MIN_MERGE_ITEMS)
         tiles, shared = ceil_div(size, block * items), block * items * self.item_bytes
@@ -186,9 +189,11 @@ class Sort:
         return LaunchPlan(launches, scratch.nbytes)
 
     def _sort_ties(self, to: Pointer, keyed: Struct, shift: int) -> Launch:
-        tuning, block = self._tuning, block_size(self.spec, self._tuning.threads)
-        kernel = Kernel(_RADIX_FILE, "sort_ties", (tuning.tie_items, tuning.max_ties), block)
-        tiles = ceil_div(self.size, block * tuning.tie_items)
+        tuning, block = self._tuning, block_size(self.spec)
+        kernel = Kernel(
+            _RADIX_FILE, "sort_ties", (items_in_flight(self.spec), tuning.max_ties), block
+        )
+        tiles = ceil_div(self.size, block * items_in_flight(self.spec))
         return launch(self.spec, kernel, tiles, to, Pointer(FAILED), keyed, self.size, shift)
 
     # ---- Runs of equal items ----
@@ -197,7 +202,7 @@ class Sort:
         self, function: str, parameters: tuple[str, ...], equal_nan: bool, *arguments: Argument
     ) -> LaunchPlan:
         spec, items, order = self.spec, self._tuning.run_items, self._order(equal_nan)
-        block = block_size(spec, self._tuning.threads)
+        block = block_size(spec)
         kernel = Kernel("sets/runs.cu", function, (items, *parameters), block)
         chunk = round_up(ceil_div(self.size, _resident(spec, block)), block * items)
         runs = Struct(

@@ -12,7 +12,6 @@ _RADIX = SortTuning(threads=512, count_items=16, chunks_per_multiprocessor=1)
 class MembershipTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
     build_items: int = 2
     probe_items: int = 4
     slots_per_key: tuple[int, int] = (4, 2)  # while the table stays in the L2, and beyond
@@ -32,11 +31,10 @@ class HashingTuning:
     l2_percent: int = 40  # that the first table may take
     load_percent: int = 50  # at which a table counts as full
     # Where a sort is short, filling a table only to give up would add too much to it.
-    short_bytes: int = 2**26
-    short_load_percent: int = 12
+    sampled_bytes: tuple[int, int] = (2**20, 2**27)  # so between these sizes a sample comes first
+    sampled_tiles: int = 16
     in_flight_percent: int = 27  # of the slots: bounds the insertions that meet a full table
     max_probes: int = 128  # slots. At half load, a search this long is rarer than one in 10**10
-    threads: int = 256
     items: int = 4
     blocks_per_multiprocessor: int = 4  # all resident, as a late block would fill the table further
 
@@ -47,16 +45,12 @@ class BitmapTuning:
 
     bits_per_byte: int = 2  # of the array, at most
     l2_percent: int = 40  # that the bitmap may take
-    threads: int = 256
-    items: int = 8
 
 
 @dataclass(frozen=True)
 class OccurrenceTuning:
     """Of the pass that follows either. Chosen on an H100 80GB HBM3."""
 
-    threads: int = 512
-    items: int = 8
     tally_entries: int = 4096
 
 
@@ -64,10 +58,9 @@ class OccurrenceTuning:
 class SortingTuning:
     """Of `unique` by sorting. Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
     merge_bytes: int = 112  # that a thread holds
     merge_items: int = 11  # at most
-    min_radix_size: int = 3 * 2**20  # a merge sort has fewer launches, and needs no readback
+    min_radix_size: int = 5 * 2**20  # a merge sort has fewer launches, and needs no readback
     radix: SortTuning = _RADIX
     radix_bytes: int = 128  # that a thread holds
     radix_items: int = 32  # at most
@@ -75,8 +68,6 @@ class SortingTuning:
     spare_bits: int = 12  # of a prefix, beyond those that could number the keys
     min_saved_passes: int = 2  # that repay sorting the ties of a prefix
     max_ties: int = 64  # twice the repeats of a value that hashing leaves to the sort
-    tie_items: int = 4
-    range_items: int = 8
     run_items: int = 4
     max_row: int = 128  # elements that one thread compares; longer rows are cut into pieces
     piece: int = 32

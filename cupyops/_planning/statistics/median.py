@@ -80,7 +80,7 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     """Of at least one row, into a result that is not empty."""
     spec, tuning, itype = problem.spec, problem.spec.tuned(StatisticsTuning), problem.offset_type()
     rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
-    block = block_size(spec, tuning.median_threads)
+    block = block_size(spec)
     warps, tally_bytes = block // spec.warp_size, _RADIX * offset_size(itype) + 16
     data, row_loops, order, offsets, grouping, scratch = (
         _by_ids(problem, itype, block)

@@ -152,6 +152,6 @@ def _by_sorting(fusion: Fusion) -> LaunchPlan:
 def _fill(fusion: Fusion) -> Launch:
     spec, count = fusion.problem.spec, fusion.problem.result.size
     tuning = spec.tuned(StatisticsTuning)
-    kernel = Kernel(_FILE, "fill_results", (fusion.ctype,), block_size(spec, tuning.cell_threads))
+    kernel = Kernel(_FILE, "fill_results", (fusion.ctype,), block_size(spec))
     blocks = ceil_div(count, kernel.block * tuning.cell_items)
     return launch(spec, kernel, blocks, fusion.results(), count)

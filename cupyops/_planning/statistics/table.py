@@ -204,7 +204,7 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     reduce = Kernel(_FILE, "reduce_by_ids", parameters, block, resident)
     arguments = (fusion.rows(), problem.labels(itype), columns, table.struct(), totals, range_size)
 
-    threads = block_size(spec, tuning.cell_threads)
+    threads = block_size(spec)
     clear = Kernel(_FILE, "clear_table", (), threads)
     finalize = Kernel(_FILE, "finalize_table", (fusion.ctype,), threads)
     launches = [
