@@ -85,6 +85,9 @@ SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.
              tests/histograms/test_histogram.py::test_counters_of_one_byte_carry_into_their_neighbours \
              tests/masks/test_index_edges.py \
              tests/ndimage/test_measurements.py::test_labels_are_compared_exactly \
+             tests/masks/test_nonzero.py::test_groups_on_either_side_of_the_positions_that_are_kept \
+             tests/scatter/test_contention.py tests/scatter/test_sorts.py \
+             tests/scatter/test_methods.py::test_sums_under_every_distribution \
              tests/sets/test_isin.py::test_any_sizes \
              tests/sets/test_unique.py::test_any_size_and_results \
              tests/sets/test_unique.py::test_close_integers_by_bitmap \
@@ -94,6 +97,7 @@ SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.
              tests/selection/test_argmax.py::test_each_method_is_reached_and_finds_the_first \
              tests/selection/test_methods.py \
              tests/statistics/test_methods.py \
+             tests/softmax/test_regimes.py::test_peeled_columns_write_each_element_and_no_other \
              tests/softmax/test_regimes.py::test_each_regime_is_reached_and_right_in_place
 
 sanitize:

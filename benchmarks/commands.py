@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cupyops._core.device import DeviceSpec
-from cupyops._planning.scatter.costs import CostTuning
+from cupyops._planning.scatter.cost_model import CostTuning
 
 from . import program_runs, programs, report, sweeps, table
 from .costs import fit, shapes
@@ -65,7 +65,7 @@ def run_table(workloads: Sequence[Workload], libraries: Sequence[str], out: Path
             rows.append(row)
             _save(out / "table.json", {"machine": machine, "libraries": libraries, "rows": rows})
             print(report.line(report.cells(row, libraries, machine)), *report.remarks(row))
-    print(*report.summary(rows), sep="\n")
+    print(*report.summary(rows, machine), sep="\n")
     return not any(map(_failure, rows))
 
 
@@ -277,10 +277,12 @@ def fit_costs(saved: dict[str, Any], out: Path) -> bool:
     spec = DeviceSpec(**saved["device"] | {"tunings": ()})
     timings = [fit.Timed(**row | {"shape": shapes.Shape(*row["shape"])}) for row in saved["rows"]]
     refitted = fit.fitted(spec, [each for i, each in enumerate(timings) if i % _HELD_OUT])
-    lines = [f"{spec.name}. On the shapes kept out of the fit, the planner's choice is:"]
-    for name, tuning in {"As it stands": CostTuning(), "Refitted": refitted}.items():
-        verdicts = fit.judged(spec, tuning, timings[::_HELD_OUT])
-        lines.append(f"- {name}, {fit.summary(verdicts)}")
+    verdicts = fit.judged(spec, refitted, timings[::_HELD_OUT])
+    lines = [
+        f"{spec.name}. The planner's choice is:",
+        f"- As it stands, {fit.summary(fit.judged(spec, CostTuning(), timings))}",
+        f"- Refitted, and on the shapes kept out of that fit, {fit.summary(verdicts)}",
+    ]
     lines += ["", "The refit's misses, in microseconds for uniform/skewed indices:"]
     lines += [f"- {miss}" for miss in fit.misses(verdicts)]
     lines += ["", "Its CostTuning:", *[f"    {k} = {v}" for k, v in asdict(refitted).items()]]

@@ -109,7 +109,7 @@ def _skew(rows: Sequence[Row]) -> Iterator[str]:
             yield f"Time over uniform's, {job.replace(' {}', '')}: {ratios}{verdict}"
 
 
-def summary(rows: Sequence[Row]) -> Iterator[str]:
+def summary(rows: Sequence[Row], machine: dict[str, Any]) -> Iterator[str]:
     for group, members in groups(rows).items():
         for label, peers in (("the fastest peer of each row", LIBRARIES[1:]), ("CuPy", [CUPY])):
             if mean := mean_speedup(members, peers):
@@ -118,6 +118,8 @@ def summary(rows: Sequence[Row]) -> Iterator[str]:
                     f"{group}, against {label}: geometric mean {mean[0]:.2f}x, "
                     f"median {median:.2f}x, over {mean[1]} rows"
                 )
+        if shares := [roof(row, machine) / time for row in members if (time := time_of(row, OURS))]:
+            yield f"{group}, of the roof: mean {statistics.mean(shares):.0%}"
     ran = [row for row in rows if OURS in row["results"]]
     right = [row for row in ran if not failure(row["results"][OURS])]
     met = sum(time_of(row, OURS) <= row["target"] for row in headline(right))
@@ -153,7 +155,7 @@ def markdown(saved: dict[str, Any]) -> str:
         LEGEND,
         *[f"### {group}\n\n{table(members)}" for group, members in groups(rows).items()],
         *([f"### Rows outside the means\n\n{table(others)}"] if others else []),
-        "\n".join(f"- {text}" for text in summary(rows)),
+        "\n".join(f"- {text}" for text in summary(rows, machine)),
     ]
     return "\n\n".join(parts).replace("*", r"\*") + "\n"
 

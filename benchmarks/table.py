@@ -25,11 +25,13 @@ SKEWED = (
 )
 DISTRIBUTIONS = ("uniform", "sorted", "zipf", "adjacent", "equal")
 
-# Scatters through a `plan_scatter` plan that was made beforehand.
+# Scatters through a `plan_scatter` plan that was made beforehand, and what else fixes their order.
 PLANNED = (
     "scatter_add f16 (50257, 1024) n=131072 zipf, planned",
     "scatter_add f32 (100000, 128) n=2097152 uniform, planned",
     "scatter_add f32 (1048576,) n=16777216 uniform, planned",
+    "scatter_add f32 (1048576,) n=16777216 uniform, deterministic",
+    "scatter_add i16 (1048576,) n=16777216 uniform, planned",
 )
 
 # Host time of a call in a loop, in microseconds: direct, then in CuPy's spelling under `install()`.

@@ -20,6 +20,7 @@ TARGETS = {
 EXTRA_ROWS = (
     "histogram f32 n=134217728 bins=256 equal",
     "histogram f32 n=134217728 bins=256 uneven",
+    "histogram f32 n=134217728 bins=256 weights, deterministic",
 )
 
 _RANGE = (-4, 4)

@@ -28,6 +28,15 @@ TARGETS = {
     "getitem f32 (134217728,)[mask]": 420,
     "setitem f16 (2097152, 128)[perm] = rows": 400,
 }
+EXTRA_ROWS = (
+    "setitem f16 (2097152, 100)[perm] = rows",
+    "setitem f16 (1048576, 200)[perm] = rows",
+    *[
+        f"setitem f32 ({n},) n={n} {order}"
+        for n in (2**22, 2**26)
+        for order in ("uniform", "sorted")
+    ],
+)
 
 
 class Take(Case):
@@ -164,6 +173,38 @@ class SetRows(PutAlongAxis):
         return lambda a, i, values: a.index_copy_(0, i, values)
 
 
+class SetItems(Case):
+    """Equal indices bring equal values, so it does not matter which of them wins."""
+
+    form = rf"setitem {ARRAY} {INDICES}"
+
+    @staticmethod
+    def least_bytes(work: Workload) -> float:
+        return Take.least_bytes(work)
+
+    @staticmethod
+    def scratch_budget(work: Workload) -> float:
+        return scatter_scratch(work, work.n)
+
+    @staticmethod
+    def ours(work: Workload, *arrays: cupy.ndarray) -> Call:
+        return scatter_call(work, *arrays)
+
+    in_cupy = staticmethod(SetRows.in_cupy)
+    in_torch = staticmethod(SetRows.in_torch)
+
+    def _make(self, work: Workload) -> None:
+        indices = self._indices((work.n,), work.shape[0], work.distribution)
+        self.arrays = (self._target(), indices, self._normal(work.shape).take(indices, 0))
+
+    def _error(self, result: cupy.ndarray) -> float:
+        (_, indices, values), size = self.arrays, self.work.size
+        assert self.initial is not None
+        expected = self.initial.copy()
+        expected[indices] = values
+        return check("check_take", result, expected, None, size, size, 1, False)
+
+
 class Pairs(Case):
     form = rf"getitem {ARRAY}\[i, j\] n=(?P<n>\d+)"
 
@@ -237,4 +278,4 @@ class Mask(Case):
         return check("check_take", result, array, self._chosen, result.size, array.size, 1, False)
 
 
-CASES = (Take, TakeAlongAxis, PutAlongAxis, SetRows, Pairs, Mask)
+CASES = (Take, TakeAlongAxis, PutAlongAxis, SetRows, SetItems, Pairs, Mask)

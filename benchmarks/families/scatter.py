@@ -33,8 +33,10 @@ TARGETS = {
     "scatter_max f16 (100000, 128) n=2097152 uniform": 270,
     "bincount n=67108864 bins=1000": 210,
 }
-# Where guarding against skew gains nothing, and CuPy's plain atomics are hardest to beat.
 EXTRA_ROWS = (
+    "scatter_add f32 (64, 32) n=2000000 uniform",
+    "scatter_add f16 (100000, 101) n=2097152 uniform",
+    # Where guarding against skew gains nothing, and CuPy's plain atomics are hardest to beat.
     "scatter_add f32 (67108864,) n=4194304 sorted",
     "scatter_add f32 (1048576,) n=262144 uniform",
     "scatter_add f64 (4194304, 3) n=4194304 uniform",

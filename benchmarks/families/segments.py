@@ -15,6 +15,7 @@ TARGETS = {
     "segment_sum f32 (2097152, 128) segs=100000": 395,
     "gather_reduce f16 (4194304, 128) 65536 bags of 32": 220,
 }
+EXTRA_ROWS = ("segment_sum f32 (16384, 64) segs=1000", "segment_sum f32 (4194304, 13) segs=2097152")
 
 
 def _segments(work: Workload) -> int:

@@ -31,6 +31,7 @@ EXTRA_ROWS = (
     *[f"top_k f16 (4096, 50257) k=50 {pattern}" for pattern in _PATTERNS],
     *[f"median f32 (67108864,) axis=0 {pattern}" for pattern in _PATTERNS],
     "top_k f32 (512, 131072) k=8192",
+    "top_k f32 (512, 131072) k=65536",
     "median f32 (100, 1024, 1024) axis=0",
     "median f32 (1000, 65536) axis=0",
 )

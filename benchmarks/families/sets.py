@@ -19,6 +19,7 @@ TARGETS = {
 EXTRA_ROWS = (
     *[f"unique i64 n={n} distinct=all" for n in (100, 10_000, 2**20, 2**23, 2**26)],
     "unique i64 n=4194304 distinct=all",
+    "unique i64 n=16777216 distinct=4194304",
     "unique i32 n=4194304 distinct=all",
     "unique i32 n=67108864 distinct=all",
     "unique i64 n=67108864 distinct=all inverse",

@@ -30,6 +30,7 @@ TARGETS = {
     "logsumexp f32 (4194304, 32) axis=-1": 195,
     "cross_entropy f16 (4096, 50257)": 160,
 }
+EXTRA_ROWS = ("softmax f16 (1000, 131071) axis=0", "softmax f64 (32768, 12) axis=-1")
 
 _TERMS_PER_LANE = 256  # of a reference sum of exponentials
 

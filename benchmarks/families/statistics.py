@@ -22,6 +22,8 @@ EXTRA_ROWS = (
     "segment_var f32 (67108864,) ids of 1000 skewed",
     "segment_argmax f32 (67108864,) ids of 100000 skewed",
     "segment_var f32 (4096, 4096) ids of 4096 squares, int32",
+    "segment_var f32 (16777216,) ids of 10000",
+    "segment_var f32 (16777216,) ids of 100000",
     "segment_median f32 (16777216,) ids of 1000",
 )
 

@@ -105,7 +105,7 @@ def test_means_leave_out_wrong_results_and_rows_without_a_target():
         row(cupyops=1, cupy=900, target=None),
     ]
     assert report.mean_speedup(rows, ["cupy", "torch"]) == (pytest.approx(4), 2)
-    assert "Right: 3 of 4 rows" in "".join(report.summary(rows))
+    assert "Right: 3 of 4 rows" in "".join(report.summary(rows, MACHINE))
 
 
 def test_a_row_shows_refusals_wrong_peers_and_shortfalls():

@@ -8,6 +8,7 @@ import cupyops
 from cupyops._ops.unique.sorting import sorted_elements
 from cupyops._planning.common.host_copies import plan_download, plan_upload
 from cupyops._planning.indexing.move import MoveTuning
+from cupyops._planning.scatter.problem import ScatterTuning
 from cupyops._planning.sets.sorting import KeyRange
 from cupyops._planning.sets.tuning import HashingTuning
 from cupyops._planning.softmax.tuning import SoftmaxTuning
@@ -67,6 +68,7 @@ CALLS = {
     "take staged": Call(cupyops.take_along_axis, f32(16 * K, 4 * K), i64(16 * K, 4 * K), 1),
     "put staged": Call(cupyops.put_along_axis, f32(K, 4 * K), i32(K, 4 * K), f32(K, 4 * K), 1),
     "put rows": Call(cupyops.setitem, f16(2 * M, 128), i64(2 * M), f16(2 * M, 128)),
+    "put odd rows": Call(cupyops.setitem, f16(2 * M, 101), i64(2 * M), f16(2 * M, 101)),
     "put by bins": Call(cupyops.setitem, f32(4 * M), i32(16 * M), f32(16 * M)),
     "put with a cast": Call(cupyops.setitem, c64(K, K), (i8(M), u64(M)), bf16(M)),
     "put the last": Call(cupyops.put, f64(200), u32(M), f64(M), deterministic=True),
@@ -100,6 +102,9 @@ CALLS = {
     "weighted bincount": Call(cupyops.bincount, u8(K), c128(K), length=M),
     "widened sum": Call(cupyops.scatter_add, bf16(M), i32(M), bf16(M), accumulate=np.float64),
     "grouped rows": Call(cupyops.scatter_add, f32(100 * K, 128), i64(2 * M), f32(2 * M, 128)),
+    "add to a few rows": Call(cupyops.scatter_add, f32(32, 32), i64(2 * M), f32(2 * M, 32)).tuned(
+        ScatterTuning(method="private_rows")
+    ),
     "planned, 64-bit keys": Call(_scatter_by_plan, f16(200, 8), i64(2 * G), f16(2 * G, 8)),
     "maximum float32": Call(cupyops.scatter_max, f32(M), i64(M), f32(M)),
     "minimum bfloat16": Call(cupyops.scatter_min, bf16(M, 4), i32(K), bf16(K, 4)),
@@ -177,6 +182,9 @@ CALLS = {
     "top_k of a long row": Call(cupyops.top_k, bf16(8 * G), 1000, sorted=False),
     "argpartition, split": Call(cupyops.argpartition, f32(64 * M), 32 * M),
     "median of a stack": Call(cupyops.median, u16(31, 2 * K, 2 * K), 0),
+    "median of long columns": Call(cupyops.median, f32(K, 64 * K), 0),
+    "top_k, merged": Call(cupyops.top_k, f32(512, 128 * K), 8 * K),
+    "top_k, merged in place": Call(cupyops.top_k, f16(512, 16 * K), 16 * K),
     "median, split": Call(cupyops.nanmedian, f64(64 * M)),
     "complex quantile": Call(cupyops.quantile, c128(10, 10 * K), 0.3, 1),
     # argmax and sample
@@ -197,6 +205,7 @@ CALLS = {
     "softmax, odd width": Call(cupyops.log_softmax, f16(4 * K, 50257), -1),
     "softmax, split": Call(cupyops.softmax, f32(128 * M)),
     "softmax of columns": Call(cupyops.softmax, f16(32, 21, 256 * K), 1),
+    "softmax of odd columns": Call(cupyops.softmax, f16(1000, 128 * K - 1), 0),
     "softmax, fused": Call(cupyops.softmax, f64(G, 6), -1, scale=0.5, where=b8(6), dtype="f4"),
     "softmax, complex": Call(cupyops.log_softmax, c64(K, 2, layout="fortran"), -1).tuned(
         _NEVER_SMALL
