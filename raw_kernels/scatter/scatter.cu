@@ -1,7 +1,8 @@
 // Scatters by atomics, in global memory or in a block's private copy of the target.
 //
 // In each kernel a block owns tiles of updates and a thread a few packs of each tile, and a warp
-// merges equal neighbours first: see `Updates` in updates.cuh. `Target` is in sinks.cuh.
+// merges equal neighbours first: see `Updates` in updates.cuh. `Target` is in sinks.cuh, and
+// the tables of hot keys and lines are in hot.cuh.
 #include "scatter/hot.cuh"
 
 namespace cupyops {

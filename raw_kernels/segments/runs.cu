@@ -1,4 +1,4 @@
-// Reduce-by-key over updates that sort.cu has sorted, with no atomics and in a fixed order.
+// Reduce-by-key over updates that are sorted, with no atomics and in a fixed order.
 #include "common/keyed.cuh"
 #include "segments/fixup.cu"
 

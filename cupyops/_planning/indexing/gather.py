@@ -58,6 +58,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
         return None
     larger = ceil_div(nest.positions, 2 * block * tuning.sweep_items)
     holds_more = larger >= scaled(spec.multiprocessors, tuning.sweep_held_from)
+    holds_more = holds_more and len(nest.indices) == 1  # any more to locate, and registers spill
     bits = tuning.sweep_window_bits[packs == 1]
     items = (tuning.sweep_items, tuning.sweep_items if holds_more else 0, _SWEEP_BATCH)
     parameters = (transfer.ctype, *items, bits, block * thread_bytes)
@@ -83,13 +84,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
             shared=block * thread_bytes,
             most=spec.multiprocessors,
         ),
-        launch(
-            spec,
-            plain,
-            ceil_div(nest.positions, plain.block * items_in_flight(spec)),
-            *common,
-            done,
-        ),
+        launch(spec, plain, ceil_div(nest.positions, block * items_in_flight(spec)), *common, done),
     ]
     return LaunchPlan(launches, scratch.nbytes)
 

@@ -64,10 +64,9 @@ def plan_put(
     if 0 in selection.shape:
         return LaunchPlan()
     move = Move.of(spec, selection, mode, array, values, indices)
-    if not no_scratch and (
-        plan := _binned(move, array, values) or plan_inverse(move, array, values)
-    ):
-        return plan
+    for planner in () if no_scratch else (_binned, plan_inverse):
+        if plan := planner(move, array, values):
+            return plan
     transfer = move.transfer
     sides = (Pointer(ARRAY), transfer.source)
     return move.plan(Direction.PUT, transfer.writer, sides, may_stage=transfer.is_one_word)

@@ -7,6 +7,7 @@ from cupyops._core.dtypes import C_TYPES, HALVES, DType
 from cupyops._core.symbolic import lifted, smallest
 from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import (
+    SECTOR_BYTES,
     Kernel,
     LaunchPlan,
     Scratch,
@@ -28,9 +29,7 @@ _COUNTER_BYTES = 4
 _PACK = 4  # entries that a lane moves at a time
 _PACKS_IN_FLIGHT = 2  # in `sum_bins`
 _SECTOR_ENTRIES = 16  # entries whose cells fill a memory sector
-_GRANULE = (
-    2 * _SECTOR_ENTRIES
-)  # neighbouring elements that share a bin: whole sectors, of any dtype
+_GRANULE = SECTOR_BYTES  # neighbouring elements that share a bin: whole sectors of any dtype
 _DEVIATIONS = 3  # of spare capacity above a bin's mean load, which uniform indices seldom pass
 
 
@@ -117,14 +116,7 @@ def plan_binned(
     lanes = min(
         spec.warp_size // 2, power_of_two_above(max(tile // bins, _SECTOR_ENTRIES) // _PACK)
     )
-    table = (bits, copies, hot)
-    fill = Kernel(
-        "scatter/binned.cu",
-        "fill_bins",
-        (*table, lanes),
-        block,
-        each,
-    )
+    fill = Kernel("scatter/binned.cu", "fill_bins", (bits, copies, hot, lanes), block, each)
 
     totals = width // parts * acc_dtype.itemsize
     summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))

@@ -55,10 +55,8 @@ def plan_key_range(spec: DeviceSpec, array: Layout) -> LaunchPlan:
     """Operands: a real array, and for each block the words of radix_keys.cu's `KeyBounds`."""
     block = block_size(spec)
     kernel = Kernel(_RADIX_FILE, "key_bounds", (items_in_flight(spec),), block)
-    tiles, reader = (
-        ceil_div(array.size, block * items_in_flight(spec)),
-        elements(spec, ARRAY, array),
-    )
+    tiles = ceil_div(array.size, block * items_in_flight(spec))
+    reader = elements(spec, ARRAY, array)
     return LaunchPlan(
         [launch(spec, kernel, tiles, Pointer(1), reader, most=_resident(spec, block))]
     )

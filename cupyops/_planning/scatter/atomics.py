@@ -1,0 +1,41 @@
+"""Plans the scatters of scatter.cu that update their destination by global atomics."""
+
+from cupyops._planning.common.plan import (
+    Kernel,
+    Launch,
+    block_size,
+    ceil_div,
+    launch,
+    resident_blocks,
+)
+from cupyops._planning.scatter.problem import Destination, Problem
+
+_FILE = "scatter/scatter.cu"
+
+
+def launch_atomics(problem: Problem, to: Destination) -> Launch:
+    updates, target = problem.atomic_updates(to)
+    kernel = Kernel(_FILE, "scatter_atomic", (), block_size(problem.spec))
+    tiles = ceil_div(updates.positions, kernel.block * updates.items)
+    return launch(problem.spec, kernel, tiles, updates.struct, target)
+
+
+def launch_hot_key(problem: Problem, to: Destination) -> Launch:
+    spec, tuning = problem.spec, problem.tuning
+    threads, items, most_tiles = tuning.hot_key_threads, tuning.hot_key_items, tuning.hot_key_tiles
+    if problem.is_thin(to):  # memory sets the pace, and does best with updates in their own order
+        threads, items, most_tiles = threads * items, 1, 1
+    elif problem.atomic_packing(to)[1]:  # unaligned packs would not fit in registers
+        items, most_tiles = 1, items * most_tiles
+    updates, target = problem.atomic_updates(to, items)
+    block, (lines, line_bytes) = block_size(spec, threads), problem.hot_lines(to)
+    shared = lines * (line_bytes + updates.key_bytes)
+    each = resident_blocks(spec, block, shared)
+    kernel = Kernel(_FILE, "scatter_hot_key", (lines.bit_length() - 1, shared), block, each)
+    tiles = ceil_div(updates.positions, block * updates.items)
+    resident = each * spec.multiprocessors
+    tiles_per_range = min(most_tiles, ceil_div(tiles, resident))
+    most = resident if problem.waits(to) else None  # then the grid is kept to one wave
+    arguments = (updates.struct, target, tiles_per_range)
+    ranges = ceil_div(tiles, tiles_per_range)
+    return launch(spec, kernel, ranges, *arguments, shared=shared, most=most)
