@@ -172,7 +172,8 @@ DEVICE void arg_reduce(Scanner scanner, argmax::Tiling<I> tiling,
   using Best = typename Scanner::Best;
   static_assert(sizeof(Best) <= kBestBytes);
   for (I task = blockIdx.x; task < tiling.tiles.value * tiling.parts; task += gridDim.x) {
-    const I part = tiling.tiles.quotient(task), tile = task - part * tiling.tiles.value;
+    // From the last tile back, as the end of an input that was just written is still in the L2.
+    const I part = tiling.tiles.quotient(task), tile = (part + 1) * tiling.tiles.value - 1 - task;
     const I line = (tile * (kBlock >> tiling.lane_bits) + tiling.group()) * Scanner::kLines;
     const I first = part * tiling.part_units, end = min(first + tiling.part_units, tiling.units);
     const bool in_range = line < tiling.lines;
