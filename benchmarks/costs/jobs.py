@@ -17,8 +17,7 @@ from ..reference import DISTRIBUTIONS, launch
 from .shapes import Shape
 
 _HOPELESS = 8  # times the lowest estimate: such a method could take seconds, and is not timed
-_ROUNDS = 5
-_SLOW = 2e-3  # seconds; a call that takes longer is timed only twice
+_SECONDS, _MAX_ROUNDS = 3e-4, 11  # for one method and distribution: short calls vary the most
 
 
 def device() -> dict[str, Any]:
@@ -69,7 +68,8 @@ def measure(shape: Shape) -> dict[str, Any]:
         with backends.using(_backend(method)):
             call()
             samples = timing.rounds(call, 2, reset)
-            samples += timing.rounds(call, _ROUNDS - 2, reset) if min(samples) < _SLOW else []
+            more = min(_MAX_ROUNDS, int(_SECONDS / min(samples))) - len(samples)
+            samples += timing.rounds(call, more, reset)
         return round(1e6 * statistics.median_low(samples), 2)
 
     def times(distribution: str) -> dict[str, float]:

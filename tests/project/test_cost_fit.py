@@ -14,7 +14,9 @@ from tests.support.specs import H100
 
 SHAPES = list(islice(shapes.drawn(0), 150))
 NOW = CostTuning()
-OTHER_CARD = replace(NOW, privatized_us=NOW.privatized_us * 3, miss=NOW.miss * 3, byte=NOW.byte * 2)
+OTHER_CARD = replace(
+    NOW, privatized_us=NOW.privatized_us * 3, runs_us=NOW.runs_us * 2, byte=NOW.byte * 2
+)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def timings():
 
 def test_the_fit_finds_another_cards_constants_and_chooses_better(timings):
     refitted = fit.fitted(H100, timings[:100])
-    for name in ("privatized_us", "miss", "byte"):
+    for name in ("privatized_us", "runs_us", "byte"):
         assert getattr(refitted, name) == pytest.approx(getattr(OTHER_CARD, name), rel=0.1)
 
     def missed(tuning):

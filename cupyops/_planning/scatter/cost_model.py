@@ -67,51 +67,52 @@ class CostTuning:
     The fit passes arrays as constants, so an estimate may only do arithmetic on them.
     """
 
-    byte: float = 0.417  # streamed from or to memory
-    overlap: float = 1.85  # the norm in which costs that overlap are added
+    byte: float = 0.358  # streamed from or to memory
+    overlap: float = 2.06  # the norm in which costs that overlap are added
 
-    atomic_us: ByAtomic = (3.99, 4.18, 4.44, 7.64, 6.14)  # for the launch
-    pack: ByAtomic = (2.88, 2.81, 2.67, 6.08, 9.9)  # to issue its atomic ...
-    unaligned_pack: float = 3.93  # ... and more if it is not aligned
-    sector: ByAtomic = (11.6, 14.8, 18.6, 18.4, 47.2)  # that an atomic reaches
-    miss: float = 10.0  # a row that has to come from memory
+    atomic_us: ByAtomic = (3.72, 4.01, 4.07, 7.19, 6.13)  # for the launch
+    pack: ByAtomic = (2.49, 2.6, 4.18, 4.47, 4.99)  # to issue its atomic ...
+    unaligned_pack: float = 3.55  # ... and more if it is not aligned
+    sector: ByAtomic = (12.0, 14.8, 19.6, 24.2, 33.8)  # that an atomic reaches
+    miss: float = 4.91  # a row that has to come from memory
 
     # Waiting in turn, at the busiest place.
-    row_ns: ByAtomic = (0.829, 2.49, 0.836, 11.1, 8.53)  # each sector of a row
-    line_ns: ByAtomic = (1.84, 0.401, 1.37, 0.358, 0.752)  # each warp's request for a line
-    retry_ns: float = 3.64  # each compare-and-swap that changes its element
-    end_ns: float = 187.0  # likewise, at an unpaired end
+    row_ns: ByAtomic = (0.659, 2.08, 0.423, 10.6, 7.86)  # each sector of a row
+    row_pack_ns: float = 0.0301  # and each of its packs
+    line_ns: ByAtomic = (1.64, 0.401, 1.57, 0.38, 0.156)  # each warp's request for a line
+    retry_ns: float = 12.8  # each compare-and-swap that changes its element
+    end_ns: float = 162.0  # likewise, at an unpaired end
 
-    hot_key_us: ByAtomic = (5.59, 6.75, 6.46, 11.8, 12.2)
-    hot_pack: ByAtomic = (4.18, 5.02, 4.6, 4.43, 4.08)  # in place of `pack`
-    hot_line_ns: ByAtomic = (7.35, 0.192, 7.63, 29.3, 49.5)  # each block, at the busiest line
-    hot_retries: float = 1.8  # a block's compare-and-swaps on the busiest element
-    admission: float = 15.0  # packs that a block sends to a line before it keeps that line
-    kept: ByShared = (0.00537, 0.291, 1.24)  # each element that a block keeps ...
-    conflict: ByShared = (0.0809, 21.4, 22.2)  # ... and more, times the busiest row's share
+    hot_key_us: ByAtomic = (5.09, 6.33, 6.05, 12.2, 10.9)
+    hot_pack: ByAtomic = (3.56, 4.2, 4.59, 4.31, 4.1)  # in place of `pack`
+    hot_line_ns: ByAtomic = (7.23, 0.192, 4.88, 27.3, 38.8)  # each block, at the busiest line
+    hot_retries: float = 2.26  # a block's compare-and-swaps on the busiest element
+    admission: float = 11.5  # packs that a block sends to a line before it keeps that line
+    kept: ByShared = (0.00609, 0.367, 2.05)  # each element that a block keeps ...
+    conflict: ByShared = (0.0282, 20.9, 23.0)  # ... and more, times the busiest row's share
 
-    privatized_us: float = 10.1
-    privatized_element: ByShared = (302.0, 319.0, 353.0)  # on one multiprocessor
-    privatized_cell: float = 323.0  # likewise, to clear it and write it out
+    privatized_us: float = 9.29
+    privatized_element: ByShared = (289.0, 288.0, 320.0)  # on one multiprocessor
+    privatized_cell: float = 294.0  # likewise, to clear it and write it out
 
-    private_us: float = 9.4
-    private_step: float = 87000.0  # a thread's update of its totals
-    private_total: float = 121.0  # to clear one and add it up, on one multiprocessor
-    private_column: float = 16100.0  # each thread of a column, whose totals one thread adds
+    private_us: float = 8.68
+    private_step: float = 74800.0  # a thread's update of its totals
+    private_total: float = 115.0  # to clear one and add it up, on one multiprocessor
+    private_column: float = 13000.0  # each thread of a column, whose totals one thread adds
 
-    binned_us: ByAtomic = (15.9, 16.1, 16.4, 19.9, 24.7)
-    binned_update: ByShared = (4.74, 4.89, 7.42)
-    binned_cell: float = 0.957  # of the target ...
-    binned_total: ByAtomic = (7.4, 11.8, 18.1, 58.6, 65.8)  # ... and more if it is updated
+    binned_us: ByAtomic = (14.0, 14.2, 15.5, 21.2, 21.5)
+    binned_update: ByShared = (3.09, 3.88, 5.73)
+    binned_cell: float = 0.302  # of each block's copy of a bin ...
+    binned_total: ByAtomic = (6.23, 10.5, 13.2, 27.9, 21.2)  # ... and more if it is updated
 
-    buckets_us: float = 4.9  # for each digit of the bucket sort
-    buckets_update: float = 1.64  # likewise
-    sort_us: float = 6.82  # for each pass of the radix sort
-    sort_update: float = 11.4  # likewise
-    runs_us: float = 12.9
-    runs_update: float = 24.3
-    runs_element: float = 0.849
-    runs_row: float = 42.3  # of the target
+    buckets_us: float = 4.07  # for each digit of the bucket sort
+    sort_us: float = 6.35  # for each pass of the radix sort
+    sort_update: float = 12.8  # likewise
+    runs_us: float = 12.3
+    runs_update: float = 9.31
+    runs_fetch: float = 10.9  # what a row of values costs for being read out of order
+    runs_element: float = 0.643
+    runs_row: float = 9.49  # of the target
     strided_value: float = 30.0  # more for each element, if those of a row lie apart ...
     strided_cell: float = 14.0  # ... in the values, or in the target
 

@@ -6,17 +6,19 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.symbolic import smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
-from cupyops._planning.common.plan import LINE_BYTES, SECTOR_BYTES, ceil_div
+from cupyops._planning.common.plan import LINE_BYTES, SECTOR_BYTES, ceil_div, shared_budget
 from cupyops._planning.common.sort import bucket_sort, sort_passes
+from cupyops._planning.scatter.binned import BinnedTuning
 from cupyops._planning.scatter.cost_model import Atomic, CostTuning, Estimate, Shared, Sizes
 from cupyops._planning.scatter.private_rows import PrivateRows
 from cupyops._planning.scatter.problem import Destination, Problem
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
 
 _PS, _NS = 1e-6, 1e-3  # in microseconds
+_DIGIT_BYTES = 16  # that a pass of the bucket sort moves for each update
 _L2_FRACTION = 0.37  # that holds a target's lines
-# Picoseconds for each update that may go by compare-and-swap: skew has more warm keys than a table
-# holds. An H100 has too few such atomics to fit this to.
+# Picoseconds for each add or xor that may go by compare-and-swap: skew has more warm keys than a
+# table holds. An H100 has too few such atomics to fit this to.
 _CONTENDED = 200
 _SKEW_SHARE = 0.5  # of the time under skew
 
@@ -26,6 +28,10 @@ def _overlapped(tuning: CostTuning, *picoseconds: float) -> float:
     total: float = sum((each * _PS) ** tuning.overlap for each in picoseconds)
     norm: float = total ** (1 / tuning.overlap)
     return norm
+
+
+def _risk(problem: Problem, to: Destination) -> int:
+    return _CONTENDED * (problem.op != "multiply" and problem.contends(to.layout.dtype))
 
 
 def _busiest(group: float, keys: float) -> float:
@@ -54,7 +60,7 @@ class _Atomics:
         self.gap = int(smallest(step * self.itemsize, SECTOR_BYTES)) / SECTOR_BYTES
         self.is_buffer, self.is_idempotent = to.pointer.operand != ARRAY, problem.is_idempotent
         self.has_unpaired_end, self.is_one_wave = to.has_unpaired_end, problem.waits(to)
-        self.risk = problem.contends(to.layout.dtype) * _CONTENDED
+        self.risk = _risk(problem, to)
         self.entries = problem.hot_lines(to)[0] if hot_key else 0
         self.resident = self.spec.multiprocessors * self.spec.max_threads_per_multiprocessor
 
@@ -82,7 +88,8 @@ class _Atomics:
             kept = visits / (visits + tuning.admission) / math.hypot(1, lines / self.entries)
             conflicts = _busiest(1, keys) / packs * tuning.conflict[self.shared]
             fixed, issue = tuning.hot_key_us[kind], packs * tuning.hot_pack[kind]
-            issue = issue + width * (kept * tuning.kept[self.shared] + conflicts)
+            idle = max(1.0, self.spec.multiprocessors / blocks)  # few blocks use few of them
+            issue = issue + idle * width * (kept * tuning.kept[self.shared] + conflicts)
             limits = (at_once / count * tuning.hot_line_ns[kind], *[tuning.hot_retries] * 2)
             queues = _Queues(
                 *[
@@ -117,6 +124,7 @@ class _Atomics:
         on_line = _busiest(LINE_BYTES * keys / nbytes, keys)
         requests = count / in_warp * -math.expm1(-on_line * in_warp)
         row_ns = min(sectors, LINE_BYTES / SECTOR_BYTES) * tuning.row_ns[self.kind]
+        row_ns = row_ns + min(packs, LINE_BYTES / self.pack / self.itemsize) * tuning.row_pack_ns
         changes = not self.is_idempotent
         return _Queues(
             on_row * row_ns + requests * tuning.line_ns[self.kind],
@@ -180,10 +188,14 @@ def private_rows(rows: PrivateRows) -> Estimate:
 
 def binned(problem: Problem, to: Destination) -> Estimate:
     kind, shared = Atomic.of(problem, to.layout), Shared.of(problem)
-    risk = problem.contends(to.layout.dtype) * _CONTENDED
+    spec, binning, risk = problem.spec, problem.spec.tuned(BinnedTuning), _risk(problem, to)
+    blocks = binning.bin_blocks * spec.multiprocessors  # that share the bins in `sum_bins`
+    capacity = shared_budget(spec) // problem.acc_dtype.itemsize
 
     def estimate(sizes: Sizes, tuning: CostTuning) -> float:
-        cells = sizes.rows * tuning.binned_cell + sizes.touched_rows * tuning.binned_total[kind]
+        splits = max(1, blocks // max(binning.bins, ceil_div(sizes.rows, capacity)))
+        totals = splits * sizes._replace(updates=ceil_div(sizes.updates, splits)).touched_rows
+        cells = splits * sizes.rows * tuning.binned_cell + totals * tuning.binned_total[kind]
         work = sizes.width * (sizes.updates * (tuning.binned_update[shared] + risk) + cells)
         return tuning.binned_us[kind] + (sizes.input_bytes * tuning.byte + work) * _PS
 
@@ -193,6 +205,7 @@ def binned(problem: Problem, to: Destination) -> Estimate:
 def sorted_runs(problem: Problem, is_presorted: bool) -> Estimate:
     spec, itemsize, rows = problem.spec, problem.target.dtype.itemsize, problem.target_rows
     strided_cells, strided_values = (abs(rows.row.steps[each]) > 1 for each in (ARRAY, DENSE))
+    is_in_memory = any(rows.updates.steps(DENSE))
     digits = passes = 0
     if not is_presorted:
         buckets = bucket_sort(spec, rows)
@@ -202,11 +215,10 @@ def sorted_runs(problem: Problem, is_presorted: bool) -> Estimate:
     def estimate(sizes: Sizes, tuning: CostTuning) -> float:
         count, width = sizes.updates, sizes.width
         sorting = passes * (tuning.sort_us + count * tuning.sort_update * _PS)
-        sorting += digits * (tuning.buckets_us + count * tuning.buckets_update * _PS)
+        sorting += digits * (tuning.buckets_us + count * _DIGIT_BYTES * tuning.byte * _PS)
         cell = 2 * itemsize * tuning.byte + strided_cells * tuning.strided_cell
-        memory = sizes.input_bytes * tuning.byte + sizes.touched_rows * (
-            width * cell + tuning.runs_row
-        )
+        memory = sizes.input_bytes * tuning.byte + count * is_in_memory * tuning.runs_fetch
+        memory += sizes.touched_rows * (width * cell + tuning.runs_row)
         element = tuning.runs_element + strided_values * tuning.strided_value
         issue = count * (tuning.runs_update + width * element)
         return sorting + tuning.runs_us + _overlapped(tuning, memory, issue)

@@ -53,6 +53,7 @@ class ScatterTuning:
     few_updates: int = 1024  # small rows that go by native atomics, with no estimate
     items: int = 8  # packs that a thread keeps in flight on their way to shared memory ...
     elements_in_flight: int = 16  # ... unless they would hold more than this
+    streamed_l2_sizes: int = 4  # smaller input is read so as not to evict anything
 
     hot_key_threads: int = 512
     hot_key_items: int = 2
@@ -268,6 +269,8 @@ class Problem(NamedTuple):
             fields = (fast_divmod(itype, packs), row.extent, row.steps[DENSE], misalignment)
             rows = Struct(f"UnalignedRows<{itype}>", fields)
         streams = lives_in_l2(self.spec, nest.span * self.target.dtype.itemsize)
+        nbytes = nest.positions * self.values.dtype.itemsize
+        streams |= nbytes < self.tuning.streamed_l2_sizes * self.spec.l2_bytes
         nest = nest.packed(pack)
         items = max(1, min(items, self.tuning.elements_in_flight // pack))
         locator = nest.locator(itype, self.mode, streams)
