@@ -18,7 +18,16 @@ def scales(shape):
 
 @pytest.mark.parametrize(
     "regime",
-    ["small", "small columns", "staged", "staged slabs", "shared cluster", "split", "columns"],
+    [
+        "peeled columns",
+        "small",
+        "small columns",
+        "staged",
+        "staged slabs",
+        "shared cluster",
+        "split",
+        "columns",
+    ],
 )
 def test_a_scale_for_each_line(kernels, regime):
     tuning, shape, axis, _ = REGIMES[regime]
