@@ -119,8 +119,10 @@ def plan_binned(
     fill = Kernel("scatter/binned.cu", "fill_bins", (bits, copies, hot, lanes), block, each)
 
     totals = width // parts * acc_dtype.itemsize
-    summing = min(tuning.bin_blocks, resident_blocks(spec, spec.warp_size, totals))
-    threads = block_size(spec, tuning.bin_threads * tuning.bin_blocks // summing)
+    narrowest = block_size(spec, tuning.bin_threads)
+    summing = min(tuning.bin_blocks, resident_blocks(spec, narrowest, totals))
+    resident = min(tuning.bin_threads * tuning.bin_blocks, spec.max_threads_per_multiprocessor)
+    threads = block_size(spec, resident // summing)
     add = Kernel(
         "scatter/binned.cu",
         "sum_bins",
