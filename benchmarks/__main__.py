@@ -14,8 +14,8 @@ commands:
 
 For tune, FILE is a JSON list. An entry picks rows of the table by "match", a part of their names,
 or names any "workload" in the same grammar; either may be a list. Names may end in ", misaligned",
-", int32", ", deterministic" or ", planned".
-  [{"match": "take f16", "tuning": "MoveTuning", "variants": [{"threads": 128}, {"items": 4}]},
+", int32", ", deterministic", ", accumulate" or ", planned".
+  [{"match": "take f16", "tuning": "MoveTuning", "variants": [{"bytes_in_flight": 64}]},
    {"workload": "softmax f16 (100000, 777) axis=-1, misaligned"}]
 
 The exit status is 1 if cupyops failed or gave a wrong result. A missed target is only reported.

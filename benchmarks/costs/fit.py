@@ -14,7 +14,7 @@ from cupyops._planning.scatter.cost_model import CostTuning
 from ..table import SKEW_LIMIT
 from .shapes import Shape
 
-CLOSE = 1.15  # times the fastest method
+CLOSE = 1.15  # a choice is close within this factor of the fastest method's time
 _STEP = 1e-4  # in a constant's logarithm, for the derivatives
 _SHARED = 0.9  # forgiven of an error that all the methods for a shape share: it changes no choice
 _PRIOR = 0.05  # how firmly a constant that the timings say little about keeps its value

@@ -10,7 +10,7 @@ import cupyops
 from ..cases import Call, Case, Function, array_bytes, index_bytes, reached_bytes, row_bytes
 from ..reference import DISTRIBUTIONS, check, launch
 from ..workload import ARRAY, AXIS, CUPY, INDICES, TORCH, Workload, distinct
-from .scatter import scatter_call, scatter_scratch
+from .scatter import Scatter, scatter_call, scatter_scratch
 
 TARGETS = {
     "take f16 (50257, 4096) axis=0 n=32768 uniform": 180,
@@ -173,7 +173,7 @@ class SetRows(PutAlongAxis):
         return lambda a, i, values: a.index_copy_(0, i, values)
 
 
-class SetItems(Case):
+class SetItems(Scatter):
     """Equal indices bring equal values, so it does not matter which of them wins."""
 
     form = rf"setitem {ARRAY} {INDICES}"
@@ -181,14 +181,6 @@ class SetItems(Case):
     @staticmethod
     def least_bytes(work: Workload) -> float:
         return Take.least_bytes(work)
-
-    @staticmethod
-    def scratch_budget(work: Workload) -> float:
-        return scatter_scratch(work, work.n)
-
-    @staticmethod
-    def ours(work: Workload, *arrays: cupy.ndarray) -> Call:
-        return scatter_call(work, *arrays)
 
     in_cupy = staticmethod(SetRows.in_cupy)
     in_torch = staticmethod(SetRows.in_torch)

@@ -70,6 +70,10 @@ def mask_magnitude(mask: Layout) -> int:
     return max(mask.size, reach(coalesce(mask.shape, mask.steps), 0))
 
 
+def _ranks_bytes(spec: DeviceSpec, mask: Layout) -> int:
+    return INT64.itemsize * (tile_count(spec, mask.size) + 1)
+
+
 class Kept(NamedTuple):
     """What the pass that counts a mask keeps for the next, after the ranks."""
 
@@ -81,7 +85,7 @@ class Kept(NamedTuple):
     def of(
         cls, spec: DeviceSpec, mask: Layout, file: str, ctype: str, nbytes: int, *fields: int
     ) -> "Kept":
-        ranks = INT64.itemsize * (tile_count(spec, mask.size) + 1)
+        ranks = _ranks_bytes(spec, mask)
         return cls(file, Struct(ctype, (Pointer(RANKS, ranks), *fields)), ranks + nbytes)
 
 
@@ -89,7 +93,7 @@ def kept_flags(spec: DeviceSpec, mask: Layout, array: Layout | None = None) -> K
     """A bit for each element, of as many groups as the size of the masked `array` allows."""
     tiles, group_bytes = tile_count(spec, mask.size), GROUP * mask_block(spec) * _FLAG_BYTES
     if array is None or is_small(spec, mask.size):
-        return Kept(_FILE, Struct("KeptFlags", (None, 0)), INT64.itemsize * (tiles + 1))
+        return Kept(_FILE, Struct("KeptFlags", (None, 0)), _ranks_bytes(spec, mask))
     room = array.size * array.dtype.itemsize // _SCRATCH_RATIO
     room -= tiles * (INT64.itemsize + INT32.itemsize)  # the ranks, and the counts
     groups = smallest(largest(room, 0) // group_bytes, ceil_div(tiles, GROUP))

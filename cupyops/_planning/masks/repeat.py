@@ -43,12 +43,8 @@ class RepeatTuning:
     consecutive: int = 1024  # ... which has at least this many that are consecutive in the result
 
 
-def _block(spec: DeviceSpec) -> int:
-    return block_size(spec)
-
-
 def tile_count(spec: DeviceSpec, length: int) -> int:
-    return ceil_div(length, _block(spec) * spec.tuned(RepeatTuning).counts)
+    return ceil_div(length, block_size(spec) * spec.tuned(RepeatTuning).counts)
 
 
 def sum_limit(spec: DeviceSpec, length: int) -> int:
@@ -76,7 +72,7 @@ def plan_starts(spec: DeviceSpec, counts: Layout, length: int, size: int | None)
     sums = scratch.take(INT64.itemsize * tiles)
     reader = _counts(spec, counts, length, limit, limit if size is None else 0)
     launches = [
-        launch(spec, Kernel(_FILE, "sum_counts", (), _block(spec)), tiles, sums, reader),
+        launch(spec, Kernel(_FILE, "sum_counts", (), block_size(spec)), tiles, sums, reader),
         *scan(spec, scratch, clamped(sums, INT64, 1, limit), tiles, Pointer(RANKS)),
     ]
     return LaunchPlan(launches, scratch.nbytes)
@@ -84,14 +80,16 @@ def plan_starts(spec: DeviceSpec, counts: Layout, length: int, size: int | None)
 
 def _owners_bytes(spec: DeviceSpec, entry_bytes: int) -> int:
     tuning = spec.tuned(RepeatTuning)
-    return _block(spec) * (tuning.words * _WORD_BYTES + tuning.counts * entry_bytes) + PACK_BYTES
+    return (
+        block_size(spec) * (tuning.words * _WORD_BYTES + tuning.counts * entry_bytes) + PACK_BYTES
+    )
 
 
 def plan_repeat(
     spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, counts: Layout
 ) -> LaunchPlan:
     """`out = array[rows]`, where the selection's one index array would list each slice's copies."""
-    tuning, block = spec.tuned(RepeatTuning), _block(spec)
+    tuning, block = spec.tuned(RepeatTuning), block_size(spec)
     sides = Sides.of(spec, selection, array, out, cyclic=False)
     transfer = Transfer.of(sides.as_nest(), array, out)
     sides = sides.in_packs(transfer)

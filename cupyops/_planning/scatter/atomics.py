@@ -35,7 +35,7 @@ def launch_hot_key(problem: Problem, to: Destination) -> Launch:
     tiles = ceil_div(updates.positions, block * updates.items)
     resident = each * spec.multiprocessors
     tiles_per_range = min(most_tiles, ceil_div(tiles, resident))
-    most = resident if problem.waits(to) else None  # then the grid is kept to one wave
+    most = resident if problem.hot_totals_wait(to) else None  # then the grid is kept to one wave
     arguments = (updates.struct, target, tiles_per_range)
     ranges = ceil_div(tiles, tiles_per_range)
     return launch(spec, kernel, ranges, *arguments, shared=shared, most=most)

@@ -37,7 +37,7 @@ class Atomic(IntEnum):
             return cls.SWAP
         if problem.op == "multiply":
             return cls.EXCHANGE
-        if problem.carries(layout):
+        if problem.updates_words(layout):
             return cls.RETURN
         return cls.READ if problem.op in EXTREMES else cls.SEND
 

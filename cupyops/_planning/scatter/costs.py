@@ -48,7 +48,7 @@ class _Queues(NamedTuple):
     at_end: float  # likewise, at an unpaired end
 
 
-class _Atomics:
+class Atomics:
     """The estimate for global atomics, with or without a table of hot lines."""
 
     def __init__(self, problem: Problem, to: Destination, hot_key: bool) -> None:
@@ -59,7 +59,7 @@ class _Atomics:
         self.pack, step = int(pack), abs(to.nest.loops[-1].steps[ARRAY])
         self.gap = int(smallest(step * self.itemsize, SECTOR_BYTES)) / SECTOR_BYTES
         self.is_buffer, self.is_idempotent = to.pointer.operand != ARRAY, problem.is_idempotent
-        self.has_unpaired_end, self.is_one_wave = to.has_unpaired_end, problem.waits(to)
+        self.has_unpaired_end, self.is_one_wave = to.has_unpaired_end, problem.hot_totals_wait(to)
         self.risk = _risk(problem, to)
         self.entries = problem.hot_lines(to)[0] if hot_key else 0
         self.resident = self.spec.multiprocessors * self.spec.max_threads_per_multiprocessor
@@ -74,10 +74,8 @@ class _Atomics:
 
         # What is within reach at one time, and the updates that go there.
         span = sizes.indexed_rows * width if self.is_buffer else sizes.indexed_span
-        nbytes, keys = (
-            (span * pieces + width) * self.itemsize,
-            min(sizes.rows, sizes.indexed_rows + 1),
-        )
+        nbytes = (span * pieces + width) * self.itemsize
+        keys = min(sizes.rows, sizes.indexed_rows + 1)
         at_once = max(sizes.collisions, min(count, sizes.collisions * count / self.resident))
         queues = self._queues(tuning, at_once, keys, nbytes, packs, sectors)
 
@@ -137,10 +135,6 @@ class _Atomics:
         tiles = packs / (threads * self.scatter.hot_key_items)
         wave = min(tiles, self.resident / threads)
         return wave if self.is_one_wave else max(wave, tiles / self.scatter.hot_key_tiles)
-
-
-def atomics(problem: Problem, to: Destination, hot_key: bool) -> Estimate:
-    return _Atomics(problem, to, hot_key)
 
 
 def buffered(problem: Problem, inner: Estimate) -> Estimate:

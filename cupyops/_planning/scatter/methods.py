@@ -23,9 +23,7 @@ from cupyops._core.operations import ARITHMETIC, Op, accumulator
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._planning.common.loop_nest import LoopNest
-from cupyops._planning.common.plan import (
-    LaunchPlan,
-)
+from cupyops._planning.common.plan import LaunchPlan
 from cupyops._planning.common.small import is_small
 from cupyops._planning.common.sort import KeyType
 from cupyops._planning.common.target_rows import TargetRows
@@ -51,7 +49,7 @@ class Candidate(NamedTuple):
 
 
 def _by_atomics(problem: Problem, to: Destination, hot_key: bool) -> Candidate:
-    cost = costs.atomics(problem, to, hot_key)
+    cost = costs.Atomics(problem, to, hot_key)
     method, planner = (
         (Method.HOT_KEY, launch_hot_key) if hot_key else (Method.ATOMIC, launch_atomics)
     )
@@ -107,7 +105,7 @@ def _unordered(
 def _is_one_short_launch(problem: Problem) -> bool:
     """Whether there are so few native atomics that estimating would take longer than they do."""
     spec, to = problem.spec, problem.direct
-    if problem.waits(to):
+    if problem.hot_totals_wait(to):
         return False
     few = problem.target_rows.updates.positions <= problem.tuning.few_updates
     return few and is_small(spec, problem.nest.positions)

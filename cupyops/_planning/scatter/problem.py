@@ -156,7 +156,7 @@ class Problem(NamedTuple):
             return self.accumulator_takes_atomics
         return is_whole_words(self.target)
 
-    def carries(self, layout: Layout) -> bool:
+    def updates_words(self, layout: Layout) -> bool:
         """Whether narrow integers are updated by native atomics on their words."""
         is_narrow = layout.dtype.kind in "biu" and layout.dtype.itemsize < _WORD
         is_linear = self.op == "bitwise_xor" or (self.adds and layout.dtype != BOOL)
@@ -164,7 +164,7 @@ class Problem(NamedTuple):
 
     def retries(self, layout: Layout) -> bool:
         """Whether an atomic on an array of this layout is a compare-and-swap loop."""
-        if self.carries(layout) or (self.op == "multiply" and layout.dtype not in HALVES):
+        if self.updates_words(layout) or (self.op == "multiply" and layout.dtype not in HALVES):
             return False
         if self.adds and not self.spec.adds_natively(layout.dtype):
             return True
@@ -172,7 +172,7 @@ class Problem(NamedTuple):
             return not self.adds or not is_gapless(layout)
         if layout.dtype.kind == "c":
             return not self.adds
-        return self.op == "multiply" or layout.dtype.itemsize < _WORD
+        return layout.dtype.itemsize < _WORD
 
     def shared_retries(self, cell: DType) -> bool:
         """Likewise in shared memory, where only 32-bit integers are added natively."""
@@ -194,7 +194,7 @@ class Problem(NamedTuple):
         """Whether an update of `dtype` retries under skew, for want of a native atomic."""
         if self.op == "multiply" and not self.is_idempotent:
             return dtype in HALVES
-        if self.is_idempotent or self.carries(self.target):
+        if self.is_idempotent or self.updates_words(self.target):
             return False
         return not self.spec.adds_natively(dtype)
 
@@ -226,7 +226,7 @@ class Problem(NamedTuple):
                 return padded, True
         return pack, False
 
-    def waits(self, to: Destination) -> bool:
+    def hot_totals_wait(self, to: Destination) -> bool:
         """Whether each block's total for a hot key may have to wait for all the others'."""
         return to.has_unpaired_end or self.retries(to.layout) or self.op == "multiply"
 
@@ -235,7 +235,7 @@ class Problem(NamedTuple):
         span = to.nest.span
         is_large = span * to.layout.dtype.itemsize > self.tuning.thin_l2_sizes * self.spec.l2_bytes
         is_thin = is_large and 4 * to.nest.positions <= span
-        return is_thin and not to.nest.general and not self.waits(to)
+        return is_thin and not to.nest.general and not self.hot_totals_wait(to)
 
     def hot_lines(self, to: Destination) -> tuple[int, int]:
         """The entries of a `HotLines`, and the bytes of the totals in each."""

@@ -62,18 +62,13 @@ def _by_threads(
     return launch(spec, kernel, ceil_div(lines.count, block), lines.argument(), *arguments)
 
 
-def _items_for(spec: DeviceSpec, lines: Lines, choices: Shape, lanes: int = 1) -> int | None:
-    """The fewest for each thread that hold a line, if that repays a kernel of its own."""
-    if lines.slots > choices[-1] * lanes or is_small(spec, lines.count, lines.length):
-        return None
-    return next(items for items in choices if lines.slots <= items * lanes)
-
-
 def _thread_items(spec: DeviceSpec, lines: Lines, item_bytes: int) -> int | None:
-    """As `_items_for`, where one thread sorts items of this size."""
+    """The fewest items of this size with which a thread holds a line, if that repays a kernel."""
     tuning = spec.tuned(SelectTuning)
     lengths = [n for n in tuning.thread_lengths if n * item_bytes <= tuning.thread_bytes]
-    return _items_for(spec, lines, tuple(lengths))
+    if lines.slots > lengths[-1] or is_small(spec, lines.count, lines.length):
+        return None
+    return next(items for items in lengths if lines.slots <= items)
 
 
 def _tagged_bytes(lines: Lines) -> int:

@@ -52,13 +52,10 @@ def radix_select(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -
 
 def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launch, Lines]:
     """The launch that copies columns, and the rows that it writes."""
-    block, items, itemsize = (
-        power_of_two_block(spec),
-        spec.tuned(SelectTuning).items,
-        lines.dtype.itemsize,
-    )
+    tuning, block = spec.tuned(SelectTuning), power_of_two_block(spec)
+    items, itemsize = tuning.items, lines.dtype.itemsize
     rows = scratch.take(lines.count * lines.length * itemsize)
-    most = min(spec.tuned(SelectTuning).transpose_bits, block.bit_length() - 1)
+    most = min(tuning.transpose_bits, block.bit_length() - 1)
     width_bits = smallest((lines.count - 1).bit_length(), most)
     across = ceil_div(lines.count, 1 << width_bits)
     tiles = across * ceil_div(lines.length, block * items // (1 << width_bits))

@@ -10,9 +10,7 @@ class SelectTuning:
     # Short lines
     thread_lengths: tuple[int, ...] = (8, 16, 32, 64, 128)  # of the lines that one thread sorts
     thread_bytes: int = 512  # max, of their keys and positions
-    thread_k: int = (
-        16  # max k for which a longer line than a warp has lanes goes to several threads
-    )
+    thread_k: int = 16  # max k at which several threads share a line that is longer than a warp
     list_items: int = 16  # that each of those sorts, while the warp has more lanes ...
     list_bytes: int = 128  # ... and the max size of their keys and positions
 
@@ -23,9 +21,7 @@ class SelectTuning:
     block_bits: int = 11
     warp_tiles: tuple[int, int] = (2, 4)  # max in a warp's line: with few lines, and with many
     block_threads: tuple[int, ...] = (128, 256, 512, 1024)  # the least that holds the line is taken
-    block_tiles: int = (
-        8  # max with the common block, which many lines take in place of the largest block
-    )
+    block_tiles: int = 8  # max with the common block, which many lines take over the largest
     resident_threads: int = 1024  # on a multiprocessor; registers are limited to allow them
 
     # Radix select over split lines
