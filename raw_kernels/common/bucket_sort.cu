@@ -6,6 +6,9 @@
 // gathers a bucket and finishes it. One that exceeds a block's capacity is cut into *slices*, at
 // the positions that are multiples of that capacity, and `merge_slices` interleaves those.
 //
+// A tile whose keys are in order is also written straight to the result. If the whole input is in
+// order, the other two kernels then have nothing to do.
+//
 //   kBits         the most bits in the kernel's digit
 //   kItems        updates that a thread owns
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
@@ -93,11 +96,17 @@ struct alignas(16) Slice {
   int bucket, begin, end, first;
 };
 
+// The first and the last key of a tile that is in order. Any other tile has the widest range.
+struct alignas(8) KeyRange {
+  u32 first = 0, last = ~0u;
+};
+
 // What the three kernels share. Between them an update is one word: its position, then its low
 // digit.
 struct BucketSort {
   u32* tiled;         // the words, each tile sorted by bucket
   u16* piece_starts;  // [bucket][tile], and a last row of the tiles' sizes
+  KeyRange* ranges;   // [tile]
   u32* sliced;        // the words of slices, each sorted by low digit
   u16* digit_starts;  // [slot][low digit], and a last column of the slices' sizes
   Slice* slices;      // [slot]; an unused one is empty
@@ -106,8 +115,16 @@ struct BucketSort {
   int cuts;   // multiples of a block's capacity, at which a slice may begin
 
   DEVICE int low_digit(u32 word) const { return word & ((1 << shift) - 1); }
+  DEVICE u32 word(u32 key, u32 position) const { return position << shift | low_digit(key); }
   DEVICE Keyed<u32> keyed(int bucket, u32 word) const {
     return {u32(bucket << shift | low_digit(word)), word >> shift};
+  }
+
+  // Whether all the keys came in order. The whole block calls, with a thread for each tile.
+  DEVICE bool came_in_order() const {
+    const int tile = min(int(threadIdx.x), tiles - 1);
+    const u32 next = tile + 1 < tiles ? ranges[tile + 1].first : count << shift;
+    return !__syncthreads_count(ranges[tile].last > next);
   }
 
   // The bucket at a position of the result, by a 32-ary search. The whole block calls.
@@ -130,7 +147,8 @@ struct BucketSort {
 
 // Turns indices into keys, which are the locator's offsets plus `origin`. A block owns a tile.
 template <int kBits, int kItems, int kSharedBytes, class Locator>
-DEVICE void sort_tiles(BucketSort buckets, Locator locator, i64 origin, i64 target_rows) {
+DEVICE void sort_tiles(BucketSort buckets, Keyed<u32>* result, Locator locator, i64 origin,
+                       i64 target_rows) {
   using I = typename Locator::Offset;
   using Tile = TileSort<kBits, kItems>;
   static_assert(sizeof(Tile) <= kSharedBytes);
@@ -153,15 +171,27 @@ DEVICE void sort_tiles(BucketSort buckets, Locator locator, i64 origin, i64 targ
       for (int i = 0; i < kLoads; ++i) {
         const u32 key = places[i].valid ? places[i].array + origin : target_rows;
         const bool is_padding = mine + (done + i) * kWarp >= buckets.size;
-        keys[(done + i) * kWarp] = is_padding ? (Tile::kRadix - 1) << buckets.shift : key;
+        keys[(done + i) * kWarp] = is_padding ? (Tile::kRadix << buckets.shift) - 1 : key;
       }
     }
+    __syncthreads();
     u32 own[kItems];
+    bool falls = false;
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) own[i] = keys[i * kWarp];
+    for (int i = 0; i < kItems; ++i) {
+      own[i] = keys[i * kWarp];
+      falls |= own[i] < keys[i * kWarp - (i > 0 || threadIdx.x > 0)];
+    }
+    const bool is_in_order = !__syncthreads_count(falls);
+    if (threadIdx.x == 0)
+      buckets.ranges[tile] = is_in_order ? KeyRange{own[0], sorted.words[size - 1]} : KeyRange{};
+#pragma unroll 4
+    for (int i = threadIdx.x; i < size * is_in_order; i += kBlock)
+      result[first + i] = {sorted.words[i], u32(first + i)};
+
     sorted.sort(
         kItems, [&](int i) { return own[i] >> buckets.shift; },
-        [&](int i) { return u32(mine + i * kWarp) << buckets.shift | buckets.low_digit(own[i]); });
+        [&](int i) { return buckets.word(own[i], mine + i * kWarp); });
     for (int bucket = threadIdx.x; bucket <= buckets.count; bucket += kBlock)
       buckets.piece_starts[bucket * buckets.tiles + tile] = sorted.start(bucket, size);
 #pragma unroll 4
@@ -184,6 +214,7 @@ DEVICE void sort_buckets(BucketSort buckets, Keyed<u32>* result) {
   static_assert(sizeof(Storage) <= kSharedBytes);
   auto& shared = *dynamic_shared<Storage>();
   const int tasks = buckets.count + buckets.cuts;
+  if (buckets.came_in_order()) return;
 
   for (int task = blockIdx.x; task < tasks; task += gridDim.x) {
     const bool is_head = task < buckets.count;

@@ -27,6 +27,15 @@ def test_buckets_of_any_size(kernels, distribution, size):
             assert_sorted_stably(kernels, drawn(rng, distribution, count, size), size)
 
 
+@pytest.mark.parametrize("size", [300, 70_001])
+@pytest.mark.parametrize("position", [1, 31, 32, 64, 127, 128, 256, 896, 999])
+def test_keys_that_fall_only_once(kernels, size, position):
+    """Within a thread's warp, from one warp to the next, and from one tile to the next."""
+    indices = np.roll(np.sort(np.random.default_rng(0).integers(size, size=1000)), position)
+    with kernels.changed(tunings=(SMALL,), max_narrow_offset=2**30):
+        assert_sorted_stably(kernels, indices, size)
+
+
 @pytest.mark.parametrize(
     ("count", "size", "last"),
     [(8192, 5000, "merge_slices"), (8193, 5000, "sort_place"), (3000, 2**20, "sort_place")],
@@ -39,7 +48,8 @@ def test_the_radix_sort_takes_what_is_beyond_the_buckets(kernels, count, size, l
 
 
 @pytest.mark.parametrize("size", [255, 256, 1023, 4095])
-def test_dropped_updates_sort_after_the_last_row(kernels, size):
-    indices = np.random.default_rng(0).integers(size - 9, size + 9, 7000)
+@pytest.mark.parametrize("order", [np.asarray, np.sort])
+def test_dropped_updates_sort_after_the_last_row(kernels, size, order):
+    indices = order(np.random.default_rng(0).integers(size - 9, size + 9, 7000))
     with forced(kernels, "sorted"):
         check_scatter(kernels, "add", (size, 2), indices, np.float32, mode="drop")

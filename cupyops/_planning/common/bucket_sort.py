@@ -85,6 +85,7 @@ class BucketSort(NamedTuple):
         sizes = (
             size * _WORD_BYTES,
             (count + 1) * tiles * _COUNT_BYTES,
+            tiles * 2 * _WORD_BYTES,
             size * _WORD_BYTES * has_slices,
             slots * ((1 << low) + 1) * _COUNT_BYTES,
             slots * _SLICE_BYTES,
@@ -99,7 +100,7 @@ class BucketSort(NamedTuple):
             return launch(spec, kernel, tasks, buckets, *arguments, shared=shared)
 
         launches = [
-            step(0, "sort_tiles", tiles, *keys),
+            step(0, "sort_tiles", tiles, result, *keys),
             step(1, "sort_buckets", count + cuts, result),
         ]
         if has_slices:
