@@ -104,8 +104,8 @@ struct Stage {
       const i64 to = bins.start(bin, blockIdx.x) + before;
 #pragma unroll 1
       for (int i = mine; i < sent; i += kLanes * N) {
-        store(bins.values + to + i, load<N>(values + from + i));
-        store(bins.cells + to + i, load<N>(cells + from + i));
+        store<kOnce>(bins.values + to + i, load<N>(values + from + i));
+        store<kOnce>(bins.cells + to + i, load<N>(cells + from + i));
       }
       const bool keeps = sent > 0 && sent + mine < size;
       const auto kept_values = keeps ? load<N>(values + from + sent + mine) : Pack<V, N>{};
@@ -136,7 +136,8 @@ DEVICE bool are_in_order(const Updates& updates) {
 // The partitioning pass. A block owns tiles of updates (see `Updates`) and its own part of every
 // bin; a thread pushes its updates to the block's buffers, unless their keys are hot. The block
 // looks for such keys in its first tiles, and after each that overfills a buffer; only then does it
-// merge equal neighbours.
+// merge equal neighbours. It consults their table for as long as that takes more than a few
+// updates.
 //
 // Indices in order need no bins. Their sums are sent at once, unless a run is long enough to be
 // hot, and their assignments are left to `put_unbinned`.
@@ -153,6 +154,7 @@ DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capac
   using A = typename Updates::A;
   constexpr bool kAssigns = kSame<typename R::Operation, Replace>;
   constexpr int kItems = Updates::kItemsPerThread, kTile = kBlock * kItems, kFirstTiles = 6;
+  constexpr int kFew = kWarp / 8;  // threads of a tile, whose updates may be ignored as chance
   auto& hot = *dynamic_shared<HotKeys<R, kHotBits, kHotCopies>>();
   static_assert(sizeof(hot) == kHotBytes);
   const auto send_hot_keys = [&] {
@@ -181,13 +183,13 @@ DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capac
     return send_hot_keys();
   }
 
-  bool admits = true;
+  bool admits = true, has_hot_keys = false;
   const Bits<sizeof(I)> stride = I(gridDim.x) * kTile, count = updates.locator.count;
   for (Bits<sizeof(I)> first = I(blockIdx.x) * kTile; first < count; first += stride) {
     Update<I, A, 1> fragment[kItems];
     updates.load(I(first) + I(threadIdx.x), fragment);
     updates.prefetch_tile(first + stride);
-    bool overflowed = false;
+    bool overflowed = false, was_hot = false;
 #pragma unroll
     for (auto& update : fragment) {
       if (admits) merge_across_lanes<R>(update, 1);
@@ -196,15 +198,17 @@ DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capac
       const A value = update.value[0];
       // An assignment's identity marks an empty cell, so neither a table nor a bin can hold it.
       const bool may_wait = !kAssigns || !same_bits(value, R::identity());
-      if (may_wait &&
-          (hot.try_accumulate(element, value, admits) || stage.try_push(element, value)))
+      if (may_wait && (admits || has_hot_keys) && hot.try_accumulate(element, value, admits)) {
+        was_hot = true;
         continue;
+      }
+      if (may_wait && stage.try_push(element, value)) continue;
       target(update.key, update.value);
       overflowed = true;
     }
-    admits = __syncthreads_count(overflowed) > kWarp / 8 || first < (kFirstTiles - 1) * stride;
+    admits = __syncthreads_count(overflowed) > kFew || first < (kFirstTiles - 1) * stride;
     stage.template flush<kLanes>(false);
-    __syncthreads();
+    has_hot_keys = __syncthreads_count(was_hot) > kFew;
   }
 
   send_hot_keys();
