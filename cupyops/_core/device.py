@@ -45,6 +45,7 @@ class DeviceSpec:
     l2_bytes: int
     max_cluster: int = 1  # blocks that can read each other's shared memory
     max_swap_bytes: int = 8  # of an atomic compare-and-swap, if the compiler has it too
+    has_dependent_launch: bool = False  # a kernel may start as the one before it ends
     max_narrow_offset: int = 2**31 - 2**24  # leaves room for a last tile that overhangs
     tunings: tuple[object, ...] = ()  # replace the planner's defaults of the same class
 

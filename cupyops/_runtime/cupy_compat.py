@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 from cupy._core.syncdetect import _declare_synchronize
 from cupy.cuda.pinned_memory import is_memory_pinned
-from cupy_backends.cuda.api.driver import launchKernel
+from cupy_backends.cuda.api.driver import CUDADriverError, launchKernel
 
 # The methods of `cupy.ndarray` that `ufunc.at` and `add.reduceat` call.
 SCATTER_METHOD = "cupy.ndarray._scatter_op"
@@ -19,6 +19,7 @@ _base = cupy.ndarray.__mro__[1]
 new_array, init_array = _base.__new__, _base._init
 basic_getitem = _base.__getitem__  # which `install` does not reach, as it patches the subclass
 declare_synchronize = _declare_synchronize  # raises inside `cupyx.allow_synchronize(False)`
+DriverError = CUDADriverError  # made from a status
 is_pinned = is_memory_pinned
 launch_kernel = launchKernel  # `cuLaunchKernel` or `hipModuleLaunchKernel`, with integer arguments
 

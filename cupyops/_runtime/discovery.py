@@ -9,6 +9,7 @@ from cupyops._core.errors import UnsupportedDeviceError
 
 _PORTABLE_CLUSTER = 8  # the largest cluster that every device with clusters can launch
 _CLUSTER_LAUNCH = 120  # cudaDevAttrClusterLaunch, which CuPy does not name
+_DRIVER_CAPTURES_DEPENDENT_LAUNCH = 12030  # in a graph, from this version on
 _LEAST_CAPABILITY = 70
 _LEAST_CAPABILITY_OF_CUDA_13 = 75
 
@@ -59,6 +60,9 @@ def _nvidia_fields(properties: dict[str, Any], device: int) -> dict[str, Any]:
         "registers_per_multiprocessor": properties["regsPerMultiprocessor"],
         "max_cluster": _PORTABLE_CLUSTER if has_clusters else 1,
         "max_swap_bytes": 16 if capability >= 90 and _compiles_wide_swaps() else 8,
+        "has_dependent_launch": (
+            capability >= 90 and runtime.driverGetVersion() >= _DRIVER_CAPTURES_DEPENDENT_LAUNCH
+        ),
     }
 
 

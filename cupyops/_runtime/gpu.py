@@ -23,9 +23,9 @@ from cupyops._planning.common.host_copies import (
 )
 from cupyops._runtime import borrowed, capture, cupy_compat
 from cupyops._runtime.backend import Backend, DeviceArray, Launcher, Memory
-from cupyops._runtime.cupy_compat import init_array, launch_kernel, new_array
+from cupyops._runtime.cupy_compat import init_array, new_array
 from cupyops._runtime.discovery import read_spec
-from cupyops._runtime.parameters import ParameterBuffer
+from cupyops._runtime.launching import launcher
 from cupyops._runtime.source import COMPILER_OPTIONS, Entry, pack, translation_unit, word_bytes
 
 current_device = runtime.getDevice
@@ -162,19 +162,4 @@ class GpuBackend(Backend):
             if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
                 dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
                 kernel.max_dynamic_shared_size_bytes = dynamic
-            handle = cupy_compat.function_handle(kernel)
-        block = entry.kernel.block
-        idle: list[ParameterBuffer] = []  # threads that launch at once each take their own
-
-        def launch(grid: int, shared: int, stream: int, *parameters: int | bytes) -> None:
-            try:
-                buffer = idle.pop()
-            except IndexError:
-                buffer = ParameterBuffer.like(parameters)
-            fill, memory, table = buffer
-            fill(memory, 0, *parameters)
-            launch_kernel(handle, grid, 1, 1, block, 1, 1, shared, stream, table, 0)
-            idle.append(buffer)
-
-        launch.__dict__["kernel"] = kernel  # which owns the handle
-        return launch
+            return launcher(kernel, entry.kernel.block, self.spec.has_dependent_launch)

@@ -110,6 +110,7 @@ def translation_unit(entry: Entry, spec: DeviceSpec) -> str:
         "namespace cupyops {\n"
         f'extern "C" __global__ void __launch_bounds__({kernel.block}{limit}){cluster}\n'
         f"{entry.name}({', '.join(entry.parameters)}) {{\n"
+        "  wait_for_earlier_launch();\n"
         f"  {instantiation(kernel)}({entry.call});\n"
         "}\n"
         "}\n"

@@ -9,6 +9,14 @@
 
 namespace cupyops {
 
+// With programmatic dependent launch, a kernel starts as the one before it ends. This waits until
+// all that the earlier one wrote is visible, so it comes before any other work.
+DEVICE void wait_for_earlier_launch() {
+#if CUPYOPS_PTX >= 90
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 template <int N>
 struct Words {
   u64 word[N];

@@ -62,6 +62,13 @@ def test_a_hot_path_is_wide_and_needs_no_local_memory(target, name):
         assert re.search(WIDE[target.spec.vendor][access], instructions), f"no 16-byte {access}"
 
 
+@pytest.mark.parametrize(("target", "name"), [SM90.param(name, id=name) for name in HOT])
+def test_no_global_access_comes_before_the_wait_for_the_earlier_launch(target, name):
+    for function, binary in binaries(target, name):
+        first = re.search(r"\b(ACQBULK|U?LDG|STG|LD|ST|ATOMG?|REDG?)\b", binary.instructions)
+        assert first[0] == "ACQBULK", function
+
+
 @pytest.mark.parametrize(
     ("target", "dtype", "instruction"),
     [

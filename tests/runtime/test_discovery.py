@@ -33,13 +33,14 @@ H100 = {
 
 @pytest.fixture
 def plug_in(monkeypatch):
-    def plug_in(name, major, minor, cuda):
+    def plug_in(name, major, minor, cuda, driver=13000):
         properties = {**H100, "name": name.encode(), "major": major, "minor": minor}
         runtime = cupy.cuda.runtime
         monkeypatch.setattr(runtime, "getDevice", lambda: 0)
         monkeypatch.setattr(runtime, "getDeviceProperties", lambda device: properties)
         monkeypatch.setattr(runtime, "deviceGetAttribute", lambda *_: int(major >= 9))
         monkeypatch.setattr(runtime, "runtimeGetVersion", lambda: 1000 * cuda)
+        monkeypatch.setattr(runtime, "driverGetVersion", lambda: driver)
 
     return plug_in
 
@@ -57,6 +58,14 @@ def test_supported_cards_are_accepted(plug_in, major, minor, cuda, arch, cluster
     plug_in("card", major, minor, cuda)
     spec = discovery.read_spec(0)
     assert (spec.arch, spec.max_cluster) == (arch, cluster)
+
+
+@pytest.mark.parametrize(
+    ("major", "driver", "expected"), [(8, 13000, False), (9, 12020, False), (9, 12030, True)]
+)
+def test_dependent_launch_needs_a_driver_that_can_capture_it(plug_in, major, driver, expected):
+    plug_in("card", major, 0, 12, driver)
+    assert discovery.read_spec(0).has_dependent_launch is expected
 
 
 @pytest.mark.parametrize(

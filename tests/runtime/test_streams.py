@@ -77,6 +77,60 @@ def test_a_graph_replays_on_new_data_and_spares_later_allocations(name):
         assert all((each.get() == SENTINEL).all() for each in bystanders)
 
 
+LATE_WRITER = r"""
+extern "C" __global__ void write_late(int* x) {
+  asm volatile("griddepcontrol.launch_dependents;");
+  for (const long long start = clock64(); clock64() - start < 20000000;) {}
+  x[threadIdx.x] = threadIdx.x;
+}
+"""
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_a_call_waits_for_a_kernel_that_lets_its_dependents_start_early(is_captured):
+    if not backends[0].spec.has_dependent_launch:
+        pytest.skip("no launch starts early on this device")
+    write_late = cupy.RawKernel(LATE_WRITER, "write_late")
+
+    def write_and_take(x, indices):
+        write_late((1,), (x.size,), (x,))
+        return cupyops.take(x, indices)
+
+    with own_stream_and_pool() as (stream, _):
+        x, indices = cupy.zeros(256, np.int32), cupy.array(np.arange(256))
+        write_and_take(x.copy(), indices)  # compiling would outlast the delay
+        if is_captured:
+            graph, result = capture(stream, write_and_take, x, indices)
+            graph.launch()
+        else:
+            result = write_and_take(x, indices)
+        np.testing.assert_array_equal(result.get(), np.arange(256))
+
+
+@pytest.mark.parametrize("before", ["copy", "memset", "another stream"])
+def test_a_graph_orders_a_call_after_work_that_is_not_a_kernel_of_its_stream(before):
+    other, size = cupy.cuda.Stream(non_blocking=True), 2**26
+
+    def write_and_take(x, ones, indices):
+        cupyops.take(x, indices)
+        if before == "copy":
+            x.data.copy_from_device_async(ones.data, size)
+        elif before == "memset":
+            x.data.memset_async(1, size)
+        else:
+            other.wait_event(stream.record())
+            with other:
+                x.fill(1)
+            stream.wait_event(other.record())
+        return cupyops.take(x, indices)
+
+    with own_stream_and_pool() as (stream, _):
+        x, ones = cupy.zeros(size, np.uint8), cupy.ones(size, np.uint8)
+        graph, result = capture(stream, write_and_take, x, ones, cupy.array([0, size - 1]))
+        graph.launch()
+        assert result.get().tolist() == [1, 1]
+
+
 def test_a_graph_keeps_the_host_indices_that_it_was_captured_with():
     indices = np.arange(999, -1, -1)
     with own_stream_and_pool() as (stream, _):

@@ -26,6 +26,7 @@ def _nvidia(name, arch, multiprocessors, threads, blocks, shared, l2, cluster=1)
         l2_bytes=l2,
         max_cluster=cluster,
         max_swap_bytes=16 if int(arch.removeprefix("sm_")) >= 90 else 8,
+        has_dependent_launch=int(arch.removeprefix("sm_")) >= 90,
     )
 
 
