@@ -29,6 +29,7 @@ _HOPELESS_US, _HOPELESS_ROOFS = 20_000, 100
 _MEMORY_THREADS, _MEMORY_STAGES = 8, 10
 
 _HELD_OUT = 3  # one shape in so many is kept out of the cost model's fit
+_SHAPES_PER_SAVE = 100
 
 
 def _save(path: Path, content: dict[str, Any]) -> None:
@@ -263,12 +264,13 @@ def run_costs(count: int, seed: int, out: Path) -> bool:
     jobs = [(shape, OURS) for shape in drawn]
     with prepared([OURS], jobs, "costs.jobs.rehearse") as (worker, machine):
         saved = {"machine": machine, "device": worker.call("costs.jobs.device"), "rows": []}
-        for shape in drawn:
+        for done, shape in enumerate(drawn, start=1):
             if "failure" in (times := worker.call("costs.jobs.measure", shape)):
                 print(f"{shape} FAILED: {times['failure']}")
                 failed = True
             else:
                 saved["rows"].append({"shape": shape, **times})
+            if done % _SHAPES_PER_SAVE == 0 or done == count:
                 _save(out / "costs.json", saved)
     return fit_costs(saved, out) and not failed
 

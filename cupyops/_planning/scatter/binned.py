@@ -63,6 +63,10 @@ def _entry_dtype(problem: Problem) -> DType:
     return values if values in HALVES and problem.acc_dtype.kind == "f" else problem.acc_dtype
 
 
+def entry_bytes(problem: Problem) -> int:
+    return _entry_dtype(problem).itemsize + _CELL_BYTES
+
+
 def plan_binned(
     problem: Problem, nest: LoopNest, target: Struct, forced: bool, reserved: int = 0
 ) -> LaunchPlan | None:
@@ -78,7 +82,7 @@ def plan_binned(
     updates = problem.updates(nest, tuning.fill_bytes // acc_dtype.itemsize)
     block = block_size(spec, tuning.fill_threads)
     stored = _entry_dtype(problem)
-    tile, entry = block * updates.items, stored.itemsize + _CELL_BYTES
+    tile, entry = block * updates.items, entry_bytes(problem)
     copies = tuning.fill_hot_copies if problem.shared_retries(acc_dtype) else 1
     hot_bytes = min(tuning.fill_hot_bytes * copies, shared_budget(spec) // 4)
     bits, hot = hot_keys(acc_dtype, hot_bytes, copies)

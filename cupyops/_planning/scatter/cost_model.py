@@ -5,7 +5,6 @@ The estimates only have to put the methods in order: where two are close, either
 work on rounded sizes, and one evaluation serves all the sizes that round alike.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -67,52 +66,59 @@ class CostTuning:
     The fit passes arrays as constants, so an estimate may only do arithmetic on them.
     """
 
-    byte: float = 0.358  # streamed from or to memory
-    overlap: float = 2.06  # the norm in which costs that overlap are added
+    byte: float = 0.309  # streamed from or to memory
+    overlap: float = 1.98  # the norm in which costs that overlap are added
 
-    atomic_us: ByAtomic = (3.72, 4.01, 4.07, 7.19, 6.13)  # for the launch
-    pack: ByAtomic = (2.49, 2.6, 4.18, 4.47, 4.99)  # to issue its atomic ...
-    unaligned_pack: float = 3.55  # ... and more if it is not aligned
-    sector: ByAtomic = (12.0, 14.8, 19.6, 24.2, 33.8)  # that an atomic reaches
-    miss: float = 4.91  # a row that has to come from memory
+    atomic_us: ByAtomic = (4.04, 4.33, 4.99, 7.12, 6.86)  # for the launch
+    pack: ByAtomic = (2.33, 2.22, 2.73, 4.01, 5.98)  # to issue its atomic ...
+    unaligned_pack: float = 4.16  # ... and more if it is not aligned
+    sector: ByAtomic = (11.8, 13.2, 16.7, 29.1, 30.3)  # that an atomic reaches
+    slices: float = 32.1  # a target of this many lines doubles that
+    miss: float = 23.1  # a row that has to come from memory
 
     # Waiting in turn, at the busiest place.
-    row_ns: ByAtomic = (0.659, 2.08, 0.423, 10.6, 7.86)  # each sector of a row
-    row_pack_ns: float = 0.0301  # and each of its packs
-    line_ns: ByAtomic = (1.64, 0.401, 1.57, 0.38, 0.156)  # each warp's request for a line
-    retry_ns: float = 12.8  # each compare-and-swap that changes its element
-    end_ns: float = 162.0  # likewise, at an unpaired end
+    row_ns: ByAtomic = (0.326, 2.24, 0.238, 11.8, 7.8)  # each sector of a row
+    row_pack_ns: float = 0.0559  # and each of its packs
+    line_ns: ByAtomic = (2.16, 0.373, 2.15, 0.386, 0.241)  # each warp's request for a line
+    retry_ns: float = 8.81  # each compare-and-swap that changes its element
+    end_ns: float = 178.0  # likewise, at an unpaired end
 
-    hot_key_us: ByAtomic = (5.09, 6.33, 6.05, 12.2, 10.9)
-    hot_pack: ByAtomic = (3.56, 4.2, 4.59, 4.31, 4.1)  # in place of `pack`
-    hot_line_ns: ByAtomic = (7.23, 0.192, 4.88, 27.3, 38.8)  # each block, at the busiest line
-    hot_retries: float = 2.26  # a block's compare-and-swaps on the busiest element
-    admission: float = 11.5  # packs that a block sends to a line before it keeps that line
-    kept: ByShared = (0.00609, 0.367, 2.05)  # each element that a block keeps ...
-    conflict: ByShared = (0.0282, 20.9, 23.0)  # ... and more, times the busiest row's share
+    hot_key_us: ByAtomic = (5.29, 6.66, 6.45, 9.83, 9.02)
+    hot_pack: ByAtomic = (2.98, 3.39, 3.45, 4.3, 4.2)  # in place of `pack`
+    hot_line_ns: ByAtomic = (8.11, 0.199, 8.42, 31.2, 39.0)  # each block, at the busiest line
+    hot_retries: float = 1.91  # a block's compare-and-swaps on the busiest element
+    admission: float = 3.33  # packs that a block sends to a line before it keeps that line
+    flush_ns: ByAtomic = (19.6, 16.7, 62.0, 142.0, 111.0)  # each line that a block keeps
+    kept: float = 0.0975  # each element that a block keeps ...
+    conflict: ByShared = (0.0253, 20.7, 48.0)  # ... and more, times the busiest row's share
 
-    privatized_us: float = 9.29
-    privatized_element: ByShared = (289.0, 288.0, 320.0)  # on one multiprocessor
-    privatized_cell: float = 294.0  # likewise, to clear it and write it out
+    privatized_us: float = 9.83
+    privatized_element: ByShared = (279.0, 280.0, 306.0)  # on one multiprocessor
+    privatized_cell: float = 331.0  # likewise, to clear it and write it out
 
-    private_us: float = 8.68
-    private_step: float = 74800.0  # a thread's update of its totals
-    private_total: float = 115.0  # to clear one and add it up, on one multiprocessor
-    private_column: float = 13000.0  # each thread of a column, whose totals one thread adds
+    private_us: float = 9.24
+    private_step: float = 76100.0  # a thread's update of its totals
+    private_total: float = 122.0  # to clear one and add it up, on one multiprocessor
+    private_column: float = 12200.0  # each thread of a column, whose totals one thread adds
 
-    binned_us: ByAtomic = (14.0, 14.2, 15.5, 21.2, 21.5)
-    binned_update: ByShared = (3.09, 3.88, 5.73)
-    binned_cell: float = 0.302  # of each block's copy of a bin ...
-    binned_total: ByAtomic = (6.23, 10.5, 13.2, 27.9, 21.2)  # ... and more if it is updated
+    binned_us: ByAtomic = (15.2, 14.9, 16.8, 21.1, 24.2)
+    binned_update: ByShared = (0.704, 3.08, 2.2)  # in `fill_bins` ...
+    binned_bin: float = 0.00376  # ... and more for each bin
+    binned_keys: float = 2690.0  # cells of a target, half of whose updates reach the bins
+    binned_entry: ByShared = (4.15, 3.28, 5.37)  # in `sum_bins`
+    binned_sector: ByAtomic = (22.3, 29.3, 82.5, 90.5, 64.0)  # of the target, if it is updated
+    binned_cell: float = 0.473  # of each block's copy of a bin ...
+    binned_total: ByAtomic = (0.544, 1.7, 1.16, 18.4, 11.9)  # ... and more if it is updated
 
-    buckets_us: float = 4.07  # for each digit of the bucket sort
-    sort_us: float = 6.35  # for each pass of the radix sort
-    sort_update: float = 12.8  # likewise
-    runs_us: float = 12.3
-    runs_update: float = 9.31
-    runs_fetch: float = 10.9  # what a row of values costs for being read out of order
-    runs_element: float = 0.643
-    runs_row: float = 9.49  # of the target
+    buckets_us: float = 4.41  # for each digit of the bucket sort
+    sort_us: float = 8.38  # for each pass of the radix sort
+    sort_update: float = 13.2  # likewise
+    runs_us: float = 12.9
+    runs_update: float = 8.34
+    runs_fetch: float = 10.5  # what a row of values costs for being read out of order
+    runs_element: float = 0.5
+    runs_pack: float = 0.614
+    runs_row: float = 30.4  # of the target
     strided_value: float = 30.0  # more for each element, if those of a row lie apart ...
     strided_cell: float = 14.0  # ... in the values, or in the target
 
@@ -136,10 +142,6 @@ class Sizes(NamedTuple):
         counts = (rows.updates.positions, rows.size, rows.row.extent, problem.max_collisions)
         spans = (problem.nest.indexed_span, rows.updates.indexed_span)
         return cls(*map(_rounded, (*counts, nbytes, *spans, copies)))
-
-    @property
-    def touched_rows(self) -> float:
-        return -self.rows * math.expm1(-self.updates / self.rows)
 
 
 # The functions of costs.py settle all else about a method as it is planned, and return this.

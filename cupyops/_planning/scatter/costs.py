@@ -8,7 +8,7 @@ from cupyops._core.symbolic import smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import LINE_BYTES, SECTOR_BYTES, ceil_div, shared_budget
 from cupyops._planning.common.sort import bucket_sort, sort_passes
-from cupyops._planning.scatter.binned import BinnedTuning
+from cupyops._planning.scatter.binned import BinnedTuning, entry_bytes
 from cupyops._planning.scatter.cost_model import Atomic, CostTuning, Estimate, Shared, Sizes
 from cupyops._planning.scatter.private_rows import PrivateRows
 from cupyops._planning.scatter.problem import Destination, Problem
@@ -38,6 +38,11 @@ def _busiest(group: float, keys: float) -> float:
     """The share of the updates that the busiest `group` of neighbouring keys is charged for."""
     group = min(keys, max(1.0, group))
     return max(group / keys, _SKEW_SHARE * math.log1p(group) / math.log1p(keys))
+
+
+def _reached(places: float, updates: float) -> float:
+    """How many of the places uniform updates are expected to reach."""
+    return -places * math.expm1(-updates / places)
 
 
 class _Queues(NamedTuple):
@@ -84,10 +89,12 @@ class Atomics:
             blocks, lines = self._blocks(count * packs), 1 + nbytes / LINE_BYTES
             visits = count * packs / blocks / lines
             kept = visits / (visits + tuning.admission) / math.hypot(1, lines / self.entries)
+            waves = max(1.0, blocks * self.scatter.hot_key_threads / self.resident)
+            fixed = tuning.hot_key_us[kind] + waves * kept * lines * tuning.flush_ns[kind] * _NS
             conflicts = _busiest(1, keys) / packs * tuning.conflict[self.shared]
-            fixed, issue = tuning.hot_key_us[kind], packs * tuning.hot_pack[kind]
             idle = max(1.0, self.spec.multiprocessors / blocks)  # few blocks use few of them
-            issue = issue + idle * width * (kept * tuning.kept[self.shared] + conflicts)
+            keeping = idle * width * (kept * tuning.kept + conflicts)
+            issue = packs * tuning.hot_pack[kind] + keeping
             limits = (at_once / count * tuning.hot_line_ns[kind], *[tuning.hot_retries] * 2)
             queues = _Queues(
                 *[
@@ -99,14 +106,17 @@ class Atomics:
             queues.nanoseconds + queues.retries * tuning.retry_ns + queues.at_end * tuning.end_ns
         )
 
+        # A target of few lines keeps few of the L2's slices busy.
+        target_sectors = sizes.rows * width * self.itemsize / SECTOR_BYTES
+        crowding = 1 + tuning.slices / (1 + target_sectors * SECTOR_BYTES / LINE_BYTES)
         missed = max(0.0, 1 - _L2_FRACTION * self.spec.l2_bytes / nbytes) * count
-        fetched = max(missed, sizes.touched_rows * (pieces < width))
+        fetched = max(missed, _reached(min(sizes.rows, target_sectors / pieces), count))
         memory = fetched * (pieces * tuning.miss + 2 * sectors * SECTOR_BYTES * tuning.byte)
         fixed = fixed + self.risk * sizes.collisions * _PS
         return fixed + _overlapped(
             tuning,
             count * (issue + packs * self.unaligned * tuning.unaligned_pack),
-            count * sectors * (1 - kept) * tuning.sector[kind],
+            count * sectors * (1 - kept) * tuning.sector[kind] * crowding,
             sizes.input_bytes * tuning.byte + memory,
             waiting * _NS / _PS,
         )
@@ -185,13 +195,23 @@ def binned(problem: Problem, to: Destination) -> Estimate:
     spec, binning, risk = problem.spec, problem.spec.tuned(BinnedTuning), _risk(problem, to)
     blocks = binning.bin_blocks * spec.multiprocessors  # that share the bins in `sum_bins`
     capacity = shared_budget(spec) // problem.acc_dtype.itemsize
+    entry, itemsize = entry_bytes(problem), to.layout.dtype.itemsize
 
     def estimate(sizes: Sizes, tuning: CostTuning) -> float:
-        splits = max(1, blocks // max(binning.bins, ceil_div(sizes.rows, capacity)))
-        totals = splits * sizes._replace(updates=ceil_div(sizes.updates, splits)).touched_rows
-        cells = splits * sizes.rows * tuning.binned_cell + totals * tuning.binned_total[kind]
-        work = sizes.width * (sizes.updates * (tuning.binned_update[shared] + risk) + cells)
-        return tuning.binned_us[kind] + (sizes.input_bytes * tuning.byte + work) * _PS
+        count, cells = sizes.updates * sizes.width, sizes.rows * sizes.width
+        bins = max(binning.bins, ceil_div(sizes.rows, capacity))
+        splits = max(1, blocks // bins)
+        binned = (
+            count * cells / (cells + tuning.binned_keys)
+        )  # the rest end in the table of hot keys
+        moving = binned * entry * tuning.byte
+        pushing = count * (tuning.binned_update[shared] + bins * tuning.binned_bin + risk)
+        filling = _overlapped(tuning, sizes.input_bytes * tuning.byte + moving, pushing)
+        summing = _overlapped(tuning, moving, binned * tuning.binned_entry[shared])
+        totals = _reached(cells, count / splits)  # in each copy of the bins
+        ending = splits * (cells * tuning.binned_cell + totals * tuning.binned_total[kind])
+        ending += _reached(cells * itemsize / SECTOR_BYTES, count) * tuning.binned_sector[kind]
+        return tuning.binned_us[kind] + filling + summing + ending * _PS
 
     return estimate
 
@@ -200,6 +220,7 @@ def sorted_runs(problem: Problem, is_presorted: bool) -> Estimate:
     spec, itemsize, rows = problem.spec, problem.target.dtype.itemsize, problem.target_rows
     strided_cells, strided_values = (abs(rows.row.steps[each]) > 1 for each in (ARRAY, DENSE))
     is_in_memory = any(rows.updates.steps(DENSE))
+    pack = int(problem.nest.widest_pack(problem.target, problem.values))
     digits = passes = 0
     if not is_presorted:
         buckets = bucket_sort(spec, rows)
@@ -212,9 +233,10 @@ def sorted_runs(problem: Problem, is_presorted: bool) -> Estimate:
         sorting += digits * (tuning.buckets_us + count * _DIGIT_BYTES * tuning.byte * _PS)
         cell = 2 * itemsize * tuning.byte + strided_cells * tuning.strided_cell
         memory = sizes.input_bytes * tuning.byte + count * is_in_memory * tuning.runs_fetch
-        memory += sizes.touched_rows * (width * cell + tuning.runs_row)
+        memory += _reached(sizes.rows, count) * (width * cell + tuning.runs_row)
         element = tuning.runs_element + strided_values * tuning.strided_value
-        issue = count * (tuning.runs_update + width * element)
+        packs = ceil_div(width, pack)
+        issue = count * (tuning.runs_update + width * element + packs * tuning.runs_pack)
         return sorting + tuning.runs_us + _overlapped(tuning, memory, issue)
 
     return estimate
