@@ -90,7 +90,7 @@ class Segments(NamedTuple):
 
     def partition(self, spec: DeviceSpec, itype: str, columns: Columns) -> Partition:
         """Thread groups and batches are sized for the mean segment. Other lengths are slower."""
-        tuning, narrow = spec.tuned(SegmentTuning), columns.is_narrow(spec)
+        tuning, narrow = spec.tuned(SegmentTuning), columns.is_narrow
         block = block_size(spec, spec.tuned(RowsTuning).threads)
         mean = tuning.general_rows if columns.general else ceil_div(self.positions, self.size)
         groups = spec.warp_size // columns.lanes

@@ -10,6 +10,7 @@ from cupyops._core.layout import PACK_BYTES, Layout, Loop, reach, trips
 from cupyops._core.symbolic import gcd, scaled
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
+    SECTOR_BYTES,
     Kernel,
     Launch,
     Pointer,
@@ -40,7 +41,6 @@ class RowsTuning:
     lanes: int = 32  # the most across one row
     min_column_tile_bytes: int = 128  # narrower tiles waste memory bandwidth
     idle_lanes: float = 1.4  # the factor in lanes that a wider column tile may cost
-    sector_bytes: int = 32
     total_bytes: int = 32  # of accumulators in a lane
     repeat: int = 8  # the most packs in a lane
     long_axis: int = 1024  # from here on, a block walks along a contiguous axis, not across it
@@ -93,7 +93,7 @@ class Columns(NamedTuple):
             positions >= tuning.long_axis and 0 < row_step[IN] < abs(loops[-1].steps[IN])
         ):
             return cls(packed, 1, pack, 1, nest.broadcasts, itemsize, acc_dtype, general)
-        sector = ceil_div(tuning.sector_bytes, pack * itemsize)
+        sector = ceil_div(SECTOR_BYTES, pack * itemsize)
         lanes = power_of_two_above(max(min(packs, sector), ceil_div(packs, repeat)))
         columns = cls(
             packed,
@@ -144,8 +144,9 @@ class Columns(NamedTuple):
         """What a lane needs to hold its part of one row."""
         return self.repeat * ceil_div(self.pack * self.itemsize, 4)
 
-    def is_narrow(self, spec: DeviceSpec) -> bool:
-        return self.lanes * self.lane_bytes < 2 * spec.tuned(RowsTuning).sector_bytes
+    @property
+    def is_narrow(self) -> bool:
+        return self.lanes * self.lane_bytes < 2 * SECTOR_BYTES
 
     def balanced(self) -> "Columns":
         return self._replace(repeat=ceil_div(trips(self.loops), self.column_tiles * self.lanes))

@@ -42,7 +42,7 @@ def reduce_runs(
 ) -> list[Launch]:
     """`budget` bounds the scratch, in bytes."""
     tuning, columns = tuning or spec.tuned(RunsTuning), work.columns
-    narrow = columns.is_narrow(spec)
+    narrow = columns.is_narrow
     block, resident = block_size(spec, spec.tuned(RowsTuning).threads), tuning.blocks[narrow]
 
     def affordable_tasks() -> int:
