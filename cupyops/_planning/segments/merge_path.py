@@ -28,15 +28,13 @@ SEGMENT_BOUNDS = 2  # the operand
 class SegmentTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    # A thread's registers for totals and loads in flight, for wide rows and for narrow ones ...
-    registers: tuple[int, int] = (40, 40)
+    registers: int = 40  # of a thread, for totals and loads in flight ...
     other_registers: int = 48  # ... and for all else. Their sum says how many blocks are resident.
-    max_items: tuple[int, int] = (16, 8)  # rows in flight
+    max_items: tuple[int, int] = (16, 8)  # rows in flight, if they are wide and if narrow
     min_items: int = 2
     group_rows: int = 16  # of a mean segment, for each lane group of its thread group
     short_batches: int = 4  # a thread group leaves a longer piece to the whole warp
     segments_per_batch: int = 2  # whose fixed cost equals one batch of their thread group
-    min_batches: int = 1  # for a warp
     general_rows: int = 8  # the mean segment that the variants for small problems are sized for
     normalise_items: int = 4
 
@@ -95,7 +93,7 @@ class Segments(NamedTuple):
         mean = tuning.general_rows if columns.general else ceil_div(self.positions, self.size)
         groups = spec.warp_size // columns.lanes
         depth = min(groups, power_of_two_above(ceil_div(mean, tuning.group_rows)))
-        fits = (tuning.registers[narrow] - columns.total_bytes // 4) // columns.row_registers
+        fits = (tuning.registers - columns.total_bytes // 4) // columns.row_registers
         wanted = max(tuning.min_items, power_of_two_above(ceil_div(mean, depth)))
         items = power_of_two_below(min(tuning.max_items[narrow], fits, wanted))
         segment_cost = power_of_two_below(depth * items // tuning.segments_per_batch)
@@ -107,7 +105,7 @@ class Segments(NamedTuple):
             resident_blocks(spec, block), spec.registers_per_multiprocessor // (block * registers)
         )
         path_length = self.positions + segment_cost * self.size
-        min_range = block // columns.lanes * items * tuning.min_batches
+        min_range = block // columns.lanes * items  # one batch for each warp
         max_ranges = resident * spec.multiprocessors // columns.column_tiles
         parameters = (
             itype,
