@@ -7,7 +7,6 @@ for that kernel's writes (entry.cuh), so the stream's order holds.
 
 import ctypes
 import struct
-import sys
 from collections.abc import Callable
 from ctypes import c_uint, c_void_p
 from functools import cache
@@ -46,7 +45,7 @@ def _plain(handle: int, block: int, table: int) -> _Start:
 @cache
 def _launch_kernel_ex() -> Any:
     """CuPy does not wrap it."""
-    return ctypes.CDLL("nvcuda" if sys.platform == "win32" else "libcuda.so.1").cuLaunchKernelEx
+    return ctypes.CDLL("libcuda.so.1").cuLaunchKernelEx
 
 
 def _dependent(handle: int, block: int, table: int) -> _Start:
