@@ -14,7 +14,8 @@ from cupyops._core.errors import ScratchError
 from cupyops._core.layout import Shape
 from cupyops._runtime.source import Entry
 
-# Called as (grid, dynamic shared bytes, stream, *parameters). A parameter is an address or bytes.
+# Called as (grid, dynamic shared bytes, stream, whether the launch is dependent, *parameters).
+# A parameter is an address or bytes.
 Launcher: TypeAlias = Callable[..., None]
 
 _MAX_KERNELS = 4096  # kept for each device

@@ -14,7 +14,7 @@ For `take(a, indices, axis=0)` with a changing number of indices, the source is 
         p0, p1 = addresses
         a2 = empty(shape, float32)
         p2 = a2.data.ptr
-        launch(grid, 0, stream, p2, p0, p1, words)
+        launch(grid, 0, stream, False, p2, p0, p1, words)
         return a2
 
 Whatever can fail, compiling and allocating, comes before the first launch.
@@ -86,6 +86,7 @@ class _Generator:
         self.on_new_sizes: list[str] = []  # statements
         self.memoised: list[str] = []  # the names that those give a value
         self.lines: list[str] = []  # the statements that run at every call
+        self.is_dependent = False  # of the next launch. A lone one is bound by the host's time.
 
     def function(self, sizes: Sequence[Any], on_change: Callable[..., None] | None) -> Run:
         program, formulas, emit = self.program, self.formulas, self.lines.append
@@ -182,8 +183,9 @@ class _Generator:
             for number in packed.operands
         ]
         words = self.words(packed.words)
-        call = self.call(launcher, launch.grid, launch.shared, _STREAM, *parameters, words)
-        self.lines.append(call)
+        configuration = (launch.grid, launch.shared, _STREAM, self.is_dependent)
+        self.lines.append(self.call(launcher, *configuration, *parameters, words))
+        self.is_dependent = self.backend.spec.has_dependent_launch
 
     def finish(self) -> None:
         outcome, result = self.program.outcome, "None"

@@ -112,7 +112,7 @@ class GpuBackend(Backend):
             (launch,) = plan_upload(self.spec, start, len(piece)).launches
             entry, _, words = pack(launch)
             parameters = (memory.ptr, piece.ljust(UPLOAD_BYTES), word_bytes(words))
-            self._launcher(entry)(launch.grid, launch.shared, stream, *parameters)
+            self._launcher(entry)(launch.grid, launch.shared, stream, False, *parameters)
         result: DeviceArray = ndarray(array.shape, array.dtype, memory)
         return result
 
@@ -144,7 +144,7 @@ class GpuBackend(Backend):
         except IndexError:
             pinned = PinnedMemoryPointer(PinnedMemory(DOWNLOAD_BYTES, runtime.hostAllocMapped), 0)
         copy, words = self._download_kernel
-        copy(stream, pinned.ptr, address, result.nbytes, words)
+        copy(stream, self.spec.has_dependent_launch, pinned.ptr, address, result.nbytes, words)
         written = np.ndarray(result.shape, result.dtype, pinned)
         runtime.streamSynchronize(stream)
         result[...] = written
@@ -162,4 +162,4 @@ class GpuBackend(Backend):
             if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
                 dynamic = self.spec.shared_per_block - kernel.shared_size_bytes
                 kernel.max_dynamic_shared_size_bytes = dynamic
-            return launcher(kernel, entry.kernel.block, self.spec.has_dependent_launch)
+            return launcher(kernel, entry.kernel.block)

@@ -1,8 +1,8 @@
 """Launches a compiled kernel through the driver.
 
-Where the device has programmatic dependent launch, a kernel's blocks start while the GPU is still
-retiring the kernel before it, which saves a microsecond or two. Every entry point begins by waiting
-for that kernel's writes (entry.cuh), so the stream's order holds.
+A *dependent* launch starts while the GPU is still retiring the kernel before it, which saves the
+GPU a microsecond or two and costs the host almost one. Every entry point begins by waiting for that
+kernel's writes (entry.cuh), so the stream's order holds.
 """
 
 import ctypes
@@ -10,14 +10,11 @@ import struct
 from collections.abc import Callable
 from ctypes import c_uint, c_void_p
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from cupyops._runtime.backend import Launcher
 from cupyops._runtime.cupy_compat import DriverError, function_handle, launch_kernel
 from cupyops._runtime.parameters import ParameterBuffer
-
-# Launches one kernel with one table of parameters. Called as (grid, dynamic shared bytes, stream).
-_Start: TypeAlias = Callable[[int, int, int], None]
 
 # A CUlaunchAttribute that sets CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION.
 _DEPENDENT = ctypes.create_string_buffer(struct.pack("=I4xi60x", 6, 1))
@@ -35,47 +32,43 @@ class _Config(ctypes.Structure):
     )
 
 
-def _plain(handle: int, block: int, table: int) -> _Start:
-    def start(grid: int, shared: int, stream: int) -> None:
-        launch_kernel(handle, grid, 1, 1, block, 1, 1, shared, stream, table, 0)
-
-    return start
-
-
 @cache
 def _launch_kernel_ex() -> Any:
     """CuPy does not wrap it."""
     return ctypes.CDLL("libcuda.so.1").cuLaunchKernelEx
 
 
-def _dependent(handle: int, block: int, table: int) -> _Start:
+def _dependent(handle: int, block: int, table: int) -> Callable[[int, int, int], None]:
     config = _Config(1, 1, 1, block, 1, 1, 0, 0, ctypes.addressof(_DEPENDENT), 1)
-    call = _launch_kernel_ex()
     arguments = (ctypes.byref(config), *map(c_void_p.from_param, (handle, table)), None)
 
-    def start(grid: int, shared: int, stream: int) -> None:
+    def launch(grid: int, shared: int, stream: int) -> None:
         config.grid_x, config.shared, config.stream = grid, shared, stream
-        if status := call(*arguments):
+        if status := _launch_kernel_ex()(*arguments):
             raise DriverError(status)
 
-    return start
+    return launch
 
 
-def launcher(kernel: Any, block: int, is_dependent: bool) -> Launcher:
+def launcher(kernel: Any, block: int) -> Launcher:
     """For a `RawKernel` on the current device."""
-    handle, starter = function_handle(kernel), _dependent if is_dependent else _plain
-    idle: list[
-        tuple[Callable[..., None], bytearray, _Start]
-    ] = []  # one for each thread in `launch`
+    handle = function_handle(kernel)
+    idle: list[tuple[ParameterBuffer, Callable[..., None]]] = []  # each thread takes its own
 
-    def launch(grid: int, shared: int, stream: int, *parameters: int | bytes) -> None:
+    def launch(
+        grid: int, shared: int, stream: int, is_dependent: bool, *parameters: int | bytes
+    ) -> None:
         try:
-            fill, memory, start = slot = idle.pop()
+            slot = idle.pop()
         except IndexError:
-            fill, memory, table = ParameterBuffer.like(parameters)
-            slot = fill, memory, (start := starter(handle, block, table))
+            buffer = ParameterBuffer.like(parameters)
+            slot = buffer, _dependent(handle, block, buffer.table)
+        (fill, memory, table), launch_dependent = slot
         fill(memory, 0, *parameters)
-        start(grid, shared, stream)
+        if is_dependent:
+            launch_dependent(grid, shared, stream)
+        else:
+            launch_kernel(handle, grid, 1, 1, block, 1, 1, shared, stream, table, 0)
         idle.append(slot)
 
     launch.__dict__["kernel"] = kernel  # which owns the handle

@@ -84,6 +84,14 @@ def test_a_reused_program_equals_a_fresh_plan_and_is_legal(family, spec, data):
             check_launch(spec, grid, entry.kernel.block, entry.kernel.cluster, shared)
 
 
+@pytest.mark.parametrize(("spec", "expected"), [(specs.H100, True), (specs.A100, False)])
+def test_launches_after_the_first_are_dependent_where_the_device_can(spec, expected):
+    call = Call(cupyops.scatter_add, f16(1000, 128), i64(100_000), 1, deterministic=True)
+    launches = [event for event in first_activity(call, spec) if event[0] == "launch"]
+    first, *later = [is_dependent for _, _, _, _, _, is_dependent, *_ in launches]
+    assert (first, set(later)) == (False, {expected})
+
+
 CHANGING = {
     "take rows": lambda n: Call(cupyops.take, f32(5000, 64), i64(n), 0),
     "take from a changing table": lambda n: Call(cupyops.take, f16(n, 8), i32(100), 0),

@@ -86,49 +86,16 @@ extern "C" __global__ void write_late(int* x) {
 """
 
 
-@pytest.mark.parametrize("is_captured", [False, True])
-def test_a_call_waits_for_a_kernel_that_lets_its_dependents_start_early(is_captured):
+def test_a_dependent_launch_waits_for_a_kernel_that_lets_it_start_early():
     if not backends[0].spec.has_dependent_launch:
         pytest.skip("no launch starts early on this device")
-    write_late = cupy.RawKernel(LATE_WRITER, "write_late")
-
-    def write_and_take(x, indices):
-        write_late((1,), (x.size,), (x,))
-        return cupyops.take(x, indices)
-
+    write_late, size = cupy.RawKernel(LATE_WRITER, "write_late"), DOWNLOAD_BYTES // 4
     with own_stream_and_pool() as (stream, _):
-        x, indices = cupy.zeros(256, np.int32), cupy.array(np.arange(256))
-        write_and_take(x.copy(), indices)  # compiling would outlast the delay
-        if is_captured:
-            graph, result = capture(stream, write_and_take, x, indices)
-            graph.launch()
-        else:
-            result = write_and_take(x, indices)
-        np.testing.assert_array_equal(result.get(), np.arange(256))
-
-
-@pytest.mark.parametrize("before", ["copy", "memset", "another stream"])
-def test_a_graph_orders_a_call_after_work_that_is_not_a_kernel_of_its_stream(before):
-    other, size = cupy.cuda.Stream(non_blocking=True), 2**26
-
-    def write_and_take(x, ones, indices):
-        cupyops.take(x, indices)
-        if before == "copy":
-            x.data.copy_from_device_async(ones.data, size)
-        elif before == "memset":
-            x.data.memset_async(1, size)
-        else:
-            other.wait_event(stream.record())
-            with other:
-                x.fill(1)
-            stream.wait_event(other.record())
-        return cupyops.take(x, indices)
-
-    with own_stream_and_pool() as (stream, _):
-        x, ones = cupy.zeros(size, np.uint8), cupy.ones(size, np.uint8)
-        graph, result = capture(stream, write_and_take, x, ones, cupy.array([0, size - 1]))
-        graph.launch()
-        assert result.get().tolist() == [1, 1]
+        for _ in range(2):  # the first time, compiling outlasts the delay
+            x = cupy.zeros(size, np.int32)
+            write_late((1,), (size,), (x,))
+            read = backends[0].download(x.data.ptr, x.shape, x.dtype, stream.ptr)
+            np.testing.assert_array_equal(read, np.arange(size))
 
 
 def test_a_graph_keeps_the_host_indices_that_it_was_captured_with():

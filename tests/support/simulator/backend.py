@@ -115,7 +115,7 @@ class SimBackend(Backend):
         address = build.kernel(self._source(entry), entry.name)
         spec, block, cluster = self.spec, entry.kernel.block, entry.kernel.cluster
 
-        def launch(grid, shared, stream, *parameters):
+        def launch(grid, shared, stream, is_dependent, *parameters):
             check_launch(spec, grid, block, cluster, shared)
             fill, memory, table = ParameterBuffer.like(parameters)
             fill(memory, 0, *parameters)
