@@ -39,8 +39,11 @@ def kernels_of(function, *args, **kwargs):
     ],
     ids=str,
 )
-@pytest.mark.parametrize(("in_order", "held_from"), [(False, 1), (True, 1), (False, 1000)])
-def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, held_from):
+@pytest.mark.parametrize(
+    ("in_order", "held_from", "window"),
+    [(False, 1, 0), (True, 1, 0), (False, 1000, 0), (False, 1, 1)],
+)
+def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, held_from, window):
     a = laid_out(random_bits(rng, shape, dtype), layout)
     indices = rng.integers(-2 * len(a), 2 * len(a), 20_011)
     if in_order:
@@ -48,7 +51,12 @@ def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, held_from)
     expected = a.take(indices, 0, mode="wrap")
     filled = expected.copy()
     filled[(indices < -len(a)) | (indices >= len(a))] = 7
-    tuning = MoveTuning(sweep_threads=32, sweep_l2_sizes=(0, 1), sweep_held_from=held_from)
+    tuning = MoveTuning(
+        sweep_threads=32,
+        sweep_l2_sizes=(0, 1),
+        sweep_held_from=held_from,
+        sweep_window_l2_fraction=window,
+    )
     roomy = {"shared_per_block": 2**15, "shared_per_multiprocessor": 2**15}
     with kernels.changed(tunings=(tuning,), multiprocessors=2, max_narrow_offset=2**30, **roomy):
         arguments = (kernels.put(a), kernels.put(indices), 0)

@@ -22,6 +22,7 @@ from cupyops._planning.common.plan import (
     fast_divmod,
     items_in_flight,
     launch,
+    power_of_two_above,
     power_of_two_below,
     shared_budget,
 )
@@ -59,7 +60,9 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     larger = ceil_div(nest.positions, 2 * block * tuning.sweep_items)
     holds_more = larger >= scaled(spec.multiprocessors, tuning.sweep_held_from)
     holds_more = holds_more and len(nest.indices) == 1  # any more to locate, and registers spill
-    bits = tuning.sweep_window_bits[packs == 1]
+    fitting = ceil_div(high - low, max(1, int(spec.l2_bytes * tuning.sweep_window_l2_fraction)))
+    count = int(power_of_two_above(smallest(fitting, tuning.sweep_windows[packs == 1])))
+    bits = max(1, count.bit_length() - 1)
     items = (tuning.sweep_items, tuning.sweep_items if holds_more else 0, _SWEEP_BATCH)
     parameters = (transfer.ctype, *items, bits, block * thread_bytes)
     kernel = Kernel("indexing/sweep.cu", "gather_swept", parameters, block, min_blocks=1)

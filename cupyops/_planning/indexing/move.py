@@ -51,10 +51,11 @@ class MoveTuning:
 
     sweep_threads: int = 1024
     sweep_bytes: int = 2**17  # of offsets in a block; misses in flight need the rest, as L1
-    sweep_window_bits: tuple[int, int] = (3, 4)  # 2**bits windows, for rows and for single elements
+    sweep_window_l2_fraction: float = 1 / 3  # that a window may fill ...
+    sweep_windows: tuple[int, int] = (8, 16)  # ... up to so many, for rows and for single elements
     sweep_items: int = 32  # for a thread; at most the bits of the word that tracks them
     sweep_held_from: float = 1.5  # it holds as many again in registers, if so many sweeps remain
-    sweep_l2_sizes: tuple[float, float] = (1.5, 10)  # between which an array is worth sweeping
+    sweep_l2_sizes: tuple[float, float] = (0.9, 10)  # between which an array is worth sweeping
     sweep_row_bytes: int = 12  # of shared memory for a row; beyond that a sweep holds too few
 
 
