@@ -21,8 +21,8 @@ class RunsTuning:
 
     # The blocks resident on a multiprocessor, which bound a thread's registers, and those of its
     # registers that it fills with totals and with loads in flight.
-    blocks: tuple[int, int] = (4, 8)
-    registers: tuple[int, int] = (68, 20)
+    blocks: int = 4
+    registers: tuple[int, int] = (68, 40)
     max_items: tuple[int, int] = (14, 8)  # rows in flight
     busy: float = 0.9  # the fraction of resident blocks that a budget should pay for
     min_group_range: int = 8
@@ -43,7 +43,7 @@ def reduce_runs(
     """`budget` bounds the scratch, in bytes."""
     tuning, columns = tuning or spec.tuned(RunsTuning), work.columns
     narrow = columns.is_narrow
-    block, resident = block_size(spec, spec.tuned(RowsTuning).threads), tuning.blocks[narrow]
+    block, resident = block_size(spec, spec.tuned(RowsTuning).threads), tuning.blocks
 
     def affordable_tasks() -> int:
         if budget is None:

@@ -133,8 +133,8 @@ def _runs_tuning(fusion: Fusion) -> RunsTuning:
     sums, ours = spec.tuned(RunsTuning), spec.tuned(StatisticsTuning)
     if fusion.nbytes <= _SUM_BYTES:
         return sums
-    blocks, registers = (ours.run_blocks, sums.blocks[1]), (ours.run_registers, sums.registers[1])
-    return replace(sums, blocks=blocks, registers=registers)
+    registers = (ours.run_registers, sums.registers[1])
+    return replace(sums, blocks=ours.run_blocks, registers=registers)
 
 
 def _by_sorting(fusion: Fusion) -> LaunchPlan:
