@@ -66,59 +66,58 @@ class CostTuning:
     The fit passes arrays as constants, so an estimate may only do arithmetic on them.
     """
 
-    byte: float = 0.309  # streamed from or to memory
-    overlap: float = 1.98  # the norm in which costs that overlap are added
+    byte: float = 0.314  # streamed from or to memory
+    overlap: float = 2.07  # the norm in which costs that overlap are added
 
-    atomic_us: ByAtomic = (4.04, 4.33, 4.99, 7.12, 6.86)  # for the launch
-    pack: ByAtomic = (2.33, 2.22, 2.73, 4.01, 5.98)  # to issue its atomic ...
-    unaligned_pack: float = 4.16  # ... and more if it is not aligned
-    sector: ByAtomic = (11.8, 13.2, 16.7, 29.1, 30.3)  # that an atomic reaches
-    slices: float = 32.1  # a target of this many lines doubles that
-    miss: float = 23.1  # a row that has to come from memory
+    atomic_us: ByAtomic = (4.1, 4.39, 4.75, 7.36, 6.71)  # for the launch
+    pack: ByAtomic = (2.51, 2.51, 3.51, 4.04, 2.95)  # to issue its atomic ...
+    unaligned_pack: float = 3.66  # ... and more if it is not aligned
+    sector: ByAtomic = (11.6, 13.1, 16.8, 24.0, 32.2)  # that an atomic reaches
+    slices: float = 36.8  # a target of this many lines doubles that
+    miss: float = 21.2  # a row that has to come from memory
 
     # Waiting in turn, at the busiest place.
-    row_ns: ByAtomic = (0.326, 2.24, 0.238, 11.8, 7.8)  # each sector of a row
-    row_pack_ns: float = 0.0559  # and each of its packs
-    line_ns: ByAtomic = (2.16, 0.373, 2.15, 0.386, 0.241)  # each warp's request for a line
-    retry_ns: float = 8.81  # each compare-and-swap that changes its element
-    end_ns: float = 178.0  # likewise, at an unpaired end
+    row_ns: ByAtomic = (0.414, 2.13, 0.0603, 10.7, 7.2)  # each sector of a row
+    row_pack_ns: float = 0.0417  # and each of its packs
+    line_ns: ByAtomic = (2.12, 0.397, 2.28, 0.524, 1.22)  # each warp's request for a line
+    retry_ns: float = 11.4  # each compare-and-swap that changes its element
+    end_ns: float = 158.0  # likewise, at an unpaired end
 
-    hot_key_us: ByAtomic = (5.29, 6.66, 6.45, 9.83, 9.02)
-    hot_pack: ByAtomic = (2.98, 3.39, 3.45, 4.3, 4.2)  # in place of `pack`
-    hot_line_ns: ByAtomic = (8.11, 0.199, 8.42, 31.2, 39.0)  # each block, at the busiest line
-    hot_retries: float = 1.91  # a block's compare-and-swaps on the busiest element
-    admission: float = 3.33  # packs that a block sends to a line before it keeps that line
-    flush_ns: ByAtomic = (19.6, 16.7, 62.0, 142.0, 111.0)  # each line that a block keeps
-    kept: float = 0.0975  # each element that a block keeps ...
-    conflict: ByShared = (0.0253, 20.7, 48.0)  # ... and more, times the busiest row's share
+    hot_key_us: ByAtomic = (5.33, 6.64, 6.46, 10.2, 8.99)
+    hot_pack: ByAtomic = (3.21, 3.77, 3.62, 4.7, 4.54)  # in place of `pack`
+    hot_line_ns: ByAtomic = (7.95, 0.219, 6.91, 27.1, 36.3)  # each block, at the busiest line
+    hot_retries: float = 2.34  # a block's compare-and-swaps on the busiest element
+    admission: float = 3.78  # packs that a block sends to a line before it keeps that line
+    flush_ns: ByAtomic = (18.7, 17.1, 58.8, 136.0, 119.0)  # each line that a block keeps
+    conflict: ByShared = (0.0175, 22.3, 48.3)  # each element, times the busiest row's share
 
-    privatized_us: float = 9.83
-    privatized_element: ByShared = (279.0, 280.0, 306.0)  # on one multiprocessor
-    privatized_cell: float = 331.0  # likewise, to clear it and write it out
+    privatized_us: float = 9.26
+    privatized_element: ByShared = (288.0, 284.0, 303.0)  # on one multiprocessor
+    privatized_cell: float = 346.0  # likewise, to clear it and write it out
 
-    private_us: float = 9.24
-    private_step: float = 76100.0  # a thread's update of its totals
-    private_total: float = 122.0  # to clear one and add it up, on one multiprocessor
-    private_column: float = 12200.0  # each thread of a column, whose totals one thread adds
+    private_us: float = 8.76
+    private_step: float = 74300.0  # a thread's update of its totals
+    private_total: float = 135.0  # to clear one and add it up, on one multiprocessor
+    private_column: float = 12000.0  # each thread of a column, whose totals one thread adds
 
-    binned_us: ByAtomic = (15.2, 14.9, 16.8, 21.1, 24.2)
-    binned_update: ByShared = (0.704, 3.08, 2.2)  # in `fill_bins` ...
-    binned_bin: float = 0.00376  # ... and more for each bin
-    binned_keys: float = 2690.0  # cells of a target, half of whose updates reach the bins
-    binned_entry: ByShared = (4.15, 3.28, 5.37)  # in `sum_bins`
-    binned_sector: ByAtomic = (22.3, 29.3, 82.5, 90.5, 64.0)  # of the target, if it is updated
-    binned_cell: float = 0.473  # of each block's copy of a bin ...
-    binned_total: ByAtomic = (0.544, 1.7, 1.16, 18.4, 11.9)  # ... and more if it is updated
+    binned_us: ByAtomic = (14.4, 14.5, 16.0, 21.9, 22.6)
+    binned_update: ByShared = (1.16, 3.49, 2.53)  # in `fill_bins` ...
+    binned_bin: float = 0.0023  # ... and more for each bin
+    binned_keys: float = 2260.0  # cells of a target, half of whose updates reach the bins
+    binned_entry: ByShared = (4.13, 3.22, 4.66)  # in `sum_bins`
+    binned_sector: ByAtomic = (22.0, 33.6, 85.4, 95.6, 39.8)  # of the target, if it is updated
+    binned_cell: float = 0.451  # of each block's copy of a bin ...
+    binned_total: ByAtomic = (0.116, 0.298, 0.32, 12.2, 13.1)  # ... and more if it is updated
 
-    buckets_us: float = 4.41  # for each digit of the bucket sort
-    sort_us: float = 8.38  # for each pass of the radix sort
-    sort_update: float = 13.2  # likewise
-    runs_us: float = 12.9
-    runs_update: float = 8.34
-    runs_fetch: float = 10.5  # what a row of values costs for being read out of order
-    runs_element: float = 0.5
-    runs_pack: float = 0.614
-    runs_row: float = 30.4  # of the target
+    buckets_us: float = 3.5  # for each digit of the bucket sort
+    sort_us: float = 6.34  # for each pass of the radix sort
+    sort_update: float = 12.2  # likewise
+    runs_us: float = 12.1
+    runs_update: float = 7.43
+    runs_fetch: float = 12.3  # what a row of values costs for being read out of order
+    runs_element: float = 0.327
+    runs_pack: tuple[float, float] = (1.13, 0.507)  # if all updates share one row, and if not
+    runs_row: float = 26.3  # of the target
     strided_value: float = 30.0  # more for each element, if those of a row lie apart ...
     strided_cell: float = 14.0  # ... in the values, or in the target
 

@@ -93,8 +93,7 @@ class Atomics:
             fixed = tuning.hot_key_us[kind] + waves * kept * lines * tuning.flush_ns[kind] * _NS
             conflicts = _busiest(1, keys) / packs * tuning.conflict[self.shared]
             idle = max(1.0, self.spec.multiprocessors / blocks)  # few blocks use few of them
-            keeping = idle * width * (kept * tuning.kept + conflicts)
-            issue = packs * tuning.hot_pack[kind] + keeping
+            issue = packs * tuning.hot_pack[kind] + idle * width * conflicts
             limits = (at_once / count * tuning.hot_line_ns[kind], *[tuning.hot_retries] * 2)
             queues = _Queues(
                 *[
@@ -236,7 +235,9 @@ def sorted_runs(problem: Problem, is_presorted: bool) -> Estimate:
         memory += _reached(sizes.rows, count) * (width * cell + tuning.runs_row)
         element = tuning.runs_element + strided_values * tuning.strided_value
         packs = ceil_div(width, pack)
-        issue = count * (tuning.runs_update + width * element + packs * tuning.runs_pack)
+        issue = count * (
+            tuning.runs_update + width * element + packs * tuning.runs_pack[is_in_memory]
+        )
         return sorting + tuning.runs_us + _overlapped(tuning, memory, issue)
 
     return estimate

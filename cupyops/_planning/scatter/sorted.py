@@ -24,9 +24,7 @@ from cupyops._planning.common.transfer import reduction
 from cupyops._planning.segments.rows import Columns, Finish, Output, RowReduction, plain_rows
 from cupyops._planning.segments.runs import reduce_runs
 
-SCRATCH_PER_UPDATE = (
-    24  # bytes; what a scatter may use without being asked for an accumulation buffer
-)
+SCRATCH_PER_UPDATE = 24  # bytes that a scatter may use unless asked for an accumulation buffer
 
 
 def _merge_runs(
