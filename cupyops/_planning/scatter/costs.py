@@ -20,6 +20,7 @@ _L2_FRACTION = 0.37  # that holds a target's lines
 # Picoseconds for each add or xor that may go by compare-and-swap: skew has more warm keys than a
 # table holds. An H100 has too few such atomics to fit this to.
 _CONTENDED = 200
+_CONTENDED_PRODUCT = 0.8  # likewise for a binned 16-bit product, whose overflow retries
 _SKEW_SHARE = 0.5  # of the time under skew
 
 
@@ -195,6 +196,7 @@ def binned(problem: Problem, to: Destination) -> Estimate:
     blocks = binning.bin_blocks * spec.multiprocessors  # that share the bins in `sum_bins`
     capacity = shared_budget(spec) // problem.acc_dtype.itemsize
     entry, itemsize = entry_bytes(problem), to.layout.dtype.itemsize
+    retrying = _CONTENDED_PRODUCT * (problem.op == "multiply" and problem.contends(to.layout.dtype))
 
     def estimate(sizes: Sizes, tuning: CostTuning) -> float:
         count, cells = sizes.updates * sizes.width, sizes.rows * sizes.width
@@ -210,7 +212,7 @@ def binned(problem: Problem, to: Destination) -> Estimate:
         totals = _reached(cells, count / splits)  # in each copy of the bins
         ending = splits * (cells * tuning.binned_cell + totals * tuning.binned_total[kind])
         ending += _reached(cells * itemsize / SECTOR_BYTES, count) * tuning.binned_sector[kind]
-        return tuning.binned_us[kind] + filling + summing + ending * _PS
+        return tuning.binned_us[kind] + filling + summing + (ending + count * retrying) * _PS
 
     return estimate
 
