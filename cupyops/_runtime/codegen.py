@@ -86,7 +86,6 @@ class _Generator:
         self.on_new_sizes: list[str] = []  # statements
         self.memoised: list[str] = []  # the names that those give a value
         self.lines: list[str] = []  # the statements that run at every call
-        self.is_dependent = False  # of the next launch. A lone one is bound by the host's time.
 
     def function(self, sizes: Sequence[Any], on_change: Callable[..., None] | None) -> Run:
         program, formulas, emit = self.program, self.formulas, self.lines.append
@@ -107,8 +106,10 @@ class _Generator:
             self.allocate(operand, size, is_result)
         if scratch is not None:
             emit(f"scratch = {self.call(self.backend.scratch, scratch, _STREAM)}")
-        for (launch, step), parameters, launcher in zip(launches, packed, launchers, strict=True):
-            self.launch(launch, step.operands, parameters, launcher)
+        for i, (launch, step) in enumerate(launches):
+            # Not the first: a dependent launch costs the host more, which a short call would feel.
+            is_dependent = i > 0 and self.backend.spec.has_dependent_launch
+            self.launch(launch, step.operands, packed[i], launchers[i], is_dependent)
         self.finish()
 
         memo = formulas.spell([(None,) * (1 + len(self.memoised))])
@@ -176,16 +177,20 @@ class _Generator:
         return self.memoise(f"{spell(struct.Struct(layout).pack)}({', '.join(parts)})")
 
     def launch(
-        self, launch: Launch, operands: Sequence[Operand | None], packed: Packed, launcher: Launcher
+        self,
+        launch: Launch,
+        operands: Sequence[Operand | None],
+        packed: Packed,
+        launcher: Launcher,
+        is_dependent: bool,
     ) -> None:
         parameters = [
             _Code("scratch.ptr") if number == SCRATCH else self.address(operands[number])
             for number in packed.operands
         ]
         words = self.words(packed.words)
-        configuration = (launch.grid, launch.shared, _STREAM, self.is_dependent)
+        configuration = (launch.grid, launch.shared, _STREAM, is_dependent)
         self.lines.append(self.call(launcher, *configuration, *parameters, words))
-        self.is_dependent = self.backend.spec.has_dependent_launch
 
     def finish(self) -> None:
         outcome, result = self.program.outcome, "None"

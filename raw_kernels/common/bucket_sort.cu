@@ -189,6 +189,7 @@ DEVICE void sort_tiles(BucketSort buckets, Keyed<u32>* result, Locator locator, 
     for (int i = threadIdx.x; i < size * is_in_order; i += kBlock)
       result[first + i] = {sorted.words[i], u32(first + i)};
 
+    // Even if it is in order: with a branch around this, ptxas runs out of predicate registers.
     sorted.sort(
         kItems, [&](int i) { return own[i] >> buckets.shift; },
         [&](int i) { return buckets.word(own[i], mine + i * kWarp); });

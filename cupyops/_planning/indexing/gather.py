@@ -60,7 +60,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     larger = ceil_div(nest.positions, 2 * block * tuning.sweep_items)
     holds_more = larger >= scaled(spec.multiprocessors, tuning.sweep_held_from)
     holds_more = holds_more and len(nest.indices) == 1  # any more to locate, and registers spill
-    fitting = ceil_div(high - low, max(1, int(spec.l2_bytes * tuning.sweep_window_l2_fraction)))
+    fitting = ceil_div(high - low, max(1, scaled(spec.l2_bytes, tuning.sweep_window_l2_fraction)))
     count = int(power_of_two_above(smallest(fitting, tuning.sweep_windows[packs == 1])))
     bits = max(1, count.bit_length() - 1)
     items = (tuning.sweep_items, tuning.sweep_items if holds_more else 0, _SWEEP_BATCH)

@@ -73,7 +73,7 @@ class CostTuning:
     pack: ByAtomic = (2.51, 2.51, 3.51, 4.04, 2.95)  # to issue its atomic ...
     unaligned_pack: float = 3.66  # ... and more if it is not aligned
     sector: ByAtomic = (11.6, 13.1, 16.8, 24.0, 32.2)  # that an atomic reaches
-    slices: float = 36.8  # a target of this many lines doubles that
+    slices: float = 36.8  # a target of this many lines doubles that: it uses few slices of the L2
     miss: float = 21.2  # a row that has to come from memory
 
     # Waiting in turn, at the busiest place.
@@ -116,7 +116,7 @@ class CostTuning:
     runs_update: float = 7.43
     runs_fetch: float = 12.3  # what a row of values costs for being read out of order
     runs_element: float = 0.327
-    runs_pack: tuple[float, float] = (1.13, 0.507)  # if all updates share one row, and if not
+    runs_pack: tuple[float, float] = (1.13, 0.507)  # of values that are broadcast, and of others
     runs_row: float = 26.3  # of the target
     strided_value: float = 30.0  # more for each element, if those of a row lie apart ...
     strided_cell: float = 14.0  # ... in the values, or in the target

@@ -20,7 +20,9 @@ _L2_FRACTION = 0.37  # that holds a target's lines
 # Picoseconds for each add or xor that may go by compare-and-swap: skew has more warm keys than a
 # table holds. An H100 has too few such atomics to fit this to.
 _CONTENDED = 200
-_CONTENDED_PRODUCT = 0.8  # likewise for a binned 16-bit product, whose overflow retries
+# Picoseconds for each update of a binned 16-bit product: what overflows a bin goes by
+# compare-and-swap. On an H100 that is half of what skew adds, over bins into a float32 buffer.
+_CONTENDED_PRODUCT = 0.8
 _SKEW_SHARE = 0.5  # of the time under skew
 
 
@@ -202,9 +204,8 @@ def binned(problem: Problem, to: Destination) -> Estimate:
         count, cells = sizes.updates * sizes.width, sizes.rows * sizes.width
         bins = max(binning.bins, ceil_div(sizes.rows, capacity))
         splits = max(1, blocks // bins)
-        binned = (
-            count * cells / (cells + tuning.binned_keys)
-        )  # the rest end in the table of hot keys
+        # The other updates end in the table of hot keys.
+        binned = count * cells / (cells + tuning.binned_keys)
         moving = binned * entry * tuning.byte
         pushing = count * (tuning.binned_update[shared] + bins * tuning.binned_bin + risk)
         filling = _overlapped(tuning, sizes.input_bytes * tuning.byte + moving, pushing)
