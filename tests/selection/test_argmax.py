@@ -26,7 +26,7 @@ METHODS = {
     "short rows": ((301, 8), 1, "dense", ["Row"]),
     "peeled rows": ((9, 1031), 1, "offset", ["Row"]),
     "split row": ((70_003,), 0, "offset", ["Row", "Part"]),
-    "odd rows": ((301, 7), 1, "dense", ["Strided"]),
+    "odd rows": ((301, 7), 1, "dense", ["Row"]),
     "reversed rows": ((5, 700), 1, "reversed", ["Strided"]),
     "packed columns": ((70, 136), 0, "dense", ["Strided"]),
     "odd columns": ((70, 137), 0, "dense", ["Strided"]),
@@ -92,8 +92,10 @@ def test_any_bits_in_every_dtype(device, dtype):
             check(device, name, np.ascontiguousarray(a.T), 0)
 
 
-def test_the_winner_at_every_position_of_an_unaligned_row(kernels):
-    check(kernels, "argmin", -np.eye(131, dtype=np.float16), 1)
+@pytest.mark.parametrize("length", [2, 3, 7, 9, 17, 131])
+def test_the_winner_at_every_position_of_an_unaligned_row(kernels, length):
+    rows = np.repeat(-np.eye(length, dtype=np.float16), 8, axis=0)  # each at several alignments
+    check(kernels, "argmin", laid_out(rows, "offset"), 1)
 
 
 @both

@@ -26,6 +26,7 @@ from cupyops._planning.common.plan import (
     Struct,
     ceil_div,
     fast_divmod,
+    items_in_flight,
     launch,
     offset_calculator,
     offset_size,
@@ -45,17 +46,15 @@ class ArgmaxTuning:
     """The numbers were chosen on an H100 80GB HBM3."""
 
     packs: int = 4  # that a thread loads at a time
-    short_packs: int = 2  # the same in a row of at most `short_row_bytes`
+    short_packs: int = 2  # the same in a row of whole packs, of at most `short_row_bytes`
     long_packs: int = 8  # the same in a row of more than `long_row_bytes`
-    row_elements: int = 16  # the same where no pack can be formed
-    column_elements: int = 8
+    row_elements: int = 16  # the same along a row that is not contiguous
     short_row_bytes: int = 128
     long_row_bytes: int = 2**17
     chunks: int = 8  # such loads for a thread, unless the device would be left idle
     row_lanes: int = 4  # min threads along a row that gives each a whole load
     column_groups: int = 32  # min threads across neighbouring columns
     column_pack: int = 8  # max columns for a thread
-    peel_row_bytes: int = 256  # shorter rows are read by elements unless they are whole packs
     blocks: int = 16  # lines are split if there are fewer blocks for each multiprocessor
     packed_column_blocks: int = 4  # the same where threads take packs of columns
     part_chunks: int = 4  # min loads for a thread in a part of a line
@@ -129,12 +128,9 @@ class _Planner:
             return [loop.steps[_INPUT] for loop in loops]
 
         is_general = is_small(self.spec, self.lines, length)
-        is_row = len(inner) == 1 and along == 1
-        if is_row and (
-            length * a.dtype.itemsize >= tuning.peel_row_bytes
-            or widest_pack(a, length, *input_steps(self.outer)) == full_pack
-        ):
-            items = tuning.packs if is_general else self._row_packs(length * a.dtype.itemsize)
+        if len(inner) == 1 and along == 1:
+            is_whole = widest_pack(a, length, *input_steps(self.outer)) == full_pack
+            items = tuning.packs if is_general else self._row_packs(length, is_whole)
             name = f"argmax::RowScanner<{types}, {items}, {itype}, {len(self.outer)}>"
             scanner = Struct(name, (Pointer(_INPUT), starts, length))
             return _Scan(scanner, ceil_div(length, full_pack), items)
@@ -143,7 +139,7 @@ class _Planner:
         pack = min(full_pack, tuning.column_pack) if is_column and beside == 1 else 1
         if pack > 1 and widest_pack(a, across.extent, *input_steps(slabs + inner)) < pack:
             pack = 1
-        elements = tuning.column_elements if is_column or is_general else tuning.row_elements
+        elements = items_in_flight(self.spec) if is_column or is_general else tuning.row_elements
         items = tuning.packs if pack > 1 else elements
         ranks = f"{len(self.outer)}, {len(inner)}"
         along_line = (offset_calculator(itype, inner, _INPUT), strides(itype, inner, _OUTPUT))
@@ -153,9 +149,9 @@ class _Planner:
         )
         return _Scan(scanner, length, items, pack, across.extent // pack if is_column else 0)
 
-    def _row_packs(self, nbytes: int) -> int:
-        tuning = self.tuning
-        if nbytes <= tuning.short_row_bytes:
+    def _row_packs(self, length: int, is_whole: bool) -> int:
+        tuning, nbytes = self.tuning, length * self.a.dtype.itemsize
+        if is_whole and nbytes <= tuning.short_row_bytes:
             return tuning.short_packs
         return tuning.long_packs if nbytes > tuning.long_row_bytes else tuning.packs
 
