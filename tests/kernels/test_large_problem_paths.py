@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._planning.common.plan import ceil_div
 from cupyops._planning.indexing.inverse import InverseTuning
 from cupyops._planning.indexing.move import MoveTuning
 from cupyops._planning.indexing.put import PutTuning
@@ -40,10 +41,10 @@ def kernels_of(function, *args, **kwargs):
     ids=str,
 )
 @pytest.mark.parametrize(
-    ("in_order", "held_from", "window"),
-    [(False, 1, 0), (True, 1, 0), (False, 1000, 0), (False, 1, 1)],
+    ("in_order", "multiprocessors", "window"),
+    [(False, 2, 0), (True, 2, 0), (False, None, 0), (False, 2, 1)],
 )
-def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, held_from, window):
+def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, multiprocessors, window):
     a = laid_out(random_bits(rng, shape, dtype), layout)
     indices = rng.integers(-2 * len(a), 2 * len(a), 20_011)
     if in_order:
@@ -51,14 +52,15 @@ def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, held_from,
     expected = a.take(indices, 0, mode="wrap")
     filled = expected.copy()
     filled[(indices < -len(a)) | (indices >= len(a))] = 7
-    tuning = MoveTuning(
-        sweep_threads=32,
-        sweep_l2_sizes=(0, 1),
-        sweep_held_from=held_from,
-        sweep_window_l2_fraction=window,
-    )
+    tuning = MoveTuning(sweep_threads=32, sweep_l2_sizes=(0, 1), sweep_window_l2_fraction=window)
     roomy = {"shared_per_block": 2**15, "shared_per_multiprocessor": 2**15}
-    with kernels.changed(tunings=(tuning,), multiprocessors=2, max_narrow_offset=2**30, **roomy):
+    if multiprocessors is None:  # one for each tile, so that none holds indices in registers
+        multiprocessors = ceil_div(
+            indices.size, kernels.backend.spec.warp_size * tuning.sweep_items
+        )
+    with kernels.changed(
+        tunings=(tuning,), multiprocessors=multiprocessors, max_narrow_offset=2**30, **roomy
+    ):
         arguments = (kernels.put(a), kernels.put(indices), 0)
         assert "gather_swept" in kernels_of(cupyops.take, *arguments)
         assert_same_bits(kernels.get(cupyops.take(*arguments)), expected)

@@ -11,6 +11,7 @@ from cupyops._core.selection import Selection
 from cupyops._core.symbolic import gcd, scaled, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
+    SECTOR_BYTES,
     Argument,
     Kernel,
     LaunchPlan,
@@ -58,8 +59,9 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
     ):
         return None
     larger = ceil_div(nest.positions, 2 * block * tuning.sweep_items)
-    holds_more = larger >= scaled(spec.multiprocessors, tuning.sweep_held_from)
-    holds_more = holds_more and len(nest.indices) == 1  # any more to locate, and registers spill
+    # A thread holds as many offsets again in registers if the tiles need more than one wave of
+    # blocks. With a second index array to locate, the registers would spill.
+    holds_more = tiles > spec.multiprocessors and len(nest.indices) == 1
     fitting = ceil_div(high - low, max(1, scaled(spec.l2_bytes, tuning.sweep_window_l2_fraction)))
     count = int(power_of_two_above(smallest(fitting, tuning.sweep_windows[packs == 1])))
     bits = max(1, count.bit_length() - 1)
@@ -106,9 +108,8 @@ def _column_tiled(move: Move, fill: Struct) -> LaunchPlan | None:
         // nbytes
     )
     tile = gcd(power_of_two_below(fits), row.extent)
-    narrowest = (
-        tuning.column_tile_bytes if row.steps[ARRAY] == 1 else tuning.strided_column_tile_bytes
-    )
+    # A strided row's reads gain nothing from width, but its writes should fill whole sectors.
+    narrowest = tuning.column_tile_bytes if row.steps[ARRAY] == 1 else SECTOR_BYTES
     if row.extent <= fits or tile * nbytes < narrowest or rows > taken * tuning.column_tile_rows:
         return None
     tiles = Loop(row.extent // tile, tuple(step * tile for step in row.steps))

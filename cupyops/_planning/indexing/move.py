@@ -45,7 +45,6 @@ class MoveTuning:
     unaligned_items: int = 2
 
     column_tile_bytes: int = 512  # the narrowest that reads and writes at full speed
-    strided_column_tile_bytes: int = 32  # the narrowest that writes whole sectors
     column_tile_l2_fraction: float = 1 / 3
     column_tile_rows: int = 4  # of the array for each index; with more, few are read twice
 
@@ -54,7 +53,6 @@ class MoveTuning:
     sweep_window_l2_fraction: float = 1 / 3  # that a window may fill ...
     sweep_windows: tuple[int, int] = (8, 16)  # ... up to so many, for rows and for single elements
     sweep_items: int = 32  # for a thread; at most the bits of the word that tracks them
-    sweep_held_from: float = 1.5  # it holds as many again in registers, if so many sweeps remain
     sweep_l2_sizes: tuple[float, float] = (0.9, 10)  # between which an array is worth sweeping
     sweep_row_bytes: int = 12  # of shared memory for a row; beyond that a sweep holds too few
 
