@@ -47,6 +47,7 @@ REGIMES = {
     "column cluster": (specialised(slice_bytes=2048), (70, 40), 0, "kShared"),
     "odd columns": (specialised(**_UNSTAGED), (2, 60, 37), 1, "kShared"),
     "peeled columns": (specialised(**_PEELED), (2, 45, 163), 1, "kShared"),
+    "short peeled columns": (specialised(**_PEELED), (2, 17, 163), 1, "kShared"),
     "peeled column cluster": (specialised(**_PEELED, slice_bytes=2048), (70, 141), 0, "kShared"),
     "split columns": (specialised(**_STREAMED, max_chunks=1, cluster=1), (4001, 16), 0, "parts"),
 }

@@ -4,6 +4,7 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES
 from cupyops._core.symbolic import scaled
 from cupyops._planning.common.plan import (
+    LINE_BYTES,
     LaunchPlan,
     block_size,
     ceil_div,
@@ -95,9 +96,8 @@ class Planner:
     def _peeled_columns(self) -> LaunchPlan | None:
         """Column tiles of whole packs, where the rows' alignment allows only narrow ones."""
         spec, lines, tuning, groups = self.spec, self.lines, self.tuning, self.tuning.peel_groups
-        if self.pack == lines.max_pack or lines.length < tuning.peel_column_length:
-            return None
-        if lines.count * lines.length * self.itemsize < tuning.peel_column_bytes:
+        nbytes = lines.count * lines.length * self.itemsize
+        if self.pack == lines.max_pack or nbytes < tuning.peel_column_bytes:
             return None
         packing = lines.peeled_columns()
         if packing is None or lines.outer[-1].extent < 4 * groups * packing.pack:
@@ -121,18 +121,16 @@ class Planner:
         group_bytes, groups = self.packs * slot_bytes, 1
         target_bytes = min(tuning.slice_bytes, shared_budget(spec, blocks=2))
         if self.tiled:
-            widened = power_of_two_below(
-                min(tuning.column_slice_bytes, target_bytes) // group_bytes
-            )
+            widened = power_of_two_below(target_bytes // group_bytes)
             max_groups = tuning.threads // self._min_lanes()
-            groups = self._tile_groups(tuning.column_bytes, min(widened, max_groups))
+            groups = self._tile_groups(LINE_BYTES, min(widened, max_groups))
             fitting = power_of_two_below(target_bytes * self.max_cluster // group_bytes)
             groups = min(
                 groups, max(fitting, tuning.min_column_bytes // (self.pack_lines * self.itemsize))
             )
         tiles = self._tiles(groups)
         tile_bytes = groups * group_bytes
-        to_fill = min(spec.multiprocessors // tiles, tile_bytes // tuning.min_slice_bytes)
+        to_fill = spec.multiprocessors // tiles
         needed = power_of_two_above(ceil_div(tile_bytes, target_bytes))
         cluster = min(max(needed, power_of_two_below(to_fill)), self.max_cluster)
         slice_bytes = tile_bytes // cluster

@@ -10,6 +10,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     power_of_two_below,
     resident_blocks,
@@ -44,7 +45,7 @@ def plan_small(spec: DeviceSpec, lines: Lines, itype: str, operation: Operation)
         groups *= 2
     lanes, lane_stride = block // groups, groups if lines.columns else 1
     group = Struct(
-        f"softmax::DynamicThreadGroup<{tuning.small_items}, {operation.state_bytes}>",
+        f"softmax::DynamicThreadGroup<{items_in_flight(spec)}, {operation.state_bytes}>",
         (lanes, lanes.bit_length() - 1, lane_stride.bit_length() - 1),
     )
     kernel = Kernel(SOURCE_FILE, Function.SMALL.value, (), block)

@@ -14,7 +14,6 @@ class SoftmaxTuning:
     small_elements: int = 2**20  # a small problem has fewer elements in all
     small_column_ratio: int = 4  # times fewer across other axes, where the kernel is slower
     small_length: int = 8192  # max length of its lines, since a line gets at most one block
-    small_items: int = 8  # elements that a thread loads at a time
     small_threads: int = 512  # in a block
     small_blocks: int = 2  # max for each multiprocessor, unless groups are single threads
 
@@ -38,20 +37,16 @@ class SoftmaxTuning:
     # Lines kept in shared memory.
     slice_bytes: int = 65536  # max for a block, unless the cluster is already at its largest
     max_slice_bytes: int = 2**18  # beyond this, or the device's limit, lines are read twice
-    min_slice_bytes: int = 8192  # when a few lines are divided to occupy more multiprocessors
     cluster: int = 8
     shared_threads: int = 768  # target for each multiprocessor
     shared_registers: int = 64  # a thread is limited to this many if that raises occupancy
     heavy_registers: int = 80  # the same with two inputs, or 64-bit elements or offsets
 
     # Column tiles.
-    column_bytes: int = 128  # a tile's usual width
-    min_column_bytes: int = 64  # its width if the lines would not otherwise fit a cluster
-    column_slice_bytes: int = 49152  # a tile of short lines is widened up to this total size
+    min_column_bytes: int = 64  # a tile's width, if one of a cache line would not fit a cluster
     column_threads: int = 512  # target for each multiprocessor
 
     # Column tiles of rows that start between pack boundaries.
-    peel_column_length: int = 32  # min
     peel_column_bytes: int = 2**24  # min size of the input
     peel_groups: int = 16  # packs across a tile, or twice as many if it is still small
 
