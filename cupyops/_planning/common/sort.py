@@ -37,7 +37,7 @@ class SortTuning:
     threads: int = 256
     max_items: int = 16  # a thread's fragment of a tile
     min_items: int = 4  # when larger tiles would leave multiprocessors idle
-    count_items: int = 8
+    count_items: int = 16
     digit_bits: int = 9
     elements_per_key: int = 128  # of a row, that take as long to reduce as a key takes to sort
     chunks_per_multiprocessor: int = 4

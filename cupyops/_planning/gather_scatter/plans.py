@@ -19,6 +19,7 @@ from cupyops._core.selection import on_axis
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import (
+    LINE_BYTES,
     Kernel,
     LaunchPlan,
     Pointer,
@@ -87,10 +88,10 @@ class GatherScatter(NamedTuple):
 
     def tile_columns(self) -> Columns:
         """Narrow tiles of a large table hit the L2 more often, unless they split cache lines."""
-        columns, nbytes = self.columns, self.spec.tuned(EdgeTuning).column_tile_bytes
+        columns = self.columns
         is_large = self.table.size * columns.itemsize > self.spec.l2_bytes // 2
-        if is_large and self.table.strides[0] % nbytes == 0:
-            while columns.lanes // 2 * columns.lane_bytes >= nbytes:
+        if is_large and self.table.strides[0] % LINE_BYTES == 0:
+            while columns.can_narrow:
                 columns = columns._replace(lanes=columns.lanes // 2)
         return columns
 

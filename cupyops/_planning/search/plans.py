@@ -39,7 +39,7 @@ class SearchTuning:
     whole_keys_per_query: int = 2  # a longer table does not repay having all its keys in the tree,
     queries_per_key: int = 4  # which then has one for this many queries, or fewer
     tree_threads: int = 1024  # of the one block on a multiprocessor
-    top_bytes: int = 220_000  # of shared memory
+    top_bytes: int = 2**18  # of shared memory, or as much as the device has
     bytes_in_flight: tuple[int, int] = (32, 64)  # of a thread's keys, or of its B-tree nodes
 
 

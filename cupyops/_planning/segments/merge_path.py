@@ -30,11 +30,10 @@ class SegmentTuning:
 
     registers: int = 40  # of a thread, for totals and loads in flight ...
     other_registers: int = 48  # ... and for all else. Their sum says how many blocks are resident.
-    max_items: tuple[int, int] = (16, 8)  # rows in flight, if they are wide and if narrow
+    max_items: int = 16  # rows in flight
     min_items: int = 2
     group_rows: int = 16  # of a mean segment, for each lane group of its thread group
     short_batches: int = 4  # a thread group leaves a longer piece to the whole warp
-    segments_per_batch: int = 2  # whose fixed cost equals one batch of their thread group
     general_rows: int = 8  # the mean segment that the variants for small problems are sized for
     normalise_items: int = 4
 
@@ -88,15 +87,15 @@ class Segments(NamedTuple):
 
     def partition(self, spec: DeviceSpec, itype: str, columns: Columns) -> Partition:
         """Thread groups and batches are sized for the mean segment. Other lengths are slower."""
-        tuning, narrow = spec.tuned(SegmentTuning), columns.is_narrow
+        tuning = spec.tuned(SegmentTuning)
         block = block_size(spec, spec.tuned(RowsTuning).threads)
         mean = tuning.general_rows if columns.general else ceil_div(self.positions, self.size)
         groups = spec.warp_size // columns.lanes
         depth = min(groups, power_of_two_above(ceil_div(mean, tuning.group_rows)))
         fits = (tuning.registers - columns.total_bytes // 4) // columns.row_registers
         wanted = max(tuning.min_items, power_of_two_above(ceil_div(mean, depth)))
-        items = power_of_two_below(min(tuning.max_items[narrow], fits, wanted))
-        segment_cost = power_of_two_below(depth * items // tuning.segments_per_batch)
+        items = power_of_two_below(min(tuning.max_items, fits, wanted))
+        segment_cost = depth * items  # in rows: a segment's end costs as much as one batch
 
         registers = (
             tuning.other_registers + columns.total_bytes // 4 + items * columns.row_registers

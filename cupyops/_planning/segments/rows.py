@@ -10,6 +10,7 @@ from cupyops._core.layout import PACK_BYTES, Layout, Loop, reach, trips
 from cupyops._core.symbolic import gcd, scaled
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
+    LINE_BYTES,
     SECTOR_BYTES,
     Kernel,
     Launch,
@@ -39,7 +40,6 @@ class RowsTuning:
 
     threads: int = 128
     lanes: int = 32  # the most across one row
-    min_column_tile_bytes: int = 128  # narrower tiles waste memory bandwidth
     idle_lanes: float = 1.4  # the factor in lanes that a wider column tile may cost
     total_bytes: int = 32  # of accumulators in a lane
     repeat: int = 8  # the most packs in a lane
@@ -111,7 +111,7 @@ class Columns(NamedTuple):
         if general:
             return columns
         choices = [columns.balanced()]
-        while columns.can_narrow(spec):
+        while columns.can_narrow:
             columns = columns._replace(lanes=columns.lanes // 2)
             choices.append(columns.balanced())
         min_covered = min(each.covered for each in choices)
@@ -151,8 +151,10 @@ class Columns(NamedTuple):
     def balanced(self) -> "Columns":
         return self._replace(repeat=ceil_div(trips(self.loops), self.column_tiles * self.lanes))
 
-    def can_narrow(self, spec: DeviceSpec) -> bool:
-        return self.lanes // 2 * self.lane_bytes >= spec.tuned(RowsTuning).min_column_tile_bytes
+    @property
+    def can_narrow(self) -> bool:
+        """A column tile narrower than a cache line would waste memory bandwidth."""
+        return self.lanes // 2 * self.lane_bytes >= LINE_BYTES
 
     def shared(self, spec: DeviceSpec, block: int) -> int:
         """The size of `Storage` in `reduce_runs`."""

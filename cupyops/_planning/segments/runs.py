@@ -25,7 +25,6 @@ class RunsTuning:
     registers: tuple[int, int] = (68, 40)
     max_items: tuple[int, int] = (14, 8)  # rows in flight
     busy: float = 0.9  # the fraction of resident blocks that a budget should pay for
-    min_group_range: int = 8
     narrow_group_range: int = 16  # for each lane; keeps a warp's loads of narrow rows together
     wide_group_range: int = 2**16
 
@@ -60,11 +59,11 @@ def reduce_runs(
         fits = columns.shared(spec, 2 * block) <= shared_budget(spec)
         if resident > 1 and fits and 2 * block <= spec.max_threads_per_block:
             block, resident = 2 * block, resident // 2
-        elif columns.can_narrow(spec):
+        elif columns.can_narrow:
             columns = columns._replace(lanes=columns.lanes // 2)
         else:
             break
-    by_size = ceil_div(positions, block // columns.lanes * tuning.min_group_range)
+    by_size = ceil_div(positions, block // columns.lanes)
     block_ranges = max(
         1,
         min(

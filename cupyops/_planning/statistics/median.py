@@ -14,6 +14,7 @@ from cupyops._planning.common.plan import (
     Value,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_calculator,
     offset_size,
@@ -54,7 +55,7 @@ def _by_ids(problem: Problem, itype: str, block: int) -> _Grouped:
     spec, rows, items = (
         problem.spec,
         problem.rows,
-        problem.spec.tuned(StatisticsTuning).median_items,
+        items_in_flight(problem.spec),
     )
     by_id, sorting, scratch = problem.sorted_rows()
     order = Struct(f"segment_median::SortedById<{by_id.key.name}>", (by_id.keyed,))
@@ -105,13 +106,13 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     launches, shared = list(grouping.launches), warps * tally_bytes
     if chunks:
         clear = Kernel(_FILE, "clear_tallies", (), block)
-        tally = Kernel(_FILE, "tally_long_segments", (tuning.median_items,), block)
+        tally = Kernel(_FILE, "tally_long_segments", (items_in_flight(spec),), block)
         blocks = ceil_div(chunks * width, warps)
         launches += [
-            launch(spec, clear, ceil_div(words, block * tuning.cell_items), tallies, words),
+            launch(spec, clear, ceil_div(words, block * items_in_flight(spec)), tallies, words),
             *[launch(spec, tally, blocks, values, each, shared=shared) for each in range(passes)],
         ]
-    select = Kernel(_FILE, "select_medians", (C_TYPES[dtype], tuning.median_items), block)
+    select = Kernel(_FILE, "select_medians", (C_TYPES[dtype], items_in_flight(spec)), block)
     result = (Pointer(RESULTS), Value(RESULTS + 1, C_TYPES[dtype]), problem.segment_step)
     blocks = ceil_div(problem.result.size, warps)
     launches.append(launch(spec, select, blocks, values, *result, shared=shared))

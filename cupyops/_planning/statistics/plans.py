@@ -16,6 +16,7 @@ import numpy as np
 from cupyops._core.operations import EXTREMES
 from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._planning.common.plan import (
+    LINE_BYTES,
     Kernel,
     Launch,
     LaunchPlan,
@@ -23,6 +24,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     shared_budget,
 )
@@ -103,7 +105,7 @@ class _Finalized(NamedTuple):
 def _row_reduction(fusion: Fusion, segments: int = 0) -> RowReduction:
     problem = fusion.problem
     spec, data, tuning = problem.spec, problem.data, problem.spec.tuned(StatisticsTuning)
-    is_wide = problem.width * data.dtype.itemsize >= spec.tuned(RowsTuning).min_column_tile_bytes
+    is_wide = problem.width * data.dtype.itemsize >= LINE_BYTES
     columns = Columns.of(
         spec,
         problem.column_loops,
@@ -151,7 +153,6 @@ def _by_sorting(fusion: Fusion) -> LaunchPlan:
 
 def _fill(fusion: Fusion) -> Launch:
     spec, count = fusion.problem.spec, fusion.problem.result.size
-    tuning = spec.tuned(StatisticsTuning)
     kernel = Kernel(_FILE, "fill_results", (fusion.ctype,), block_size(spec))
-    blocks = ceil_div(count, kernel.block * tuning.cell_items)
+    blocks = ceil_div(count, kernel.block * items_in_flight(spec))
     return launch(spec, kernel, blocks, fusion.results(), count)

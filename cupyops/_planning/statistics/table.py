@@ -11,6 +11,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_size,
     power_of_two_above,
@@ -208,7 +209,7 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     clear = Kernel(_FILE, "clear_table", (), threads)
     finalize = Kernel(_FILE, "finalize_table", (fusion.ctype,), threads)
     launches = [
-        launch(spec, clear, ceil_div(length, threads * tuning.cell_items), totals),
+        launch(spec, clear, ceil_div(length, threads * items_in_flight(spec)), totals),
         launch(spec, reduce, ranges * width, *arguments, shared=table.nbytes),
         launch(spec, finalize, ceil_div(count, threads), totals, fusion.results()),
     ]

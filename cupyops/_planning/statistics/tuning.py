@@ -31,7 +31,4 @@ class StatisticsTuning:
     global_bytes: int = 2**20  # the global table is copied until it fills this much
     max_global_copies: int = 8
 
-    cell_items: int = 4
-
-    median_items: int = 8  # rows in flight in a thread
     median_chunk: int = 2048  # the most rows of a narrow segment that one warp takes
