@@ -255,7 +255,7 @@ def test_bad_input_gets_cupys_exception_and_writes_nothing(place):
         (IndexError, lambda: a[indices, indices, indices]),
         (IndexError, lambda: a[place.put([0.5])]),
         (np.exceptions.AxisError, lambda: a.take(indices, axis=2)),
-        (TypeError, lambda: a.take(indices, out=place.put(np.zeros(3)))),
+        (TypeError, lambda: a.take(indices, out=place.put(np.zeros(3, int)))),
         (TypeError, lambda: cp.take_along_axis(a, indices)),
         (ValueError, lambda: assign(a, indices, place.put(A))),
         (ValueError, lambda: a.put(indices, 1, mode="drop")),
@@ -267,6 +267,22 @@ def test_bad_input_gets_cupys_exception_and_writes_nothing(place):
         assert caught.type is error
     np.testing.assert_array_equal(place.get(a), A)
     assert counts()[0] == {}
+
+
+# CuPy refuses these before 14.3.
+NEWLY_ACCEPTED = {
+    "take": lambda a, put: a.take(put(ROWS), out=put(np.zeros(3, np.float64))),
+    "repeat": lambda a, put: a.repeat(put(ROWS.astype(np.uint64)), axis=1),
+    "quantile": lambda a, put: cp.quantile(a, 0.5, method="hazen"),
+}
+
+
+@pytest.mark.parametrize("name", NEWLY_ACCEPTED)
+def test_input_that_only_some_versions_accept_is_left_to_cupy(place, name):
+    with suppress(TypeError, ValueError, cp.cuda.runtime.CUDARuntimeError):
+        NEWLY_ACCEPTED[name](place.put(A), place.put)
+    served, passed = counts()
+    assert (served, list(passed)) == ({}, [name])
 
 
 def test_without_scratch_cupy_gets_only_the_calls_that_it_does_right(place, monkeypatch):

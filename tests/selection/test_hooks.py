@@ -48,7 +48,7 @@ CALLS = {
     "percentile": (lambda a: cp.percentile(a, 50), "percentile"),
     "nearest": (lambda a: cp.percentile(a, [10, 50], 0, method="nearest"), "percentile"),
     "midpoint": (lambda a: cp.percentile(a, 12.5, 2, method="midpoint"), "percentile"),
-    "a method that CuPy lacks": (lambda a: cp.quantile(a, 0.5, method="hazen"), None),
+    "a method from CuPy 14.3": (lambda a: cp.quantile(a, 0.5, method="hazen"), None),
 }
 
 
