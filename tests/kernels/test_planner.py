@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import cupyops
 from cupyops._core.layout import PACK_BYTES, byte_span
 from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, fast_divmod
+from cupyops._planning.scatter.problem import ScatterTuning
 from cupyops._planning.softmax.launches import Storage
 from cupyops._runtime.source import pack
 from tests.kernels import problems
@@ -248,6 +249,17 @@ def test_narrow_elements_are_buffered_where_skew_would_make_them_retry(function,
     launched = [each.kernel.function for each in plan.launches]
     assert launched[0] == first
     assert "fill_bins" in launched
+
+
+@pytest.mark.parametrize("slices", [1, 2, 7])
+def test_a_table_of_hot_lines_serves_one_range_of_a_product(slices):
+    """A block that strode on into the next slice would bring the hot lines of the last."""
+    key = (slice(None), i64(20 * M))
+    call = Call(cupyops.multiply.at, f16(slices, 3 * M), key, f16(slices, 20 * M))
+    (launch,) = call.tuned(ScatterTuning(method="hot_key")).on(specs.H100).launches
+    wave = launch.kernel.min_blocks * specs.H100.multiprocessors
+    assert launch.grid == launch.tasks
+    assert (slices - 0.5) * wave < launch.grid <= slices * wave
 
 
 # ---- No size and no limit is built in ----

@@ -50,3 +50,11 @@ def test_more_hot_lines_than_entries(kernels, dtype, layout, thin):
     tuning = ScatterTuning(method="hot_key", hot_key_bytes=0, thin_l2_sizes=0 if thin else 99)
     with kernels.tuned(tuning):
         check_scatter(kernels, "add", (40_001,), indices, dtype, layout)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_product_into_columns_with_ranges_that_cross_rows(kernels, dtype):
+    indices = drawn(np.random.default_rng(0), "adjacent", 9001, 5000)
+    tuning = ScatterTuning(method="hot_key", hot_key_threads=64, hot_key_tiles=1)
+    with kernels.changed(tunings=(tuning,), multiprocessors=1):
+        check_scatter(kernels, "multiply", (3, 5000), (slice(None), indices), dtype)

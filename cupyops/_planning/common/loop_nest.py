@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from itertools import takewhile
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -82,6 +83,11 @@ class LoopNest(NamedTuple):
     def is_scattered(self) -> bool:
         """Whether the indices alone say where in the array a row lies."""
         return not any(loop.steps[ARRAY] for loop in self.loops[: -1 if self.row else None])
+
+    @property
+    def slices(self) -> int:
+        """The disjoint parts of the array that the outer loops visit in turn, as in `a[:, i]`."""
+        return trips(list(takewhile(lambda loop: loop.steps[ARRAY], self.loops)))
 
     def outside_row(self) -> "LoopNest":
         return self._replace(loops=self.loops[:-1] or [Loop(1, (0,) * len(self.loops[0].steps))])

@@ -1,5 +1,6 @@
 """Plans the scatters of scatter.cu that update their destination by global atomics."""
 
+from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -35,7 +36,9 @@ def launch_hot_key(problem: Problem, to: Destination) -> Launch:
     tiles = ceil_div(updates.positions, block * updates.items)
     resident = each * spec.multiprocessors
     tiles_per_range = min(most_tiles, ceil_div(tiles, resident))
-    most = resident if problem.hot_totals_wait(to) else None  # then the grid is kept to one wave
+    if problem.hot_totals_wait(to):
+        # Only one wave of blocks may then meet at an address. Each reads one long range: its table
+        # keeps the first hot lines that it meets, and a later part of the updates may have others.
+        tiles_per_range = largest(tiles_per_range, ceil_div(tiles, to.nest.slices * resident))
     arguments = (updates.struct, target, tiles_per_range)
-    ranges = ceil_div(tiles, tiles_per_range)
-    return launch(spec, kernel, ranges, *arguments, shared=shared, most=most)
+    return launch(spec, kernel, ceil_div(tiles, tiles_per_range), *arguments, shared=shared)

@@ -80,13 +80,13 @@ class CostTuning:
     row_ns: ByAtomic = (0.414, 2.13, 0.0603, 10.7, 7.2)  # each sector of a row
     row_pack_ns: float = 0.0417  # and each of its packs
     line_ns: ByAtomic = (2.12, 0.397, 2.28, 0.524, 1.22)  # each warp's request for a line
-    retry_ns: float = 11.4  # each compare-and-swap that changes its element
+    retry_ns: float = 16.0  # each compare-and-swap that changes its element
     end_ns: float = 158.0  # likewise, at an unpaired end
 
     hot_key_us: ByAtomic = (5.33, 6.64, 6.46, 10.2, 8.99)
     hot_pack: ByAtomic = (3.21, 3.77, 3.62, 4.7, 4.54)  # in place of `pack`
     hot_line_ns: ByAtomic = (7.95, 0.219, 6.91, 27.1, 36.3)  # each block, at the busiest line
-    hot_retries: float = 2.34  # a block's compare-and-swaps on the busiest element
+    hot_retries: float = 4.0  # a block's compare-and-swaps on the busiest element
     admission: float = 3.78  # packs that a block sends to a line before it keeps that line
     flush_ns: ByAtomic = (18.7, 17.1, 58.8, 136.0, 119.0)  # each line that a block keeps
     conflict: ByShared = (0.0175, 22.3, 48.3)  # each element, times the busiest row's share

@@ -17,12 +17,10 @@ from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
 _PS, _NS = 1e-6, 1e-3  # in microseconds
 _DIGIT_BYTES = 16  # that a pass of the bucket sort moves for each update
 _L2_FRACTION = 0.37  # that holds a target's lines
-# Picoseconds for each add or xor that may go by compare-and-swap: skew has more warm keys than a
-# table holds. An H100 has too few such atomics to fit this to.
-_CONTENDED = 200
-# Picoseconds for each update of a binned 16-bit product: what overflows a bin goes by
-# compare-and-swap. On an H100 that is half of what skew adds, over bins into a float32 buffer.
-_CONTENDED_PRODUCT = 0.8
+# Picoseconds for each update that may go by compare-and-swap, as skew has more warm keys than a
+# table holds. An H100 has too few such adds and xors to fit the first to. For a 16-bit product,
+# it is what skew costs the bins there, over bins into a float32 buffer.
+_CONTENDED_SUM, _CONTENDED_PRODUCT = 200, 0.8
 _SKEW_SHARE = 0.5  # of the time under skew
 
 
@@ -33,8 +31,9 @@ def _overlapped(tuning: CostTuning, *picoseconds: float) -> float:
     return norm
 
 
-def _risk(problem: Problem, to: Destination) -> int:
-    return _CONTENDED * (problem.op != "multiply" and problem.contends(to.layout.dtype))
+def _risk(problem: Problem, to: Destination) -> float:
+    each = _CONTENDED_PRODUCT if problem.op == "multiply" else _CONTENDED_SUM
+    return each * problem.contends(to.layout.dtype)
 
 
 def _busiest(group: float, keys: float) -> float:
@@ -198,7 +197,6 @@ def binned(problem: Problem, to: Destination) -> Estimate:
     blocks = binning.bin_blocks * spec.multiprocessors  # that share the bins in `sum_bins`
     capacity = shared_budget(spec) // problem.acc_dtype.itemsize
     entry, itemsize = entry_bytes(problem), to.layout.dtype.itemsize
-    retrying = _CONTENDED_PRODUCT * (problem.op == "multiply" and problem.contends(to.layout.dtype))
 
     def estimate(sizes: Sizes, tuning: CostTuning) -> float:
         count, cells = sizes.updates * sizes.width, sizes.rows * sizes.width
@@ -207,13 +205,13 @@ def binned(problem: Problem, to: Destination) -> Estimate:
         # The other updates end in the table of hot keys.
         binned = count * cells / (cells + tuning.binned_keys)
         moving = binned * entry * tuning.byte
-        pushing = count * (tuning.binned_update[shared] + bins * tuning.binned_bin + risk)
+        pushing = count * (tuning.binned_update[shared] + bins * tuning.binned_bin)
         filling = _overlapped(tuning, sizes.input_bytes * tuning.byte + moving, pushing)
         summing = _overlapped(tuning, moving, binned * tuning.binned_entry[shared])
         totals = _reached(cells, count / splits)  # in each copy of the bins
         ending = splits * (cells * tuning.binned_cell + totals * tuning.binned_total[kind])
         ending += _reached(cells * itemsize / SECTOR_BYTES, count) * tuning.binned_sector[kind]
-        return tuning.binned_us[kind] + filling + summing + (ending + count * retrying) * _PS
+        return tuning.binned_us[kind] + filling + summing + (ending + count * risk) * _PS
 
     return estimate
 
