@@ -87,6 +87,12 @@ def round_up(a: int, multiple: int) -> int:
 
 
 @lifted
+def bits_above(n: int) -> int:
+    """The logarithm of `power_of_two_above(n)`."""
+    return max(n - 1, 0).bit_length()
+
+
+@lifted
 def power_of_two_above(n: int) -> int:
     """The least power of two that is at least `n`."""
     return 1 << max(n - 1, 0).bit_length()

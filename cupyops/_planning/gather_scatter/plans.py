@@ -92,7 +92,7 @@ class GatherScatter(NamedTuple):
         is_large = self.table.size * columns.itemsize > self.spec.l2_bytes // 2
         if is_large and self.table.strides[0] % LINE_BYTES == 0:
             while columns.can_narrow:
-                columns = columns._replace(lanes=columns.lanes // 2)
+                columns = columns.narrowed()
         return columns
 
     def by_tiles(self, no_scratch: bool) -> LaunchPlan | None:

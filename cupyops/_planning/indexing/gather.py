@@ -18,12 +18,12 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
+    bits_above,
     block_size,
     ceil_div,
     fast_divmod,
     items_in_flight,
     launch,
-    power_of_two_above,
     power_of_two_below,
     shared_budget,
 )
@@ -58,13 +58,11 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
         and _fills_in_order(nest)
     ):
         return None
-    larger = ceil_div(nest.positions, 2 * block * tuning.sweep_items)
     # A thread holds as many offsets again in registers if the tiles need more than one wave of
     # blocks. With a second index array to locate, the registers would spill.
     holds_more = tiles > spec.multiprocessors and len(nest.indices) == 1
     fitting = ceil_div(high - low, max(1, scaled(spec.l2_bytes, tuning.sweep_window_l2_fraction)))
-    count = int(power_of_two_above(smallest(fitting, tuning.sweep_windows[packs == 1])))
-    bits = max(1, count.bit_length() - 1)
+    bits = max(1, int(bits_above(smallest(fitting, tuning.sweep_windows[packs == 1]))))
     items = (tuning.sweep_items, tuning.sweep_items if holds_more else 0, _SWEEP_BATCH)
     parameters = (transfer.ctype, *items, bits, block * thread_bytes)
     kernel = Kernel("indexing/sweep.cu", "gather_swept", parameters, block, min_blocks=1)
@@ -82,7 +80,7 @@ def _swept(move: Move, array: Layout, fill: Struct) -> LaunchPlan | None:
         launch(
             spec,
             kernel,
-            larger if holds_more else tiles,
+            ceil_div(tiles, 2) if holds_more else tiles,
             *common,
             *windows,
             done,

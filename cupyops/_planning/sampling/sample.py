@@ -12,6 +12,7 @@ from cupyops._planning.common.plan import (
     LaunchPlan,
     Scratch,
     Struct,
+    bits_above,
     ceil_div,
     fast_divmod,
     launch,
@@ -68,7 +69,7 @@ class _Planner:
 
     def short_rows(self) -> Launch:
         problem, items = self.problem, self.tuning.short_items
-        lane_bits = (ceil_div(problem.covered, items) - 1).bit_length() if problem.covered else 0
+        lane_bits = bits_above(ceil_div(problem.covered, items))
         kernel = Kernel(_SHORT_ROWS, "sample_short_rows", (items,), self._block())
         tasks = ceil_div(problem.rows * (1 << lane_bits), kernel.block)
         return launch(self.spec, kernel, tasks, problem.argument, lane_bits)

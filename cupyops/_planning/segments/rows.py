@@ -107,12 +107,12 @@ class Columns(NamedTuple):
         )
         block = block_size(spec, tuning.threads)
         while columns.lanes > 1 and columns.shared(spec, block) > shared_budget(spec) // 2:
-            columns = columns._replace(lanes=columns.lanes // 2)
+            columns = columns.narrowed()
         if general:
             return columns
         choices = [columns.balanced()]
         while columns.can_narrow:
-            columns = columns._replace(lanes=columns.lanes // 2)
+            columns = columns.narrowed()
             choices.append(columns.balanced())
         min_covered = min(each.covered for each in choices)
         return next(
@@ -150,6 +150,9 @@ class Columns(NamedTuple):
 
     def balanced(self) -> "Columns":
         return self._replace(repeat=ceil_div(trips(self.loops), self.column_tiles * self.lanes))
+
+    def narrowed(self) -> "Columns":
+        return self._replace(lanes=self.lanes // 2)
 
     @property
     def can_narrow(self) -> bool:

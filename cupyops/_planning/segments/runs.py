@@ -60,7 +60,7 @@ def reduce_runs(
         if resident > 1 and fits and 2 * block <= spec.max_threads_per_block:
             block, resident = 2 * block, resident // 2
         elif columns.can_narrow:
-            columns = columns._replace(lanes=columns.lanes // 2)
+            columns = columns.narrowed()
         else:
             break
     by_size = ceil_div(positions, block // columns.lanes)

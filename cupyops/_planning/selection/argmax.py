@@ -16,7 +16,7 @@ from cupyops._core.layout import (
     trips,
     widest_pack,
 )
-from cupyops._core.symbolic import largest, lifted, smallest
+from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -24,6 +24,7 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
+    bits_above,
     ceil_div,
     fast_divmod,
     items_in_flight,
@@ -100,12 +101,6 @@ def _loops(a: Layout, axes: Shape, out: Layout) -> tuple[list[Loop], list[Loop]]
     return nest(kept, out_steps), nest([*axes], dense_steps(tuple(a.shape[i] for i in axes)))
 
 
-@lifted
-def _bits_above(n: int) -> int:
-    """The logarithm of the least power of two that is at least `n`."""
-    return max(n - 1, 0).bit_length()
-
-
 class _Planner:
     def __init__(
         self, spec: DeviceSpec, a: Layout, out: Layout, outer: list[Loop], itype: str
@@ -173,15 +168,15 @@ class _Planner:
         """Few threads to a line need little merging; more are taken if the device would idle."""
         spec, tuning = self.spec, self.tuning
         groups, chunks = self.lines // scan.pack, ceil_div(scan.units, scan.items)
-        block_bits = _bits_above(self.block)
+        block_bits = bits_above(self.block)
         if scan.width:
-            across_bits = _bits_above(smallest(scan.width, tuning.column_groups, self.block))
+            across_bits = bits_above(smallest(scan.width, tuning.column_groups, self.block))
             fewest, most_bits = ceil_div(spec.warp_size, 1 << across_bits), block_bits - across_bits
         else:
             fewest, most_bits = tuning.row_lanes, block_bits
         to_fill = spec.multiprocessors * spec.max_threads_per_multiprocessor // groups
         lanes = smallest(chunks, largest(fewest, chunks // tuning.chunks, to_fill))
-        lane_bits = smallest(_bits_above(lanes), most_bits)
+        lane_bits = smallest(bits_above(lanes), most_bits)
         tiles = ceil_div(groups, 1 << block_bits - lane_bits)
         blocks = tuning.packed_column_blocks if scan.pack > 1 else tuning.blocks
         wanted = spec.multiprocessors * blocks // tiles
@@ -193,7 +188,7 @@ class _Planner:
 
     def _launch(self, scan: _Scan, tiling: _Tiling, candidates: Pointer) -> Launch:
         itype, (lane_bits, tiles, parts, part_units) = self.itype, tiling
-        first_lane_bit = _bits_above(self.block) - lane_bits if scan.width else 0
+        first_lane_bit = bits_above(self.block) - lane_bits if scan.width else 0
         divided = (fast_divmod(itype, tiles), parts, part_units, first_lane_bit, lane_bits)
         parameters = (C_TYPES[self.out.dtype], self.best_bytes)
         return launch(

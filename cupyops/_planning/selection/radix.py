@@ -9,6 +9,7 @@ from cupyops._planning.common.plan import (
     Launch,
     Scratch,
     Struct,
+    bits_above,
     ceil_div,
     fast_divmod,
     launch,
@@ -56,7 +57,7 @@ def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launc
     items, itemsize = tuning.items, lines.dtype.itemsize
     rows = scratch.take(lines.count * lines.length * itemsize)
     most = min(tuning.transpose_bits, block.bit_length() - 1)
-    width_bits = smallest((lines.count - 1).bit_length(), most)
+    width_bits = smallest(bits_above(lines.count), most)
     across = ceil_div(lines.count, 1 << width_bits)
     tiles = across * ceil_div(lines.length, block * items // (1 << width_bits))
     shared = block * (items + 1) * itemsize

@@ -10,6 +10,7 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
+    bits_above,
     ceil_div,
     fast_divmod,
     launch,
@@ -82,9 +83,9 @@ class _Sort:
         if length <= min(counted, power_of_two_block(self.spec)):
             return [self._by_counting(source)]
         if length <= self.tile:
-            lane_bits = (ceil_div(length, self.items - 1) - 1).bit_length()
+            lane_bits = bits_above(ceil_div(length, self.items - 1))
             return [self._in_tiles(source, Location.RESULTS, lane_bits)]
-        levels = int((ceil_div(length, self.tile) - 1).bit_length())
+        levels = int(bits_above(ceil_div(length, self.tile)))
         lane_bits, nbytes = self.block.bit_length() - 1, lines.count * length * self.entry_bytes
         if scratch is None or nbytes > 2 * lines.count * lines.length * lines.dtype.itemsize:
             launches = [self._in_tiles(source, Location.RESULTS, lane_bits)]

@@ -15,6 +15,7 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
+    bits_above,
     block_size,
     ceil_div,
     items_in_flight,
@@ -129,7 +130,7 @@ class Sort:
         tiles, shared = ceil_div(size, block * items), block * items * self.item_bytes
 
         scratch, launches, source = Scratch(), [], self._unsorted()
-        for number, to in enumerate(self._destinations(scratch, 1 + int((tiles - 1).bit_length()))):
+        for number, to in enumerate(self._destinations(scratch, 1 + int(bits_above(tiles)))):
             function, level = ("merge_tiles", [number - 1]) if number else ("sort_tiles", [])
             kernel = Kernel("sets/merge_sort.cu", function, (items, shared), block)
             arguments: list[Argument] = [to, source, size, self._order(), *level]

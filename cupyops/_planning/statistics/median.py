@@ -81,7 +81,7 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     """Of at least one row, into a result that is not empty."""
     spec, tuning, itype = problem.spec, problem.spec.tuned(StatisticsTuning), problem.offset_type()
     rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
-    block = block_size(spec)
+    block, items = block_size(spec), items_in_flight(spec)
     warps, tally_bytes = block // spec.warp_size, _RADIX * offset_size(itype) + 16
     data, row_loops, order, offsets, grouping, scratch = (
         _by_ids(problem, itype, block)
@@ -106,13 +106,13 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     launches, shared = list(grouping.launches), warps * tally_bytes
     if chunks:
         clear = Kernel(_FILE, "clear_tallies", (), block)
-        tally = Kernel(_FILE, "tally_long_segments", (items_in_flight(spec),), block)
+        tally = Kernel(_FILE, "tally_long_segments", (items,), block)
         blocks = ceil_div(chunks * width, warps)
         launches += [
-            launch(spec, clear, ceil_div(words, block * items_in_flight(spec)), tallies, words),
+            launch(spec, clear, ceil_div(words, block * items), tallies, words),
             *[launch(spec, tally, blocks, values, each, shared=shared) for each in range(passes)],
         ]
-    select = Kernel(_FILE, "select_medians", (C_TYPES[dtype], items_in_flight(spec)), block)
+    select = Kernel(_FILE, "select_medians", (C_TYPES[dtype], items), block)
     result = (Pointer(RESULTS), Value(RESULTS + 1, C_TYPES[dtype]), problem.segment_step)
     blocks = ceil_div(problem.result.size, warps)
     launches.append(launch(spec, select, blocks, values, *result, shared=shared))
