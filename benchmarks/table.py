@@ -19,6 +19,7 @@ SKEWED = (
     "scatter_add f32 (10000,) n=16777216 {}",
     "scatter_add f32 (256,) n=16777216 {}",
     "scatter_add f16 (1048576,) n=16777216 {}, accumulate",
+    "scatter_add i64 (28000,) n=16777216 {}",
     "scatter_add i16 (1048576,) n=16777216 {}",
     "scatter_add i8 (1048576,) n=65536 {}",
     "scatter_multiply f32 (1048576,) n=16777216 {}",

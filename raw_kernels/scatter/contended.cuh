@@ -33,6 +33,13 @@ DEVICE void add_in_word(Pack<T, M>* address, Pack<T, M> values) {
   }
 }
 
+// Adds a 64-bit integer by native adds of its halves, which is all that NVIDIA's shared memory has.
+// The thread whose add wraps the low half adds the carry.
+DEVICE void add_in_halves(u32* halves, u64 value) {
+  const u32 low = u32(value), old = atomicAdd(halves, low);
+  if (const u32 high = u32(value >> 32) + (old + low < old)) atomicAdd(halves + 1, high);
+}
+
 // Multiplies *address by `value`. If a first compare-and-swap fails, the thread alternates between
 // two exchanges, which cannot fail: it takes what is there, leaving `one`, and multiplies it in; or
 // it leaves its product, and is done if that displaced `one`. So k threads combine their factors in
@@ -59,6 +66,8 @@ DEVICE void combine_shared(A* address, A value) {
   if constexpr (kSame<Op, Multiply> && sizeof(A) <= 8) {
     do value = exchange(address, R::combine(exchange(address, R::identity()), value));
     while (!same_bits(value, R::identity()));
+  } else if constexpr (kSame<Op, Add> && kIsInteger<A> && sizeof(A) == 8 && !CUPYOPS_AMD) {
+    add_in_halves(reinterpret_cast<u32*>(address), value);
   } else {
     atomic_combine<Op>(address, value);
   }

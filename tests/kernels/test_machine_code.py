@@ -93,6 +93,15 @@ def test_rows_are_added_by_native_atomics(target, dtype, instruction):
     assert not binary.local_bytes
 
 
+@pytest.mark.parametrize(
+    ("target", "instruction"), [SM90.param(r"ATOMS\.ADD"), GFX942.param("ds_add_u64")]
+)
+def test_wide_integers_are_added_natively_in_shared_memory(target, instruction):
+    instructions = dict(binaries(target, "add int64 elements"))["scatter_privatized"].instructions
+    assert re.search(instruction, instructions)
+    assert not re.search(r"ATOMS\.CAS|ds_cmpst", instructions)
+
+
 @pytest.mark.parametrize("target", [SM90.param(), GFX942.param()])
 def test_the_checks_notice_a_narrow_kernel_with_a_local_array(target):
     binary = target.compile(

@@ -29,6 +29,20 @@ def test_narrow_integers_do_not_carry_into_their_neighbours(
         a.assert_holds(expected)
 
 
+@pytest.mark.parametrize("method", ["hot_key", "binned", "privatized"])
+@pytest.mark.parametrize("op", ["add", "subtract"])
+@pytest.mark.parametrize("bits", [2, 33, 64])
+def test_wide_integers_carry_between_their_halves(kernels, method, op, bits):
+    rng = np.random.default_rng(0)
+    indices, expected = drawn(rng, "adjacent", 50_000, 300), random_bits(rng, (300,), np.int64)
+    values = random_bits(rng, (50_000,), np.int64) >> 64 - bits  # of either sign
+    with forced(kernels, method):
+        a = Guarded(kernels, expected)
+        getattr(cupyops, op).at(a.array, kernels.put(indices), kernels.put(values))
+        getattr(np, op).at(expected, indices, values)
+        a.assert_holds(expected)
+
+
 @pytest.mark.parametrize("method", ["atomic", "hot_key", "binned", "privatized"])
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])
 def test_a_product_has_every_factor_once(kernels, method, dtype):

@@ -96,6 +96,7 @@ CALLS = {
     "add to many bins": Call(cupyops.scatter_add, f32(10 * K), i32(16 * M), f32(16 * M)),
     "add to a divided copy": Call(cupyops.scatter_add, f64(30 * K), i32(16 * M), f64(16 * M)),
     "add complex": Call(cupyops.scatter_add, c64(K, K), (i32(M), i32(M)), c64(M)),
+    "add int64 elements": Call(cupyops.scatter_add, i64(4 * K), i64(64 * M), i64(64 * M)),
     "histogram": Call(cupyops.scatter_add, f32(256), i64(64 * M), f32(64 * M)),
     "bincount": Call(cupyops.bincount, i16(64 * M), length=1000),
     "bincount, sized by its values": Call(cupyops.bincount, i32(64 * M)),

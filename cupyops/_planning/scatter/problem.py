@@ -7,7 +7,16 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import BOOL, C_TYPES, COMPLEX64, COMPLEX128, FLOAT32, HALVES, DType
+from cupyops._core.dtypes import (
+    BOOL,
+    C_TYPES,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    HALVES,
+    DType,
+)
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_gapless
 from cupyops._core.operations import Write
 from cupyops._core.options import Bounds
@@ -175,8 +184,8 @@ class Problem(NamedTuple):
         return layout.dtype.itemsize < _WORD
 
     def shared_retries(self, cell: DType) -> bool:
-        """Likewise in shared memory, where only 32-bit integers are added natively."""
-        return self.op == "multiply" or (self.adds and (cell.itemsize == 8 or cell == FLOAT32))
+        """Likewise in shared memory, where only integers are added natively."""
+        return self.op == "multiply" or (self.adds and cell in (FLOAT32, FLOAT64, COMPLEX64))
 
     @property
     def max_collisions(self) -> int:
