@@ -72,7 +72,7 @@ class CostTuning:
     atomic_us: ByAtomic = (4.1, 4.39, 4.75, 7.36, 6.71)  # for the launch
     pack: ByAtomic = (2.51, 2.51, 3.51, 4.04, 2.95)  # to issue its atomic ...
     unaligned_pack: float = 3.66  # ... and more if it is not aligned
-    sector: ByAtomic = (11.6, 13.1, 16.8, 24.0, 32.2)  # that an atomic reaches
+    sector: ByAtomic = (11.6, 13.1, 16.8, 40.0, 32.2)  # that an atomic reaches
     slices: float = 36.8  # a target of this many lines doubles that: it uses few slices of the L2
     miss: float = 21.2  # a row that has to come from memory
 
