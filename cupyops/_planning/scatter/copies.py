@@ -68,7 +68,7 @@ class Copies(NamedTuple):
         counts = problem.op == "add" and problem.values.dtype == BOOL
         counts &= cell.kind in "iu" or problem.computed is not None
         if counts and offset_type(spec, problem.nest.positions) == "i32":
-            cell = np.dtype(np.uint32)  # half the shared memory of the usual counts
+            cell = np.dtype(np.uint32)  # the cheapest to hold and add in shared memory
         parts = ceil_div(target_rows.cells, shared_budget(spec) // cell.itemsize)
         if parts > min(problem.tuning.privatized_parts, spec.max_grid):
             return None
