@@ -79,6 +79,7 @@ $(VERSIONS):
 # ---- compute-sanitizer, on our kernels only, with the memory pool off ----
 
 SANITIZER ?= compute-sanitizer
+# Keep this small: with 15 workers under one sanitizer, most stall for minutes in their first test.
 SANITIZER_WORKERS ?= 3
 SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
              tests/gather_scatter/test_gather_scatter.py::test_partitioned_edges \
