@@ -57,6 +57,21 @@ def test_a_method_is_charged_for_skew_and_one_that_was_not_timed_is_a_miss():
     assert missed == ["a", "c", "d"]
 
 
+@pytest.mark.parametrize(
+    ("op", "dtype", "form", "retries"),
+    [
+        ("maximum", "float16", "a[i] = rows", True),
+        ("minimum", "float16", "a[i] = rows", True),
+        ("maximum", "float16", "a[i] = scalar", False),
+        ("maximum", "float32", "a[i] = rows", False),
+        ("multiply", "float16", "a[i] = rows", False),
+    ],
+)
+def test_extrema_are_charged_retries_if_they_swap_different_values(op, dtype, form, retries):
+    estimate = shapes.Shape(op, dtype, form, 5000, 64, 10_000).estimates(H100)[Method.ATOMIC]
+    assert (estimate(NOW) > estimate(replace(NOW, extremum_retries=0))) == retries
+
+
 def test_saved_timings_are_refitted_with_no_gpu(timings, tmp_path):
     saved = {"device": asdict(H100), "rows": [each._asdict() for each in timings[:30]]}
     assert commands.fit_costs(json.loads(json.dumps(saved)), tmp_path)

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
+from cupyops._core.operations import EXTREMES
 from cupyops._core.symbolic import smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import LINE_BYTES, SECTOR_BYTES, ceil_div, shared_budget
@@ -34,6 +35,11 @@ def _overlapped(tuning: CostTuning, *picoseconds: float) -> float:
 def _risk(problem: Problem, to: Destination) -> float:
     each = _CONTENDED_PRODUCT if problem.op == "multiply" else _CONTENDED_SUM
     return each * problem.contends(to.layout.dtype)
+
+
+def _values_differ(problem: Problem) -> bool:
+    """Whether each update has values of its own, which are not broadcast."""
+    return any(problem.target_rows.updates.steps(DENSE))
 
 
 def _busiest(group: float, keys: float) -> float:
@@ -67,6 +73,8 @@ class Atomics:
         self.gap = int(smallest(step * self.itemsize, SECTOR_BYTES)) / SECTOR_BYTES
         self.is_buffer, self.is_idempotent = to.pointer.operand != ARRAY, problem.is_idempotent
         self.has_unpaired_end, self.is_one_wave = to.has_unpaired_end, problem.hot_totals_wait(to)
+        # With broadcast values, the first compare-and-swap leaves the others nothing to change.
+        self.may_retry_extremum = problem.op in EXTREMES and _values_differ(problem)
         self.risk = _risk(problem, to)
         self.entries = problem.hot_lines(to)[0] if hot_key else 0
         self.resident = self.spec.multiprocessors * self.spec.max_threads_per_multiprocessor
@@ -135,9 +143,10 @@ class Atomics:
         row_ns = min(sectors, LINE_BYTES / SECTOR_BYTES) * tuning.row_ns[self.kind]
         row_ns = row_ns + min(packs, LINE_BYTES / self.pack / self.itemsize) * tuning.row_pack_ns
         changes = not self.is_idempotent
+        swaps = packs * tuning.extremum_retries if self.may_retry_extremum else changes
         return _Queues(
             on_row * row_ns + requests * tuning.line_ns[self.kind],
-            on_row * (changes and self.kind is Atomic.SWAP),
+            on_row * swaps * (self.kind is Atomic.SWAP),
             count / keys * (changes and self.has_unpaired_end),
         )
 
@@ -219,7 +228,7 @@ def binned(problem: Problem, to: Destination) -> Estimate:
 def sorted_runs(problem: Problem, is_presorted: bool) -> Estimate:
     spec, itemsize, rows = problem.spec, problem.target.dtype.itemsize, problem.target_rows
     strided_cells, strided_values = (abs(rows.row.steps[each]) > 1 for each in (ARRAY, DENSE))
-    is_in_memory = any(rows.updates.steps(DENSE))
+    is_in_memory = _values_differ(problem)
     pack = int(problem.nest.widest_pack(problem.target, problem.values))
     digits = passes = 0
     if not is_presorted:
