@@ -73,7 +73,7 @@ class CostTuning:
     pack: ByAtomic = (2.51, 2.51, 3.51, 4.04, 2.95)  # to issue its atomic ...
     unaligned_pack: float = 3.66  # ... and more if it is not aligned
     sector: ByAtomic = (11.6, 13.1, 16.8, 40.0, 32.2)  # that an atomic reaches
-    slices: float = 36.8  # a target of this many lines doubles that: it uses few slices of the L2
+    crowded_lines: float = 36.8  # so small a target doubles that: it uses few slices of the L2
     miss: float = 21.2  # a row that has to come from memory
 
     # Waiting in turn, at the busiest place.

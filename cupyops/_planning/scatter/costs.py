@@ -117,7 +117,7 @@ class Atomics:
 
         # A target of few lines keeps few of the L2's slices busy.
         target_sectors = sizes.rows * width * self.itemsize / SECTOR_BYTES
-        crowding = 1 + tuning.slices / (1 + target_sectors * SECTOR_BYTES / LINE_BYTES)
+        crowding = 1 + tuning.crowded_lines / (1 + target_sectors * SECTOR_BYTES / LINE_BYTES)
         missed = max(0.0, 1 - _L2_FRACTION * self.spec.l2_bytes / nbytes) * count
         fetched = max(missed, _reached(min(sizes.rows, target_sectors / pieces), count))
         memory = fetched * (pieces * tuning.miss + 2 * sectors * SECTOR_BYTES * tuning.byte)
