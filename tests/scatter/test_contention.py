@@ -12,6 +12,15 @@ from tests.support.updates import check_scatter, drawn, forced
 by_atomics = pytest.mark.parametrize("method", ["atomic", "hot_key"])
 
 
+def check_method(device, method, op, before, indices, values, layout="dense"):
+    expected = before.copy()
+    getattr(np, op).at(expected, indices, values)
+    with forced(device, method):
+        a = Guarded(device, before, layout)
+        getattr(cupyops, op).at(a.array, device.put(indices), device.put(values))
+        a.assert_holds(expected)
+
+
 @by_atomics
 @pytest.mark.parametrize("op", ["add", "multiply", "bitwise_xor"])
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16])
@@ -20,13 +29,9 @@ def test_narrow_integers_do_not_carry_into_their_neighbours(
     kernels, method, op, dtype, shape, layout
 ):
     rng = np.random.default_rng(0)
-    indices, expected = rng.integers(1, shape[0], 20_000), random_bits(rng, shape, dtype)
+    indices, before = rng.integers(1, shape[0], 20_000), random_bits(rng, shape, dtype)
     values = random_bits(rng, (20_000, *shape[1:]), dtype) | dtype(1)  # so no product vanishes
-    with forced(kernels, method):
-        a = Guarded(kernels, expected, layout)
-        getattr(cupyops, op).at(a.array, kernels.put(indices), kernels.put(values))
-        getattr(np, op).at(expected, indices, values)
-        a.assert_holds(expected)
+    check_method(kernels, method, op, before, indices, values, layout)
 
 
 @pytest.mark.parametrize("method", ["hot_key", "binned", "privatized"])
@@ -34,26 +39,18 @@ def test_narrow_integers_do_not_carry_into_their_neighbours(
 @pytest.mark.parametrize("bits", [2, 33, 64])
 def test_wide_integers_carry_between_their_halves(kernels, method, op, bits):
     rng = np.random.default_rng(0)
-    indices, expected = drawn(rng, "adjacent", 50_000, 300), random_bits(rng, (300,), np.int64)
+    indices, before = drawn(rng, "adjacent", 50_000, 300), random_bits(rng, (300,), np.int64)
     values = random_bits(rng, (50_000,), np.int64) >> 64 - bits  # of either sign
-    with forced(kernels, method):
-        a = Guarded(kernels, expected)
-        getattr(cupyops, op).at(a.array, kernels.put(indices), kernels.put(values))
-        getattr(np, op).at(expected, indices, values)
-        a.assert_holds(expected)
+    check_method(kernels, method, op, before, indices, values)
 
 
 @pytest.mark.parametrize("method", ["atomic", "hot_key", "binned", "privatized"])
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])
 def test_a_product_has_every_factor_once(kernels, method, dtype):
     rng = np.random.default_rng(0)
-    indices, expected = drawn(rng, "adjacent", 50_000, 300), np.ones(300, dtype)
+    indices, before = drawn(rng, "adjacent", 50_000, 300), np.ones(300, dtype)
     values = random_bits(rng, (50_000,), dtype) | dtype(1)
-    with forced(kernels, method):
-        a = Guarded(kernels, expected)
-        cupyops.multiply.at(a.array, kernels.put(indices), kernels.put(values))
-        np.multiply.at(expected, indices, values)
-        a.assert_holds(expected)
+    check_method(kernels, method, "multiply", before, indices, values)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.complex128])
