@@ -82,8 +82,8 @@ class CostTuning:
     line_ns: ByAtomic = (2.12, 0.397, 2.28, 0.524, 1.22)  # each warp's request for a line
     retry_ns: float = 16.0  # each compare-and-swap that changes its element
     end_ns: float = 158.0  # likewise, at an unpaired end
-    # The compare-and-swaps of a maximum or minimum, for each pack of its row. This one is set above
-    # the fit, which gives up more under skew than it gains for uniform indices.
+    # The compare-and-swaps of a maximum or minimum, for each pack of its row. Set by hand: the fit
+    # gives a lower value, with which the planner takes plain atomics that are slow under skew.
     extremum_retries: float = 0.1
 
     hot_key_us: ByAtomic = (5.33, 6.64, 6.46, 10.2, 8.99)
