@@ -161,9 +161,10 @@ _NVRTC = Nvrtc("nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cu13/include")
 _NVRTC_12 = Nvrtc("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", "nvidia/cuda_runtime/include")
 _HIPRTC = Hiprtc("hip")
 
-NVIDIA = SM75, SM80, SM90, SM100 = [
-    Target(spec.arch, _NVRTC, spec) for spec in (specs.T4, specs.A100, specs.H100, specs.B200)
+NVIDIA = SM75, SM80, SM86, SM89, SM90, SM100, SM120 = [
+    Target(spec.arch, _NVRTC, spec) for spec in specs.CARDS if spec.vendor == "nvidia"
 ]
+# hiprtc 6.3 does not know gfx950.
 AMD = GFX90A, GFX942, GFX1100 = [
     Target(spec.arch, _HIPRTC, spec) for spec in (specs.MI250, specs.MI300X, specs.RX7900)
 ]

@@ -30,7 +30,7 @@ def _nvidia(name, arch, multiprocessors, threads, blocks, shared, l2, cluster=1)
     )
 
 
-def _amd(name, arch, warp_size, multiprocessors, l2):
+def _amd(name, arch, warp_size, multiprocessors, l2, shared=64 * KB):
     return DeviceSpec(
         name=name,
         vendor="amd",
@@ -42,8 +42,8 @@ def _amd(name, arch, warp_size, multiprocessors, l2):
         multiprocessors=multiprocessors,
         max_grid=2**31 - 1,
         max_launch_threads=2**32 - 1,
-        shared_per_block=64 * KB,
-        shared_per_multiprocessor=64 * KB,
+        shared_per_block=shared,
+        shared_per_multiprocessor=shared,
         registers_per_multiprocessor=64 * KB,
         l2_bytes=l2,
     )
@@ -51,14 +51,17 @@ def _amd(name, arch, warp_size, multiprocessors, l2):
 
 T4 = _nvidia("T4", "sm_75", 40, 1024, 16, 64 * KB, 4 * MB)
 A100 = _nvidia("A100", "sm_80", 108, 2048, 32, 164 * KB, 40 * MB)
+RTX3090 = _nvidia("RTX 3090", "sm_86", 82, 1536, 16, 100 * KB, 6 * MB)
 RTX4090 = _nvidia("RTX 4090", "sm_89", 128, 1536, 24, 100 * KB, 72 * MB)
 H100 = _nvidia("H100", "sm_90", 132, 2048, 32, 228 * KB, 50 * MB, cluster=8)
 B200 = _nvidia("B200", "sm_100", 148, 2048, 32, 228 * KB, 126 * MB, cluster=8)
+RTX5090 = _nvidia("RTX 5090", "sm_120", 170, 1536, 24, 100 * KB, 96 * MB, cluster=8)
 MI250 = _amd("MI250", "gfx90a", 64, 104, 8 * MB)
 MI300X = _amd("MI300X", "gfx942", 64, 304, 4 * MB)
+MI355X = _amd("MI355X", "gfx950", 64, 256, 4 * MB, shared=160 * KB)
 RX7900 = _amd("RX 7900", "gfx1100", 32, 48, 6 * MB)
 
-CARDS = (T4, A100, RTX4090, H100, B200, MI250, MI300X, RX7900)
+CARDS = (T4, A100, RTX3090, RTX4090, H100, B200, RTX5090, MI250, MI300X, MI355X, RX7900)
 
 
 def specialised(spec):
