@@ -49,6 +49,8 @@ TOTALS: dict[str, Op] = {
 }
 # Those whose dtype does not follow the data's.
 FIXED_DTYPES = {"count": INT64, "argmax": INT64, "argmin": INT64, "any": BOOL, "all": BOOL}
+# Those that outgrow their values, so that integers are widened.
+GROWING = ("sum", "prod")
 
 _FRACTIONAL = ("mean", "var", "std", "logsumexp", "median")
 _SPREADS = ("var", "std")
@@ -76,12 +78,19 @@ class Statistic(NamedTuple):
         return _EMPTY.get(self.name, 0) if self.fill is None else self.fill
 
 
+def sum_dtype(data: DType) -> DType:
+    """That of NumPy's `sum` and `prod`, which take booleans and integers to 64 bits."""
+    return data if is_inexact(data) else np.dtype(np.uint64) if data.kind == "u" else INT64
+
+
 def result_dtype(name: Name, data: DType, asked_for: DType | None = None) -> DType:
     """The dtype of a statistic of `data`, once it is known to be defined."""
     if data.kind == "c" and name in _REAL_DATA:
         raise bad_type(f"{name} needs real data, not dtype {data}")
     if name in FIXED_DTYPES:
         default = FIXED_DTYPES[name]
+    elif name in GROWING:
+        default = sum_dtype(data)
     elif name in _SPREADS and data in _PARTS:
         default = _PARTS[data]
     else:

@@ -106,7 +106,8 @@ def reduce_bags(
         dense_bytes((count, *table.shape[1:]), dtype)
         bags = Segments("offsets", np.arange(count + 1) * length, count, indices.size)
     acc_dtype = accumulator(dtype)
-    rows = gather(table, on_axis(table.shape, indices.shape, 0), (indices,), mode).astype(acc_dtype)
+    rows = gather(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
+    rows = lifted(rows, dtype, acc_dtype).astype(acc_dtype, copy=False)
     if weights is not None:
         rows *= weights.astype(acc_dtype).reshape(-1, *[1] * (table.ndim - 1))
     return reduce(rows, bags, op, mean, dtype)

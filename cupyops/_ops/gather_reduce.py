@@ -2,16 +2,19 @@
 
 from typing import Any, Literal, TypeAlias
 
-from cupyops._core.arguments import one_of
+import numpy as np
+from numpy.typing import DTypeLike
+
+from cupyops._core.arguments import one_of, optional_dtype
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.operations import Op
+from cupyops._core.operations import EXTREMES, Op
 from cupyops._core.options import Mode, read_mode
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
 from cupyops._core.statistics import TOTALS, result_dtype
 from cupyops._host import segments as host
-from cupyops._ops.copying import flattened
+from cupyops._ops.copying import copy_into, empty, flattened
 from cupyops._ops.grouping import Given, given_segments, segments_of
 from cupyops._ops.indices import integers, require_in_range
 from cupyops._planning.segments.merge_path import SegmentBounds
@@ -30,13 +33,15 @@ def gather_reduce(
     *,
     weights: Any = None,
     reduce: Reduce = "sum",
+    dtype: DTypeLike | None = None,
     mode: Mode | None = None,
 ) -> Array:
     """Reduce `table[indices[offsets[i]:offsets[i + 1]]]` for every bag `i`, with no gathered copy.
 
     `weights` scales each picked row. Under `mode="fill"` an index out of range picks zeros.
     Indices before the first offset or past the last belong to no bag. With no `offsets`, each row
-    of two-dimensional `indices` is a bag.
+    of two-dimensional `indices` is a bag. Sums and products of integers have 64 bits, as NumPy's
+    do, unless `dtype` names another dtype.
 
     >>> gather_reduce([[1, 2], [10, 20]], [0, 1, 1], [0, 2, 3])
     array([[11, 22],
@@ -47,15 +52,31 @@ def gather_reduce(
     table, reduce = main_array(table, "table"), one_of(reduce, tuple(TOTALS), "reduce")
     indices, weights = integers(indices, "indices"), optional_operand(weights, "weights")
     bags = None if offsets is None else given_segments(offsets=offsets)
-    return _gather_reduce(table, indices, bags, weights, reduce, read_mode(mode))
+    asked_for = None if dtype is None else optional_dtype(dtype, "dtype")
+    return _gather_reduce(table, indices, bags, weights, reduce, asked_for, read_mode(mode))
+
+
+def _weighted_dtype(table: DType, weights: Array | None) -> DType:
+    """That of the scaled rows. Integers are promoted as in NumPy, but never to floats."""
+    if weights is None or is_inexact(table) or is_inexact(weights.dtype):
+        return table
+    promoted = np.promote_types(table, weights.dtype)
+    return table if is_inexact(promoted) else promoted
 
 
 @operation
 def _gather_reduce(
-    table: Array, indices: Array, offsets: Given | None, weights: Array, reduce: Reduce, mode: Mode
+    table: Array,
+    indices: Array,
+    offsets: Given | None,
+    weights: Array,
+    reduce: Reduce,
+    asked_for: DType | None,
+    mode: Mode,
 ) -> Array:
     op, mean = TOTALS[reduce], reduce == "mean"
-    dtype = result_dtype(reduce, table.dtype)
+    rows_dtype = _weighted_dtype(table.dtype, weights)
+    dtype = result_dtype(reduce, rows_dtype, asked_for)
     if offsets is None and indices.ndim != 2:
         raise bad_value(
             f"give offsets, not None, unless indices is 2-D; its shape is {indices.shape}"
@@ -74,6 +95,10 @@ def _gather_reduce(
             raise bad_type(f"weights of dtype {weights.dtype} cannot scale a {dtype} result")
     bags = segments_of(offsets, indices.size, mode == "raise") if offsets else None
     require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
+    if op in EXTREMES and not is_inexact(dtype) and not np.can_cast(rows_dtype, dtype):
+        # A cast that wraps changes the order, so it comes after the comparisons.
+        winners = _reduce_bags(table, indices, weights, bags, op, mean, rows_dtype, mode)
+        return copy_into(empty(table, winners.shape, dtype), winners)
     return _reduce_bags(table, indices, weights, bags, op, mean, dtype, mode)
 
 

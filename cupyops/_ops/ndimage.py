@@ -76,7 +76,7 @@ def maximum(input: Any, labels: Any = None, index: Any = None) -> Array:
 
 
 def median(input: Any, labels: Any = None, index: Any = None) -> Array:
-    """The median of each region, or 0 for a missing label. That of integers is float64.
+    """The median of each region, or NaN for a missing label. That of integers is float64.
 
     >>> median([5, 2, 6], [1, 1, 2], index=[1, 2])
     array([3.5, 6. ])

@@ -110,11 +110,11 @@ def _statistic(name: Name, image: DType, is_single: bool) -> Statistic:
     nan_is_last = not is_single and name in ("min", "argmin", "median") and is_inexact(image)
     match name:
         case "sum" if is_single and not is_inexact(image):
-            dtype, fill = np.dtype(np.uint64) if image.kind == "u" else INT64, 0.0
+            dtype, fill = result_dtype(name, image), 0.0
         case "sum" | "mean" | "var" | "std":
             dtype, fill = FLOAT64, 0.0 if name == "sum" else np.nan
         case _:
-            dtype, fill = result_dtype(name, image), np.nan if is_single and name == "median" else 0
+            dtype, fill = result_dtype(name, image), np.nan if name == "median" else 0
     return Statistic(name, dtype, fill, nan_is_last=nan_is_last)
 
 

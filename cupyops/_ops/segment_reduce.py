@@ -12,6 +12,7 @@ from cupyops._core.errors import TooLarge, bad_type, bad_value
 from cupyops._core.options import Mode, current
 from cupyops._core.statistics import (
     FIXED_DTYPES,
+    GROWING,
     NAMES,
     Name,
     Statistic,
@@ -57,7 +58,8 @@ def segment_reduce(
     "logsumexp", "first", "last", "any", "all" or "median". A tuple of names gives a tuple of
     results from one read of the data; `dtype`, `fill_value` and `out` may then be tuples too.
     `skipna` leaves out NaN. An empty segment gives `fill_value`: by default 0, but 1 for "prod",
-    True for "all", -1 for positions and `-inf` for "logsumexp".
+    True for "all", -1 for positions and `-inf` for "logsumexp". Sums and products of integers
+    have 64 bits, as NumPy's do, unless `dtype` or `out` names another dtype.
 
     >>> segment_reduce([1, 2, 3, 4], lengths=[3, 0, 1], reduce="max")
     array([3, 0, 4])
@@ -71,8 +73,10 @@ def segment_reduce(
         raise bad_value(f"reduce is empty; give any of {', '.join(map(repr, NAMES))}")
     given = given_segments(num_segments, offsets=offsets, lengths=lengths, ids=ids)
     dtypes = None if dtype is None else _dtypes(dtype, names)
-    fills = None if fill_value is None else _fills(fill_value, names, data.dtype, dtypes)
     outs = None if out is None else _outs(out, len(names), data)
+    if outs is not None:
+        dtypes = _named_by_outs(outs, names, data.dtype, dtypes)
+    fills = None if fill_value is None else _fills(fill_value, names, data.dtype, dtypes)
     mode, by_default = current()
     fixed = by_default if deterministic is None else flag(deterministic, "deterministic")
     skipna = skipna is not False and flag(skipna, "skipna")
@@ -100,6 +104,21 @@ def _dtypes(dtype: Any, names: tuple[Name, ...]) -> tuple[DType | None, ...]:
         is_mixed = any(name not in FIXED_DTYPES for name in names)
         dtypes = tuple([None if is_mixed and name in FIXED_DTYPES else dtype for name in names])
     return tuple([optional_dtype(each, "dtype") for each in dtypes])
+
+
+def _named_by_outs(
+    outs: tuple[Array, ...],
+    names: tuple[Name, ...],
+    data: DType,
+    dtypes: tuple[DType | None, ...] | None,
+) -> tuple[DType | None, ...]:
+    """A sum or a product with no `dtype` takes that of its `out`, unless that truncates floats."""
+    named = list(dtypes or (None,) * len(names))
+    for i, (name, out) in enumerate(zip(names, outs, strict=True)):
+        is_open = name in GROWING and named[i] is None and out is not None
+        if is_open and (is_inexact(out.dtype) or not is_inexact(data)):
+            named[i] = out.dtype
+    return tuple(named)
 
 
 def _fills(

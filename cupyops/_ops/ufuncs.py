@@ -11,6 +11,7 @@ from cupyops._core.errors import bad_index, bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.operations import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
+from cupyops._core.statistics import sum_dtype
 from cupyops._host import segments as host
 from cupyops._ops.copying import delivered, dense_copy, destination, require_output
 from cupyops._ops.indices import cast_indices, extremes
@@ -106,10 +107,9 @@ class Ufunc:
 
 def _reduced_dtype(op: Op, dtype: DType, out: Array | None) -> DType:
     if out is not None and np.can_cast(dtype, out.dtype):
-        dtype = out.dtype
-    elif op in ("add", "multiply") and dtype.kind in "biu":  # NumPy does these in 64 bits
-        dtype = np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
-    return dtype
+        named: DType = out.dtype
+        return named
+    return sum_dtype(dtype) if op in ("add", "multiply") else dtype
 
 
 @operation

@@ -94,7 +94,7 @@ def test_a_single_region_is_the_image_the_labels_above_zero_or_one_label(device,
 def test_a_missing_label_gives_what_scipy_does(device, name):
     index = np.array([9, 1, -7], np.int32)
     if name == "median":  # where SciPy gives a pixel of another region
-        assert measured(device, name, IMAGE, LABELS, index)[::2].tolist() == [0, 0]
+        assert np.isnan(measured(device, name, IMAGE, LABELS, index)).tolist() == [1, 0, 1]
     else:
         check(device, name, IMAGE, LABELS + 2, index)
 

@@ -67,14 +67,15 @@ def test_segments_of_a_huge_array():
     expected = np.diff([pattern_sum(stop) for stop in offsets])
     assert cupyops.add.reduceat(data, offsets[:-1]).tolist() == expected.tolist()
     for arguments in ({"offsets": offsets}, {"lengths": np.diff(offsets)}):
-        sums = cupyops.segment_reduce(data, **arguments)
+        sums = cupyops.segment_reduce(data, dtype=np.int8, **arguments)
         assert sums.tolist() == expected.astype(np.int8).tolist()
 
 
 def test_bags_from_a_huge_table_into_a_huge_result():
     table = made((ROWS, WIDTH), np.int8)
     indices = made(ROWS, np.int32, lambda i: ROWS - 1 - i)
-    result = cupyops.gather_reduce(table, indices, made(ROWS + 1, np.int32, lambda i: i))
+    offsets = made(ROWS + 1, np.int32, lambda i: i)
+    result = cupyops.gather_reduce(table, indices, offsets, dtype=np.int8)
     assert_follows(
         result, table.shape, lambda i: pattern((ROWS - 1 - i // WIDTH) * WIDTH + i % WIDTH)
     )

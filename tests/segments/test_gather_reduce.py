@@ -82,6 +82,29 @@ def test_16_bit_floats_are_summed_in_float32(device):
     assert_result(device, result, np.full((1, 8), 5000, np.float16))
 
 
+@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint8])
+def test_sums_of_narrow_integers_have_64_bits(device, dtype):
+    table = np.ones((1, 16), dtype)
+    result = cupyops.gather_reduce(device.put(table), [0] * 300, [0, 300])
+    assert_result(device, result, table[[0] * 300].sum(axis=0, keepdims=True))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"reduce": "prod"}, np.uint64([200 * 100 * 200])),
+        ({"dtype": np.uint8}, np.uint8([500 % 256])),
+        ({"weights": np.int8([-1, 2, -2])}, np.int64([-400])),
+        ({"weights": np.int8([1, 3, -2]), "reduce": "max"}, np.int16([300])),
+        ({"weights": [0.5, 0.25, 1], "dtype": np.float32}, np.float32([325])),
+        ({"reduce": "max", "dtype": np.int8}, np.int8([200 - 256])),
+    ],
+)
+def test_integers_wrap_only_in_a_dtype_that_is_asked_for(device, options, expected):
+    result = cupyops.gather_reduce(device.put(np.uint8([200, 100])), [0, 1, 0], [0, 3], **options)
+    assert_result(device, result, expected)
+
+
 def test_sums_repeat_bit_for_bit(kernels, rng):
     offsets = offsets_of(LENGTHS["one holds most"])
     table, indices = rng.standard_normal((50, 8), np.float32), rng.integers(0, 50, offsets[-1])
@@ -109,6 +132,7 @@ def test_bad_input(device):
         (TypeError, "offsets", {"offsets": device.put([0.0, 2.0])}),
         (ValueError, "weights", {"weights": [1.0, 2.0, 3.0]}),
         (ValueError, "reduce", {"reduce": "median"}),
+        (TypeError, "dtype of mean", {"reduce": "mean", "dtype": int}),
         (ValueError, "mode", {"mode": "drop"}),
     ]:
         arguments = {"table": table, "indices": [0, 1], "offsets": [0, 2], **changes}

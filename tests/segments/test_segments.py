@@ -151,6 +151,33 @@ def test_a_mean_does_not_overflow_with_its_sum(device, rng, form, dtype, value):
     assert_result(device, result, segment_reduced(data, ids, 2, "mean"))
 
 
+@pytest.mark.parametrize("form", ["offsets", "ids"])
+@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint8])
+def test_sums_of_narrow_integers_have_64_bits(device, rng, form, dtype):
+    _, where = segments(device, rng, form, [300])
+    data = np.ones(300, dtype)
+    result = cupyops.segment_reduce(device.put(data), **where)
+    assert_result(device, result, data.sum(keepdims=True))
+
+
+def test_dtype_or_out_keeps_a_total_narrow(device):
+    data, out = device.put(np.int8([100, 100, 3])), device.put(np.zeros(2, np.int16))
+    where = {"lengths": [3, 0], "reduce": ("sum", "prod", "prod"), "fill_value": -1}
+    results = cupyops.segment_reduce(data, dtype=("i1", None, None), out=(None, out, None), **where)
+    wanted = np.int8([203 - 256, -1]), np.int16([30_000, -1]), np.int64([30_000, -1])
+    for result, expected in zip(results, wanted, strict=True):
+        assert_result(device, result, expected)
+    with pytest.raises(TypeError, match="out has dtype int16"):
+        cupyops.segment_reduce(device.put(np.float32([0.5])), lengths=[1, 0], out=out)
+
+
+@pytest.mark.parametrize("form", ["offsets", "ids"])
+def test_integers_are_widened_without_a_copy(sim, rng, form):
+    ids, where = segments(sim, rng, form, [20_000, 20_000])
+    data = sim.put(np.ones((ids.size, 16), np.int8))
+    assert cupyops.explain(cupyops.segment_reduce, data, **where).scratch < 8 * ids.size * 16 // 4
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_sums_repeat_bit_for_bit(kernels, rng, form):
     ids, arguments = segments(kernels, rng, form, LENGTHS["one holds most"])

@@ -24,6 +24,8 @@ _EMPTY = {"prod": 1, "all": True, "argmax": -1, "argmin": -1, "logsumexp": -np.i
 def _dtype(name, dtype):
     if name in ("count", "argmax", "argmin"):
         return np.dtype(np.int64)
+    if name in ("sum", "prod"):
+        return np.empty(0, dtype).sum().dtype
     if name in ("any", "all"):
         return np.dtype(bool)
     if name in ("mean", "var", "std", "logsumexp", "median") and dtype.kind in "biu":

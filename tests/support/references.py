@@ -109,6 +109,8 @@ def ids_of(offsets, rows):
 def segment_reduced(data, ids, count, reduce="sum"):
     """Along axis 0, with floats combined in float64 and rounded once."""
     dtype = np.float64 if reduce == "mean" and data.dtype.kind in "biu" else data.dtype
+    if reduce in ("sum", "prod"):
+        dtype = data[:0].sum().dtype
     data = _widened(data.astype(dtype))
     ufunc = {"max": np.maximum, "min": np.minimum, "prod": np.multiply}.get(reduce, np.add)
     result = np.full((count, *data.shape[1:]), reduce == "prod", data.dtype)
