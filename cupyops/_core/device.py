@@ -20,7 +20,13 @@ _PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}  # a complex number is added 
 
 # The floats whose global atomic add hiprtc compiles to one instruction. On any other architecture
 # all are taken to be compare-and-swap loops, which can only cost speed.
-_AMD_NATIVE_ADDS: dict[str, tuple[DType, ...]] = {"gfx90a": (FLOAT16,), "gfx942": FLOATS}
+_AMD_NATIVE_ADDS: dict[str, tuple[DType, ...]] = {
+    "gfx90a": (FLOAT16,),
+    "gfx942": FLOATS,
+    "gfx950": FLOATS,
+    "gfx1200": (FLOAT16, BFLOAT16, FLOAT32),
+    "gfx1201": (FLOAT16, BFLOAT16, FLOAT32),
+}
 
 _defaults: dict[type, Any] = {}  # one instance of each class of tuned numbers
 

@@ -201,6 +201,16 @@ CUPYOPS_NATIVE_ADD(float,    4, float, "v4.f32 [%0], {%1, %2, %3, %4}", "f"(w[0]
 #undef CUPYOPS_NATIVE_ADD
 
 #ifdef __HIP_DEVICE_COMPILE__
+#ifdef __GFX12__  // where hiprtc 6 makes a compare-and-swap loop of `atomicAdd`
+template <int N>
+DEVICE bool native_add(float* address, Pack<float, N> values) {
+  using Global = __attribute__((address_space(1))) float;
+#pragma unroll
+  for (int i = 0; i < N; ++i)
+    __builtin_amdgcn_global_atomic_fadd_f32((Global*)address + i, values[i]);
+  return true;
+}
+#endif
 #if __has_builtin(__builtin_amdgcn_global_atomic_fadd_v2f16)
 DEVICE bool native_add(float16* address, Pack<float16, 2> values) {
   using Pair = _Float16 __attribute__((ext_vector_type(2)));

@@ -11,7 +11,7 @@ from cupyops._core.dtypes import BFLOAT16, C_TYPES, FLOAT16, FLOAT32
 from tests.support import specs
 from tests.support.arrays import assert_same_bits
 from tests.support.catalogue import CALLS, K, M, i64
-from tests.support.compilers import AMD, CUDA_12, NVIDIA, SM90
+from tests.support.compilers import AMD, CUDA_12, GFX1100, NVIDIA, SM90
 from tests.support.phantom import Call, array
 
 COMPARE_AND_SWAP = r"ATOMG?\.\S*CAS|atomic_cmpswap"
@@ -20,6 +20,10 @@ AS_CUDA_12_0 = "".join(
     f"#undef __CUDACC_VER_{part}__\n#define __CUDACC_VER_{part}__ {number}\n"
     for part, number in [("MAJOR", 12), ("MINOR", 0)]
 )
+GFX12 = [
+    GFX1100._replace(name=arch, spec=replace(GFX1100.spec, arch=arch))
+    for arch in ("gfx1200", "gfx1201")
+]
 
 
 def adding_kernel(dtype, pack):
@@ -39,7 +43,7 @@ def adding_kernel(dtype, pack):
     """
 
 
-@pytest.mark.parametrize("target", [target.param() for target in (*NVIDIA, *AMD)])
+@pytest.mark.parametrize("target", [target.param() for target in (*NVIDIA, *AMD, *GFX12)])
 @pytest.mark.parametrize(
     "dtype", [BFLOAT16, *map(np.dtype, ["f2", "f4", "f8", "c8", "c16", "i2", "i4", "u8"])], ids=str
 )
@@ -71,6 +75,14 @@ def test_many_updates_go_by_native_atomics_or_by_none(spec, dtype, shape, count)
     used = global_atomics(spec, dtype, shape, count)
     assert used <= native
     assert (C_TYPES[dtype] in used) == spec.adds_natively(dtype)
+
+
+@pytest.mark.parametrize("arch", ["gfx950", "gfx1200", "gfx1201"])
+@pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16, FLOAT32], ids=str)
+def test_recent_amd_cards_add_floats_in_place(arch, dtype):
+    """hiprtc 6.3 cannot compile for gfx950, whose atomics include all of gfx942's."""
+    spec = replace(specs.MI300X if arch == "gfx950" else specs.RX7900, arch=arch)
+    assert C_TYPES[dtype] in global_atomics(spec, dtype, (M, 4), 4 * M)
 
 
 @pytest.mark.parametrize("spec", [specs.A100, specs.RX7900], ids=lambda spec: spec.name)
