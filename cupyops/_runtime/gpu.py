@@ -157,7 +157,8 @@ class GpuBackend(Backend):
         return partial(self._launcher(entry), launch.grid, launch.shared), word_bytes(words)
 
     def _compile(self, entry: Entry) -> Launcher:
-        kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, COMPILER_OPTIONS)
+        options = COMPILER_OPTIONS[self.spec.vendor]
+        kernel = cupy.RawKernel(translation_unit(entry, self.spec), entry.name, options)
         with self.made_current():  # this may be a new thread
             if self.spec.vendor == "nvidia":  # which gives a block over 48 KB only on request
                 dynamic = self.spec.shared_per_block - kernel.shared_size_bytes

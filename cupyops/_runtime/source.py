@@ -11,7 +11,12 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.symbolic import Symbol
 from cupyops._planning.common.plan import Argument, Kernel, Launch, Pointer, Struct, Value
 
-COMPILER_OPTIONS = ("--std=c++17",)
+# By vendor. CuPy appends a flag that flushes float32 subnormals. On AMD that is a mode of the whole
+# kernel, which would reach casts and comparisons too, so it is overridden.
+COMPILER_OPTIONS = {
+    "nvidia": ("--std=c++17",),
+    "amd": ("--std=c++17", "-Xclang", "-fdenormal-fp-math-f32=ieee"),
+}
 
 WORD_MASK = 2**64 - 1
 

@@ -1,7 +1,7 @@
 // The element types that C++ lacks, and NumPy's casts between all of them.
 //
 // CuPy compiles with -ftz=true. Casts are written in PTX, which that flag does not touch, so they
-// keep float32 subnormals.
+// keep float32 subnormals. On AMD, COMPILER_OPTIONS turns the flushing off.
 #pragma once
 
 #include "common/base.cuh"

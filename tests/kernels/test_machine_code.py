@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.catalogue import CALLS
-from tests.support.compilers import GFX90A, GFX942, SM75, SM80, SM90, SM100
+from tests.support.compilers import AMD, GFX90A, GFX942, SM75, SM80, SM90, SM100
 
 WIDE = {
     "nvidia": {"load": r"\bLDG(STS)?\.\S*128", "store": r"\bSTG\.\S*128"},
@@ -100,6 +100,13 @@ def test_wide_integers_are_added_natively_in_shared_memory(target, instruction):
     instructions = dict(binaries(target, "add int64 elements"))["scatter_privatized"].instructions
     assert re.search(instruction, instructions)
     assert not re.search(r"ATOMS\.CAS|ds_cmpst", instructions)
+
+
+@pytest.mark.parametrize("target", [target.param() for target in AMD])
+def test_amd_kernels_keep_float32_subnormals(target):
+    """In the kernel's descriptor, mode 0 flushes inputs and results, and mode 3 keeps both."""
+    binary = target.compile('extern "C" __global__ void widen(double* y, float x) { *y = x; }')
+    assert ".amdhsa_float_denorm_mode_32 3" in target.compiler.descriptor(binary.path, "widen")
 
 
 @pytest.mark.parametrize("target", [SM90.param(), GFX942.param()])

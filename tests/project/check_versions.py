@@ -92,7 +92,8 @@ def test_the_cuda_libraries_and_headers_come_from_the_extra_and_not_from_a_toolk
 @pytest.mark.parametrize("name", COMPILED)
 def test_a_call_compiles_with_the_nvrtc_that_cupy_loads(compiled, name, spec):
     sources = {SM90._replace(spec=spec).source(each) for each in CALLS[name].on(spec).launches}
-    assert {compiled(source, COMPILER_OPTIONS, spec.arch)[:4] for source in sources} == {ELF}
+    options = COMPILER_OPTIONS[spec.vendor]
+    assert {compiled(source, options, spec.arch)[:4] for source in sources} == {ELF}
 
 
 def test_cupys_own_kernels_compile_with_the_extras_headers(compiled):

@@ -75,6 +75,10 @@ class Hiprtc(NamedTuple):
     def disassemble(self, path):
         return _output(_find(f"{self.prefix}/bin/llvm-objdump"), "--disassemble", path)
 
+    def descriptor(self, path, kernel):
+        objdump = _find(f"{self.prefix}/bin/llvm-objdump")
+        return _output(objdump, "--disassemble-all", f"--disassemble-symbols={kernel}.kd", path)
+
     def local_bytes(self, path):
         notes = _output(_find(f"{self.prefix}/bin/llvm-readelf"), "--notes", path)
         return max(map(int, re.findall(r"private_segment_fixed_size: +(\d+)", notes)))
@@ -131,9 +135,9 @@ class Target(NamedTuple):
     compiler: Nvrtc | Hiprtc
     spec: object
 
-    def compile(self, source, options=COMPILER_OPTIONS):
+    def compile(self, source):
         """Cached on disk by the text, the options and the compiler's own files."""
-        options = (*options, *self.compiler.options(self.spec.arch))
+        options = (*COMPILER_OPTIONS[self.spec.vendor], *self.compiler.options(self.spec.arch))
         version = [(path.resolve(), path.stat().st_size) for path in self.compiler.libraries()]
         digest = hashlib.sha256(repr((source, options, version)).encode()).hexdigest()
         path = BINARIES / f"{digest[:32]}.bin"
