@@ -1,16 +1,11 @@
 """The command line: python -m cupyops info | demo | run."""
 
 import argparse
-import atexit
-import os
-import pkgutil
-import runpy
 import sys
-import traceback
 from itertools import takewhile
 
 from cupyops import __version__
-from cupyops._dropin import install, profile
+from cupyops._dropin.startup import restart_with_hooks
 from cupyops._tools.demo import demo
 from cupyops._tools.info import device_info
 
@@ -35,49 +30,6 @@ def _shown(value: object) -> str:
     return "unknown" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _run(target: str, arguments: list[str], is_module: bool, is_profiled: bool) -> int:
-    """As `python script` or `python -m module`. The hooks stay for threads and exit handlers."""
-    sys.argv = [target, *arguments]
-    if not is_module and not sys.flags.safe_path:
-        path, is_folder_or_zip = os.path.realpath(target), pkgutil.get_importer(target) is not None
-        sys.path[0] = path if is_folder_or_zip else os.path.dirname(path)
-    install()
-    if is_profiled:  # printed after the program's threads have ended and its exit handlers have run
-        atexit.register(_print_profile, profile().__enter__(), os.getpid())
-    try:
-        if is_module:
-            runpy.run_module(target, run_name="__main__", alter_sys=True)
-        else:
-            runpy.run_path(target, run_name="__main__")
-    except Exception as error:
-        if (reason := _why_it_cannot_start(error)) is None:
-            raise
-        atexit.unregister(_print_profile)
-        print(f"python -m cupyops run: cannot run {target}: {reason}", file=sys.stderr)
-        return 2
-    return 0
-
-
-def _print_profile(recorded: object, process: int) -> None:
-    if os.getpid() == process:  # and not in a forked copy of it
-        print(f"\n{recorded}", file=sys.stderr)
-
-
-def _why_it_cannot_start(error: Exception) -> str | None:
-    """None for the script's own errors: those raised while it ran, and bad syntax in its text."""
-    frames = traceback.walk_tb(error.__traceback__)
-    if any(frame.f_code.co_name == "<module>" for frame, _ in frames):
-        return None
-    if isinstance(error, OSError):
-        return error.strerror or str(error)
-    if isinstance(error, SyntaxError | ValueError):  # null bytes raise either, by Python's version
-        has_line = getattr(error, "lineno", None) is not None
-        if has_line and not (getattr(error, "filename", "") or "").endswith((".zip", ".pyz")):
-            return None
-        return "it is not Python source, a sound zip archive, or bytecode for this Python"
-    return str(error)
-
-
 def _main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m cupyops")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -99,10 +51,13 @@ def _main(argv: list[str]) -> int:
     )
     end = len(argv)
     if argv[:1] == ["run"]:
-        end = 2 + len(list(takewhile(lambda word: word.startswith("-"), argv[1:])))
+        end = 2 + len(list(takewhile(lambda word: word.startswith("-") and word != "-", argv[1:])))
     parsed = parser.parse_args(argv[:end])
     if parsed.command == "run":
-        return _run(parsed.script, argv[end:], parsed.m, parsed.profile)
+        if sys.flags.no_site:
+            run.error("python -S skips the site module, by which the hooks are set")
+        program = ["-m", parsed.script] if parsed.m else [parsed.script]
+        restart_with_hooks([*program, *argv[end:]], parsed.profile)
     return _info() if parsed.command == "info" else demo()
 
 

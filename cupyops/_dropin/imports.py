@@ -1,10 +1,12 @@
-"""Waits for the program to import a module, so that cupyops need not import it."""
+"""Waits for the program to import a module, so that cupyops need not import it.
+
+`startup/sitecustomize.py` loads this file before cupyops, so it imports only the standard library.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from importlib.machinery import ModuleSpec
-from threading import RLock
 from types import ModuleType
 from typing import Any
 
@@ -12,7 +14,7 @@ from typing import Any
 class ImportWatcher:
     """A finder that is on `sys.meta_path` only while something waits. Actions run under `lock`."""
 
-    def __init__(self, lock: RLock) -> None:
+    def __init__(self, lock: AbstractContextManager[Any]) -> None:
         self._lock = lock
         self._waiting: list[tuple[str, Callable[[], None]]] = []
         self._loading: set[str] = set()  # in `sys.modules`, but not yet complete

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol, TypeAlias
 
@@ -110,8 +110,9 @@ class Backend(ABC):
     def launchers(self, entries: Sequence[Entry]) -> list[Launcher]:
         """New kernels compile side by side, as compilers release the GIL."""
         if len(new := set(entries) - self._launchers.keys()) > 1:
-            # What fails here is repeated below. No thread can start while Python shuts down.
-            with suppress(RuntimeError), ThreadPoolExecutor(len(new)) as threads:
+            # What fails here is repeated below. While Python shuts down, no thread can start,
+            # and the executor cannot even be imported.
+            with suppress(RuntimeError), futures.ThreadPoolExecutor(len(new)) as threads:
                 for entry in new:
                     threads.submit(self._launcher, entry)
         return [self._launcher(entry) for entry in entries]

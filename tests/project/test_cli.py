@@ -1,10 +1,6 @@
 """python -m cupyops info | demo | run"""
 
-import importlib.util
-import io
-import os
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -93,93 +89,6 @@ def test_a_missing_argument_is_named(arguments, capsys):
     assert "required" in capsys.readouterr().err
 
 
-def zipped(name, text):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(name, text)
-    return buffer.getvalue()
-
-
-@pytest.fixture
-def run(monkeypatch, tmp_path):
-    """`run` in this process and in an empty folder, with no hooks."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cupyops.__main__.install", lambda: None)
-    monkeypatch.setattr(sys, "argv", sys.argv)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    return lambda name: _main(["run", str(tmp_path / name)])
-
-
-APP = zipped("__main__.py", "print('hello')")
-DATA = APP.index(b"__main__.py") + len("__main__.py")  # where the compressed text starts
-
-
-@pytest.mark.parametrize(
-    ("name", "make", "reason"),
-    [
-        ("absent.py", lambda path: None, "No such file"),
-        ("x" * 300, lambda path: None, "File name too long"),
-        ("loop.py", lambda path: path.symlink_to(path), "Too many levels of symbolic links"),
-        pytest.param(
-            "locked.py",
-            lambda path: path.touch(0),
-            "Permission denied",
-            marks=pytest.mark.skipif(os.geteuid() == 0, reason="root can read any file"),
-        ),
-        ("folder", Path.mkdir, "can't find '__main__'"),
-        ("library.zip", zipped("other.py", ""), "can't find '__main__'"),
-        ("truncated.zip", APP[:-30], "not Python source"),
-        ("damaged.zip", APP[:DATA] + b"\xff" + APP[DATA + 1 :], "decompressing"),
-        ("page.zip", b"<html>Not found</html>", "not Python source"),
-        ("stale.pyc", b"\x55\r\r\n" + bytes(20), "not Python source"),
-        ("truncated.pyc", importlib.util.MAGIC_NUMBER + bytes(12), "EOF"),
-    ],
-    ids=lambda value: value[:16] if isinstance(value, str) else "",
-)
-def test_what_cannot_be_run_gives_one_line(run, name, make, reason, capsys):
-    if isinstance(make, bytes):
-        Path(name).write_bytes(make)
-    else:
-        make(Path(name))
-    assert run(name) == 2
-    (line,) = capsys.readouterr().err.splitlines()
-    assert name in line
-    assert reason in line
-
-
-@pytest.mark.parametrize("form", ["file", "folder", "zip"])
-@pytest.mark.parametrize(
-    ("text", "error"),
-    [
-        ("open('absent')", FileNotFoundError),
-        ("import absent", ImportError),
-        ("import runpy; runpy.run_path('absent')", FileNotFoundError),
-        ("def", SyntaxError),
-    ],
-)
-def test_a_scripts_own_errors_are_raised(run, form, text, error):
-    Path("app").mkdir()
-    Path("app/__main__.py").write_text(text)
-    Path("app.zip").write_bytes(zipped("__main__.py", text))
-    with pytest.raises(error):
-        run({"file": "app/__main__.py", "folder": "app", "zip": "app.zip"}[form])
-
-
-def test_a_folder_imports_from_itself_and_not_from_its_parent(run, tmp_path):
-    Path("app").mkdir()
-    Path("app/__main__.py").write_text("import sys; sys.exit(sys.path.copy())")
-    with pytest.raises(SystemExit) as stopped:
-        run("app")
-    assert stopped.value.code[0] == str(tmp_path / "app")
-    assert str(tmp_path) not in stopped.value.code
-
-
-def test_the_command_prints_one_line_for_a_folder_and_a_traceback_for_a_script(tmp_path):
-    assert len(command("run", tmp_path, status=2).stderr.splitlines()) == 1
-    (tmp_path / "__main__.py").write_text("1 / 0")
-    assert "Traceback" in command("run", tmp_path, status=1).stderr
-
-
 def test_a_module_runs_as_with_python_m(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("package").mkdir()
@@ -193,13 +102,6 @@ def test_a_module_runs_as_with_python_m(tmp_path, monkeypatch):
     arguments = ["-m", "package", "--profile", "-m", "two words"]
     finished = command("run", *arguments, status=3)
     assert (finished.stdout, finished.stderr) == (python(*arguments).stdout, "")
-
-
-@pytest.mark.parametrize("module", ["absent", "absent.child", "email", ".relative"])
-def test_a_module_that_cannot_be_run_gives_one_line(run, module, capsys):
-    assert _main(["run", "-m", module]) == 2
-    (line,) = capsys.readouterr().err.splitlines()
-    assert f"cannot run {module}" in line
 
 
 @pytest.mark.parametrize(("ending", "status"), [("sys.exit(4)", 4), ("1 / 0", 1)])

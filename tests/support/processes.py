@@ -10,6 +10,7 @@ HIDE_GPUS = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
 
 
 def python(*arguments, status=0, **variables):
+    """A `status` of None allows any."""
     path = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
     finished = subprocess.run(
         [sys.executable, *map(str, arguments)],
@@ -18,5 +19,5 @@ def python(*arguments, status=0, **variables):
         text=True,
         timeout=300,
     )
-    assert finished.returncode == status, finished.stdout + finished.stderr
+    assert status in (None, finished.returncode), finished.stdout + finished.stderr
     return finished
