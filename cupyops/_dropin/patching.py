@@ -19,7 +19,7 @@ def patch(path: str, wrap: Wrap, undo: ExitStack) -> None:
     owner = pkgutil.resolve_name(owner_path)
     is_closed_ufunc = isinstance(owner, cupy.ufunc) and not isinstance(owner, _OpenUfunc)
     if is_closed_ufunc and hasattr(owner, name):
-        owner = _OpenUfunc.copy_of(owner)
+        owner = _OpenUfunc.copy_of(owner, owner_path)
         assign(cupy, owner_path.removeprefix("cupy."), owner, undo)
     wrap_attribute(owner, name, wrap, undo)
 
@@ -28,12 +28,13 @@ class _OpenUfunc(cupy.ufunc):  # type: ignore[misc]
     """Stands in for a ufunc. The methods of CuPy's own cannot be assigned; these can."""
 
     @classmethod
-    def copy_of(cls, ufunc: Any) -> Any:
+    def copy_of(cls, ufunc: Any, path: str) -> Any:
+        """It pickles as `path`, and so has the hooks of the process that loads it."""
         members = {
             "__call__": staticmethod(ufunc),
             "__doc__": ufunc.__doc__,
             "__eq__": lambda self, other: other is self or other is ufunc,
             "__hash__": ufunc.__hash__,
-            "__reduce__": ufunc.__reduce__,
+            "__reduce__": lambda self: (pkgutil.resolve_name, (path,)),
         }
         return ufunc_of_type(type("ufunc", (cls,), members), ufunc)

@@ -1,13 +1,19 @@
 """Wraps a function or method for a time, so that every way of naming it sees the change."""
 
+import inspect
 from collections.abc import Callable
-from contextlib import ExitStack
-from functools import update_wrapper
-from types import FrameType, FunctionType
+from contextlib import ExitStack, suppress
+from functools import partial, update_wrapper
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 Function: TypeAlias = Callable[..., Any]
 Wrap: TypeAlias = Callable[[Function], Function]  # from the original to its replacement
+
+# The body of a redirected function. It is on one line, which is given the place of the `def`.
+_FORWARD = (lambda *args, _cupyops_hook, **kwargs: _cupyops_hook(*args, **kwargs)).__code__.replace(
+    co_name="<cupyops hook>"
+)
 
 
 def wrap_attribute(owner: object, name: str, wrap: Wrap, undo: ExitStack) -> None:
@@ -16,7 +22,7 @@ def wrap_attribute(owner: object, name: str, wrap: Wrap, undo: ExitStack) -> Non
     if isinstance(original, FunctionType) and not original.__closure__:
         _redirect(original, wrap, undo)
     else:
-        assign(owner, name, update_wrapper(wrap(original), original), undo)
+        assign(owner, name, _stand_in(owner, name, original, wrap(original)), undo)
 
 
 def assign(owner: object, name: str, value: object, undo: ExitStack) -> None:
@@ -29,13 +35,34 @@ def assign(owner: object, name: str, value: object, undo: ExitStack) -> None:
 
 def package_of(frame: FrameType) -> str:
     """The top-level package whose code a frame runs."""
-    if frame.f_code is _forward.__code__:  # which has the globals of the function that it replaces
+    if frame.f_code.co_name == _FORWARD.co_name:  # whose globals are the redirected function's
         return "cupyops"
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _forward(*args: Any, _cupyops_hook: Function, **kwargs: Any) -> Any:
-    return _cupyops_hook(*args, **kwargs)
+class _BoundMethod(partial[Any]):
+    """A function that is kept on an instance, and pickles as one of its methods does."""
+
+    __self__: object
+    __name__: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.__self__, self.__name__)
+
+
+def _stand_in(owner: object, name: str, original: Function, wrapper: Any) -> Any:
+    """`wrapper`, described as `original` is. It pickles as a reference to `owner`'s attribute."""
+    if not isinstance(owner, type | ModuleType):
+        wrapper = _BoundMethod(wrapper)
+        wrapper.__self__ = owner
+    update_wrapper(wrapper, original)
+    with suppress(ValueError):  # a compiled method may have none
+        wrapper.__signature__ = inspect.signature(original)
+    if isinstance(owner, type):
+        wrapper.__module__, wrapper.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
+    elif isinstance(owner, ModuleType):
+        wrapper.__module__, wrapper.__qualname__ = owner.__name__, name
+    return wrapper
 
 
 def _redirect(function: FunctionType, wrap: Wrap, undo: ExitStack) -> None:
@@ -45,9 +72,12 @@ def _redirect(function: FunctionType, wrap: Wrap, undo: ExitStack) -> None:
     original = FunctionType(code, function.__globals__, function.__name__, function.__defaults__)
     original.__kwdefaults__, original.__annotations__ = keywords, function.__annotations__
     vars(original).update(vars(function))
-    assign(function, "__wrapped__", original, undo)  # for `inspect.signature` and `help`
+    assign(function, "__signature__", inspect.signature(function), undo)
+    assign(function, "__wrapped__", original, undo)  # for `inspect.getsource`
     # In this order, and undone in reverse, a call from another thread works at every moment.
     undo.callback(setattr, function, "__kwdefaults__", keywords)
     function.__kwdefaults__ = {**(keywords or {}), "_cupyops_hook": wrap(original)}
     undo.callback(setattr, function, "__code__", code)
-    function.__code__ = _forward.__code__
+    function.__code__ = _FORWARD.replace(
+        co_filename=code.co_filename, co_firstlineno=code.co_firstlineno
+    )

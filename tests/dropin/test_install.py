@@ -3,6 +3,9 @@
 import inspect
 import pickle
 import pkgutil
+from contextlib import nullcontext, suppress
+from itertools import product
+from operator import attrgetter
 
 import pytest
 
@@ -109,6 +112,33 @@ def test_hooked_functions_keep_their_identity_signature_and_pickling():
     cupyops.install()
     assert special.softmax is softmax is pickle.loads(pickle.dumps(softmax))
     assert inspect.signature(softmax) == signature
+
+
+@pytest.mark.parametrize("layer", [nullcontext, cupyops.profile])
+def test_inspect_sees_through_every_hook(layer):
+    questions = [inspect.getdoc, inspect.signature, inspect.getfullargspec, inspect.getsourcefile]
+    questions += [inspect.getsourcelines, attrgetter("__name__"), attrgetter("__self__.name")]
+    before = {}
+    for path, ask in product(PATHS, questions):
+        with suppress(TypeError, ValueError, AttributeError):  # compiled methods answer few
+            before[path, ask] = ask(pkgutil.resolve_name(path))
+    assert "ar" in before["cupy.unique", inspect.getfullargspec].args
+    with cupyops.install(), layer():
+        assert {(path, ask): ask(pkgutil.resolve_name(path)) for path, ask in before} == before
+
+
+@pytest.mark.parametrize("layer", [nullcontext, cupyops.profile])
+@pytest.mark.parametrize("pickler", ["pickle", "cloudpickle"])
+def test_every_hook_pickles_as_a_reference_that_needs_no_cupyops(pickler, layer):
+    dumps = pytest.importorskip(pickler).dumps
+    paths = [*PATHS, "cupy.maximum", "cupy.maximum.at"]
+    with cupyops.install(), layer():
+        pickles = {path: dumps(pkgutil.resolve_name(path)) for path in paths}
+        for path, data in pickles.items():
+            assert pickle.loads(data) == pkgutil.resolve_name(path), path
+    for path, data in pickles.items():
+        assert b"cupyops" not in data
+        assert pickle.loads(data) == pkgutil.resolve_name(path), path
 
 
 def test_a_stand_in_ufunc_passes_for_the_original():
