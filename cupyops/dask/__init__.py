@@ -4,6 +4,9 @@ It needs the `dask` extra. Functions that work chunk by chunk need nothing from 
 `map_blocks`.
 """
 
+import threading
+from contextlib import ExitStack
+
 try:
     import dask.array  # noqa: F401
     from distributed import WorkerPlugin
@@ -17,6 +20,11 @@ from cupyops.dask._segments import segment_reduce
 
 __all__ = ["Plugin", "bincount", "histogram", "scatter_add", "segment_reduce"]
 
+# The hooks belong to the process, which several workers can share.
+_lock = threading.Lock()
+_users: set[tuple[int, str]] = set()  # each is a worker's id and a plugin's name
+_restore = ExitStack()  # what was there before the first of them
+
 
 class Plugin(WorkerPlugin):
     """Calls `install` on every worker, present and future: `client.register_plugin(Plugin())`."""
@@ -27,7 +35,14 @@ class Plugin(WorkerPlugin):
         self.indexing = indexing
 
     def setup(self, worker: object) -> None:
-        cupyops.install(self.indexing)
+        with _lock:
+            installation = cupyops.install(self.indexing)
+            if not _users:
+                _restore.enter_context(installation)
+            _users.add((id(worker), self.name))
 
     def teardown(self, worker: object) -> None:
-        cupyops.uninstall()
+        with _lock:
+            _users.discard((id(worker), self.name))
+            if not _users:
+                _restore.close()

@@ -3,7 +3,8 @@
 No task changes its arguments, so Dask may run one again.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import dask.array
@@ -32,13 +33,55 @@ def index_vector(array: Any, name: str, kinds: str) -> Any:
     return array
 
 
+def may_equal(a: Sequence[float], b: Sequence[float]) -> bool:
+    """Of two shapes, in which NaN is a length that is unknown, as it is after a filter."""
+    return len(a) == len(b) and all(m == n or math.isnan(m + n) for m, n in zip(a, b, strict=True))
+
+
+def joined(array: Any, axes: Iterable[int]) -> Any:
+    """`array` with one chunk along each of `axes`."""
+    for axis in axes:
+        if not math.isnan(array.shape[axis]):
+            array = array.rechunk({axis: -1})
+        elif array.numblocks[axis] > 1:  # which `rechunk` refuses
+            before = tuple(range(array.ndim))
+            after = (*before[:axis], array.ndim, *before[axis + 1 :])
+            layout = {"new_axes": {array.ndim: np.nan}, "concatenate": True, "meta": array._meta}
+            array = da.blockwise(_same, after, array, before, **layout)
+    return array
+
+
 def whole(array: Any) -> Any:
-    return array.rechunk(-1).to_delayed().item()
+    return joined(array, range(array.ndim)).to_delayed().item()
 
 
-def chunks_like(array: Any, indices: Any) -> list[Any]:
+def aligned(array: Any, chunks: Sequence[Sequence[float]], names: str) -> Any:
+    """`array` in `chunks` along its first axes.
+
+    Chunks of unknown size are paired in order, as Dask pairs them, and tasks must compare them.
+    """
+    for axis, lengths in enumerate(chunks):
+        if not math.isnan(array.shape[axis] + sum(lengths)):
+            array = array.rechunk({axis: lengths})
+        elif array.numblocks[axis] != len(lengths):
+            raise ValueError(
+                f"{names} differ in their numbers of chunks, and the sizes are unknown; "
+                "call their compute_chunk_sizes()"
+            )
+    return array
+
+
+def chunks_like(array: Any, indices: Any, names: str) -> list[Any]:
     """The pieces of `array`, along its first axis, that go with each chunk of `indices`."""
-    return list(array.rechunk((indices.chunks[0], *[-1] * (array.ndim - 1))).to_delayed().flat)
+    rows = aligned(array, indices.chunks, names)
+    return list(joined(rows, range(1, array.ndim)).to_delayed().flat)
+
+
+def aligned_weights(weights: Any, x: Any) -> list[Any]:
+    """The weights of each chunk of `x`."""
+    if not may_equal(weights.shape, x.shape):
+        raise ValueError(f"weights has shape {weights.shape}, but x has shape {x.shape}")
+    return list(aligned(weights, x.chunks, "x and weights").to_delayed().flat)
 
 
 def device_meta(arrays: Sequence[Any]) -> Any:
@@ -61,6 +104,10 @@ def tree_sum(parts: list[Any]) -> Any:
 
 def from_delayed(result: Any, shape: tuple[float, ...], dtype: DType, like: Any) -> Any:
     return da.from_delayed(result, shape, meta=np.empty((0,) * len(shape), dtype, like=like))
+
+
+def _same(array: Any) -> Any:
+    return array
 
 
 def _add(*parts: Any) -> Any:

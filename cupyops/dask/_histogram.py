@@ -13,7 +13,16 @@ from cupyops._core.histograms import total_dtype
 from cupyops._core.options import is_deterministic
 from cupyops._host import histograms as host
 from cupyops._ops.bin_edges import given_axis
-from cupyops.dask._graphs import as_dask, da, device_meta, from_delayed, tree_merge, tree_sum, whole
+from cupyops.dask._graphs import (
+    aligned_weights,
+    as_dask,
+    da,
+    device_meta,
+    from_delayed,
+    tree_merge,
+    tree_sum,
+    whole,
+)
 
 
 def histogram(
@@ -36,7 +45,7 @@ def histogram(
     weight_chunks = [None] * len(chunks)
     if weights is not None:
         arrays.append(weights := as_dask(weights))
-        weight_chunks = list(_aligned(weights, x).to_delayed().flat)
+        weight_chunks = aligned_weights(weights, x)
     dtype = total_dtype(None if weights is None else weights.dtype)
 
     if isinstance(bins, da.Array) and bins.ndim == 1:  # each task checks these
@@ -63,15 +72,6 @@ def histogram(
     return from_delayed(totals, (size - 1,), dtype, like), from_delayed(
         edges, (size,), edge_dtype, like
     )
-
-
-def _aligned(weights: Any, x: Any) -> Any:
-    """The weights in the chunks of `x`. If their sizes are unknown, the tasks compare them."""
-    if np.isnan(x.size) and weights.numblocks == x.numblocks:
-        return weights
-    if weights.shape != x.shape:
-        raise ValueError(f"weights has shape {weights.shape}, but x has shape {x.shape}")
-    return weights.rechunk(x.chunks)
 
 
 # ---- The tasks ----

@@ -40,7 +40,8 @@ def partial_of(name: str, data: DType, result: DType) -> Partial:
             return Partial(("sum",), (wide,), _combining(np.add), _mean)
         case "var" | "std":
             dtypes = (COMPLEX128 if data.kind == "c" else FLOAT64, FLOAT64)
-            return Partial(("mean", "var"), dtypes, _chan, _variance if name == "var" else _std)
+            merge, finish = (_chan, _variance) if name == "var" else (_chan_of_roots, _std)
+            return Partial(("mean", name), dtypes, merge, finish)
         case "argmax" | "argmin":
             beats = np.greater if name == "argmax" else np.less
             return Partial((name[3:], name), (data, INT64), _choosing(beats))
@@ -101,6 +102,17 @@ def _chan(a: State, b: State, counts: Counts) -> State:
     return mean_a + share_b * distance, share_a * variance_a + share_b * variance_b + between
 
 
+def _chan_of_roots(a: State, b: State, counts: Counts) -> State:
+    """The same of (mean, standard deviation) pairs, with no square that could leave the range."""
+    (mean_a, std_a), (mean_b, std_b) = a, b
+    share_a, share_b = (each / (counts[0] + counts[1]) for each in counts)
+    half = mean_b / 2 - mean_a / 2
+    within = np.hypot(np.sqrt(share_a) * std_a, np.sqrt(share_b) * std_b)
+    between = 2 * np.sqrt(share_a * share_b) * np.abs(half)
+    std = np.where(np.isnan(std_a + std_b), np.nan, np.hypot(within, between))  # inf hides NaN
+    return mean_a + share_b * half + share_b * half, std
+
+
 def _mean(state: State, count: Any, ddof: int) -> Any:
     return state[0] / count
 
@@ -110,4 +122,4 @@ def _variance(state: State, count: Any, ddof: int) -> Any:
 
 
 def _std(state: State, count: Any, ddof: int) -> Any:
-    return np.sqrt(_variance(state, count, ddof))
+    return state[1] * np.sqrt(_variance((None, 1.0), count, ddof))

@@ -1,5 +1,6 @@
 """`scatter_add` and `bincount` over chunked indices. Needs the `dask` extra."""
 
+import math
 import operator
 from typing import Any
 
@@ -11,6 +12,7 @@ from cupyops._core.dtypes import COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DT
 from cupyops._core.layout import require_broadcast
 from cupyops._core.options import Mode, is_deterministic, write_mode
 from cupyops.dask._graphs import (
+    aligned_weights,
     as_dask,
     chunks_like,
     device_meta,
@@ -45,23 +47,21 @@ def scatter_add(
     if not a.ndim:
         raise IndexError("a is 0-dimensional, so it has no rows to add to")
     mode, deterministic = write_mode(mode), is_deterministic(deterministic)
-    dtype = _summing_dtype(a.dtype, accumulate, deterministic)
-    arrays, indices = [a, slices], slices.to_delayed()
+    if str(mode) == "check":  # whose late error would reach some other task, or none
+        mode = "raise"
+    dtype = _summing_dtype(a.dtype, accumulate)
+    arrays, indices, target = [a, slices], slices.to_delayed(), whole(a)
     if np.isscalar(value):
         values = [np.asarray(value, dtype)] * len(indices)
     else:
         arrays.append(value := as_dask(value))
-        require_broadcast(value.shape, (len(slices), *a.shape[1:]), "value")
-        if value.ndim == a.ndim and len(value) != 1:
-            values = chunks_like(value, slices)
-        else:
-            values = [whole(value)] * len(indices)
-    like = device_meta(arrays)
+        values = _values_by_chunk(value, slices, a.shape[1:])
+    like, shape = device_meta(arrays), target.shape if math.isnan(a.size) else a.shape
     partials = [
-        delayed(_partial_scatter)(like, a.shape, dtype, *pair, mode, deterministic)
+        delayed(_partial_scatter)(like, shape, dtype, *pair, mode, deterministic)
         for pair in zip(indices, values, strict=True)
     ]
-    result = delayed(_add_rounded)(whole(a), tree_sum(partials))
+    result = delayed(_add_rounded)(target, tree_sum(partials))
     return from_delayed(result, a.shape, a.dtype, like)
 
 
@@ -84,10 +84,8 @@ def bincount(
     dtype, weight_chunks = INT64, [None] * len(chunks)
     if weights is not None:
         arrays.append(weights := as_dask(weights))
-        if weights.shape != x.shape:
-            raise ValueError(f"weights has shape {weights.shape}, but x has shape {x.shape}")
         dtype = COMPLEX128 if weights.dtype.kind == "c" else FLOAT64
-        weight_chunks = chunks_like(weights, x)
+        weight_chunks = aligned_weights(weights, x)
     like = device_meta(arrays)
     partials = [
         delayed(_partial_bincount)(like, dtype, *pair, minlength, length)
@@ -97,15 +95,42 @@ def bincount(
     return from_delayed(tree_sum(partials), shape, dtype, like)
 
 
-def _summing_dtype(dtype: DType, accumulate: Any, deterministic: bool) -> DType:
+def _values_by_chunk(value: Any, slices: Any, row: tuple[int, ...]) -> list[Any]:
+    """What to add at each chunk of `slices`."""
+    shape = (*slices.shape, *row)
+    if not math.isnan(value.size + sum(shape)):  # or else the tasks check it
+        require_broadcast(value.shape, shape, "value")
+    while value.ndim > len(shape) and value.shape[0] == 1:
+        value = value[0]
+    if value.ndim < len(shape) or value.shape[0] == 1:
+        return [whole(value)] * slices.npartitions
+    pairs = zip(slices.to_delayed(), chunks_like(value, slices, "slices and value"), strict=True)
+    if math.isnan(slices.size + value.shape[0]) and slices.npartitions > 1:
+        return [delayed(_one_row_each)(*pair) for pair in pairs]
+    return [rows for _, rows in pairs]
+
+
+def _summing_dtype(dtype: DType, accumulate: Any) -> DType:
     if accumulate is None:
-        return FLOAT32 if deterministic and dtype in HALVES else dtype
+        return FLOAT32 if dtype in HALVES else dtype
+    if np.dtype(accumulate) == dtype:
+        return dtype
     if np.dtype(accumulate) not in (FLOAT32, FLOAT64):
         raise TypeError(f"accumulate must be float32 or float64, not {np.dtype(accumulate)}")
     return np.promote_types(dtype, accumulate) if is_inexact(dtype) else dtype
 
 
 # ---- The tasks ----
+
+
+def _one_row_each(indices: Any, rows: Any) -> Any:
+    """A chunk that happens to have one row must not be broadcast."""
+    if len(rows) != len(indices):
+        raise ValueError(
+            f"a chunk of slices has length {len(indices)}, but that of value has {len(rows)}; "
+            "call their compute_chunk_sizes()"
+        )
+    return rows
 
 
 def _partial_scatter(

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,11 +13,21 @@ from cupyops._core.arguments import axis_index, integer, non_negative
 from cupyops._core.dtypes import INT64, DType
 from cupyops._core.layout import Shape
 from cupyops._core.options import is_deterministic
-from cupyops.dask._graphs import as_dask, da, device_meta, from_delayed, tree_merge
+from cupyops.dask._graphs import (
+    aligned,
+    as_dask,
+    da,
+    device_meta,
+    from_delayed,
+    joined,
+    may_equal,
+    tree_merge,
+)
 from cupyops.dask._partials import Partial, State, partial_of
 
 # For some of the rows: the number of values in each segment, and each statistic's state.
 Part: TypeAlias = tuple[Any, list[State]]
+Chunks: TypeAlias = tuple[Shape, ...]  # their lengths along each axis
 
 
 def segment_reduce(
@@ -54,20 +63,20 @@ def segment_reduce(
     settings: dict[str, Any] = {"skipna": skipna, "deterministic": is_deterministic(deterministic)}
     given = {"reduce": names, "ddof": ddof, "dtype": dtype, "fill_value": fill_value}
     fills = cupyops.segment_reduce(np.empty(0, data.dtype), lengths=[0], **given, **settings)
-    job = _Job(names, data.dtype, tuple(fills), axis, ids.shape, int(ddof), settings)
+    job = _Job(names, data.dtype, tuple(fills), axis, int(ddof), settings)
     job.partials()  # which refuses a statistic that does not merge
     if {"first", "last"} & set(names):  # need chunks that follow each other in C order
-        data = data.rechunk(dict.fromkeys(range(axis + 1, labelled.stop), -1))
-    results = _graph(job, data, ids.rechunk(data.chunks[labelled]), num_segments)
+        data = joined(data, range(axis + 1, labelled.stop))
+        ids = joined(ids, range(1, ids.ndim))
+    ids = aligned(ids, data.chunks[labelled], "data and ids")
+    results = _graph(job, data, ids, num_segments)
     return tuple(results) if is_tuple else results[0]
 
 
 def _require_labels(ids: Any, shape: tuple[float, ...], labelled: slice) -> None:
     if ids.dtype.kind not in "biu":
         raise TypeError(f"ids must hold integers, not {ids.dtype}")
-    if any(map(math.isnan, (*shape, *ids.shape))):
-        raise ValueError("data and ids need known chunk sizes; call their compute_chunk_sizes()")
-    if not ids.ndim or ids.shape != shape[labelled]:
+    if not ids.ndim or not may_equal(ids.shape, shape[labelled]):
         raise ValueError(
             f"ids has shape {ids.shape}, which does not match data of shape {shape} "
             f"from axis {labelled.start} on"
@@ -82,7 +91,6 @@ class _Job:
     data_dtype: DType
     fills: tuple[Any, ...]  # arrays of one element, with the results' dtypes
     axis: int
-    ids_shape: Shape
     ddof: int
     settings: dict[str, Any]
 
@@ -90,8 +98,10 @@ class _Job:
         pairs = zip(self.names, self.fills, strict=True)
         return [partial_of(name, self.data_dtype, fill.dtype) for name, fill in pairs]
 
-    def reduce_chunk(self, like: Any, data: Any, ids: Any, corner: Shape, size: int) -> Part:
-        """`corner` is where the chunk starts among all the ids."""
+    def reduce_chunk(
+        self, like: Any, data: Any, ids: Any, tile: Shape, chunks: Chunks, size: int
+    ) -> Part:
+        """`tile` is the chunk's place among the `chunks` of all the ids."""
         partials = self.partials()
         names: Any = [name for each in partials for name in each.names]
         count, *arrays = cupyops.segment_reduce(
@@ -104,18 +114,10 @@ class _Job:
             **self.settings,
         )
         remaining = (
-            self._among_all(array, ids.shape, corner) if name.startswith("arg") else array
+            _among_all(array, tile, chunks) if name.startswith("arg") else array
             for name, array in zip(names, arrays, strict=True)
         )
         return count, [tuple([next(remaining) for _ in each.names]) for each in partials]
-
-    def _among_all(self, positions: Any, chunk: Shape, corner: Shape) -> Any:
-        """Flat positions in a chunk, as flat positions in all the ids."""
-        result, step = 0, 1
-        for axis in reversed(range(len(chunk))):
-            positions, coordinate = divmod(positions, max(chunk[axis], 1))
-            result, step = result + (corner[axis] + coordinate) * step, step * self.ids_shape[axis]
-        return result
 
     @np.errstate(all="ignore")
     def merge(self, *parts: Part) -> Part:
@@ -130,6 +132,15 @@ class _Job:
         (count, states), fill = part, self.fills[number]
         values = self.partials()[number].finish(states[number], count, self.ddof)
         return np.where(count > 0, values.astype(fill.dtype), np.asarray(fill, like=count))
+
+
+def _among_all(positions: Any, tile: Shape, chunks: Chunks) -> Any:
+    """Flat positions in a chunk, as flat positions in all the ids."""
+    result, step = 0, 1
+    for i, lengths in zip(tile[::-1], chunks[::-1], strict=True):
+        positions, coordinate = divmod(positions, max(lengths[i], 1))
+        result, step = result + (sum(lengths[:i]) + coordinate) * step, step * sum(lengths)
+    return result
 
 
 def _merged(counts: tuple[Any, Any], statistic: Partial, a: State, b: State) -> State:
@@ -147,7 +158,9 @@ def _graph(job: _Job, data: Any, ids: Any, num_segments: int | None) -> list[Any
         size = tree_merge(_largest, [delayed(_segments_in)(chunk) for chunk in id_chunks.flat])
     else:
         size = num_segments = non_negative(num_segments, "num_segments")
-    starts = [(0, *accumulate(lengths)) for lengths in ids.chunks]
+    tiling = delayed(ids.chunks, traverse=False)
+    if math.isnan(ids.size) and any(name.startswith("arg") for name in job.names):
+        tiling = delayed(_measured)([chunk.shape for chunk in id_chunks.flat], ids.numblocks)
     segments = (np.nan if num_segments is None else num_segments,)
     chunks = (*data.chunks[:axis], segments, *data.chunks[end:])
     blocks = np.empty((len(job.names), *map(len, chunks)), object)
@@ -155,14 +168,20 @@ def _graph(job: _Job, data: Any, ids: Any, num_segments: int | None) -> list[Any
         parts = []
         for tile in np.ndindex(id_chunks.shape):
             rows = data_chunks[(*block[:axis], *tile, *block[axis + 1 :])]
-            corner = tuple(each[i] for each, i in zip(starts, tile, strict=True))
-            parts.append(delayed(job.reduce_chunk)(like, rows, id_chunks[tile], corner, size))
+            parts.append(delayed(job.reduce_chunk)(like, rows, id_chunks[tile], tile, tiling, size))
         whole = tree_merge(job.merge, parts)
         shape = tuple(each[i] for each, i in zip(chunks, block, strict=True))
         for number, fill in enumerate(job.fills):
             result = delayed(job.finish)(whole, number)
             blocks[(number, *block)] = from_delayed(result, shape, fill.dtype, like)
     return [da.block(each, allow_unknown_chunksizes=True) for each in blocks.tolist()]
+
+
+def _measured(shapes: list[Shape], grid: Shape) -> Chunks:
+    """From the shape of each chunk, in C order."""
+    lengths = np.reshape(shapes, (*grid, len(grid)))
+    rows = [np.moveaxis(lengths[..., k], k, -1).reshape(-1, n)[0] for k, n in enumerate(grid)]
+    return tuple([tuple(row.tolist()) for row in rows])
 
 
 def _segments_in(ids: Any) -> int:

@@ -1,6 +1,7 @@
 """On a real local cluster, with workers in other processes."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -80,7 +81,7 @@ def test_scatter_add_over_a_tree_of_unaligned_chunks(xp, value):
     assert a.tolist() == [[1] * 3] * 7
 
 
-@pytest.mark.parametrize("option", [{"accumulate": np.float32}, {"deterministic": True}])
+@pytest.mark.parametrize("option", [{}, {"accumulate": np.float32}, {"deterministic": True}])
 def test_a_wide_sum_is_rounded_once(xp, option):
     rows = chunked(xp, np.zeros(2051 * 5, int), 2051)  # float16 holds neither 2051 nor 10255
     lazy = chunked_ops.scatter_add(np.array([-10250], np.float16), rows, 1, **option)
@@ -208,6 +209,48 @@ def test_histogram_of_chunks_of_unknown_size(xp):
         chunked_ops.histogram(chunked(xp, [1, 2, np.nan, 3], 1))[0].compute()
 
 
+def test_scatters_over_chunks_of_unknown_size(xp):
+    kept = (VALUES[:, 0] > 0) & (np.arange(90) // 20 != 1)  # which empties a chunk
+    mask = chunked(xp, kept, 20)
+    rows, values = chunked(xp, ROWS, 20)[mask], chunked(xp, VALUES, (20, 2))[mask]
+    counts = computed(xp, chunked_ops.bincount(rows, values[:, 0]))
+    np.testing.assert_array_equal(counts, np.bincount(ROWS[kept], VALUES[kept, 0]), strict=True)
+    a = chunked(xp, np.ones((9, 3)), 4)[chunked(xp, np.arange(9) > 1, 4)]
+    row = chunked(xp, np.arange(5.0), 2)
+    for lazy, value in [(values, VALUES[kept]), (row[row > 1], [2, 3, 4]), (2, 2)]:
+        np.add.at(expected := np.ones((7, 3)), ROWS[kept], value)
+        result = computed(xp, chunked_ops.scatter_add(a, rows, lazy))
+        np.testing.assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize("reduce", [("sum", "argmax", "std"), ("first", "last")])
+def test_segments_over_chunks_of_unknown_size(xp, reduce):
+    data, ids, kept = VALUES[:, 0].reshape(9, 10), ROWS.reshape(9, 10), np.arange(10) % 3 > 0
+    lazy = [chunked(xp, each, 4)[:, chunked(xp, kept, 4)] for each in (data, ids)]
+    results = chunked_ops.segment_reduce(lazy[0], ids=lazy[1], reduce=reduce)
+    expected = cupyops.segment_reduce(data[:, kept], ids=ids[:, kept], reduce=reduce)
+    for result, whole in zip(results, expected, strict=True):
+        np.testing.assert_allclose(computed(xp, result), whole, 1e-6, strict=True)
+
+
+def test_chunks_of_unknown_size_that_do_not_pair_are_refused(xp):
+    x = chunked(xp, np.arange(4), 2)
+    first, second = x[x != 0], x[x != 1][x[x != 1] != 2]  # chunks of 1 and 2, and of 1 and 1
+    for lazy in (
+        chunked_ops.scatter_add(np.zeros(4, int), first, second),
+        chunked_ops.bincount(first, second),
+        chunked_ops.segment_reduce(second, ids=first),
+    ):
+        with pytest.raises(ValueError, match=r"length|shape|entries"):
+            lazy.compute()
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_merged_deviation_stays_in_range(xp, scale):
+    lazy = chunked_ops.segment_reduce(chunked(xp, [-scale, scale], 1), ids=[0, 0], reduce="std")
+    np.testing.assert_allclose(computed(xp, lazy), [scale], 1e-15)
+
+
 @pytest.mark.parametrize(
     ("error", "message", "call"),
     [
@@ -215,7 +258,11 @@ def test_histogram_of_chunks_of_unknown_size(xp):
         (ValueError, "logsumexp", lambda: reduced(reduce="mode")),
         (ValueError, "does not match", lambda: reduced(ids=[0, 1])),
         (ValueError, "non-negative", lambda: reduced(num_segments=-1)),
-        (ValueError, "compute_chunk_sizes", lambda: reduced(da.ones(2)[da.ones(2) > 0])),
+        (
+            ValueError,
+            "compute_chunk_sizes",
+            lambda: reduced(da.ones(2, chunks=1)[da.ones(2, chunks=1) > 0]),
+        ),
         (TypeError, "integers", lambda: reduced(ids=[0.5])),
         (TypeError, "integers", lambda: chunked_ops.scatter_add(np.zeros(2), [0.5], 1)),
         (ValueError, "one dimension", lambda: chunked_ops.scatter_add(np.zeros(2), [[0]], 1)),
@@ -241,6 +288,21 @@ def test_the_plugin_installs_on_every_worker_until_it_is_removed(client):
     assert installed() == [True, True]
     client.unregister_worker_plugin("cupyops")
     assert installed() == [False, False]
+
+
+@pytest.mark.parametrize("was_installed", [False, True])
+def test_workers_that_share_a_process_keep_the_hooks_until_the_last_retires(was_installed):
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with cupyops.install() if was_installed else nullcontext():
+        with (
+            distributed.LocalCluster(n_workers=2, processes=False, **local) as cluster,
+            distributed.Client(cluster, set_as_default=False) as client,
+        ):
+            client.register_plugin(chunked_ops.Plugin())
+            cluster.sync(cluster.workers[0].close)
+            assert client.submit(lambda: cupyops.report().installed).result()
+        assert cupyops.report().installed == was_installed
 
 
 @pytest.mark.gpu
