@@ -273,7 +273,6 @@ def test_bad_input_gets_cupys_exception_and_writes_nothing(place):
 NEWLY_ACCEPTED = {
     "take": lambda a, put: a.take(put(ROWS), out=put(np.zeros(3, np.float64))),
     "repeat": lambda a, put: a.repeat(put(ROWS.astype(np.uint64)), axis=1),
-    "quantile": lambda a, put: cp.quantile(a, 0.5, method="hazen"),
 }
 
 

@@ -275,3 +275,15 @@ def test_some_or_all_of_a_masks_flags_are_kept_for_the_selection(kernels, rng, d
     on_device = kernels.put(a), kernels.put(mask)
     assert cupyops.explain(cupyops.getitem, *on_device).scratch > share * mask.size / 8 * 0.9
     assert_same_bits(kernels.get(cupyops.getitem(*on_device)), a[mask])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("values", [np.array([1j]), np.array([1e300])])
+def test_an_error_comes_before_the_warning_of_a_cast(device, values):
+    a = device.put(np.zeros(2, np.float32))
+    for given in values, device.put(values):
+        with pytest.raises(TypeError, match="safe"):
+            cupyops.putmask(a, [True, False], given)
+        for function in cupyops.putmask, cupyops.place:
+            with pytest.raises(ValueError, match="same size"):
+                function(a, [True], given)

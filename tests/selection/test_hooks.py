@@ -25,6 +25,29 @@ def test_each_spelling_is_served(place):
     assert cupyops.report().served == once | {"partition": 2}
 
 
+def test_quantiles_that_cupy_gets_wrong_are_served(place):
+    a = np.arange(3001, dtype=np.float32)
+    assert place.get(cp.quantile(place.put(a[:3000]), np.float16(0.75))) == 2249.25
+    a[0] = np.nan
+    assert np.isnan(place.get(cp.quantile(place.put(a), 0.5, method="inverted_cdf")))
+    with pytest.warns(DeprecationWarning, match="interpolation") as caught:
+        assert np.isnan(place.get(cp.quantile(place.put(a), 0.5, interpolation="linear")))
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match="range"):
+        cp.quantile(place.put(a), [0.5, 50])
+    assert cupyops.report().passed == {}
+
+
+@pytest.mark.gpu
+def test_many_quantiles_go_to_cupys_sort_only_without_nan():
+    a, q = cp.arange(2**22, dtype=np.float32), np.linspace(0, 1, 17).tolist()
+    with cupyops.install():
+        np.testing.assert_allclose(cp.quantile(a, q).get(), np.multiply(q, a.size - 1))
+        assert "quantile" not in cupyops.report().served
+        a[5] = np.nan
+        assert np.isnan(cp.quantile(a, q).get()).all()
+
+
 # Each has the name under which it is served, if it is.
 CALLS = {
     "partition": (lambda a: cp.partition(a, 3)[..., 3], "partition"),
@@ -48,7 +71,6 @@ CALLS = {
     "percentile": (lambda a: cp.percentile(a, 50), "percentile"),
     "nearest": (lambda a: cp.percentile(a, [10, 50], 0, method="nearest"), "percentile"),
     "midpoint": (lambda a: cp.percentile(a, 12.5, 2, method="midpoint"), "percentile"),
-    "a method from CuPy 14.3": (lambda a: cp.quantile(a, 0.5, method="hazen"), None),
 }
 
 

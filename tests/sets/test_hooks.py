@@ -53,6 +53,19 @@ def test_a_keyword_only_argument_counts_in_any_mode(place):
         assert cp.unique(place.put(FLOATS)).shape == (5,)
 
 
+@pytest.mark.parametrize(
+    ("element", "tests"),
+    [
+        (np.int64([-(2**63), 5]), np.uint64([2**63, 5])),
+        (np.int32([-1, 5]), np.uint32([2**32 - 1, 5])),
+        (np.int32([2**24 + 1, 5]), np.float32([2**24, 5])),
+    ],
+)
+def test_mixed_dtypes_are_compared_by_value(place, element, tests):
+    for function in cp.isin, cp.in1d:
+        assert place.get(function(place.put(element), place.put(tests))).tolist() == [False, True]
+
+
 def test_nans_along_an_axis_stay_apart_as_in_cupy(place):
     assert cp.unique(place.put(FLOATS), axis=0).shape == (6,)
 
@@ -96,8 +109,6 @@ def test_unique_along_an_axis_is_as_cupys(a, axis):
         (FLOATS, FLOATS[:3], "isin"),
         (KEYS.astype("i1"), KEYS[0].astype("u1"), "isin"),
         (KEYS, FLOATS, "isin"),
-        (KEYS.astype("i4"), KEYS[0].astype("u4"), None),
-        (KEYS + 2**24, np.float32([2**24]), None),
     ],
 )
 def test_isin_is_as_cupys(element, tests, served):

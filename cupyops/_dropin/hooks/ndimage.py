@@ -7,7 +7,6 @@ import numpy as np
 from cupy import ndarray
 
 from cupyops._core.errors import bad_type
-from cupyops._dropin.hooks.needs import never
 from cupyops._dropin.routing import Hook
 from cupyops._dropin.wrapping import Function
 from cupyops._ops import ndimage
@@ -41,7 +40,6 @@ def _hook(name: str) -> Hook:
         f"ndimage.{name}",
         f"cupyx.scipy.ndimage.{name}",
         partial(_sum, function) if name in _SUMS else function,
-        never,
         is_other_form=_has_no_labels if name in _PLAIN_REDUCTIONS else None,
     )
 

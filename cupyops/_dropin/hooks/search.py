@@ -4,7 +4,7 @@ from typing import Any
 
 from cupy import ndarray
 
-from cupyops._dropin.hooks.needs import never
+from cupyops._dropin.hooks.needs import dtypes_differ
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import search
 
@@ -24,6 +24,6 @@ def _digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 
 HOOKS = (
-    Hook("searchsorted", "cupy.searchsorted", _searchsorted, never),
-    Hook("digitize", "cupy.digitize", _digitize, never),
+    Hook("searchsorted", "cupy.searchsorted", _searchsorted, dtypes_differ),
+    Hook("digitize", "cupy.digitize", _digitize, dtypes_differ),
 )

@@ -1,18 +1,19 @@
 """CuPy's spellings of the partitions, the medians and the quantiles."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from cupy import ndarray
+from cupy import isnan, ndarray
+from cupy.cuda import get_current_stream
 
-from cupyops._core.dtypes import HALVES
-from cupyops._dropin.hooks.needs import never
+from cupyops._core.dtypes import FLOAT32, FLOAT64
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import indexing, quantiles, selection
+from cupyops._runtime.capture import is_capturing
 
-_CUPYS_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 # On an H100 80GB HBM3, CuPy's sort of a single line takes about as long as selecting so many ranks
 # in it, plus one rank in a line of _SORT_START elements.
 _SORT_RANKS, _SORT_START = 6, 2**24
@@ -27,8 +28,19 @@ def _require_selectable(a: Any, axis: Any, ranks: Any = 0) -> None:
         return
     count = ranks.size if isinstance(ranks, ndarray) else np.size(ranks)
     is_one_line = axis is None or a.size in a.shape
-    if is_one_line and (count - _SORT_RANKS) * a.size > _SORT_START:
+    if is_one_line and (count - _SORT_RANKS) * a.size > _SORT_START and _sorts_rightly(a):
         raise Declined("so many ranks that a sort is faster")
+
+
+def _sorts_rightly(a: Any) -> bool:
+    """CuPy keeps ranks in int32, and ignores or misplaces NaN. Looking for one synchronises."""
+    if a.size >= 2**31 or is_capturing(get_current_stream(a.data.device_id).ptr):
+        return False
+    return a.dtype.kind in "biu" or not isnan(a).any()
+
+
+def _has_floats(a: Any, *others: Any) -> bool:
+    return a.dtype.kind not in "biu"
 
 
 def _argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
@@ -61,6 +73,7 @@ def _median(
 
 def _quantile(
     function: Callable[..., Any],
+    whole: int,
     a: Any,
     q: Any,
     axis: Any = None,
@@ -68,23 +81,37 @@ def _quantile(
     overwrite_input: Any = False,
     method: Any = "linear",
     keepdims: Any = False,
+    *,
+    interpolation: Any = None,
 ) -> Any:
-    _require_selectable(a, axis, q)
     if isinstance(q, ndarray):
         q = q.get()  # CuPy also waits, to check it
-    if method not in _CUPYS_METHODS or not (type(q) is float or (np.ndim(q) < 2 and np.size(q))):
-        raise Declined("input that CuPy refuses")
-    if type(q) is not float and np.asarray(q).dtype in HALVES:
-        raise Declined("a 16-bit q")
+    ranks = 0
+    if type(q) is not float:
+        given = np.asarray(q)
+        if given.ndim > 1 or not given.size or given.dtype.kind in "cOSU":
+            raise Declined("input that CuPy refuses")
+        if not all(0 <= each <= whole for each in given.ravel().tolist()):
+            # No rejection: if any q is in range, CuPy would take them all, and read past the end.
+            raise ValueError(f"q must be in the range [0, {whole}], not {q!r}")
+        # CuPy finds ranks in the dtype of q, and subtracts in that of `a`.
+        if given.dtype == FLOAT64 and a.dtype in (FLOAT32, FLOAT64):
+            ranks = q
+    _require_selectable(a, axis, ranks)
+    if interpolation is not None:
+        if method != "linear":
+            raise Declined("input that CuPy refuses")
+        method = interpolation
+        warnings.warn("`interpolation=` was renamed to `method=`", DeprecationWarning, stacklevel=4)
     return function(a, q, axis, out, overwrite_input, method, keepdims)
 
 
 HOOKS = (
-    Hook("argpartition", "cupy.ndarray.argpartition", _argpartition, never),
-    Hook("partition", "cupy.partition", _partition, never, keeps_subclass=True),
-    Hook("partition", "cupy.ndarray.partition", _partition_in_place, never),
+    Hook("argpartition", "cupy.ndarray.argpartition", _argpartition, _has_floats),
+    Hook("partition", "cupy.partition", _partition, _has_floats, keeps_subclass=True),
+    Hook("partition", "cupy.ndarray.partition", _partition_in_place, _has_floats),
     Hook("median", "cupy.median", partial(_median, quantiles.median)),
     Hook("nanmedian", "cupy.nanmedian", partial(_median, quantiles.nanmedian)),
-    Hook("quantile", "cupy.quantile", partial(_quantile, quantiles.quantile)),
-    Hook("percentile", "cupy.percentile", partial(_quantile, quantiles.percentile)),
+    Hook("quantile", "cupy.quantile", partial(_quantile, quantiles.quantile, 1)),
+    Hook("percentile", "cupy.percentile", partial(_quantile, quantiles.percentile, 100)),
 )

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from cupy import ndarray
 
-from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_type
-from cupyops._dropin.hooks.needs import never
-from cupyops._dropin.routing import Declined, Hook
+from cupyops._dropin.hooks.needs import dtypes_differ
+from cupyops._dropin.routing import Hook
 from cupyops._ops.membership import isin
 from cupyops._ops.unique import unique
 
@@ -26,23 +24,9 @@ def _unique(
     return unique(ar, return_index, return_inverse, return_counts, axis, equal_nan=equal_nan)
 
 
-def _compare_alike(a: DType, b: DType) -> bool:
-    """Whether C++'s `==`, which CuPy uses, agrees with NumPy's on two different dtypes.
-
-    NumPy goes to a third type where neither holds both. C++ does so only up to 32 bits.
-    """
-    if a.kind not in "biuf" or b.kind not in "biuf":
-        return False
-    common = np.result_type(a, b)
-    return common in (a, b) or common.itemsize <= 4
-
-
 def _isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
     if not isinstance(test_elements, ndarray):
         raise bad_type("CuPy's isin takes only its own arrays")
-    a, b = element.dtype, test_elements.dtype
-    if a != b and not _compare_alike(a, b):
-        raise Declined("dtypes that CuPy compares differently")
     return isin(element, test_elements, assume_unique, invert)
 
 
@@ -51,8 +35,13 @@ def _in1d(ar1: Any, ar2: Any, assume_unique: Any = False, invert: Any = False) -
     return result if result.ndim == 1 else result.ravel()
 
 
+def _unique_needs_us(ar: Any, index: Any, inverse: Any, counts: Any, axis: Any) -> bool:
+    """CuPy orders rows by differences that overflow, and misplaces a NaN with its sign bit set."""
+    return axis is not None or ar.dtype.kind not in "biu"
+
+
 HOOKS = (
-    Hook("unique", "cupy.unique", _unique, never),
-    Hook("isin", "cupy.isin", _isin, never),
-    Hook("isin", "cupy.in1d", _in1d, never),
+    Hook("unique", "cupy.unique", _unique, _unique_needs_us),
+    Hook("isin", "cupy.isin", _isin, dtypes_differ),
+    Hook("isin", "cupy.in1d", _in1d, dtypes_differ),
 )
