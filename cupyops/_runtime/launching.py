@@ -18,6 +18,7 @@ from cupyops._runtime.parameters import ParameterBuffer
 
 # A CUlaunchAttribute that sets CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION.
 _DEPENDENT = ctypes.create_string_buffer(struct.pack("=I4xi60x", 6, 1))
+_ANY_GRID = 1680  # a multiple of 16 and of every cluster size up to 8
 
 
 class _Config(ctypes.Structure):
@@ -33,9 +34,19 @@ class _Config(ctypes.Structure):
 
 
 @cache
-def _launch_kernel_ex() -> Any:
-    """CuPy does not wrap it."""
-    return ctypes.CDLL("libcuda.so.1").cuLaunchKernelEx
+def _driver() -> ctypes.CDLL:
+    """For the functions that CuPy does not wrap."""
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def largest_cluster(kernel: Any, block: int, shared: int) -> int:
+    """The most blocks of a `RawKernel` that the current device can launch as one cluster."""
+    config, size = _Config(_ANY_GRID, 1, 1, block, 1, 1, shared), ctypes.c_int()
+    if status := _driver().cuOccupancyMaxPotentialClusterSize(
+        ctypes.byref(size), c_void_p(function_handle(kernel)), ctypes.byref(config)
+    ):
+        raise DriverError(status)
+    return size.value
 
 
 def _dependent(handle: int, block: int, table: int) -> Callable[[int, int, int], None]:
@@ -44,7 +55,7 @@ def _dependent(handle: int, block: int, table: int) -> Callable[[int, int, int],
 
     def launch(grid: int, shared: int, stream: int) -> None:
         config.grid_x, config.shared, config.stream = grid, shared, stream
-        if status := _launch_kernel_ex()(*arguments):
+        if status := _driver().cuLaunchKernelEx(*arguments):
             raise DriverError(status)
 
     return launch

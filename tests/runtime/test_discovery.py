@@ -33,7 +33,7 @@ H100 = {
 
 @pytest.fixture
 def plug_in(monkeypatch):
-    def plug_in(name, major, minor, cuda, driver=13000):
+    def plug_in(name, major, minor, cuda, driver=13000, cluster=8):
         properties = {**H100, "name": name.encode(), "major": major, "minor": minor}
         runtime = cupy.cuda.runtime
         monkeypatch.setattr(runtime, "getDevice", lambda: 0)
@@ -41,6 +41,7 @@ def plug_in(monkeypatch):
         monkeypatch.setattr(runtime, "deviceGetAttribute", lambda *_: int(major >= 9))
         monkeypatch.setattr(runtime, "runtimeGetVersion", lambda: 1000 * cuda)
         monkeypatch.setattr(runtime, "driverGetVersion", lambda: driver)
+        monkeypatch.setattr(discovery, "_ask_for_cluster", lambda *_: cluster)
 
     return plug_in
 
@@ -58,6 +59,28 @@ def test_supported_cards_are_accepted(plug_in, major, minor, cuda, arch, cluster
     plug_in("card", major, minor, cuda)
     spec = discovery.read_spec(0)
     assert (spec.arch, spec.max_cluster) == (arch, cluster)
+
+
+@pytest.mark.parametrize(("allowed", "used"), [(0, 1), (1, 1), (2, 2), (6, 4), (8, 8), (16, 8)])
+def test_a_cluster_is_no_larger_than_the_driver_allows(plug_in, allowed, used):
+    plug_in("H100 MIG 1g.10gb", 9, 0, cuda=13, cluster=allowed)
+    assert discovery.read_spec(0).max_cluster == used
+
+
+@pytest.mark.gpu
+def test_the_largest_cluster_launches_with_the_largest_blocks():
+    spec = discovery.read_spec(0)
+    if spec.arch != "sm_90" or "MIG" in spec.name:
+        pytest.skip("only a whole Hopper is known to have room for eight blocks")
+    block, shared = spec.max_threads_per_block, spec.shared_per_block
+    assert discovery._ask_for_cluster(0, block, shared) >= spec.max_cluster == 8
+    source = (
+        'extern "C" __global__ void __cluster_dims__(8, 1, 1) count(int* n) { atomicAdd(n, 1); }'
+    )
+    kernel, threads = cupy.RawKernel(source, "count"), cupy.zeros(1, "i4")
+    kernel.max_dynamic_shared_size_bytes = shared
+    kernel((8,), (block,), (threads,), shared_mem=shared)
+    assert threads.item() == 8 * block
 
 
 @pytest.mark.parametrize(
