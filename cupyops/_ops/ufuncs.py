@@ -20,6 +20,7 @@ from cupyops._ops.scatter import scatter
 from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import plan_segments
 from cupyops._runtime.dispatch import operation
+from cupyops._runtime.foreign import hand_back
 from cupyops._runtime.intake import (
     Borrowed,
     is_device_array,
@@ -60,11 +61,13 @@ class Ufunc:
         ufunc, outs = getattr(cupy, self._op), args[2:] or kwargs.pop("out", None)
         out, *extra = outs if isinstance(outs, tuple) and outs else (outs,)
         if out is None:
-            return ufunc(*inputs, *args[2:], **kwargs)
-        if type(out := target_array(out, "out")) is not Borrowed:
-            return ufunc(*inputs, out, *extra, **kwargs)
-        result = ufunc(*inputs, out.array, *extra, **kwargs)
-        out.after_write()
+            result = ufunc(*inputs, *args[2:], **kwargs)
+        elif type(out := target_array(out, "out")) is Borrowed:
+            result = ufunc(*inputs, out.array, *extra, **kwargs)
+            out.after_write()
+        else:
+            result = ufunc(*inputs, out, *extra, **kwargs)
+        hand_back([*inputs, result])
         return result
 
     def at(

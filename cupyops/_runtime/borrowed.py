@@ -18,14 +18,16 @@ parked: deque[tuple[Any, object]] = deque()  # an event, and the memory that wai
 
 
 def borrow(array: Any) -> None:
-    if array.size:
-        weakref.finalize(array, _park, array.data).atexit = False
+    weakref.finalize(array, _park, array.data).atexit = False
 
 
 def _park(memory: Any) -> None:
     if capture.is_capturing(stream := cupy.cuda.get_current_stream(memory.device_id).ptr):
         capture.protect(memory, stream)
         return
+    if parked:  # a program that only captures graphs would release nothing otherwise
+        with capture.relaxed():
+            release_finished(stream)
     with cupy.cuda.Device(memory.device_id):
         event = cupy.cuda.Event(disable_timing=True)
         event.record()

@@ -7,7 +7,10 @@ gone. Where the driver cannot be asked, it is held until the process ends.
 
 import ctypes
 import threading
+import weakref
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,10 +18,30 @@ import cupy
 
 _NO_DESTRUCTOR_SYNC = 1  # CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
 _MOVE_REFERENCE = 1  # CU_GRAPH_USER_OBJECT_MOVE
+_RELAXED = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
 _SEMAPHORE_BYTES = 64  # room for any platform's sem_t
 
-_lock = threading.Lock()
-_held: deque[tuple[object, ctypes.c_void_p | None]] = deque()  # memory, and what frees it
+
+class _Graph:
+    """The memory of one capture."""
+
+    def __init__(self, handle: ctypes.c_void_p | None) -> None:
+        self.memory: list[object] = []
+        self._semaphore = _signal_when_destroyed(handle)
+
+    def has_ended(self) -> bool:
+        """True once, when the graph and all its instances have been destroyed."""
+        if self._semaphore is None or (libraries := _libraries()) is None:
+            return False
+        if libraries[1].sem_trywait(self._semaphore):
+            return False
+        weakref.finalize(self, libraries[1].free, self._semaphore)
+        return True
+
+
+_lock = threading.RLock()  # a finaliser can run wherever an allocation does
+_graphs: deque[_Graph] = deque()
+_by_capture = weakref.WeakValueDictionary[int, _Graph]()
 
 
 def is_capturing(stream: int) -> bool:
@@ -28,12 +51,31 @@ def is_capturing(stream: int) -> bool:
 def protect(memory: Any, stream: int) -> None:
     """Tie a fresh allocation to the graph that the stream is capturing, if it is."""
     if not is_capturing(stream):
-        if _held:
-            _release_unused()
+        if _graphs:
+            _release_oldest()
     elif not isinstance(memory.mem, cupy.cuda.MemoryAsync):  # which the graph itself owns
-        semaphore = _signal_when_destroyed(stream)
+        number, handle = _capture_of(stream)
         with _lock:
-            _held.append((memory, semaphore))
+            if (graph := _by_capture.get(number)) is None:
+                with relaxed():
+                    _release_all()
+                _graphs.append(graph := _Graph(handle))
+                _by_capture[number] = graph
+            graph.memory.append(memory)
+
+
+@contextmanager
+def relaxed() -> Iterator[None]:
+    """Lets this thread free memory and ask about events, which would end a strict capture."""
+    if (libraries := _libraries()) is None:
+        yield
+        return
+    exchange, mode = libraries[0].cuThreadExchangeStreamCaptureMode, ctypes.c_int(_RELAXED)
+    exchange(ctypes.byref(mode))
+    try:
+        yield
+    finally:
+        exchange(ctypes.byref(mode))
 
 
 @cache
@@ -48,21 +90,27 @@ def _libraries() -> tuple[ctypes.CDLL, ctypes.CDLL] | None:
         return None
 
 
-def _signal_when_destroyed(stream: int) -> ctypes.c_void_p | None:
-    """A semaphore that is posted once the stream's graph and all its instances are destroyed.
+def _capture_of(stream: int) -> tuple[int, ctypes.c_void_p | None]:
+    """The driver's number for a stream's capture, and its graph; or -1 and None."""
+    status, number, graph = ctypes.c_int(), ctypes.c_uint64(), ctypes.c_void_p()
+    outputs = map(ctypes.byref, (status, number, graph))
+    if (libraries := _libraries()) is None or libraries[0].cuStreamGetCaptureInfo_v2(
+        ctypes.c_void_p(stream), *outputs, None, None
+    ):
+        return -1, None
+    return number.value, graph
+
+
+def _signal_when_destroyed(graph: ctypes.c_void_p | None) -> ctypes.c_void_p | None:
+    """A semaphore that is posted once the graph and all its instances are destroyed.
 
     The driver calls the destructor on its own thread, perhaps after Python has shut down, so the
     destructor is `sem_post` itself and the semaphore is not Python's memory.
     """
-    if (libraries := _libraries()) is None:
+    if graph is None or (libraries := _libraries()) is None:
         return None
     driver, libc = libraries
-    status, graph, owner = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_void_p()
-    if driver.cuStreamGetCaptureInfo_v2(
-        ctypes.c_void_p(stream), ctypes.byref(status), None, ctypes.byref(graph), None, None
-    ):
-        return None
-    semaphore = ctypes.c_void_p(libc.malloc(_SEMAPHORE_BYTES))
+    semaphore, owner = ctypes.c_void_p(libc.malloc(_SEMAPHORE_BYTES)), ctypes.c_void_p()
     failed = (
         libc.sem_init(semaphore, 0, 0)
         or driver.cuUserObjectCreate(
@@ -73,16 +121,16 @@ def _signal_when_destroyed(stream: int) -> ctypes.c_void_p | None:
     return None if failed else semaphore
 
 
-def _release_unused() -> None:
-    """Check the entry that has waited longest, and the next ones while they prove free."""
-    if (libraries := _libraries()) is None:
-        return
-    libc = libraries[1]
+def _release_all() -> None:
+    for graph in list(_graphs):
+        if graph.has_ended():
+            _graphs.remove(graph)
+
+
+def _release_oldest() -> None:
+    """Check the graph that has waited longest, and the next ones while they prove to have ended."""
     with _lock:
-        while _held:
-            _, semaphore = _held[0]  # left in place, as an interrupt must not free it
-            if semaphore is None or libc.sem_trywait(semaphore):
-                _held.rotate(-1)
-                break
-            _held.popleft()
-            libc.free(semaphore)
+        # Each is left in place while it is checked, as an interrupt must not free its memory.
+        while _graphs and (graph := _graphs[0]).has_ended():
+            _graphs.remove(graph)
+        _graphs.rotate(-1)

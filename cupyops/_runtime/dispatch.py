@@ -12,6 +12,7 @@ from cupyops._core.scope import Setting, applies, run_with, setting
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.codegen import UNSERVED, Reason, Resume, relative
 from cupyops._runtime.devices import array_types, backends
+from cupyops._runtime.foreign import hand_back, lenders
 from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.program import Program
 from cupyops._runtime.programs import Call, by_kinds, explained, new_variants, parameter_names
@@ -88,6 +89,8 @@ def operation(function: Callable[P, Any]) -> Callable[P, Any]:
                     raise
                 result = _NO_SCRATCH
             if type(result) is not Resume:
+                if lenders:
+                    hand_back(arrays)
                 return result
             findings += (result,)
             kinds += result.reason, len(result.sizes)

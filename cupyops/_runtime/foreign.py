@@ -2,6 +2,8 @@
 
 import ctypes
 import sys
+import weakref
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from cupyops._core.errors import bad_value
@@ -10,6 +12,9 @@ _DLPACK_GPUS = (2, 10, 13)  # kDLCUDA, kDLROCM, kDLCUDAManaged
 _DLPACK_FLAGS_OFFSET = 24  # in DLManagedTensorVersioned, after the version and two pointers
 _DLPACK_READ_ONLY, _DLPACK_COPIED = 1, 2
 _IMMUTABLE_PACKAGES = ("jax", "jaxlib")
+
+# For the memory of each live `cupy_view`, by its `id`: what makes its producer wait for our stream.
+lenders: dict[int, Callable[[], None]] = {}
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -38,27 +43,65 @@ def _exports_dlpack(value: Any) -> bool:
     return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _DLPACK_GPUS
 
 
-def cupy_view(value: Any) -> Any:
-    """Of an array that `is_on_gpu`. Its producer's stream is ordered before the current one."""
-    if hasattr(value, "__cupy_get_ndarray__"):
-        return value.__cupy_get_ndarray__()
+def _import_cupy() -> Any:
     try:
         import cupy
     except ImportError as error:
         raise ImportError(
             "GPU arrays need CuPy; install cupyops with the cuda12, cuda13 or rocm extra"
         ) from error
-    from cupyops._runtime.borrowed import borrow
+    return cupy
 
-    if _exports_dlpack(value):
-        array = cupy.from_dlpack(resolved(value))
+
+def cupy_view(value: Any) -> Any:
+    """Of an array that `is_on_gpu`. Its producer's stream is ordered before the current one."""
+    if hasattr(value, "__cupy_get_ndarray__"):
+        return value.__cupy_get_ndarray__()
+    cupy = _import_cupy()
+    from cupyops._runtime import borrowed, ordering
+
+    if is_tensor(value):
+        value = resolved(value)
+        with cupy.cuda.Device(value.device.index):
+            # PyTorch would order the streams itself, but it refuses the per-thread one.
+            array = cupy.from_dlpack(value.__dlpack__(stream=-1))
+            ordering.wait_for_producer(_stream_of(value))
+    elif _exports_dlpack(value):
+        array = cupy.from_dlpack(value)
     else:
         address = value.__cuda_array_interface__["data"][0]
         owner = cupy.cuda.runtime.pointerGetAttributes(address).device if address else -1
         with cupy.cuda.Device(owner if owner >= 0 else None):  # from another, CuPy would copy
             array = cupy.asarray(value)
-    borrow(array)
+    if array.size:
+        borrowed.borrow(array)
+        if not _is_immutable(value):
+            device, key = array.data.device_id, id(array.data.mem)
+            lenders[key] = lambda: ordering.make_producer_wait(_stream_of(value), device)
+            weakref.finalize(array, lenders.pop, key, None).atexit = False
     return array
+
+
+def hand_back(arrays: Iterable[Any]) -> None:
+    """Order the producer of each `cupy_view` in `arrays` after the work that has been launched.
+
+    It could otherwise read a target too early, or overwrite an input that has yet to be read.
+    """
+    ndarray: Any = sys.modules["cupy"].ndarray if lenders else ()
+    for array in arrays:
+        if isinstance(array, ndarray) and (make_wait := lenders.get(id(array.data.mem))):
+            make_wait()
+
+
+def _stream_of(value: Any) -> Any:
+    """The stream on which its producer will next use it, or None if it does not say."""
+    if is_tensor(value):
+        return sys.modules["torch"].cuda.current_stream(value.device.index).cuda_stream
+    return _interface(value).get("stream")
+
+
+def _is_immutable(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] in _IMMUTABLE_PACKAGES
 
 
 def require_writable(value: Any, name: str) -> None:
@@ -70,29 +113,33 @@ def require_writable(value: Any, name: str) -> None:
                 "call resolve_neg() and resolve_conj() first"
             )
         return
-    flags = _dlpack_flags(value) if _exports_dlpack(value) else 0
-    package = type(value).__module__.partition(".")[0]
-    if flags & _DLPACK_READ_ONLY or _says_read_only(value) or package in _IMMUTABLE_PACKAGES:
+    is_read_only = _is_immutable(value) or _interface(value).get("data", (0, False))[1]
+    flags = _dlpack_flags(value) if not is_read_only and _exports_dlpack(value) else 0
+    if is_read_only or flags & _DLPACK_READ_ONLY:
         raise bad_value(f"{name} is a read-only {type(value).__name__}; it cannot be written to")
     if flags & _DLPACK_COPIED:
         raise bad_value(f"{name} exports only a copy of itself, so it cannot be written to")
 
 
 def _dlpack_flags(value: Any) -> int:
-    """CuPy does not look at them. A stream of -1 asks for no synchronisation."""
+    """CuPy does not look at them. Not every producer takes -1 for a stream, so it gets CuPy's."""
+    cuda = _import_cupy().cuda
     try:
-        capsule = value.__dlpack__(stream=-1, max_version=(1, 0))
+        with cuda.Device(value.__dlpack_device__()[1]):
+            default = 0 if cuda.runtime.is_hip else 1  # as DLPack numbers it
+            stream = cuda.get_current_stream().ptr or default
+            capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
         address = _capsule_pointer(capsule, b"dltensor_versioned")
     except (TypeError, ValueError, RuntimeError):  # a producer from before DLPack had flags
         return 0
     return ctypes.c_uint64.from_address(address + _DLPACK_FLAGS_OFFSET).value
 
 
-def _says_read_only(value: Any) -> bool:
+def _interface(value: Any) -> dict[str, Any]:
     try:
-        return bool(value.__cuda_array_interface__["data"][1])
+        return dict(value.__cuda_array_interface__)
     except (AttributeError, TypeError, KeyError, RuntimeError):  # absent, or not for this dtype
-        return False
+        return {}
 
 
 def note_write(tensor: Any) -> None:

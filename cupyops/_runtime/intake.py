@@ -74,8 +74,27 @@ def operand(value: Any, name: str, dtype: DType | None = None) -> Any:
             break
         first = first[0]
     if is_device_array(first):
-        return _device_array(backends[_device_array(first).data.device_id].stacked(value))
+        return _stacked(value)
     return host_array(value, name, dtype)
+
+
+def _stacked(nested: Sequence[Any]) -> Any:
+    """One array from nested sequences whose first item is on a device."""
+    arrays: list[Any] = []
+    taken_in = _taken_in(nested, arrays, MAX_DIMENSIONS)
+    stack = backends[arrays[0].data.device_id].stacked(taken_in)
+    foreign.hand_back(arrays)
+    return _device_array(stack)
+
+
+def _taken_in(item: Any, arrays: list[Any], depth: int) -> Any:
+    if isinstance(item, list | tuple):
+        if not depth:
+            raise bad_value(f"a list of arrays is nested more than {MAX_DIMENSIONS} deep")
+        return [_taken_in(each, arrays, depth - 1) for each in item]
+    if is_device_array(item):
+        arrays.append(item := _device_array(item))
+    return item
 
 
 def optional_operand(value: Any, name: str) -> Any:

@@ -44,6 +44,20 @@ def test_a_list_that_holds_itself_is_refused(device):
         cupyops.take(device.put(np.zeros(2)), endless)
 
 
+def test_a_jax_target_is_refused_before_it_is_asked_for_an_export():
+    class ArrayImpl:
+        __module__ = "jaxlib._jax"
+
+        def __dlpack_device__(self):
+            return 2, 0
+
+        def __dlpack__(self, **options):
+            pytest.fail("JAX would hand the stream to the driver")
+
+    with pytest.raises(ValueError, match="read-only"):
+        cupyops.scatter_add(ArrayImpl(), [0], 1)
+
+
 def test_any_kind_of_number_is_a_value(device):
     a = device.put(np.zeros(2))
     cupyops.scatter_add(a, [0, 1], [Fraction(1, 2), 2**70])

@@ -89,6 +89,13 @@ def test_a_call_launches_our_kernels(step, name):
     assert all(kernel.startswith("cupyops_") for kernel in kernels)
 
 
+def test_a_producer_is_ordered_after_reads_and_writes(step):
+    (asked, views_alive), _ = step("ordered")
+    by_event = [("eventRecord", "ours"), ("streamWaitEvent", "theirs")]
+    assert asked == [*by_event, *by_event, ("streamSynchronize", "ours")]
+    assert not views_alive
+
+
 def test_the_stub_serves_copies_streams_and_events(step):
     assert step("round trip") == (([0, 1, 2, 3], True, False, 0), [])
 

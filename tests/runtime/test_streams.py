@@ -140,6 +140,38 @@ def test_scratch_is_released_once_its_graph_is_destroyed():
         assert pool.used_bytes() == at_rest
 
 
+@pytest.mark.parametrize("mode", ["streamCaptureModeRelaxed", "streamCaptureModeThreadLocal"])
+def test_a_loop_that_only_captures_releases_the_scratch_of_dropped_graphs(mode):
+    if cupy.cuda.runtime.is_hip:
+        pytest.skip("HIP cannot tell us that a graph is gone")
+    name = "setitem, overlapping"  # which must copy its values
+
+    def captured():
+        stream.begin_capture(getattr(cupy.cuda.runtime, mode))
+        calls.CALLS[name](data)
+        return stream.end_capture()
+
+    with own_stream_and_pool() as (stream, pool):
+        data, later = calls.inputs(0, cupy.array), calls.inputs(1, cupy.array)
+        calls.CALLS[name](data)
+        cupy.empty(2**26, np.uint8)  # stocks the pool, as a strict capture cannot call the driver
+        at_rest = pool.used_bytes()
+        kept = captured()
+        each = pool.used_bytes() - at_rest
+        dropped = [captured() for _ in range(20)]
+        assert pool.used_bytes() == at_rest + 21 * each > at_rest
+        del dropped
+        for _ in range(100):
+            time.sleep(0.01)  # the driver reports a graph's end from another thread
+            captured()
+            if pool.used_bytes() <= at_rest + 2 * each:
+                break
+        assert pool.used_bytes() == at_rest + 2 * each  # the kept graph's, and the last one's
+        overwrite(data, later)
+        kept.launch()
+        calls.check(name, data.x.get(), seed=1)
+
+
 def test_a_graph_under_the_async_pool_owns_its_scratch():
     if cupy.cuda.runtime.is_hip:
         pytest.skip("HIP has no stream-ordered allocator in CuPy")

@@ -3,13 +3,16 @@
 import ctypes
 import traceback
 from dataclasses import asdict
+from unittest.mock import patch
 
 import cupy
 import numpy as np
 from cupy.cuda import driver, runtime
 from cupyx.scipy import special
+from ml_dtypes import bfloat16
 
 import cupyops
+from cupyops._runtime import foreign, ordering
 from cupyops._runtime.discovery import read_spec
 
 ROWS, WIDTH, COUNT = 5000, 64, 20_000
@@ -43,6 +46,20 @@ class Foreign:
 
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def ordered_calls():
+    """What the runtime is asked to order, for a producer that names its stream, and for another."""
+    ours, theirs, indices = cupy.cuda.Stream(), cupy.cuda.Stream(), rows()
+    silent, named = Foreign(zeros(ROWS, WIDTH)), Foreign(zeros(ROWS, WIDTH))
+    named.__cuda_array_interface__ = {"stream": theirs.ptr}
+    names = {ours.ptr: "ours", theirs.ptr: "theirs"}
+    with ours, patch.object(ordering, "runtime", wraps=runtime) as spy:
+        cupyops.take(named, indices, axis=0)
+        cupyops.scatter_add(named, indices, 1)
+        cupyops.scatter_add(silent, indices, np.array(1, bfloat16))
+    asked = [(name, *filter(None, map(names.get, args))) for name, args, _ in spy.mock_calls]
+    return asked, len(foreign.lenders)
 
 
 def installed():
@@ -102,6 +119,7 @@ STEPS = {
         cupyops.segment_reduce(zeros(COUNT, WIDTH), offsets=cupy.asarray([0, 7, COUNT]))
     ),
     "softmax": lambda: described(cupyops.softmax(zeros(100, ROWS), axis=-1)),
+    "ordered": ordered_calls,
     "install": installed,
     "round trip": round_trip,
     "at the limits": lambda: launch(grid=2**26 - 1, shared=63 * 1024),
