@@ -79,39 +79,19 @@ $(VERSIONS):
 # ---- compute-sanitizer, on our kernels only, with the memory pool off ----
 
 SANITIZER ?= compute-sanitizer
-# Keep this small: with 15 workers under one sanitizer, most stall for minutes in their first test.
-SANITIZER_WORKERS ?= 3
-SANITIZED ?= tests/kernels/test_edges.py tests/kernels/test_large_problem_paths.py \
-             tests/gather_scatter/test_gather_scatter.py::test_partitioned_edges \
-             tests/histograms/test_histogram.py::test_counters_of_one_byte_carry_into_their_neighbours \
-             tests/masks/test_index_edges.py \
-             tests/ndimage/test_measurements.py::test_labels_are_compared_exactly \
-             tests/masks/test_nonzero.py::test_groups_on_either_side_of_the_positions_that_are_kept \
-             tests/scatter/test_contention.py tests/scatter/test_sorts.py \
-             tests/scatter/test_methods.py::test_sums_under_every_distribution \
-             tests/sets/test_isin.py::test_any_sizes \
-             tests/sets/test_unique.py::test_any_size_and_results \
-             tests/sets/test_unique.py::test_close_integers_by_bitmap \
-             tests/sets/test_unique.py::test_long_rows_are_compared_by_pieces \
-             tests/sets/test_unique.py::test_wide_keys_are_sorted_by_a_prefix_and_again_if_many_tie \
-             tests/sampling/test_methods.py \
-             tests/selection/test_argmax.py::test_each_method_is_reached_and_finds_the_first \
-             tests/selection/test_methods.py \
-             tests/statistics/test_methods.py \
-             tests/softmax/test_regimes.py::test_peeled_columns_write_each_element_and_no_other \
-             tests/softmax/test_regimes.py::test_each_regime_is_reached_and_right_in_place
+SANITIZED ?= -m 'gpu and sanitized' $(shell grep -rl --include='test_*.py' mark.sanitized tests)
+# Each process has a sanitizer of its own: pytest-xdist's workers stall when they share one.
+SANITIZER_WORKERS ?= 12
 
 sanitize:
-	$(MAKE) -j2 --keep-going --output-sync memcheck racecheck
+	$(MAKE) -j1 --keep-going memcheck racecheck
 
-# One file to a run: racecheck has stalled when a single run took them all.
 memcheck racecheck:
-	for tests in $(SANITIZED); do \
-	  CUPYOPS_REQUIRE_GPU=1 $(SANITIZER) --tool $@ --error-exitcode 1 --print-limit 20 \
+	seq $(SANITIZER_WORKERS) | CUPYOPS_REQUIRE_GPU=1 xargs -P 0 -I SHARD \
+	  $(SANITIZER) --tool $@ --error-exitcode 1 --print-limit 20 \
 	    --target-processes all --kernel-name kns=cupyops_ --report-api-errors no \
-	    $(TEST_PYTHON) -m pytest -q -p tests.support.unpooled -m gpu -n $(SANITIZER_WORKERS) \
-	    $$tests $(ARGS) || exit; \
-	done
+	    $(TEST_PYTHON) -m pytest -q -p tests.support.unpooled -p tests.support.shards \
+	    --shard SHARD/$(SANITIZER_WORKERS) -m gpu $(SANITIZED) $(ARGS)
 
 # ---- Environments ----
 

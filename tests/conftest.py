@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cupyops
-from tests.support.devices import Gpu, open_device, require_gpu, why_no_gpu
+from tests.support import rotation
+from tests.support.devices import Gpu, open_device, require_gpu, wants_gpu, why_no_gpu
 
 settings.register_profile(
     "seeded",
@@ -17,10 +18,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SIMULATORS = [pytest.param(name, marks=pytest.mark.sim) for name in ("sim32", "sim64")]
-GPUS = [
+SIMULATORS = [pytest.param(name, marks=pytest.mark.sim) for name in rotation.SIMULATORS]
+GPU, *GPU_VARIANTS = [
     pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "gpu-specialised", "gpu-cramped")
 ]
+GPUS = [GPU, *GPU_VARIANTS] if wants_gpu() else []
 
 
 def _device_fixture(params):
@@ -35,10 +37,10 @@ def _device_fixture(params):
 device = _device_fixture(["host", *SIMULATORS, *GPUS])  # for the contract: everywhere
 kernels = _device_fixture([*SIMULATORS, *GPUS])  # wherever kernels run
 sim = _device_fixture(SIMULATORS)
-gpu = _device_fixture(GPUS[:1])
+gpu = _device_fixture([GPU])
 
 
-@pytest.fixture(params=[pytest.param("sim", marks=pytest.mark.sim), GPUS[0]])
+@pytest.fixture(params=[pytest.param("sim", marks=pytest.mark.sim), *GPUS[:1]])
 def place(request):
     """A device whose arrays are CuPy's, with the hooks set."""
     if request.param == "gpu":
@@ -50,6 +52,19 @@ def place(request):
         pytest.skip("with a GPU, CuPy would launch its kernels on host memory")
     with opened as device, cupyops.install():
         yield device
+
+
+def pytest_report_header():
+    return (
+        [] if GPUS else f"GPU cases of tests that also run elsewhere are left out: {why_no_gpu()}"
+    )
+
+
+@pytest.hookimpl(tryfirst=True)  # so that -k and -m do not change which simulator a case gets
+def pytest_collection_modifyitems(config, items):
+    left_out = rotation.left_out(items)
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item):

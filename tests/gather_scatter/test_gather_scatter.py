@@ -60,6 +60,7 @@ def test_any_graph(device, edges, targets, distribution, deterministic):
     check(device, *arrays, deterministic=deterministic)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 @pytest.mark.parametrize("targets", [7, 2047, 2048])
 def test_partitioned_edges(kernels, rng, distribution, targets):

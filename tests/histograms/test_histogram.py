@@ -174,6 +174,7 @@ def test_every_scatter_method(kernels, rng, method, bins, kernel, weighted):
         assert kernel in kernel_names(cupyops.histogram, kernels.put(x), bins, (-4, 4), 0, weights)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("parts", [1, 2])
 def test_counters_of_one_byte_carry_into_their_neighbours(kernels, rng, parts):
     with kernels.tuned(HistogramTuning(byte_samples=0, byte_hot_bytes=64)):

@@ -31,6 +31,8 @@ from tests.support.updates import (
     starting_values,
 )
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.both_widths]
+
 # Allocated elements, and the view of them under test. Every view ends where its allocation does.
 VIEWS = [(n, np.s_[start:]) for n in (1, 2, 3, 15, 17, 18) for start in range(min(n, 4))]
 STRIDED_VIEWS = [(15, np.s_[::2]), (14, np.s_[1::3]), (15, np.s_[::-1])]

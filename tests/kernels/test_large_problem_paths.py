@@ -17,6 +17,8 @@ from tests.support.arrays import assert_same_bits, bfloat16, laid_out, random_bi
 from tests.support.guards import Guarded, kernel_names, scratch_limit
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn
 
+pytestmark = pytest.mark.sanitized
+
 BINNED = ScatterTuning(method="binned")
 SMALL_BINS = BinnedTuning(fill_hot_bytes=128, bins=16, fill_threads=64)
 

@@ -79,6 +79,12 @@ def test_an_uncapped_grid(monkeypatch):
         check_take(Simulator(replace(specs.SIM64)))  # a new spec has no cached plans
 
 
+def test_a_misaligned_access():
+    fault = ("indexing/move.cu", "reinterpret_cast<T*>(address)", "(T*)(address + 2)")
+    with pytest.raises(LaunchError, match="misaligned address"):
+        check_take(mutated(specs.SIM32, *fault))
+
+
 def pair_at_the_last_element():
     """The neighbour gets -0.0 added, so every value is right and only a sanitizer objects."""
     check_last_element(Simulator(specs.SIM32))

@@ -141,6 +141,7 @@ def test_scratch_is_under_2_percent_of_the_mask(spec, mask):
     assert 0 < Call(cupyops.nonzero, mask).on(spec).scratch < 0.02 * mask.size
 
 
+@pytest.mark.sanitized
 def test_groups_on_either_side_of_the_positions_that_are_kept(kernels, rng):
     group = GROUP * mask_block(kernels.backend.spec) * 16
     capacity = 3 * mask_block(kernels.backend.spec) // 4

@@ -109,6 +109,7 @@ def test_a_single_region_without_pixels_has_no_extremes(device):
             measured(device, "extrema", *arguments)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize(
     ("labels", "index"),
     [

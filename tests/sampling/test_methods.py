@@ -11,6 +11,8 @@ from tests.support import strategies
 from tests.support.arrays import FLOATS, laid_out
 from tests.support.guards import kernel_names
 
+pytestmark = pytest.mark.sanitized
+
 inf, nan = np.inf, np.nan
 every_method = pytest.mark.parametrize("method", METHODS)
 

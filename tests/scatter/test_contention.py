@@ -9,6 +9,8 @@ from tests.support.arrays import random_bits
 from tests.support.guards import Guarded
 from tests.support.updates import check_scatter, drawn, forced
 
+pytestmark = pytest.mark.sanitized
+
 by_atomics = pytest.mark.parametrize("method", ["atomic", "hot_key"])
 
 

@@ -75,6 +75,7 @@ def test_every_op_and_dtype(kernels, rng, op, dtype, name, shape):
             check_scatter(kernels, op, shape, drawn(rng, "zipf", count, shape[0]), dtype)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("distribution", DISTRIBUTIONS)
 @pytest.mark.parametrize(
     ("shape", "count", "dtype"),

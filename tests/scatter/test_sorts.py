@@ -8,6 +8,8 @@ from cupyops._planning.common.bucket_sort import BucketTuning
 from tests.support.guards import kernel_names
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn, forced
 
+pytestmark = pytest.mark.sanitized
+
 # A tile then has 128 updates, and so has a block's part of a bucket.
 SMALL = BucketTuning(threads=64, few_items=(2, 2))
 

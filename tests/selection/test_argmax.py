@@ -52,6 +52,7 @@ def check(device, name, a, axis=None, **options):
     assert_result(device, result, reference(name, a, axis, **options))
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_is_reached_and_finds_the_first(kernels, method):
     shape, axis, layout, scanners = METHODS[method]

@@ -18,6 +18,8 @@ from tests.selection.ranking import (
 )
 from tests.support.arrays import bfloat16, laid_out
 
+pytestmark = pytest.mark.sanitized
+
 RADIX = ["warp", "block", "split"]
 KEYS = [np.dtype(np.int8), np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)]
 

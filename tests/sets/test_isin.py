@@ -38,6 +38,7 @@ def test_every_dtype(device, rng, dtype):
     check_isin(device, a[:3000], a[3000:3001], invert=True)
 
 
+@pytest.mark.sanitized
 @given(
     size=st.integers(0, 9) | st.integers(0, 3000),
     tests=st.integers(0, 9) | st.integers(0, 3000),

@@ -63,6 +63,7 @@ def test_each_width_by_radix_sort(kernels, rng, dtype):
         check_unique(kernels, a, **EVERYTHING)
 
 
+@pytest.mark.sanitized
 @methods
 @given(
     size=st.integers(0, 70) | st.integers(0, 6000),
@@ -119,6 +120,7 @@ def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, pass
         check_unique(kernels, a, return_counts=True)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize(("ties", "sorts"), [(1, 1), (5, 1), (64, 1), (65, 2), (90, 2)])
 @pytest.mark.parametrize("options", [{}, EVERYTHING], ids=["values", "everything"])
 def test_wide_keys_are_sorted_by_a_prefix_and_again_if_many_tie(kernels, rng, ties, sorts, options):
@@ -168,6 +170,7 @@ def test_a_search_that_gives_up_leads_to_a_sort(kernels, rng):
         check_unique(kernels, a, **EVERYTHING)
 
 
+@pytest.mark.sanitized
 @each_of(["i8", "i2", "u4", "u8"], "kernels")
 @given(
     size=st.integers(1, 5000),
@@ -223,6 +226,7 @@ def test_any_axis(device, shape, layout, options, data):
     check_unique(device, a, axis=data.draw(st.integers(-a.ndim, a.ndim - 1)), **options)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("width", [9, 12, 70])
 @each_of(["i8", "f4"])
 def test_long_rows_are_compared_by_pieces(device, rng, dtype, width):

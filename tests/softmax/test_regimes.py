@@ -44,6 +44,7 @@ def gpu(gpu):
         yield gpu
 
 
+@pytest.mark.sanitized
 @every_regime
 def test_each_regime_is_reached_and_right_in_place(kernels, regime):
     tuning, shape, axis, kernel = REGIMES[regime]
@@ -55,6 +56,7 @@ def test_each_regime_is_reached_and_right_in_place(kernels, regime):
         assert_close(kernels.get(on_device), reference("softmax", x, axis), np.float16)
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 @pytest.mark.parametrize("layout", ["dense", "offset"])
 @pytest.mark.parametrize("width", [129, 130, 167, 173])

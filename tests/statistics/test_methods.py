@@ -18,6 +18,8 @@ from tests.support.catalogue import K, M, f32, f64, i32, i64
 from tests.support.guards import Guarded, assert_result
 from tests.support.phantom import Call
 
+pytestmark = pytest.mark.sanitized
+
 ROWS = 9001
 IDS = {
     "uniform": lambda rng, n: rng.integers(0, n, ROWS),

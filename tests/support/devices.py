@@ -10,7 +10,7 @@ import pytest
 
 from cupyops._runtime.devices import backends
 from tests.support import specs
-from tests.support.simulator import SimArray, SimBackend
+from tests.support.simulator import SimArray, SimBackend, build
 
 
 class Host:
@@ -148,9 +148,17 @@ def why_no_gpu():
     return None
 
 
+_GPU_IS_REQUIRED = os.environ.get("CUPYOPS_REQUIRE_GPU") == "1"
+
+
+def wants_gpu():
+    """Whether GPU cases would run or fail, and not just be skipped."""
+    return not build.under_asan() and (_GPU_IS_REQUIRED or not why_no_gpu())
+
+
 def require_gpu():
     if reason := why_no_gpu():
-        if os.environ.get("CUPYOPS_REQUIRE_GPU") == "1":
+        if _GPU_IS_REQUIRED:
             pytest.fail(reason)
         pytest.skip(reason)
 

@@ -12,9 +12,25 @@ HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("CUPYOPS_SIM_CACHE", HERE.parents[2] / ".cache" / "simulator"))
 
 _FLAGS = ["-std=c++17", "-shared", "-fPIC", "-pipe", "-fno-strict-aliasing", "-fwrapv", f"-I{HERE}"]
-_KERNEL_FLAGS = ["-O0", "-nostdlib", "-fno-exceptions", "-fvisibility=hidden", "-w"]
+# Most of g++'s time goes into emitting code, function by function. Inlining the small functions
+# and dropping dead code leaves less to emit, so -Og without its slower passes compiles faster than
+# -O0 does.
+_SLOW_PASSES = (
+    "asynchronous-unwind-tables combine-stack-adjustments compare-elim cprop-registers dce "
+    "forward-propagate guess-branch-probability ipa-pure-const ipa-reference reorder-blocks "
+    "shrink-wrap split-wide-types tree-fre tree-sink tree-slsr tree-ter use-linker-plugin"
+)
+_KERNEL_FLAGS = [
+    *["-Og", "-fwhole-program", "-finline-functions-called-once"],
+    *[f"-fno-{name}" for name in _SLOW_PASSES.split()],
+    *["-nostdlib", "-fno-exceptions", "-fvisibility=hidden", "-w"],
+]
+_ALIGNMENT_FLAGS = ["-fsanitize=alignment", "-fno-sanitize-recover"]
 # Fibers confuse AddressSanitizer's checks of the stack; those of the heap are the ones wanted.
-_ASAN_FLAGS = ["-fsanitize=address", "--param", "asan-stack=0", "--param", "asan-globals=0"]
+_ASAN_FLAGS = ["-fsanitize=address", "--param=asan-stack=0", "--param=asan-globals=0"]
+_ASAN_FLAGS += [
+    "--param=asan-instrumentation-with-call-threshold=0"
+]  # less code than inline checks
 
 _first_load = threading.Lock()
 
@@ -63,10 +79,11 @@ def kernel(source, name):
         scheduler()
     text = (
         f'#include "shim.h"\n{source}\n'
-        'extern "C" __attribute__((visibility("default"))) void sim_entry(void** arguments) {\n'
+        'extern "C" __attribute__((visibility("default"), externally_visible))\n'
+        "void sim_entry(void** arguments) {\n"
         f"  sim_call(cupyops::{name}, arguments);\n"
         "}\n"
     )
-    checks = [] if under_asan() else ["-fsanitize=alignment"]
+    checks = [] if under_asan() else _ALIGNMENT_FLAGS
     library = ctypes.CDLL(_library(text, [*_KERNEL_FLAGS, *checks], ("-lgcc",)))
     return ctypes.cast(library.sim_entry, ctypes.c_void_p)

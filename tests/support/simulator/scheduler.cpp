@@ -265,7 +265,9 @@ void sim_fail(const char* reason) {
 }
 
 // Kernels are built with -fsanitize=alignment, and this stands in for its runtime.
-extern "C" void __ubsan_handle_type_mismatch_v1(void*, void*) { sim_fail("misaligned address"); }
+extern "C" void __ubsan_handle_type_mismatch_v1_abort(void*, void*) {
+  sim_fail("misaligned address");
+}
 
 // Returns null, or why the launch failed.
 extern "C" const char* sim_launch(void (*entry)(void**), void** arguments, unsigned grid,
