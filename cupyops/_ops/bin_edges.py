@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.arguments import integer
-from cupyops._core.dtypes import FLOATS, DType
+from cupyops._core.dtypes import FLOAT64, FLOATS, DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.histograms import edge_dtype, promoted, range_bits
 from cupyops._runtime.intake import operand
@@ -31,7 +31,7 @@ def length_of(value: Any) -> int | None:
 def given_axis(
     bins: Any, ends: Any, samples: DType, is_empty: bool, at: str, takes_samples_dtype: bool = False
 ) -> GivenAxis:
-    """`at` is the subscript that errors name. The edges' dtype is the one that CuPy gives."""
+    """`at` is the subscript that errors name. The edges' dtype is the one that NumPy gives."""
     if type(bins) is not int:
         if isinstance(bins, str):
             raise bad_type(f"bins{at} must be a number or the edges; there is no rule {bins!r}")
@@ -42,35 +42,32 @@ def given_axis(
         raise bad_value(f"bins{at} must be positive, not {bins}")
     if ends is None and not is_empty:
         working = promoted(samples, _ANY_FLOAT)
-        return (
-            bins,
-            (None, promoted(samples) if takes_samples_dtype else working, working, True),
-            True,
-        )
+        return bins, (None, promoted(samples) if takes_samples_dtype else working, working), True
 
     ends = (0, 1) if ends is None else ends
     if length_of(ends) != 2:
         raise bad_value(f"range{at} must be a lower and an upper end, not {ends!r}")
-    (start, start_kind, first_is_array), (stop, stop_kind, second_is_array) = [
-        _end(each, at) for each in ends
-    ]
+    (start, start_kind), (stop, stop_kind) = [_end(each, at) for each in ends]
     working = promoted(start_kind, stop_kind, _ANY_FLOAT)
     dtype = edge_dtype((start_kind, stop_kind), samples) if takes_samples_dtype else working
+    is_narrow = working != FLOAT64 and max(abs(start), abs(stop)) <= _LARGEST.get(working, 0)
+    if is_narrow and working.type(start) == working.type(stop):  # NumPy compares them so
+        start, stop = start - 0.5, stop + 0.5
     bits = range_bits(start, stop, f"range{at}")
     for each in (working, dtype):
         if max(-start, stop) > _LARGEST.get(each, math.inf):
-            raise bad_value(f"range{at} of [{start}, {stop}] is not finite as edges of {each}")
-    return bins, (bits, dtype, working, first_is_array or second_is_array), True
+            raise ValueError(f"range{at} of [{start}, {stop}] is not finite as edges of {each}")
+    return bins, (bits, dtype, working), True
 
 
-def _end(value: Any, at: str) -> tuple[float, Any, bool]:
-    """Its value, what stands for it in a promotion, and whether it is an array."""
+def _end(value: Any, at: str) -> tuple[float, Any]:
+    """Its value, and what stands for it in a promotion."""
     dtype = getattr(value, "dtype", None)
     if isinstance(dtype, np.dtype) and not value.shape and dtype.kind in "biufV":
-        return float(value), dtype, not isinstance(value, np.generic)
+        return float(value), dtype
     if isinstance(dtype, np.dtype) or length_of(value) or not hasattr(value, "__float__"):
         raise bad_type(f"range{at} must hold real numbers, not {value!r}")
-    return float(value), _ANY_FLOAT, False
+    return float(value), _ANY_FLOAT
 
 
 def _given_edges(edges: Any, name: str) -> GivenAxis:

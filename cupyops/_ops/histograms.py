@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from cupyops._core.arguments import flag
 from cupyops._core.dtypes import COMPLEX128, FLOAT64, INT64, DType
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.histograms import EvenBins, promoted, range_bits, total_dtype
+from cupyops._core.histograms import (
+    EvenBins,
+    promoted,
+    range_bits,
+    require_distinct_edges,
+    total_dtype,
+)
 from cupyops._core.options import is_deterministic
 from cupyops._core.selection import on_axis
 from cupyops._host import histograms as host
@@ -114,7 +120,10 @@ def _histogram(
     x: Array, bins: GivenAxis, weights: Array, density: bool, deterministic: bool
 ) -> tuple[Array, ...]:
     dtype = total_dtype(None if weights is None else weights.dtype)
-    return _binned([x], [bins], weights, dtype, density, deterministic)
+    _require_samples([x], weights)
+    if isinstance(axis := _settled(bins, x, "bins"), EvenBins):
+        require_distinct_edges(axis)  # as in NumPy, where `histogramdd` allows equal ones
+    return _binned([x], [axis], weights, dtype, density, deterministic)
 
 
 @operation
@@ -133,25 +142,29 @@ def _histogramdd(
         raise bad_value(f"coordinates must be vectors of one length, not of shapes {shapes}")
     if weights is not None and weights.dtype.kind == "c":
         raise bad_type(f"weights must be real, not dtype {weights.dtype}")
-    return _binned(columns, bins, weights, FLOAT64, density, deterministic)
+    _require_samples(columns, weights)
+    names = [f"bins[{i}]" for i in range(len(bins))] if len(bins) > 1 else ["bins"]
+    axes = [*map(_settled, bins, columns, names)]
+    return _binned(columns, axes, weights, FLOAT64, density, deterministic)
+
+
+def _require_samples(columns: Sequence[Array], weights: Array | None) -> None:
+    for each in columns:
+        if each.dtype.kind == "c":
+            raise bad_type(f"samples must be real, not dtype {each.dtype}")
+    if weights is not None and weights.shape != columns[0].shape:
+        raise bad_value(f"weights has shape {weights.shape}, but samples have {columns[0].shape}")
 
 
 def _binned(
     columns: Sequence[Array],
-    given: Sequence[GivenAxis],
+    axes: Sequence[Array | EvenBins],
     weights: Array | None,
     dtype: DType,
     density: bool,
     deterministic: bool,
 ) -> tuple[Array, ...]:
     """The histogram, then the edges of each axis."""
-    for each in columns:
-        if each.dtype.kind == "c":
-            raise bad_type(f"samples must be real, not dtype {each.dtype}")
-    if weights is not None and weights.shape != columns[0].shape:
-        raise bad_value(f"weights has shape {weights.shape}, but samples have {columns[0].shape}")
-    names = [f"bins[{i}]" for i in range(len(given))] if len(given) > 1 else ["bins"]
-    axes = [*map(_settled, given, columns, names)]
     result_dtype = COMPLEX128 if dtype == COMPLEX128 else FLOAT64
     in_order = deterministic and weights is not None and dtype.kind != "i"
     is_result = not density or dtype == result_dtype

@@ -13,27 +13,28 @@ struct GivenEdges {
   DEVICE void keep(i64, E) const {}
 };
 
-// Evenly spaced edges of type E, computed in T with the roundings of `cupy.linspace`. That rounds
-// once if its ends are scalars, and at each step if they are arrays.
+// Evenly spaced edges of type E. As in `numpy.linspace`, every operation is rounded to T. Where
+// that overflows, they are computed in double instead.
 template <class E, class T>
 struct EvenEdges {
   E* edges;
   u64 start_bits, stop_bits;  // of doubles
-  bool rounds_each_step;
 
   static DEVICE double rounded(double x) { return convert<double>(convert<T>(x)); }
 
+  // A product that the compiler cannot contract with a later sum.
+  static DEVICE double product(double a, double b) { return fma(a, b, 0.0); }
+
   DEVICE E operator()(i64 edge, i64 bins) const {
-    const double start = bit_cast<double>(start_bits), stop = bit_cast<double>(stop_bits);
-    const double low = rounded(start), high = rounded(stop), width = rounded(high - low);
-    const double step = rounded(width / rounded(double(bins))), huge = infinity<double>();
-    double value = high;
-    if (edge < bins && rounds_each_step && step > 0 && step < huge) {
-      value = rounded(fma(rounded(double(edge)), step, 0.0)) + low;  // never fused with the sum
-    } else if (edge < bins) {
-      value = fma(double(edge), (width < huge ? width : stop - start) / double(bins), start);
-    }
-    return convert<E>(min(rounded(value), high));
+    const double low = rounded(bit_cast<double>(start_bits));
+    const double high = rounded(bit_cast<double>(stop_bits));
+    const double width = rounded(high - low), count = rounded(double(bins));
+    const double number = rounded(double(edge)), step = rounded(width / count);
+    double offset =
+        rounded(step > 0 ? product(number, step) : product(rounded(number / count), width));
+    if (max(width, count) == infinity<double>())
+      offset = product(double(edge), (high - low) / double(bins));
+    return convert<E>(edge < bins ? min(rounded(offset + low), high) : high);
   }
 
   DEVICE void keep(i64 edge, E value) const { edges[edge] = value; }

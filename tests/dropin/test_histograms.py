@@ -1,5 +1,7 @@
 """CuPy's histograms under `install`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -14,33 +16,60 @@ W = RNG.integers(-3, 9, 3000).astype(np.float32)
 AREA = ((-2.5, 2.5), (-np.pi, np.pi))
 
 CALLS = {
-    "found range": ("histogram", lambda x, y, w: cp.histogram(x, 77)),
-    "found range, float16": ("histogram", lambda x, y, w: cp.histogram(x.astype("f2"), 77)),
-    "found range, float64": ("histogram", lambda x, y, w: cp.histogram(x.astype("f8"), 77)),
-    "found range, integers": ("histogram", lambda x, y, w: cp.histogram(w.astype("i2"), 7)),
-    "no samples": ("histogram", lambda x, y, w: cp.histogram(x[:0], weights=w[:0])),
-    "range": ("histogram", lambda x, y, w: cp.histogram(x, 77, (-4.1, 4.3), weights=w)),
-    "range, float64": ("histogram", lambda x, y, w: cp.histogram(x.astype("f8"), 77, (-4.1, 4.3))),
-    "range of arrays": ("histogram", lambda x, y, w: cp.histogram(x, 77, (y.min(), y.max()))),
-    "range of both": ("histogram", lambda x, y, w: cp.histogram(x, 77, (-0.1, y.max()))),
-    "range of NumPy's": ("histogram", lambda x, y, w: cp.histogram(x, 77, (Y.min(), Y.max()))),
-    "integer weights": ("histogram", lambda x, y, w: cp.histogram(x, weights=w.astype("i1"))),
-    "edges": ("histogram", lambda x, y, w: cp.histogram(x, cp.sort(y[:50]), density=True)),
-    "a list of edges": ("histogram", lambda x, y, w: cp.histogram(x, [-1, 0, 2])),
-    "falling edges": (None, lambda x, y, w: cp.histogram(x, y[:50])),
-    "a rule": (None, lambda x, y, w: cp.histogram(x, "auto")),
-    "2d": ("histogram2d", lambda x, y, w: cp.histogram2d(x, y, (7, 33), AREA, w)),
-    "2d, found range": ("histogram2d", lambda x, y, w: cp.histogram2d(x, y.astype("f2"), 9)),
-    "dd": ("histogramdd", lambda x, y, w: cp.histogramdd(x.reshape(-1, 3), 5, density=True)),
-    "dd of a list": ("histogramdd", lambda x, y, w: cp.histogramdd([x, y], [3, cp.sort(y[:9])])),
+    "found range": ("histogram", lambda xp, x, y, w: xp.histogram(x, 77)),
+    "found range, float16": ("histogram", lambda xp, x, y, w: xp.histogram(x.astype("f2"), 77)),
+    "found range, float64": ("histogram", lambda xp, x, y, w: xp.histogram(x.astype("f8"), 77)),
+    "found range, integers": ("histogram", lambda xp, x, y, w: xp.histogram(w.astype("i2"), 7)),
+    "no samples": ("histogram", lambda xp, x, y, w: xp.histogram(x[:0], weights=w[:0])),
+    "range": ("histogram", lambda xp, x, y, w: xp.histogram(x, 77, (-4.1, 4.3), weights=w)),
+    "range, float64": (
+        "histogram",
+        lambda xp, x, y, w: xp.histogram(x.astype("f8"), 77, (-4.1, 4.3)),
+    ),
+    "range of arrays": ("histogram", lambda xp, x, y, w: xp.histogram(x, 77, (y.min(), y.max()))),
+    "range of both": ("histogram", lambda xp, x, y, w: xp.histogram(x, 77, (-0.1, y.max()))),
+    "range of NumPy's": ("histogram", lambda xp, x, y, w: xp.histogram(x, 77, (Y.min(), Y.max()))),
+    "integer weights": ("histogram", lambda xp, x, y, w: xp.histogram(x, weights=w.astype("i1"))),
+    "edges": ("histogram", lambda xp, x, y, w: xp.histogram(x, np.sort(y[:50]), density=True)),
+    "a list of edges": ("histogram", lambda xp, x, y, w: xp.histogram(x, [-1, 0, 2])),
+    "falling edges": (None, lambda xp, x, y, w: xp.histogram(x, y[:50])),
+    "a rule": (None, lambda xp, x, y, w: xp.histogram(x, "auto")),
+    "2d": ("histogram2d", lambda xp, x, y, w: xp.histogram2d(x, y, (7, 33), AREA, w)),
+    "2d, found range": ("histogram2d", lambda xp, x, y, w: xp.histogram2d(x, y.astype("f2"), 9)),
+    "dd": ("histogramdd", lambda xp, x, y, w: xp.histogramdd(x.reshape(-1, 3), 5, density=True)),
+    "dd of a list": (
+        "histogramdd",
+        lambda xp, x, y, w: xp.histogramdd([x, y], [3, np.sort(y[:9])]),
+    ),
 }
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", CALLS)
-def test_results_and_edges_are_cupys_to_the_bit(name):
+def test_types_are_cupys_and_values_the_host_paths(name):
+    """CuPy's own edges can differ from NumPy's in the last bit."""
     served, call = CALLS[name]
-    assert_as_cupy(call, X, Y, W, served=served)
+    hooked = assert_as_cupy(partial(call, cp), X, Y, W, served=served, values=False)
+    if served:
+        (totals, *edges), (expected, *expected_edges) = hooked, call(cupyops, X, Y, W)
+        np.testing.assert_allclose(totals, expected, rtol=1e-14)
+        np.testing.assert_equal(edges, expected_edges)
+
+
+def test_edges_counts_and_errors_are_numpys(place):
+    x = np.arange(-1.0, 2.0)
+    on_device = place.put(x)
+    for ours, theirs in [
+        (cp.histogram(on_device, 10, (-1, 1)), np.histogram(x, 10, (-1, 1))),
+        (cp.histogram2d(on_device, on_device, 10), np.histogram2d(x, x, 10)),
+    ]:
+        for result, expected in zip(ours, theirs, strict=True):
+            np.testing.assert_array_equal(place.get(result), expected, strict=True)
+    with pytest.warns(RuntimeWarning, match="bool to uint8"):
+        counts, _ = cp.histogram(place.put(np.array([False])), 10, (-1, 1))
+    assert place.get(counts).argmax() == 5
+    with pytest.raises(ValueError, match="Too many bins"):
+        cp.histogram(place.put(np.float32([1e8, 1e8])), 4, density=True)
 
 
 def test_each_spelling_is_served(place):

@@ -1,6 +1,6 @@
 """`histogram`."""
 
-from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -50,7 +50,8 @@ ends = st.floats(-1e6, 1e6) | st.sampled_from([0.0, 0.1, 1e-39, -1e-42, 1e30, 1.
 
 @given(bins=st.integers(1, 300), range=st.tuples(ends, ends).map(sorted), alone=st.booleans())
 def test_values_at_and_next_to_every_edge(plain, bins, range, alone):
-    edges = check(plain, np.zeros(1, np.float32), bins, range)
+    if (edges := check_as_numpy(plain, np.zeros(1, np.float32), bins, range)) is None:
+        return
     x = around(edges, np.float32)
     if alone:  # so that no neighbour in its thread makes a value take the search
         x = np.append(x, np.full(8192, np.float32(edges[0] * 0.7 + edges[1] * 0.3)))
@@ -58,7 +59,7 @@ def test_values_at_and_next_to_every_edge(plain, bins, range, alone):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float64], ids=str)
-@pytest.mark.parametrize("bins", [7, 5000])  # the second are more than 16-bit edges can tell apart
+@pytest.mark.parametrize("bins", [7, 100])
 def test_other_floats(plain, dtype, bins):
     x = around(np.linspace(-1.1, 3.3, bins + 1), dtype)
     for range in (-1.1, 3.3), None:
@@ -72,7 +73,7 @@ def test_integers(plain, rng, dtype):
     x = rng.integers(0, 256, 900).astype(dtype)
     for bins, range in (256, (0, 256)), (7, (0.5, 99.9)), (10, None):
         expected = np.histogram_bin_edges(x.astype(int), bins, range)
-        np.testing.assert_allclose(check(plain, x, bins, range), expected, rtol=1e-15, strict=True)
+        assert_same_bits(check(plain, x, bins, range), expected)
 
 
 def test_64_bit_integers_are_not_rounded(plain):
@@ -105,23 +106,43 @@ def test_given_edges(plain, rng, edges):
         assert_same_bits(check(plain, x, given_edges, range=(0, 1)), edges)
 
 
-def test_edges_between_scalars_are_cupys(plain):
-    """`cupy.linspace` takes one fused multiply-add in float64, and then casts."""
-    step = Fraction((4.3 - -4.1) / 77)
-    exact = np.array([*[float(Fraction(-4.1) + i * step) for i in range(77)], 4.3])
-    for dtype in np.float64, np.float32:
-        assert_same_bits(check(plain, np.ones(3, dtype), 77, (-4.1, 4.3)), exact.astype(dtype))
-    wide = (np.float64(-4.1), np.float64(4.3))
-    assert_same_bits(check(plain, np.ones(3, np.float32), 77, wide), exact)
+def check_as_numpy(device, x, bins, range):
+    """The edges, or None if both refuse to make them."""
+    try:
+        with np.errstate(all="ignore"):
+            expected = np.histogram_bin_edges(x, bins, range)
+    except ValueError:
+        with pytest.raises(ValueError, match="Too many bins"):
+            cupyops.histogram(device.put(x), bins, range)
+        return None
+    assert_same_bits(check(device, x, bins, range), expected)
+    return expected
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_edges_between_arrays_are_cupys(plain, dtype):
-    """There it rounds each step to the arrays' dtype."""
-    x = np.array([1, -4.1, 4.3], dtype)
-    expected = np.append(np.arange(77, dtype=dtype) * ((x[2] - x[1]) / 77) + x[1], x[2])
-    assert_same_bits(check(plain, x, 77), expected)
-    assert_same_bits(check(plain, x, 77, (np.array(x[1]), np.array(x[2]))), expected)
+def test_whole_numbers_fall_in_numpys_bins(plain):
+    assert plain.get(cupyops.histogram(plain.put(np.zeros(1)), 10, (-1, 1))[0]).argmax() == 5
+    for low, high, bins in product((-7, -1, 0), (1, 3, 29), (10, 14, 30, 100)):
+        x = np.arange(low, high + 1.0)
+        totals, edges = np.histogram(x, bins, (low, high))
+        assert_same_bits(check(plain, x, bins, (low, high)), edges)
+        assert_result(plain, cupyops.histogram(plain.put(x), bins)[0], totals)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_edges_and_too_narrow_bins_are_numpys(plain, dtype):
+    info = np.finfo(dtype)
+    narrow = [(1, 1 + 77 * float(info.eps)), (0, 77 * float(info.smallest_subnormal))]
+    for ends, bins in product([(-4.1, 4.3), (3000, 3000), *narrow], (1, 30, 77, 78, 200)):
+        x = np.array(ends, dtype)
+        for range in None, ends, tuple(x), (ends[0] - 1, x[1]), tuple(np.float64(ends)):
+            check_as_numpy(plain, x, bins, range)
+
+
+def test_too_narrow_bins_are_refused_by_a_program_that_took_wider_ones(plain):
+    for top in 3e8, 2e8, 1e8:
+        check_as_numpy(plain, np.float32([1e8, top]), 40, None)
+    with pytest.raises(ValueError, match=r"Too many bins .* 4 bins .* float32"):
+        cupyops.histogram(plain.put(np.float32([1e8, 1e8])), 4, density=True)
 
 
 def test_ranges_of_no_width_and_of_more_than_the_dtype_holds(plain):
@@ -232,6 +253,7 @@ def test_without_memory_for_private_copies(sim, rng):
         (ValueError, "samples' range .* is not finite", {"x": np.float32([1, -np.inf])}),
         (TypeError, "samples must be real", {"x": np.complex64([1])}),
         (ValueError, "weights has shape", {"weights": np.ones(3)}),
+        (ValueError, "Too many bins", {"bins": 2**40}),
         (ValueError, "too big", {"bins": 2**62}),
     ],
 )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import cupyops
 from cupyops._planning.scatter.problem import ScatterTuning
 from tests.histograms.binning import SKEWS, around, skewed, widened
-from tests.support.arrays import laid_out
+from tests.support.arrays import assert_same_bits, laid_out
 from tests.support.guards import assert_result, dense_result
 from tests.support.updates import small_integers
 
@@ -38,7 +38,16 @@ def test_points_at_and_next_to_the_edges(plain, bins, seed):
     totals, *edges = cupyops.histogram2d(plain.put(x), plain.put(y), bins, area)
     assert_result(plain, totals, expected(plain, (x, y), edges))
     for each, grid in zip(edges, grids, strict=True):
-        np.testing.assert_allclose(plain.get(each), grid, atol=1e-15, rtol=0, strict=True)
+        assert_same_bits(plain.get(each), grid)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_edges_that_the_dtype_cannot_tell_apart_are_numpys(plain, dtype):
+    tiny = np.finfo(dtype).smallest_subnormal
+    x, y = np.array([[0, tiny, 3 * tiny], [6e4, 6e4, 6e4]], dtype)
+    results = cupyops.histogram2d(plain.put(x), plain.put(y), 300)
+    for result, wanted in zip(results, np.histogram2d(x, y, 300), strict=True):
+        assert_same_bits(plain.get(result), wanted)
 
 
 @pytest.mark.parametrize("skew", SKEWS)

@@ -148,7 +148,7 @@ def histograms(draw):
     x = draw(arrays(dtype := draw(st.sampled_from(FLOATS + INTEGERS)), count))
     weights = draw(st.none() | arrays(np.float32, count))
     calls = [
-        Call(cupyops.histogram, x, bins * more, (0, 1), draw(st.booleans()), weights),
+        Call(cupyops.histogram, x, bins * more, (0, np.float64(1)), draw(st.booleans()), weights),
         Call(cupyops.histogram2d, x, array(dtype, count), (bins, more), [(0, 1), None], weights),
     ]
     return Problem(draw(st.sampled_from(calls)), (count,), dtype, indices=count)

@@ -62,7 +62,7 @@ FAMILIES = {
     "gather_scatter": lambda rows, n, m: Call(
         cupyops.gather_scatter, rows(m), i64(n), rows(K), i64(n)
     ),
-    "histogram": lambda rows, n, m: Call(cupyops.histogram, rows(n), m, (0, 1)),
+    "histogram": lambda rows, n, m: Call(cupyops.histogram, rows(n), m, (0, np.float64(1))),
     "top_k": lambda rows, n, m: Call(cupyops.top_k, rows(n), min(n, m), axis=0),
     "argpartition": lambda rows, n, m: Call(cupyops.argpartition, rows(n), m % n, 0),
     "median": lambda rows, n, m: Call(cupyops.median, rows(n), 1),

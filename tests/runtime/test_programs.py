@@ -134,7 +134,7 @@ CHANGING = {
     "bags of one length": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n, 20)),
     "edges": lambda n: Call(cupyops.gather_scatter, f32(n // 9, 64), i64(n), f32(n, 64), i64(n)),
     "histogram": lambda n: Call(cupyops.histogram, f32(n), 100, (-n, n / 7), weights=f32(n)),
-    "histogram of more bins": lambda n: Call(cupyops.histogram, f32(10**7), n),
+    "histogram of more bins": lambda n: Call(cupyops.histogram, i32(10**7), n),
     "histogram2d": lambda n: Call(cupyops.histogram2d, f32(n), f32(n), 300, [(0, 1), None]),
     "top_k of more rows": lambda n: Call(cupyops.top_k, f32(n, 5000), 10),
     "top_k of longer rows": lambda n: Call(cupyops.top_k, f16(8, n + 9), 10),

@@ -1,10 +1,10 @@
 """CuPy's spellings of the histograms."""
 
+import warnings
 from typing import Any
 
 from cupy import ndarray
 
-from cupyops._dropin.hooks.needs import never
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import histograms
 from cupyops._ops.bin_edges import length_of
@@ -15,10 +15,10 @@ _REFUSED = "input that CuPy refuses"
 def _histogram(
     x: Any, bins: Any = 10, range: Any = None, density: Any = False, weights: Any = None
 ) -> Any:
-    if x.dtype.kind == "b":
-        raise Declined("booleans, which CuPy warns of")
     if not isinstance(weights, ndarray | None) or (isinstance(bins, ndarray) and not bins.ndim):
         raise Declined(_REFUSED)
+    if x.dtype.kind == "b":
+        warnings.warn("Converting input from bool to uint8 for compatibility.", RuntimeWarning, 2)
     return histograms.histogram(x, bins, range, density, weights)
 
 
@@ -47,7 +47,7 @@ def _histogramdd(
 
 
 HOOKS = (
-    Hook("histogram", "cupy.histogram", _histogram, never),
-    Hook("histogram2d", "cupy.histogram2d", _histogram2d, never),
-    Hook("histogramdd", "cupy.histogramdd", _histogramdd, never, takes_sequence=True),
+    Hook("histogram", "cupy.histogram", _histogram),
+    Hook("histogram2d", "cupy.histogram2d", _histogram2d),
+    Hook("histogramdd", "cupy.histogramdd", _histogramdd, takes_sequence=True),
 )

@@ -74,7 +74,7 @@ class Axis(NamedTuple):
         if (even := self.even) is None:
             edges = Struct(f"GivenEdges<{ctype}>", (pointer, *self.edges.steps))
         else:
-            fields = (pointer, even.start, even.stop, even.rounds_each_step)
+            fields = (pointer, even.start, even.stop)
             edges = Struct(f"EvenEdges<{ctype}, {C_TYPES[even.working_dtype]}>", fields)
         block, blocks = block_size(spec), self.measuring_blocks(spec)
         kernel = Kernel("histograms/edges.cu", "prepare_axis", (C_TYPES[self.compared],), block)
