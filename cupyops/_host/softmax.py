@@ -44,17 +44,24 @@ def _scaled(x: HostArray, scale: HostArray) -> HostArray:
     return scaled
 
 
+def _log1p(z: HostArray) -> HostArray:
+    """NumPy's own rounds a complex `1 + z` first."""
+    logs: HostArray = np.log1p(z)
+    if z.dtype.kind != "c":
+        return logs
+    near_zero = np.log1p(z.real * (2 + z.real) + z.imag**2) / 2 + 1j * logs.imag
+    return np.asarray(np.where(np.abs(z) < 0.5, near_zero, np.log(1 + z)))
+
+
 def _normalised(x: HostArray, axes: Shape, log: bool) -> HostArray:
     shifted = x - _shift(x, axes)
     terms = np.exp(shifted)
     total = np.sum(terms, axes, keepdims=True)
     if not log:
         return _nan_unless(np.isfinite(total), terms / total)
-    if x.dtype.kind == "c":
-        return np.asarray(shifted - np.log(total))
     is_max = shifted == 0  # summed separately, so that much smaller terms are not rounded away
     below_max = np.sum(np.where(is_max, 0, terms), axes, keepdims=True)
-    return np.asarray(shifted - np.log1p(np.sum(is_max, axes, keepdims=True) - 1 + below_max))
+    return np.asarray(shifted - _log1p(np.sum(is_max, axes, keepdims=True) - 1 + below_max))
 
 
 @_ignore_fp_errors
@@ -89,6 +96,7 @@ def logsumexp(
     magnitude, sign = np.abs(total), np.sign(total)
     logs = np.log(magnitude)
     if dtype.kind == "c":  # the special values are those of `complex_log` in functors.cuh
+        logs = np.where(magnitude < 0.5, logs, _log1p((at_max - 1) + below_max).real)
         sign = _nan_unless(np.isfinite(total), sign)
         logs = logs if signed else logs + 1j * np.angle(total)
     else:
@@ -98,11 +106,21 @@ def logsumexp(
     return logs.reshape(shape), _dense(sign, dtype).reshape(shape)
 
 
+def _log_gradient(y: HostArray, dy: HostArray, axes: Shape) -> HostArray:
+    """A probability near 1 is taken as its distance from 1, which may be the whole result."""
+    total = np.sum(dy, axes, keepdims=True)
+    dominates = (np.abs(y) < 0.5) & np.isfinite(total)
+    dominates &= np.sum(dominates, axes, keepdims=True) == 1
+    others = np.sum(dy, axes, keepdims=True, where=~dominates)
+    near_one = -others - np.expm1(y) * total
+    return np.asarray(np.where(dominates, near_one, dy - np.exp(y) * total))
+
+
 @_ignore_fp_errors
 def backward(log: bool, y: HostArray, dy: HostArray, axes: Shape, dtype: DType) -> HostArray:
     y, dy = _as_double(y), _as_double(dy)
     if log:
-        return _dense(dy - np.exp(y) * np.sum(dy, axes, keepdims=True), dtype)
+        return _dense(_log_gradient(y, dy, axes), dtype)
     return _dense(y * (dy - np.sum(y * dy, axes, keepdims=True)), dtype)
 
 
@@ -125,11 +143,12 @@ def cross_entropy(
 
     targets = chosen if smoothing is None else (1 - smoothing) * chosen + smoothing / x.shape[-1]
     targets = targets if weight is None else targets * _as_double(weight)
-    terms = -targets.astype(FLOAT64) * _normalised(x, axes, log=True)
+    targets, logs = targets.astype(FLOAT64), _normalised(x, axes, log=True)
+    terms = -targets * logs
     losses = np.sum(terms, axes, keepdims=True, where=chosen if smoothing is None else True)
     losses = _dense(masked_by_label(losses)[..., 0], loss_type(logits.dtype))
     if not with_grad:
         return losses, None
-    total = np.sum(targets, axes, keepdims=True)
-    grad = masked_by_label(_normalised(x, axes, log=False) * total - targets)
+    is_finite = np.isfinite(np.max(logs, axes, keepdims=True, initial=-np.inf))
+    grad = masked_by_label(np.where(is_finite, _log_gradient(logs, -targets, axes), np.nan))
     return losses, _dense(grad, inexact_type(logits.dtype))

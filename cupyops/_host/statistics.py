@@ -109,7 +109,10 @@ class _Groups:
     def logsumexp(self) -> NDArray[Any]:
         values = self.values.astype(FLOAT64)
         shift = np.nan_to_num(self.total("maximum", values))
-        result: NDArray[Any] = np.log(self.total("add", np.exp(values - self.for_each_row(shift))))
+        terms = np.exp(values - self.for_each_row(shift))
+        at_max = np.where(terms == 1, terms, 0)  # summed apart, so as not to round the others away
+        excess = (self.total("add", at_max) - 1) + self.total("add", terms - at_max)
+        result: NDArray[Any] = np.log1p(excess)
         result += shift
         return result
 

@@ -5,21 +5,33 @@
 
 namespace cupyops {
 
+// An ExpSum less the 1 that its maximum adds, so that much smaller terms are not rounded away.
+template <class V>
+struct ExpExcess {
+  V max, excess;
+
+  DEVICE ExpSum<V> whole() const { return {max, 1 + excess}; }
+  DEVICE V log_sum_exp() const { return max + softmax::log_one_plus(excess); }
+};
+
 // A reducer that computes in V.
 template <class V>
 struct SumOfExponentials {
-  using Accumulator = ExpSum<V>;
+  using Accumulator = ExpExcess<V>;
   using Element = Accumulator;
 
-  static DEVICE ExpSum<V> identity() { return ExpSum<V>::empty(); }
-  static DEVICE ExpSum<V> combine(ExpSum<V> a, ExpSum<V> b) { return a.merged(b); }
+  static DEVICE Accumulator identity() { return {ExpSum<V>::empty().max, -1}; }
+
+  static DEVICE Accumulator combine(Accumulator a, Accumulator b) {
+    const Accumulator high = a.max >= b.max ? a : b, low = a.max >= b.max ? b : a;
+    return {high.max, high.excess + softmax::rescaled(1 + low.excess, low.max, high.max)};
+  }
 
   template <class T>
-  static DEVICE ExpSum<V> lift(T value, bool = false) {
-    ExpSum<V> single = identity();
+  static DEVICE Accumulator lift(T value, bool = false) {
+    ExpSum<V> single = ExpSum<V>::empty();
     single.start(convert<V>(value));
-    single.sum = single.term(convert<V>(value));
-    return single;
+    return {single.max, single.term(convert<V>(value)) - 1};
   }
 };
 

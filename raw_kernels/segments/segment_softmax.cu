@@ -10,7 +10,7 @@ namespace cupyops {
 template <class T, class V, class I>
 struct Normaliser {
   T* out;
-  const ExpSum<V>* sums;
+  const ExpExcess<V>* sums;
   I keys, width;
 
   // Writes a lane's fragments of kItems rows, skipping negative rows and dropped keys.
@@ -29,7 +29,7 @@ struct Normaliser {
         const auto sum = load<kPack>(sums + min(run_items[i].key, keys - 1) * width + column);
 #pragma unroll
         for (int j = 0; j < kPack; ++j)
-          terms[i][j] = sum[j].term(terms[i][j]) * sum[j].normaliser();
+          terms[i][j] = sum[j].whole().term(terms[i][j]) * sum[j].whole().normaliser();
       }
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {

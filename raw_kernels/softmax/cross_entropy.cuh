@@ -8,9 +8,10 @@ namespace cupyops::softmax {
 template <class V, class Label, class Labels, class I>
 struct CrossEntropy {
   using Value = V;
-  using State = ExpSum<V>;
+  using State = SplitExpSum<V>;
   struct LineStats {
     V max, normaliser;
+    V at_max;  // the label's gradient if its logit is the maximum, where p - 1 would cancel
     I label;
   };
   static constexpr int kIgnored = -1, kInvalid = -2;
@@ -37,19 +38,21 @@ struct CrossEntropy {
     V loss = label == kIgnored ? 0 : quiet_nan<V>();
     if (label >= 0) {
       const V target = convert<V>(line.x.data[label * line.x.inner.step[0]]);
-      loss = (state.max - target) + logarithm(state.sum);
+      loss = (state.max - target) + state.sum.log();
     }
     losses[line.index.value] = loss;
   }
 
   DEVICE LineStats finalize(const State& state, I index) const {
     const I label = label_of(index);
-    return {state.max, label == kInvalid ? quiet_nan<V>() : state.normaliser(), label};
+    const V normaliser = label == kInvalid ? quiet_nan<V>() : normaliser_of(state.sum.total());
+    return {state.max, normaliser, (0 - state.sum.excess()) * normaliser, label};
   }
 
   DEVICE V result(const LineStats& line, V x, NoElement, I at) const {
     const V probability = fast_exp(x - line.max) * line.normaliser;
-    return line.label == kIgnored ? 0 : at == line.label ? probability - 1 : probability;
+    const V on_label = x == line.max ? line.at_max : probability - 1;
+    return line.label == kIgnored ? 0 : at == line.label ? on_label : probability;
   }
 };
 
@@ -62,7 +65,8 @@ struct CrossEntropy {
 // from the running maximum keeps a large offset of all the logits from cancelling.
 template <class V>
 struct SmoothedSum {
-  V exponentials, targets, gaps;
+  SplitSum<V> exponentials;
+  V targets, gaps;
 };
 
 template <class V>
@@ -83,9 +87,10 @@ struct WeightedCrossEntropy {
   using Value = typename Plain::Value;
   using V = Value;
   using I = decltype(Plain::classes);
-  using State = ExpSum<V, Select<kSmooth, SmoothedSum<V>, V>>;
+  using State = ExpSum<V, Select<kSmooth, SmoothedSum<V>, SplitSum<V>>>;
   struct LineStats {
     V max, normaliser, hard;
+    V at_max;  // as in CrossEntropy, before the label's spread target is subtracted
     I label;
   };
 
@@ -118,7 +123,8 @@ struct WeightedCrossEntropy {
   template <class Weight>
   DEVICE auto term(const State& state, V x, Weight weight) const {
     if constexpr (kSmooth) {
-      return SmoothedSum<V>{state.term(x), spread(weight), spread(weight) * (state.max - x)};
+      const V target = spread(weight);
+      return SmoothedSum<V>{SplitSum<V>{} + state.term(x), target, target * (state.max - x)};
     } else {
       return state.term(x);
     }
@@ -131,7 +137,7 @@ struct WeightedCrossEntropy {
     if (label >= 0) {
       const SmoothedSum<V> sum = sums(state);
       const V target = convert<V>(line.x.data[label * line.x.inner.step[0]]);
-      const V log_sum = logarithm(sum.exponentials);
+      const V log_sum = sum.exponentials.log();
       loss = hard(label) * ((state.max - target) + log_sum);
       if constexpr (kSmooth) loss += sum.gaps + sum.targets * log_sum;
     }
@@ -142,14 +148,16 @@ struct WeightedCrossEntropy {
     const I label = plain.label_of(index);
     const SmoothedSum<V> sum = sums(state);
     const V on_label = label >= 0 ? hard(label) : quiet_nan<V>();
-    const V normaliser = ExpSum<V>{state.max, sum.exponentials}.normaliser();
-    return {state.max, normaliser * (on_label + sum.targets), on_label, label};
+    const V normaliser = normaliser_of(sum.exponentials.total());
+    const V at_max = normaliser * (sum.targets - on_label * sum.exponentials.excess());
+    return {state.max, normaliser * (on_label + sum.targets), on_label, at_max, label};
   }
 
   template <class Weight>
   DEVICE V result(const LineStats& line, V x, Weight weight, I at) const {
     const V off_label = fast_exp(x - line.max) * line.normaliser - spread(weight);
-    return line.label == Plain::kIgnored ? 0 : at == line.label ? off_label - line.hard : off_label;
+    const V on_label = x == line.max ? line.at_max - spread(weight) : off_label - line.hard;
+    return line.label == Plain::kIgnored ? 0 : at == line.label ? on_label : off_label;
   }
 };
 

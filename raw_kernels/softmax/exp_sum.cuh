@@ -55,6 +55,25 @@ DEVICE complex128 logarithm(complex128 z) {
   return {log(hypot(z.real, z.imag)), atan2(z.imag, z.real)};
 }
 
+DEVICE float log_one_plus(float x) { return log1pf(x); }
+DEVICE double log_one_plus(double x) { return log1p(x); }
+DEVICE complex128 log_one_plus(complex128 z) {
+  const auto [real, imag] = z;
+  const complex128 direct = logarithm(complex128{1 + real, imag});
+  if (!(fabs(real) + fabs(imag) < 0.5)) return direct;
+  return {log1p(real * (2 + real) + imag * imag) / 2, direct.imag};
+}
+
+// exp(x) - 1 by its Taylor series, for |x| below kNearZero.
+constexpr float kNearZero = 0.0625f;
+template <class V>
+DEVICE V exp_minus_one(V x) {
+  V series = 1;
+#pragma unroll
+  for (int k = kSame<V, float> ? 4 : 9; k > 1; --k) series = 1 + x * (V(1) / k) * series;
+  return x * series;
+}
+
 DEVICE float reciprocal(float x) {
 #if CUPYOPS_PTX
   float y;
@@ -97,11 +116,25 @@ DEVICE V minus_infinity() {
 // ---- Sums ----
 
 // A sum with the terms at the maximum kept separate, so that much smaller terms are not lost to
-// rounding when added to them.
+// rounding when added to them. Terms that add up to a good share of those may be in either part.
 template <class V>
 struct SplitSum {
   V at_max, below_max;
+
+  DEVICE V total() const { return at_max + below_max; }
+
+  // The total less 1, which is the term of the maximum itself.
+  DEVICE V excess() const { return (at_max - V{1}) + below_max; }
+  DEVICE V log() const { return log_one_plus(excess()); }
 };
+
+// Adds one term exp(x - max).
+template <class V>
+DEVICE SplitSum<V> operator+(SplitSum<V> sum, V term) {
+  if (term == V{1}) sum.at_max = sum.at_max + term;
+  else sum.below_max = sum.below_max + term;
+  return sum;
+}
 
 template <class V>
 DEVICE SplitSum<V> operator+(SplitSum<V> a, SplitSum<V> b) {
@@ -123,7 +156,13 @@ DEVICE complex128 rescaled(complex128 sum, complex128 from, complex128 to) {
 
 template <class V>
 DEVICE SplitSum<V> rescaled(SplitSum<V> sum, V from, V to) {
-  return from == to ? sum : SplitSum<V>{V{}, rescaled(sum.at_max + sum.below_max, from, to)};
+  return from == to ? sum : SplitSum<V>{V{}, rescaled(sum.total(), from, to)};
+}
+
+// 1 / sum, or NaN if the sum is inf: as in SciPy, one inf makes every probability NaN.
+template <class V>
+DEVICE V normaliser_of(V sum) {
+  return reciprocal(sum) + (sum - sum);
 }
 
 // The sum of exp(x - max) over some values x.
@@ -171,9 +210,11 @@ struct ExpSum {
     return {to, warp_reduce<kLanes, kLaneStride>(rescaled(sum, max, to), add)};
   }
 
-  // 1 / sum, or NaN if the sum is inf: as in SciPy, one inf makes every probability NaN.
-  DEVICE V normaliser() const { return reciprocal(sum) + (sum - sum); }
+  DEVICE V normaliser() const { return normaliser_of(sum); }
 };
+
+template <class V>
+using SplitExpSum = ExpSum<V, SplitSum<V>>;
 
 }  // namespace cupyops::softmax
 

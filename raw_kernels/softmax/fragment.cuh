@@ -23,10 +23,16 @@ class Fragment {
   using Y = typename Lines::YElement;
   using V = typename Op::Value;
   using State = typename Op::State;
+  using Sum = decltype(State::sum);
   static constexpr int kPack = Group::kPack, kItems = Group::kItems, kPackLines = Group::kPackLines;
   static constexpr bool kCopiesAsync =
       kStorage == Storage::kShared && Lines::template kCopiesAsync<kPack>;
   static_assert(kCopiesAsync || !Group::kShifted, "other reads could leave the array");
+
+  // Among kLongChunk terms the maximum seldom dominates. In a sum of at least kDominatedSum, 32
+  // roundings in float leave what the other terms add to it within 1e-5.
+  static constexpr int kLongChunk = 16;
+  static constexpr float kDominatedSum = 1.25f;
 
   // Up to kCount packs of N elements. Positions from `end` on are out of range. The base class
   // supplies `stride`, and is empty unless that is a run-time value.
@@ -184,7 +190,22 @@ class Fragment {
 #pragma unroll
     for (int i = 0; i < kPackLines; ++i)
       kFirst ? states[i].start(maxima[i]) : states[i].update_max(maxima[i]);
-    decltype(State::sum) sums[kPackLines] = {};
+    Sum sums[kPackLines] = {};
+    using Term = decltype(op_of(0).term(states[0], V(), Y()));
+    constexpr bool kSplitsTerms = kSame<Sum, SplitSum<Term>> && !kIsComplex<V>;
+    if constexpr (kSplitsTerms && kCount * N >= kLongChunk * kPackLines) {
+      if (!sum_unless_dominated(chunk, maxima, sums)) sum_terms(chunk, sums);
+    } else {
+      sum_terms(chunk, sums);
+    }
+#pragma unroll
+    for (int i = 0; i < kPackLines; ++i) states[i].sum = kFirst ? sums[i] : states[i].sum + sums[i];
+  }
+
+  template <int kCount, int N, class Total>
+  DEVICE void sum_terms(const Chunk<kCount, N>& chunk, Total (&sums)[kPackLines]) const {
+#pragma unroll
+    for (Total& sum : sums) sum = {};
     for_each_item(chunk, [&](int item) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
@@ -193,8 +214,23 @@ class Fragment {
             sums[i % kPackLines] + op_of(i).term(states[i % kPackLines], x, chunk.y[item][i]);
       }
     });
+  }
+
+  // Fills a SplitSum from a plain sum, which costs less for each term. Returns false if the chunk
+  // holds the maximum and little else, so that rounding has lost digits of the rest.
+  template <int kCount, int N>
+  DEVICE bool sum_unless_dominated(const Chunk<kCount, N>& chunk, Pack<V, kPackLines> maxima,
+                                   Sum (&sums)[kPackLines]) const {
+    V plain[kPackLines];
+    sum_terms(chunk, plain);
+    bool is_dominated = false;
 #pragma unroll
-    for (int i = 0; i < kPackLines; ++i) states[i].sum = kFirst ? sums[i] : states[i].sum + sums[i];
+    for (int i = 0; i < kPackLines; ++i) {
+      const bool holds_max = maxima[i] == states[i].max;
+      sums[i] = holds_max ? Sum{plain[i], 0} : Sum{0, plain[i]};
+      is_dominated |= holds_max && plain[i] < V(kDominatedSum);
+    }
+    return !is_dominated;
   }
 
   template <int kCount, int N, class LineStats>

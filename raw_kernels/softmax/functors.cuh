@@ -57,7 +57,7 @@ struct SoftmaxStats {
 template <class V, bool kLog, class Scale>
 struct Softmax {
   using Value = V;
-  using State = ExpSum<V>;
+  using State = Select<kLog, SplitExpSum<V>, ExpSum<V>>;
   using LineStats = SoftmaxStats<V>;
 
   Scale scale;
@@ -80,7 +80,8 @@ struct Softmax {
 
   template <class I>
   DEVICE LineStats finalize(const State& state, I) const {
-    return {state.max, kLog ? logarithm(state.sum) : state.normaliser()};
+    if constexpr (kLog) return {state.max, state.sum.log()};
+    else return {state.max, state.normaliser()};
   }
 
   template <class Mask, class I>
@@ -140,36 +141,27 @@ DEVICE V sign_of(V x) {
 }
 
 template <bool kWeighted, class V>
-DEVICE SignedLog<V> signed_log(ExpSum<V> state) {
-  const V sign = sign_of(state.sum);
-  return {state.max + logarithm(sign * state.sum), sign};
-}
-
-template <bool kWeighted, class V>
-DEVICE SignedLog<V> signed_log(ExpSum<V, SplitSum<V>> state) {
-  const auto [at_max, below_max] = state.sum;
-  const V sum = at_max + below_max, sign = sign_of(sum);
-  if (kWeighted && sign * sum < V(0.5)) return signed_log<true>(ExpSum<V>{state.max, sum});
-  const V excess = (sign * at_max - 1) + sign * below_max;
-  if constexpr (kSame<V, float>) return {state.max + log1pf(excess), sign};
-  else return {state.max + log1p(excess), sign};
+DEVICE SignedLog<V> signed_log(SplitExpSum<V> state) {
+  const V sum = state.sum.total(), sign = sign_of(sum);
+  if constexpr (!kWeighted) return {state.max + state.sum.log(), sign};
+  const SplitSum<V> magnitude = {sign * state.sum.at_max, sign * state.sum.below_max};
+  return {state.max + (sign * sum < V(0.5) ? logarithm(sign * sum) : magnitude.log()), sign};
 }
 
 // As in SciPy, an infinite sum has a NaN sign, and a NaN phase makes the whole logarithm NaN.
-DEVICE SignedLog<complex128> complex_log(ExpSum<complex128> state, bool with_phase) {
-  const auto [real, imag] = state.sum;
+DEVICE SignedLog<complex128> complex_log(SplitExpSum<complex128> state, bool with_phase) {
+  const auto [real, imag] = state.sum.total();
   const double magnitude = hypot(real, imag), phase = with_phase ? atan2(imag, real) : 0;
   const double divisor = magnitude == 0 ? 1 : magnitude + (magnitude - magnitude);
-  return {{phase == phase ? state.max.real + log(magnitude) : phase, phase},
+  const double log_magnitude = magnitude < 0.5 ? log(magnitude) : state.sum.log().real;
+  return {{phase == phase ? state.max.real + log_magnitude : phase, phase},
           {real / divisor, imag / divisor}};
 }
 
 template <class V, class Result, class Sign, bool kWeighted>
 struct LogSumExp {
   using Value = V;
-  // Not for 16-bit results: they gain little accuracy, and their kernels are instruction-bound.
-  static constexpr bool kSplit = !kIsHalf<Result> && !kIsComplex<V>;
-  using State = ExpSum<V, Select<kSplit, SplitSum<V>, V>>;
+  using State = SplitExpSum<V>;
 
   Result* logs;
   Sign* signs;  // or null
@@ -190,10 +182,12 @@ struct LogSumExp {
   template <class Weight>
   DEVICE auto term(const State& state, V x, Weight weight) const {
     x = unless_dropped(x, weight);
-    V term = state.term(x);
-    if constexpr (kWeighted) term = term * convert<V>(weight);
-    if constexpr (kSplit) return x == state.max ? SplitSum<V>{term, 0} : SplitSum<V>{0, term};
-    else return term;
+    if constexpr (kWeighted) {
+      const V term = state.term(x) * convert<V>(weight);
+      return x == state.max ? SplitSum<V>{term, V{}} : SplitSum<V>{V{}, term};
+    } else {
+      return state.term(x);
+    }
   }
 
   template <class Line>
@@ -253,7 +247,11 @@ struct Backward {
 
   template <class G, class I>
   DEVICE V result(V sum, V y, G dy, I) const {
-    return kLog ? convert<V>(dy) - fast_exp(y) * sum : y * (convert<V>(dy) - sum);
+    const V difference = convert<V>(dy) - sum;
+    if constexpr (!kLog) return y * difference;
+    // A probability near 1 would round away its distance from 1, which may be the whole result.
+    const bool dominates = -V(kNearZero) < y && y < V(kNearZero) && sum - sum == 0;
+    return dominates ? difference - exp_minus_one(y) * sum : convert<V>(dy) - fast_exp(y) * sum;
   }
 };
 

@@ -85,7 +85,7 @@ template <int k>
 struct LogarithmOf {
   template <class States>
   DEVICE auto operator()(const States& states, i64) const {
-    return part<k>(states).max + softmax::logarithm(part<k>(states).sum);
+    return part<k>(states).log_sum_exp();
   }
 };
 

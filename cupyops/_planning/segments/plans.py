@@ -158,7 +158,7 @@ def plan_segment_softmax(
     """Softmax within each of `size` segments of axis 0, given by bounds or by a scatter plan."""
     scratch, rows = Scratch(), data.shape[0]
     real = "double" if out.dtype == FLOAT64 else "float"
-    pair = COMPLEX128 if out.dtype == FLOAT64 else COMPLEX64  # the size of an ExpSum
+    pair = COMPLEX128 if out.dtype == FLOAT64 else COMPLEX64  # the size of an ExpExcess
     loops = _across(0, out, data)
     width, step = trips(loops), data.steps[0]
     columns = Columns.of(spec, loops, out, data, pair, ([width], [step]), rows, size)

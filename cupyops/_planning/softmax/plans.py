@@ -63,7 +63,7 @@ def plan_softmax(
     elif scale is not None:
         scaling = Struct(f"softmax::Scaled<{C_TYPES[value]}>", (source(_EXTRA, scale),))
     functor = Struct(f"softmax::Softmax<{C_TYPES[value]}, {int(log)}, {scaling.ctype}>", (scaling,))
-    return _plan(spec, lines, functor, 2 * value.itemsize, itype)
+    return _plan(spec, lines, functor, (3 if log else 2) * value.itemsize, itype)
 
 
 def plan_logsumexp(
@@ -128,4 +128,4 @@ def plan_cross_entropy(
             f"softmax::WeightedCrossEntropy<{functor.ctype}, {int(is_smoothed)}, {weights.ctype}>",
             (functor, weights, weight_step, Value(_EXTRA + 2, "double")),
         )
-    return _plan(spec, lines, functor, (4 if is_smoothed else 2) * value.itemsize, itype)
+    return _plan(spec, lines, functor, (5 if is_smoothed else 3) * value.itemsize, itype)
