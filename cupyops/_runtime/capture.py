@@ -2,7 +2,7 @@
 
 A pool hands freed memory to the next caller, but a graph replays with the addresses that it
 recorded. So what is allocated during capture is held here until the driver says that the graph is
-gone. Where the driver cannot be asked, it is held until the process ends.
+gone. CUDA and HIP have the same functions and constants for this.
 """
 
 import ctypes
@@ -21,6 +21,9 @@ _MOVE_REFERENCE = 1  # CU_GRAPH_USER_OBJECT_MOVE
 _RELAXED = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
 _SEMAPHORE_BYTES = 64  # room for any platform's sem_t
 
+_libc = ctypes.CDLL(None)
+_libc.malloc.restype = ctypes.c_void_p
+
 
 class _Graph:
     """The memory of one capture."""
@@ -31,11 +34,9 @@ class _Graph:
 
     def has_ended(self) -> bool:
         """True once, when the graph and all its instances have been destroyed."""
-        if self._semaphore is None or (libraries := _libraries()) is None:
+        if self._semaphore is None or _libc.sem_trywait(self._semaphore):
             return False
-        if libraries[1].sem_trywait(self._semaphore):
-            return False
-        weakref.finalize(self, libraries[1].free, self._semaphore)
+        weakref.finalize(self, _libc.free, self._semaphore)
         return True
 
 
@@ -67,10 +68,7 @@ def protect(memory: Any, stream: int) -> None:
 @contextmanager
 def relaxed() -> Iterator[None]:
     """Lets this thread free memory and ask about events, which would end a strict capture."""
-    if (libraries := _libraries()) is None:
-        yield
-        return
-    exchange, mode = libraries[0].cuThreadExchangeStreamCaptureMode, ctypes.c_int(_RELAXED)
+    exchange, mode = _driver("ThreadExchangeStreamCaptureMode"), ctypes.c_int(_RELAXED)
     exchange(ctypes.byref(mode))
     try:
         yield
@@ -79,24 +77,18 @@ def relaxed() -> Iterator[None]:
 
 
 @cache
-def _libraries() -> tuple[ctypes.CDLL, ctypes.CDLL] | None:
+def _driver(name: str) -> Any:
+    """A function that CuPy does not wrap, by its name without the vendor's prefix."""
     if cupy.cuda.runtime.is_hip:
-        return None
-    try:
-        driver, libc = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL(None)
-        libc.malloc.restype = ctypes.c_void_p
-        return (driver, libc) if hasattr(libc, "sem_post") else None
-    except OSError:
-        return None
+        return ctypes.CDLL("libamdhip64.so.7")[f"hip{name}"]
+    return ctypes.CDLL("libcuda.so.1")[f"cu{name}"]
 
 
 def _capture_of(stream: int) -> tuple[int, ctypes.c_void_p | None]:
     """The driver's number for a stream's capture, and its graph; or -1 and None."""
     status, number, graph = ctypes.c_int(), ctypes.c_uint64(), ctypes.c_void_p()
     outputs = map(ctypes.byref, (status, number, graph))
-    if (libraries := _libraries()) is None or libraries[0].cuStreamGetCaptureInfo_v2(
-        ctypes.c_void_p(stream), *outputs, None, None
-    ):
+    if _driver("StreamGetCaptureInfo_v2")(ctypes.c_void_p(stream), *outputs, None, None):
         return -1, None
     return number.value, graph
 
@@ -107,16 +99,15 @@ def _signal_when_destroyed(graph: ctypes.c_void_p | None) -> ctypes.c_void_p | N
     The driver calls the destructor on its own thread, perhaps after Python has shut down, so the
     destructor is `sem_post` itself and the semaphore is not Python's memory.
     """
-    if graph is None or (libraries := _libraries()) is None:
+    if graph is None:
         return None
-    driver, libc = libraries
-    semaphore, owner = ctypes.c_void_p(libc.malloc(_SEMAPHORE_BYTES)), ctypes.c_void_p()
+    semaphore, owner = ctypes.c_void_p(_libc.malloc(_SEMAPHORE_BYTES)), ctypes.c_void_p()
     failed = (
-        libc.sem_init(semaphore, 0, 0)
-        or driver.cuUserObjectCreate(
-            ctypes.byref(owner), semaphore, libc.sem_post, 1, _NO_DESTRUCTOR_SYNC
+        _libc.sem_init(semaphore, 0, 0)
+        or _driver("UserObjectCreate")(
+            ctypes.byref(owner), semaphore, _libc.sem_post, 1, _NO_DESTRUCTOR_SYNC
         )
-        or driver.cuGraphRetainUserObject(graph, owner, 1, _MOVE_REFERENCE)
+        or _driver("GraphRetainUserObject")(graph, owner, 1, _MOVE_REFERENCE)
     )
     return None if failed else semaphore
 

@@ -96,6 +96,10 @@ def test_a_producer_is_ordered_after_reads_and_writes(step):
     assert not views_alive
 
 
+def test_a_loop_that_only_captures_has_flat_memory(step):
+    assert step("graphs")[0] == [1, 2, 2, 2, 2]
+
+
 def test_the_stub_serves_copies_streams_and_events(step):
     assert step("round trip") == (([0, 1, 2, 3], True, False, 0), [])
 

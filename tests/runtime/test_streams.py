@@ -122,8 +122,6 @@ def test_a_call_that_must_wait_says_so_and_leaves_the_capture_valid(name):
 
 
 def test_scratch_is_released_once_its_graph_is_destroyed():
-    if cupy.cuda.runtime.is_hip:
-        pytest.skip("HIP cannot tell us that a graph is gone")
     call = calls.CALLS["setitem, overlapping"]  # which must copy its values
     with own_stream_and_pool() as (stream, pool):
         data = calls.inputs(0, cupy.array)
@@ -142,8 +140,6 @@ def test_scratch_is_released_once_its_graph_is_destroyed():
 
 @pytest.mark.parametrize("mode", ["streamCaptureModeRelaxed", "streamCaptureModeThreadLocal"])
 def test_a_loop_that_only_captures_releases_the_scratch_of_dropped_graphs(mode):
-    if cupy.cuda.runtime.is_hip:
-        pytest.skip("HIP cannot tell us that a graph is gone")
     name = "setitem, overlapping"  # which must copy its values
 
     def captured():

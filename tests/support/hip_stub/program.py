@@ -62,6 +62,20 @@ def ordered_calls():
     return asked, len(foreign.lenders)
 
 
+def dropped_graphs():
+    """How many graphs' scratch is held after each capture. Only the first graph is kept."""
+    table, indices = zeros(ROWS, WIDTH), cupy.asarray(np.arange(ROWS))
+    pool, graphs, held = cupy.cuda.MemoryPool(), [], []
+    with cupy.cuda.Stream() as stream, cupy.cuda.using_allocator(pool.malloc):
+        for _ in range(5):
+            stream.begin_capture()
+            cupyops.setitem(table, indices, table)  # which must copy its values
+            graphs.append(stream.end_capture())
+            held.append(pool.used_bytes() // table.nbytes)
+            del graphs[1:]
+    return held
+
+
 def installed():
     table, indices = zeros(ROWS, WIDTH), rows()
     with cupyops.install():
@@ -120,6 +134,7 @@ STEPS = {
     ),
     "softmax": lambda: described(cupyops.softmax(zeros(100, ROWS), axis=-1)),
     "ordered": ordered_calls,
+    "graphs": dropped_graphs,
     "install": installed,
     "round trip": round_trip,
     "at the limits": lambda: launch(grid=2**26 - 1, shared=63 * 1024),

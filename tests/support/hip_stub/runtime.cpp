@@ -11,8 +11,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace {
 
@@ -37,6 +40,14 @@ struct Allocation {
 struct Function {
   std::string name, image;
 };
+
+using Graph = std::vector<std::shared_ptr<void>>;  // its user objects
+
+struct {
+  void* stream;
+  uint64_t number;
+  Graph* graph;
+} capture;
 
 std::mutex lock;
 std::map<const char*, Allocation> allocations;
@@ -179,13 +190,12 @@ int hipPointerGetAttributes(PointerAttributes* attributes, void* pointer) {
                           type == kPinned ? pointer : nullptr});
 }
 
-// ---- Streams and events: all work is done at once, and nothing is captured ----
+// ---- Streams and events: all work is done at once ----
 
 int hipStreamCreate(void** stream) { return put(stream, malloc(1)); }
 int hipStreamCreateWithFlags(void** stream) { return hipStreamCreate(stream); }
 int hipStreamCreateWithPriority(void** stream) { return hipStreamCreate(stream); }
 int hipEventCreateWithFlags(void** event) { return put(event, malloc(1)); }
-int hipStreamIsCapturing(void*, int* status) { return put(status, 0); }
 int hipDeviceSynchronize() { return kSuccess; }
 int hipStreamSynchronize() { return kSuccess; }
 int hipStreamWaitEvent() { return kSuccess; }
@@ -194,6 +204,37 @@ int hipEventRecord() { return kSuccess; }
 int hipEventQuery() { return kSuccess; }
 int hipEventSynchronize() { return kSuccess; }
 int hipEventDestroy() { return kSuccess; }
+
+// ---- Graphs, one capture at a time. They record nothing, but do own user objects. ----
+
+int hipStreamBeginCapture(void* stream) {
+  capture = {stream, capture.number + 1, new Graph};
+  return kSuccess;
+}
+int hipStreamIsCapturing(void* stream, int* status) {
+  return put(status, int(capture.graph && stream == capture.stream));
+}
+int hipStreamGetCaptureInfo_v2(void* stream, int* status, uint64_t* number, Graph** graph) {
+  *number = capture.number, *graph = capture.graph;
+  return hipStreamIsCapturing(stream, status);
+}
+int hipStreamEndCapture(void*, Graph** graph) {
+  return put(graph, std::exchange(capture.graph, nullptr));
+}
+int hipThreadExchangeStreamCaptureMode() { return kSuccess; }
+int hipUserObjectCreate(std::shared_ptr<void>** object, void* data, void (*destroy)(void*)) {
+  return put(object, new std::shared_ptr<void>(data, destroy));
+}
+int hipGraphRetainUserObject(Graph* graph, std::shared_ptr<void>* object) {
+  graph->push_back(std::move(*object));
+  return kSuccess;
+}
+int hipGraphInstantiate(Graph** instance, Graph* graph) { return put(instance, new Graph(*graph)); }
+int hipGraphDestroy(Graph* graph) {
+  delete graph;
+  return kSuccess;
+}
+int hipGraphExecDestroy(Graph* instance) { return hipGraphDestroy(instance); }
 
 // ---- Kernels, one to a module ----
 
