@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -20,7 +21,7 @@ from cupyops._core.operations import Update
 from cupyops._core.options import Mode
 from cupyops._core.selection import Selection, on_axis
 from cupyops._host import indexing as host
-from cupyops._ops.copying import delivered, destination, require_output, unshared
+from cupyops._ops.copying import copy_into, delivered, destination, empty, require_output, unshared
 from cupyops._ops.indices import count_true, ranks, require_in_range
 from cupyops._ops.keys import Key
 from cupyops._planning.indexing.gather import plan_gather
@@ -28,17 +29,42 @@ from cupyops._planning.indexing.put import plan_put
 from cupyops._planning.indexing.put_last import plan_put_last
 from cupyops._planning.masks.compaction import kept_flags, plan_masked_write, plan_select
 from cupyops._runtime.devices import array_types
-from cupyops._runtime.intake import host_array, operand
+from cupyops._runtime.dispatch import current_observer, operation
+from cupyops._runtime.intake import Borrowed, host_array, operand
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
-def values_for(dtype: DType, value: Any, name: str, is_update: bool = False) -> Array:
-    """Takes in values for an array of `dtype`. Those on the host are cast to it here."""
-    if type(value) not in array_types:
-        value = _updates_for(dtype, value, name) if is_update else operand(value, name, dtype)
-    if value.dtype.kind == "c" and dtype.kind not in "cb":
-        _warn_of_imaginary_part()
-    return value
+def values_for(
+    target: Any, value: Any, name: str, update_dtype: DType | None = None
+) -> tuple[Any, Array]:
+    """The array to write to, and the values. Those on the host are cast here.
+
+    If the cast's warning is raised as an error, the call's own errors must still come first. So
+    the call goes on, with a copy of `target`, and raises the warning once it has written that.
+    """
+    dtype = target.dtype if update_dtype is None else update_dtype
+    try:
+        if type(value) not in array_types:
+            is_update = update_dtype is not None
+            value = _updates_for(dtype, value, name) if is_update else operand(value, name, dtype)
+        if value.dtype.kind == "c" and dtype.kind not in "cb":
+            _warn_of_imaginary_part()
+    except Warning as warning:
+        if current_observer():
+            raise
+        copy = _copy(target.array if type(target) is Borrowed else target)
+        target = Borrowed(copy, partial(_raise, warning), copy)
+        value = np.broadcast_to(np.zeros((), dtype), np.shape(value))
+    return target, value
+
+
+@operation
+def _copy(array: Array) -> Array:
+    return copy_into(empty(array, array.shape, array.dtype), array)
+
+
+def _raise(error: Exception) -> None:
+    raise error
 
 
 def _updates_for(dtype: DType, value: Any, name: str) -> Array:

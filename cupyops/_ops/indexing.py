@@ -108,7 +108,8 @@ def put(
     array([1, 0, 0, 2])
     """
     a, ind = target_array(a, "a"), cast_indices(ind, "ind")
-    _put(a, ind, values_for(a.dtype, v, "v"), write_mode(mode), is_deterministic(deterministic))
+    a, v = values_for(a, v, "v")
+    _put(a, ind, v, write_mode(mode), is_deterministic(deterministic))
 
 
 def _put_flat(a: Array, ind: Array, v: Array, mode: Mode, deterministic: bool) -> None:
@@ -138,7 +139,7 @@ def put_along_axis(
            [7, 0]])
     """
     arr, indices, axis = target_array(arr, "arr"), _along(indices), optional_integer(axis, "axis")
-    values = values_for(arr.dtype, values, "values")
+    arr, values = values_for(arr, values, "values")
     _put_along(arr, indices, values, axis, write_mode(mode), is_deterministic(deterministic))
 
 
@@ -192,7 +193,7 @@ def setitem(
     array([ 0,  1, -1, -1])
     """
     a, key = target_array(a, "a"), given_key(key)
-    value = values_for(a.dtype, value, "value")
+    a, value = values_for(a, value, "value")
     _setitem(a, key, value, write_mode(mode), is_deterministic(deterministic))
 
 

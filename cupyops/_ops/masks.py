@@ -12,7 +12,7 @@ from cupyops._ops.access import read, read_masked, values_for, write_cyclic
 from cupyops._ops.indices import count_true, true_positions
 from cupyops._ops.keys import Key
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.intake import Borrowed, main_array, operand, output_array, target_array
+from cupyops._runtime.intake import main_array, operand, output_array, target_array
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
@@ -58,8 +58,8 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     >>> a
     array([ 0,  1, -1, -2, -1])
     """
-    arr = target_array(arr, "arr")
-    _write_where(arr, _mask_of(arr, mask), values_for(arr.dtype, vals, "vals"), True)
+    arr, vals = values_for(target_array(arr, "arr"), vals, "vals")
+    _write_where(arr, operand(mask, "mask"), vals, True)
 
 
 def putmask(a: Any, mask: Any, values: Any) -> None:
@@ -71,28 +71,18 @@ def putmask(a: Any, mask: Any, values: Any) -> None:
     array([ 0,  1, -1, -2, -1])
     """
     a = target_array(a, "a")
-    mask = _mask_of(a, mask)
-    is_array = hasattr(values, "dtype") and not isinstance(values, np.generic)
-    values = operand(values, "values", None if is_array else a.dtype)
-    if not np.can_cast(values.dtype, a.dtype):  # before any cast, which could warn
-        raise bad_type(f"cannot cast values from {values.dtype} to {a.dtype} by the rule 'safe'")
-    _write_where(a, mask, values_for(a.dtype, values, "values"), False)
-
-
-def _mask_of(target: Any, mask: Any) -> Array:
-    mask = operand(mask, "mask")
-    _require_same_size(target.array if isinstance(target, Borrowed) else target, mask)
-    return mask
-
-
-def _require_same_size(a: Array, mask: Array) -> None:
-    if mask.size != a.size:
-        raise bad_value(f"mask and data must be the same size, not {mask.size} and {a.size}")
+    if hasattr(values, "dtype") and not isinstance(values, np.generic):  # an array
+        dtype = (values := operand(values, "values")).dtype
+        if not np.can_cast(dtype, a.dtype):
+            raise bad_type(f"cannot cast values from {dtype} to {a.dtype} by the rule 'safe'")
+    a, values = values_for(a, values, "values")
+    _write_where(a, operand(mask, "mask"), values, False)
 
 
 @operation
 def _write_where(a: Array, mask: Array, values: Array, by_rank: bool) -> None:
-    _require_same_size(a, mask)  # which tells the trace so
+    if mask.size != a.size:
+        raise bad_value(f"mask and data must be the same size, not {mask.size} and {a.size}")
     if values.size and a.size:
         write_cyclic(a, values, mask, by_rank)
     elif by_rank and _any(mask):

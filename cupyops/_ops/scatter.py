@@ -84,7 +84,7 @@ def scatter(
     a, acc_dtype = target_array(a, "a"), None
     if accumulate is not None:
         acc_dtype = accumulator(a.dtype, optional_dtype(accumulate, "accumulate"))
-    value = values_for(acc_dtype or a.dtype, value, "value", True)
+    a, value = values_for(a, value, "value", acc_dtype or a.dtype)
     mode, deterministic = write_mode(mode), is_deterministic(deterministic)
     if isinstance(key, ScatterPlan):
         _scatter_by_plan(a, (key._indices, key._size, key._keyed), value, op, mode, acc_dtype)

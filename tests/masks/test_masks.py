@@ -284,6 +284,16 @@ def test_an_error_comes_before_the_warning_of_a_cast(device, values):
     for given in values, device.put(values):
         with pytest.raises(TypeError, match="safe"):
             cupyops.putmask(a, [True, False], given)
-        for function in cupyops.putmask, cupyops.place:
-            with pytest.raises(ValueError, match="same size"):
-                function(a, [True], given)
+        for error, call, arguments in [
+            (ValueError, cupyops.place, ([True], given)),
+            (ValueError, cupyops.put, ([0], given, "no such mode")),
+            (np.exceptions.AxisError, cupyops.put_along_axis, ([0], given, 1)),
+            (IndexError, cupyops.setitem, (([0], [0]), given)),
+            (IndexError, cupyops.add.at, ([0.5], given)),
+            (TypeError, cupyops.bitwise_and.at, ([0], given)),
+        ]:
+            with pytest.raises(error):
+                call(a, *arguments)
+    with pytest.raises(RuntimeWarning):
+        cupyops.setitem(a, [1], values)
+    assert device.get(a).tolist() == [0, 0]
