@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT32, FLOAT64, HALVES, INT64, DType
+from cupyops._core.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, INT64, DType
 from cupyops._core.operations import EXTREMES, Op, accumulator, identity
 from cupyops._core.segments import Segments
 from cupyops._core.statistics import TOTALS, Statistic
@@ -60,8 +60,7 @@ class _Groups:
             case "count":
                 return self.counts
             case "var" | "std":
-                variance = self.variance(statistic.ddof)
-                return np.sqrt(variance) if name == "std" else variance
+                return self.variance(values, statistic.ddof, root=name == "std")
             case "argmax" | "argmin":
                 extreme = self.total("maximum" if name == "argmax" else "minimum", values)
                 wins = (values == self.for_each_row(extreme)) | self.is_nan
@@ -84,7 +83,13 @@ class _Groups:
             index = np.unravel_index(self.runs.rows, self.ids_shape)[statistic.coordinate]
             values = values * index[:, None, None].astype(values.dtype)
         total = self.total(TOTALS[name], values)
-        return total / self.counts.astype(total.dtype) if name == "mean" else total
+        if name != "mean":
+            return total
+        means: NDArray[Any] = total / self.counts.astype(total.dtype)
+        if (is_finite := np.isfinite(means)).all():
+            return means
+        rescued = self.mean_in_any_range(values)  # where it is only the sum that overflowed
+        return np.where(is_finite | ~np.isfinite(rescued), means, rescued)
 
     def total(self, op: Op, values: NDArray[Any], dtype: DType | None = None) -> NDArray[Any]:
         """Of the values that are kept."""
@@ -99,12 +104,35 @@ class _Groups:
         """Any row will do where a segment's values are all skipped."""
         return np.take_along_axis(values, np.where(self.counts > 0, rows, 0), axis=0)
 
-    def variance(self, ddof: int) -> NDArray[Any]:
-        deviations = self.values.astype(COMPLEX128 if self.values.dtype.kind == "c" else FLOAT64)
+    def scaled(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Real values in float64, under 1 in magnitude, and each segment's power of two."""
+        values = values.astype(FLOAT64)
+        exponents = np.frexp(self.total("maximum", np.abs(values)))[1]
+        return np.ldexp(values, -self.for_each_row(exponents)), exponents
+
+    def mean_in_any_range(self, values: NDArray[Any]) -> NDArray[Any]:
+        if values.dtype.kind == "c":
+            real, imag = map(self.mean_in_any_range, (values.real, values.imag))
+            means: NDArray[Any] = real + 1j * imag
+        else:
+            values, exponents = self.scaled(values)
+            means = np.ldexp(self.total("add", values) / self.counts, exponents)
+        return means
+
+    def variance(self, values: NDArray[Any], ddof: int, root: bool) -> NDArray[Any]:
+        """With `root`, the standard deviation."""
+        if values.dtype.kind == "c":
+            real, imag = (self.variance(part, ddof, root) for part in (values.real, values.imag))
+            both = np.hypot(real, imag) if root else real + imag
+            return np.where(np.isnan(real + imag), np.nan, both)  # which hypot hides beside inf
+        deviations, exponents = self.scaled(values)
         for _ in range(2):  # the second round removes the rounding error of the mean
             deviations -= self.for_each_row(self.total("add", deviations) / self.counts)
-        squares = self.total("add", deviations.real**2 + deviations.imag**2)
-        return np.where(self.counts > ddof, squares / (self.counts - float(ddof)), np.nan)
+        variance = self.total("add", deviations**2) / (self.counts - float(ddof))
+        result = (
+            np.ldexp(np.sqrt(variance), exponents) if root else np.ldexp(variance, 2 * exponents)
+        )
+        return np.where(self.counts > ddof, result, np.nan)
 
     def logsumexp(self) -> NDArray[Any]:
         values = self.values.astype(FLOAT64)
@@ -127,5 +155,5 @@ class _Groups:
         ordered = np.take_along_axis(self.values, self.order, axis=0).astype(FLOAT64)
         starts = self.runs.starts[:, None, None]
         low, high = (self.at(ordered, starts + n // 2) for n in (self.counts - 1, self.counts))
-        middle = np.where(low == high, low, (low + high) / 2)
+        middle = np.where(np.isinf(low + high), low / 2 + high / 2, (low + high) / 2)
         return np.where(self.total("maximum", self.is_nan & (not nan_is_last)), np.nan, middle)

@@ -59,6 +59,12 @@ DEVICE bool is_nan(T x) {
   else return x != x;
 }
 
+template <class T>
+DEVICE bool is_finite(T x) {
+  if constexpr (kIsComplex<T>) return is_finite(x.real) && is_finite(x.imag);
+  else return x - x == 0;
+}
+
 // Floats are compared as bits, which keeps subnormals apart and puts -0.0 below 0.0. Complex
 // numbers are ordered by real part, then imaginary part.
 template <class T>
@@ -203,6 +209,10 @@ struct Reduction {
     store(to, merge(load<N>(to), lifted));
   }
 };
+
+// Whether the reducer R has an `add` for several elements, which is cheaper than a `combine` each.
+template <class R>
+constexpr bool kAddsPacks = false;
 
 template <class A>
 DEVICE A mean(A total, i64 count) {

@@ -212,6 +212,22 @@ struct Batch {
       sum = R::combine(sum, rows.template lift<R>(found[i], value, is_first));
     }
   }
+
+  // Adds all the rows at once, for a reducer with kAddsPacks.
+  template <class R, class Total>
+  DEVICE void add_all_to(Total& total, const Rows& rows) const {
+    bool kept[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) kept[i] = true;
+#pragma unroll
+    for (int e = 0; e < kRepeat * kPack; ++e) {
+      const auto element = [&](int i) {
+        return rows.element(found[i], unpack<V>(values[i][e / kPack])[e % kPack]);
+      };
+      auto& sum = total.pack[e / kPack][e % kPack];
+      sum = R::add(sum, element, kept);
+    }
+  }
 };
 
 }  // namespace cupyops

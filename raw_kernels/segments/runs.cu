@@ -51,6 +51,15 @@ DEVICE Carry<Total> reduce_group_range(const Runs& runs, const Rows& rows, const
     runs.advance(run_items, first);
     const Batch<kItems, Columns, Rows, I> batch(
         rows, mine, [&](int i) { return max(run_items[i].row, I(0)); }, [](int) { return true; });
+    if constexpr (kAddsPacks<R>) {
+      bool is_inside_run = first + kItems <= stop;
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) is_inside_run &= run_items[i].row >= 0 && !run_items[i].last;
+      if (is_inside_run) {
+        batch.template add_all_to<R>(carry.total, rows);
+        continue;
+      }
+    }
     typename Output::template Old<Columns> old[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {

@@ -17,6 +17,12 @@ DEVICE auto reduce_piece(const Rows& rows, const typename Columns::LaneColumns& 
     const auto row = [&](int i) { return min(first + i * kLaneGroups, piece.stop - 1); };
     const auto wanted = [&](int i) { return first + i * kLaneGroups < piece.stop; };
     const Batch<kItems, Columns, Rows, I> batch(rows, mine, row, wanted);
+    if constexpr (kAddsPacks<R>) {
+      if (wanted(kItems - 1)) {
+        batch.template add_all_to<R>(total, rows);
+        continue;
+      }
+    }
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (wanted(i))

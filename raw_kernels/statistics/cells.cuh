@@ -2,6 +2,7 @@
 // or in shared memory.
 //
 // A cell has `clear()`, `add(state)` and `read()`. A barrier or a launch must separate the three.
+// A cell in shared memory also says whether it `takes(state)`; one in global memory takes any.
 #pragma once
 
 #include "common/atomics.cuh"
@@ -18,6 +19,7 @@ struct AtomicCell {
 
   DEVICE void clear() { state = R::identity(); }
   DEVICE A read() const { return state; }
+  static DEVICE bool takes(A) { return true; }
 
   DEVICE void add(A value) {
     // Few updates change an extreme or a mask, and a read is cheaper than an atomic.
@@ -36,6 +38,7 @@ struct alignas(sizeof(typename R::Accumulator)) SwappedCell {
 
   DEVICE void clear() { state = R::identity(); }
   DEVICE A read() const { return state; }
+  static DEVICE bool takes(const A&) { return true; }
   DEVICE void add(const A& value) {
     atomic_change(&state, [&](const A& old) { return R::combine(old, value); });
   }
@@ -47,6 +50,7 @@ template <class R>
 struct ShiftedSumsCell {
   using A = typename R::Accumulator;
   using V = decltype(A::mean);
+  using Wide = typename A::Wide;
   using Word = Bits<sizeof(V)>;
   static constexpr Word kUnset = ~Word(0);  // a NaN
 
@@ -56,20 +60,54 @@ struct ShiftedSumsCell {
 
   DEVICE void clear() { *this = {0, 0, kUnset, 0}; }
 
-  DEVICE A read() const {
+  // Float64 has no room for the squares of the other bands, unless they are scaled.
+  static DEVICE bool takes(const A& value) {
+    return R::kInRange || Band::of(value.magnitude()).number == Band::kOrdinary;
+  }
+
+  DEVICE A read(Band band = {}) const {
     if (!count) return R::identity();
-    const double offset = sum / count, central = squares - sum * offset;
-    return {bit_cast<V>(shift), V(offset), V(central < 0 ? 0 : central), count};
+    const double offset = sum / count, central = max(squares - sum * offset, 0.0);
+    if constexpr (R::kInRange) return {bit_cast<V>(shift), V(offset), V(central), count};
+    const double origin = convert<double>(bit_cast<V>(shift)) * band.scale();
+    return A::narrowed({origin, offset, central, count}, band);
+  }
+
+  DEVICE void add(const A& value, Band band = {}) {
+    Word agreed = read_volatile(&shift);
+    if (agreed == kUnset) agreed = atomicCAS(&shift, kUnset, bit_cast<Word>(value.mean));
+    const double origin = convert<double>(agreed == kUnset ? value.mean : bit_cast<V>(agreed));
+    const auto wide = R::kInRange ? Wide{value.mean, value.error, value.squares, value.count}
+                                  : value.widened(band);
+    const double gap = (wide.mean - origin * band.scale()) + wide.error, gaps = gap * value.count;
+    atomic_combine<Add>(&count, value.count);
+    atomic_combine<Add>(&sum, gaps);
+    atomic_combine<Add>(&squares, wide.squares + gaps * gap);
+  }
+};
+
+// For `Moments` of any float64 values: shifted sums for each `Band`.
+template <class R>
+struct BandedSumsCell {
+  using A = typename R::Accumulator;
+  ShiftedSumsCell<R> bands[Band::kCount];
+
+  DEVICE void clear() {
+    for (auto& each : bands) each.clear();
+  }
+
+  DEVICE A read() const {
+    A state = bands[Band::kOrdinary].read();
+#pragma unroll 1
+    for (int i = Band::kSmall; i < Band::kCount; ++i) {
+      if (bands[i].count) state = R::combine(state, bands[i].read({Band::Number(i)}));
+    }
+    return state;
   }
 
   DEVICE void add(const A& value) {
-    Word agreed = read_volatile(&shift);
-    if (agreed == kUnset) agreed = atomicCAS(&shift, kUnset, bit_cast<Word>(value.mean));
-    const V origin = agreed == kUnset ? value.mean : bit_cast<V>(agreed);
-    const double gap = (double(value.mean) - origin) + value.error, gaps = gap * value.count;
-    atomic_combine<Add>(&count, value.count);
-    atomic_combine<Add>(&sum, gaps);
-    atomic_combine<Add>(&squares, value.squares + gaps * gap);
+    const Band band = Band::of(value.magnitude());
+    bands[band.number].add(value, band);
   }
 };
 
@@ -88,6 +126,12 @@ struct CellArrays {
   DEVICE void clear(i64 i) const {
     (*this)[i].clear();
     if constexpr (sizeof...(Others) > 0) others().clear(i);
+  }
+
+  template <class States>
+  static DEVICE bool takes(const States& states) {
+    if constexpr (sizeof...(Others) == 0) return Cell::takes(states);
+    else return Cell::takes(states.first) && CellArrays<Others...>::takes(states.second);
   }
 
   template <class States>

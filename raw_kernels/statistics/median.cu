@@ -259,9 +259,9 @@ DEVICE void select_medians(Values values, Out* out, Out empty, typename Values::
     }
     const double low = convert<double>(from_key<T>(search.prefix));
     const double high = convert<double>(from_key<T>(search.upper));
-    const double middle = search.has_nan ? quiet_nan<double>()
-                          : low == high  ? low
-                                         : (low + high) / 2;
+    const double middle = search.has_nan          ? quiet_nan<double>()
+                          : is_finite(low + high) ? (low + high) / 2
+                                                  : low / 2 + high / 2;
     if (lane_id() == 0) out[at] = search.count || search.has_nan ? convert<Out>(middle) : empty;
   }
 }

@@ -3,12 +3,14 @@
 // A reducer has an `Accumulator`, its `identity()`, `lift(element)` for the state of one element,
 // and `combine(a, b)`. `combine` is associative and commutative, so any method may apply it in any
 // order: a state that depends on order carries the row. results.cuh turns states into results.
+// A reducer with kAddsPacks also has `add(state, element, kept)`, as `add_pack` describes.
 #pragma once
 
 #include "common/offsets.cuh"
 #include "common/operations.cuh"
 #include "common/ordered.cuh"
 #include "segments/exponentials.cuh"
+#include "statistics/moments.cuh"
 
 namespace cupyops {
 
@@ -70,6 +72,20 @@ struct TimesCoordinate {
 
 // ---- Reducers. Those with `is_empty` can tell whether they have met any element. ----
 
+// The state after each `element(i)` that is `kept[i]`.
+template <class R, class Elements, int N>
+DEVICE auto add_pack(typename R::Accumulator state, Elements element, const bool (&kept)[N]) {
+  if constexpr (kAddsPacks<R>) {
+    return R::add(state, element, kept);
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (kept[i]) state = R::combine(state, R::lift(element(i)));
+    }
+    return state;
+  }
+}
+
 // A `Reduction` of a projection. A count adds `One`, and the first row is the minimum of `TheRow`.
 // `is_empty` holds only where no element is lifted to the identity, as in those two.
 template <class R, class Projection>
@@ -83,38 +99,26 @@ struct Fold : R {
   static DEVICE bool is_empty(A state) { return same_bits(state, R::identity()); }
 };
 
-// The mean is the unevaluated sum `mean + error`. In one V it would stop moving once a value's
-// share of it was below its last place, which happens early for data far from zero.
-template <class V, class I>
-struct CentralMoments {
-  V mean, error;
-  V squares;  // of the deviations from the mean
-  I count;
-};
-
-// The variance by the pairwise update of Chan, Golub and LeVeque, in V.
-template <class V, class I, class Projection>
-struct Moments {
-  using Accumulator = CentralMoments<V, I>;
-
-  static DEVICE Accumulator identity() { return {}; }
-  static DEVICE bool is_empty(const Accumulator& state) { return state.count == 0; }
+template <class Moments, class Projection>
+struct MomentsOf : Moments {
+  using A = typename Moments::Accumulator;
 
   template <class E>
-  static DEVICE Accumulator lift(const E& element) {
-    const V zero = Add::identity<V>();
-    return {convert<V>(Projection::of(element)), zero, zero, 1};
+  static DEVICE A lift(const E& element) {
+    return Moments::lift(Projection::of(element));
   }
+  static DEVICE bool is_empty(const A& state) { return state.count == 0; }
 
-  static DEVICE Accumulator combine(const Accumulator& a, const Accumulator& b) {
-    const I count = a.count + b.count;
-    const V base = a.count ? a.mean : b.mean;
-    const V gap = b.count ? (b.mean - base) + (b.error - a.error) : 0;
-    const V step = gap * (b.count ? V(b.count) * softmax::reciprocal(V(count)) : 0);
-    const V offset = a.error + step, mean = base + offset;
-    return {mean, offset - (mean - base), a.squares + b.squares + step * (gap * V(a.count)), count};
+  template <class Elements, int N>
+  static DEVICE A add(const A& state, Elements element, const bool (&kept)[N]) {
+    decltype(A::mean) values[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = lift(element(i)).mean;
+    return Moments::add(state, values, kept);
   }
 };
+template <class Moments, class Projection>
+constexpr bool kAddsPacks<MomentsOf<Moments, Projection>> = true;
 
 // A number of kWords 64-bit words, the most significant first.
 template <int kWords>
@@ -206,7 +210,14 @@ struct Both {
   static DEVICE Accumulator lift(const E& element) {
     return {First::lift(element), Second::lift(element)};
   }
+  template <class Elements, int N>
+  static DEVICE Accumulator add(const Accumulator& state, Elements element, const bool (&kept)[N]) {
+    return {add_pack<First>(state.first, element, kept),
+            add_pack<Second>(state.second, element, kept)};
+  }
 };
+template <class First, class Second>
+constexpr bool kAddsPacks<Both<First, Second>> = kAddsPacks<First> || kAddsPacks<Second>;
 
 // The reducers of one call, as the kernels take them.
 //
@@ -232,7 +243,16 @@ struct Fused {
     }
     return {Parts::lift(element)};
   }
+  template <class Elements, int N>
+  static DEVICE Accumulator add(const Accumulator& state, Elements element, const bool (&kept)[N]) {
+    bool counts[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) counts[i] = kept[i] && !(kSkipNan && is_nan(element(i).value));
+    return {add_pack<Parts>(state.parts, element, counts)};
+  }
 };
+template <class Parts, bool kSkipNan, int kBytes>
+constexpr bool kAddsPacks<Fused<Parts, kSkipNan, kBytes>> = kAddsPacks<Parts>;
 
 // The `Rows` of rows.cuh that give a reducer each value with its row.
 template <class Source, class I, int kRank, int kAxes>
@@ -246,10 +266,13 @@ struct NumberedRows {
   DEVICE I find(I row) const { return row; }
   DEVICE bool offset(I row, I& found) const { return found = offset_of(row), true; }
 
+  DEVICE auto element(I row, T value) const {
+    using V = Select<kIsHalf<T>, float, T>;
+    return Located<V, I, kAxes>{convert<V>(value), row, axes};
+  }
   template <class R>
   DEVICE auto lift(I row, T value, bool = false) const {
-    using V = Select<kIsHalf<T>, float, T>;
-    return R::lift(Located<V, I, kAxes>{convert<V>(value), row, axes});
+    return R::lift(element(row, value));
   }
 };
 

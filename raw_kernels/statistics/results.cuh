@@ -50,26 +50,27 @@ struct MeanOf {
   }
 };
 
+// Beside a variance. The mean in its moments is less exact, but stays finite if the sum overflows.
+template <int kSum, int kReal, int... kImaginary>
+struct MeanBesideMomentsOf {
+  template <class States>
+  DEVICE auto operator()(const States& states, i64 at) const {
+    const auto quotient = MeanOf<kSum, kReal>{}(states, at);
+    using Parts = Complex<decltype(part<kReal>(states).mean)>;
+    const Parts running = {part<kReal>(states).mean, part<kImaginary>(states).mean...};
+    if (is_finite(quotient) || !is_finite(running)) return quotient;
+    return convert<decltype(MeanOf<kSum, kReal>{}(states, at))>(running);
+  }
+};
+
 // Complex data has moments for each part. With kRoot this is the standard deviation.
 template <bool kRoot, int k, int... kOthers>
 struct VarianceOf {
   i64 ddof;
 
-  // NaN if any value was not finite.
-  template <class V, class I>
-  static DEVICE V squares(const CentralMoments<V, I>& moments) {
-    return moments.squares + (moments.mean - moments.mean);
-  }
-
   template <class States>
   DEVICE auto operator()(const States& states, i64) const {
-    const auto total = (squares(part<k>(states)) + ... + squares(part<kOthers>(states)));
-    using V = decltype(+total);
-    const i64 freedom = part<k>(states).count - ddof;
-    const V variance = freedom > 0 ? total / V(freedom) : quiet_nan<V>();
-    if constexpr (!kRoot) return variance;
-    else if constexpr (kSame<V, float>) return sqrtf(variance);
-    else return sqrt(variance);
+    return variance<kRoot>(ddof, part<k>(states), part<kOthers>(states)...);
   }
 };
 

@@ -145,7 +145,8 @@ DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns
     };
     const auto send = [&](const Run& run) {
       if (run.key == kNoKey<I> || R::is_empty(run.value[0])) return;
-      if (const int cell = table.find(run.key); !Table::kMisses || cell >= 0)
+      const int cell = table.find(run.key);
+      if ((!Table::kMisses || cell >= 0) && table.cells().takes(run.value[0].parts))
         table.cells().add(cell, run.value[0].parts);
       else publish(run);
     };

@@ -169,6 +169,13 @@ def test_merged_statistics_are_stable_and_rounded_once(xp):
     assert computed(xp, chunked_ops.segment_reduce(ones, ids=ids[:4100])).tolist() == [2]
 
 
+def test_a_deviation_merges_though_the_sum_of_a_chunk_overflows(xp):
+    size = 1.7e308
+    data = np.array([1, 1, -1, -1, 1, -1]) * size
+    result = chunked_ops.segment_reduce(chunked(xp, data, 2), ids=[0] * 6, reduce="std")
+    np.testing.assert_allclose(computed(xp, result), [size], 1e-14)
+
+
 def reduced(data=(1.0,), ids=(0,), **options):
     return chunked_ops.segment_reduce(data, ids=ids, **options)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from cupyops._core.dtypes import BOOL, C_TYPES, FLOAT32, FLOAT64, DType, is_inexact
@@ -30,6 +31,10 @@ class Cell(StrEnum):
     ATOMIC = "AtomicCell"
     SWAPPED = "SwappedCell"
     SHIFTED_SUMS = "ShiftedSumsCell"
+    BANDED_SUMS = "BandedSumsCell"
+
+
+MOMENT_CELLS = (Cell.SHIFTED_SUMS, Cell.BANDED_SUMS)
 
 
 class Reducer(NamedTuple):
@@ -48,6 +53,13 @@ def _fold(op: Op, dtype: DType, projection: str, knows_empty: bool = False) -> R
     swap_bytes = min(acc.itemsize, 8) if op == "add" else acc.itemsize
     rounds = op in ARITHMETIC and is_inexact(dtype)
     return Reducer(ctype, acc.itemsize, acc.itemsize, Cell.ATOMIC, swap_bytes, rounds, knows_empty)
+
+
+def squares_fit(data: DType, real: DType) -> bool:
+    """Whether `real` has the range for any sum of squared differences of such data."""
+    if not is_inexact(data):
+        return real == FLOAT64 or data.itemsize <= 4
+    return bool(ml_dtypes.finfo(data).maxexp < np.finfo(real).maxexp)
 
 
 class _Reducers:
@@ -93,10 +105,13 @@ class _Reducers:
         return FLOAT32 if both in (FLOAT32, np.complex64) else FLOAT64
 
     def _moments(self, real: DType, projection: str) -> Reducer:
-        ctype = f"Moments<{C_TYPES[real]}, {self.itype}, {projection}>"
+        in_range = squares_fit(self.data, real)
+        moments = f"Moments<{C_TYPES[real]}, {self.itype}, {str(in_range).lower()}>"
+        ctype = f"MomentsOf<{moments}, {projection}>"
+        cell = Cell.SHIFTED_SUMS if in_range or real == FLOAT32 else Cell.BANDED_SUMS
         word = max(real.itemsize, self.index.itemsize)
         nbytes = round_up(3 * real.itemsize, word) + word
-        return Reducer(ctype, nbytes, word, Cell.SHIFTED_SUMS, 8, rounds=True, knows_empty=True)
+        return Reducer(ctype, nbytes, word, cell, 8, rounds=True, knows_empty=True)
 
     def _best_row(self, is_max: bool, nan_wins: bool) -> Reducer:
         narrow = max(self.data.itemsize, self.index.itemsize) <= 4
@@ -113,10 +128,12 @@ class Fusion:
         self.problem, self.itype, self.statistics = problem, itype, statistics
         made = _Reducers(problem.data.dtype, itype)
         self._used = [made.of(each) for each in statistics]
-        moments = [each for used in self._used for each in used if each.cell is Cell.SHIFTED_SUMS]
+        moments = next(
+            (used[:] for used in self._used if used and used[0].cell in MOMENT_CELLS), []
+        )
         for statistic, used in zip(statistics, self._used, strict=True):
             if statistic.name in ("count", "mean"):
-                used.append(moments[0] if moments else made.count)
+                used += moments[: 1 if statistic.name == "count" else 2] or [made.count]
         needed = [each for used in self._used for each in used]
         first = next((each for each in needed if each.knows_empty), made.first)
         self.reducers = list(dict.fromkeys([first, *needed]))
@@ -160,6 +177,8 @@ class Fusion:
     def _finalizer(self, statistic: Statistic, used: list[Reducer]) -> Struct:
         numbers = ", ".join([str(self.reducers.index(each)) for each in used])
         match name := statistic.name:
+            case "mean" if used[1].cell in MOMENT_CELLS:
+                return Struct(f"MeanBesideMomentsOf<{numbers}>")
             case "count" | "mean":
                 return Struct(f"{name.title()}Of<{numbers}>")
             case "var" | "std":

@@ -25,10 +25,11 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.small import is_small
 from cupyops._planning.segments.rows import IN, OUT
 from cupyops._planning.statistics.problem import SCRATCH_PER_ROW
-from cupyops._planning.statistics.reducers import Cell, Fusion, Reducer
+from cupyops._planning.statistics.reducers import MOMENT_CELLS, Cell, Fusion, Reducer
 from cupyops._planning.statistics.tuning import StatisticsTuning
 
 _FILE = "statistics/table.cu"
+_BANDS = 3  # `Band::kCount` of moments.cuh
 _LENGTH_UNIT = 4  # an array of this many cells or tags ends on a pack
 
 
@@ -39,16 +40,22 @@ class Cells(NamedTuple):
     nbytes: int  # for each index
 
     @classmethod
-    def of(cls, fusion: Fusion, is_compact: bool = False) -> "Cells":
-        """Compact cells hold moments in fewer bytes, but are slower where many updates meet."""
+    def of(cls, fusion: Fusion, is_compact: bool = False, is_global: bool = False) -> "Cells":
+        """Compact cells hold moments in fewer bytes, but are slower where many updates meet.
+
+        Only global cells have every band of magnitudes; a block sends the rare ones straight there.
+        """
 
         def cell(reducer: Reducer) -> tuple[str, int]:
             kind, nbytes = reducer.cell, reducer.nbytes
-            if kind is Cell.SHIFTED_SUMS:
-                if is_compact and nbytes <= fusion.problem.spec.max_swap_bytes:
-                    kind = Cell.SWAPPED
-                else:
-                    nbytes = 16 + 2 * reducer.alignment  # two sums, the shift and the count
+            sums_bytes = 16 + 2 * reducer.alignment  # two sums, the shift and the count
+            if kind is Cell.BANDED_SUMS and is_global:
+                nbytes = _BANDS * sums_bytes
+            elif kind in MOMENT_CELLS:
+                is_swapped = is_compact and nbytes <= fusion.problem.spec.max_swap_bytes
+                kind, nbytes = (
+                    (Cell.SWAPPED, nbytes) if is_swapped else (Cell.SHIFTED_SUMS, sums_bytes)
+                )
             return f"{kind}<{reducer.ctype}>", nbytes
 
         names, sizes = zip(*map(cell, fusion.reducers), strict=True)
@@ -184,7 +191,7 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     range_size = round_up(ceil_div(rows, ranges), block * strip * items)
     ranges = ceil_div(rows, range_size)
 
-    cells, count, scratch = Cells.of(fusion), problem.result.size, Scratch()
+    cells, count, scratch = Cells.of(fusion, is_global=True), problem.result.size, Scratch()
     spare = smallest(tuning.global_bytes, SCRATCH_PER_ROW * rows) // (count * cells.nbytes)
     copies = largest(1, smallest(spare, ranges, tuning.max_global_copies))
     length = round_up(copies * count, _LENGTH_UNIT)
