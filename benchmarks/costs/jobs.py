@@ -43,7 +43,8 @@ def _arrays(shape: Shape) -> tuple[cupy.ndarray, cupy.ndarray, cupy.ndarray]:
 
 
 def _call(shape: Shape, a: cupy.ndarray, indices: cupy.ndarray, values: cupy.ndarray) -> Call:
-    return partial(scatter, shape.op, a, (slice(None),) * shape.axis + (indices,), values)
+    key = (slice(None),) * shape.axis + (indices,)
+    return partial(scatter, shape.op, a, key, values, accumulate=shape.accumulate)
 
 
 def rehearse(shape: Shape, _library: str) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import HALVES, DType
 from cupyops._core.layout import Layout
 from cupyops._core.selection import on_axis
 from cupyops._planning.scatter.cost_model import CostTuning
@@ -56,6 +57,11 @@ class Shape(NamedTuple):
     def has_scalar(self) -> bool:
         return self.form == "a[i] = scalar"
 
+    @property
+    def accumulate(self) -> DType | None:
+        """A 16-bit target's own dtype, so that its atomics are timed too."""
+        return dtype if (dtype := np.dtype(self.dtype)) in HALVES else None
+
     def of(self, count: int) -> tuple[int, int]:
         """The shape of an array with so many rows or columns."""
         return (self.width, count) if self.axis else (count, self.width)
@@ -66,7 +72,8 @@ class Shape(NamedTuple):
         values = Layout.dense(() if self.has_scalar else self.of(self.n), dtype)
         indices = Layout.dense((self.n,), np.dtype(np.int64))
         selection = on_axis(target.shape, indices.shape, self.axis)
-        return methods_for(spec, selection, Request(self.op, "wrap"), target, values, indices)
+        request = Request(self.op, "wrap", accumulate=self.accumulate)
+        return methods_for(spec, selection, request, target, values, indices)
 
     def estimates(self, spec: DeviceSpec) -> dict[str, Callable[[CostTuning], float]]:
         """Of each method that can serve, as a function of the model's constants."""

@@ -43,7 +43,7 @@ EXTRA_ROWS = (
 )
 
 _UNIFORM = DISTRIBUTIONS.index("uniform")
-_WIDE = {"deterministic", "accumulate"}  # the flags under which 16-bit floats are summed in float32
+_WIDE = {"deterministic", "accumulate"}  # the flags that allow a float32 copy of the target
 
 
 def scatter_scratch(work: Workload, indices: int) -> int:
@@ -113,7 +113,7 @@ class ScatterAdd(Scatter):
             bits = 8 * self.dtype.itemsize
             return check("check_integer_sums", result, self.initial, self._sums[0], bits)
         expected = (self.initial, *self._sums, self._counts)
-        wide = bool(self.work.flags & _WIDE)
+        wide = self.dtype.itemsize == 2  # such floats are summed in float32
         return check("check_sums", result, *expected, self._width, wide)
 
     @cached_property

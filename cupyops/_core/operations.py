@@ -57,10 +57,10 @@ def accumulator(dtype: DType, accumulate: DType | None = None) -> DType:
         raise bad_type(f"accumulate= is for floating-point targets, not dtype {dtype}")
     if dtype.kind == "c" and acc_dtype in (FLOAT32, FLOAT64):
         acc_dtype = np.result_type(acc_dtype, np.complex64)
-    allowed = (dtype, COMPLEX128) if dtype.kind == "c" else (accumulator(dtype), FLOAT64)
+    allowed = (dtype, COMPLEX128) if dtype.kind == "c" else (dtype, accumulator(dtype), FLOAT64)
     if acc_dtype not in allowed:
         raise bad_type(
-            f"accumulate must be float32 or float64, and no narrower than the {dtype} target, "
+            f"accumulate must be the target's {dtype}, or a wider float32 or float64, "
             f"not {accumulate}"
         )
     return acc_dtype

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.dtypes import is_inexact
-from cupyops._core.operations import EXTREMES, Op, accumulator
+from cupyops._core.operations import EXTREMES, Op
 from cupyops._core.options import Mode
 from cupyops._core.selection import on_axis
 from cupyops._host.indexing import gather
-from cupyops._host.scatter import contenders, scatter
+from cupyops._host.scatter import contenders, scatter, serial_accumulator
 
 _BATCH_ELEMENTS = 2**20
 
@@ -28,7 +28,7 @@ def combine(
     in_order: bool,
 ) -> None:
     """Into a copy, so that `a` may overlap the others and a narrow total is rounded once."""
-    totals = a.astype(accumulator(a.dtype) if is_inexact(a.dtype) else a.dtype)
+    totals = a.astype(serial_accumulator(a.dtype) if is_inexact(a.dtype) else a.dtype)
     factors = None if weights is None else (weights * np.ones(indices.shape, bool)).ravel()
     slices, indices = slices.ravel(), indices.ravel()
     batch = max(1, _BATCH_ELEMENTS * len(a) // a.size)

@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cupyops._core.dtypes import FLOATS, DType, is_inexact
+from cupyops._core.dtypes import FLOAT64, FLOATS, HALVES, DType, is_inexact
 from cupyops._core.layout import coalesce, never_revisits
-from cupyops._core.operations import EXTREMES, Op, identity
+from cupyops._core.operations import EXTREMES, Op, accumulator, identity
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._host.indexing import Located
+
+
+def serial_accumulator(dtype: DType) -> DType:
+    """`ufunc.at` adds terms one by one. Over a long run, float32 loses what even 16 bits show."""
+    return FLOAT64 if dtype in HALVES else accumulator(dtype)
 
 
 def lifted(values: NDArray[Any], dtype: DType, acc_dtype: DType) -> NDArray[Any]:

@@ -36,8 +36,9 @@ def scatter_add(
     """`a[slices] += value` in place, with every duplicate index counted.
 
     `slices` is any key that `getitem` takes, or a `plan_scatter` plan. `accumulate=np.float32` or
-    `float64` sums in that type and rounds once. `deterministic=True` gives the same bits on every
-    run.
+    `float64` sums in that type and rounds once, as 16-bit floats do by default.
+    `accumulate=a.dtype` lets them round at every update, which can be faster if indices seldom
+    repeat. `deterministic=True` gives the same bits on every run.
 
     >>> import numpy as np
     >>> a = np.zeros(3)
@@ -112,7 +113,7 @@ def _scatter(
     acc_dtype, parsed = _acc_dtype(op, a.dtype, value.dtype, acc_dtype), parse(a, key)
     if parsed.suits_mask_kernels and never_aliases(parsed.view.layout):
         # No element is reached twice.
-        write_masked(parsed, value, Update(op, acc_dtype or accumulator(a.dtype)))
+        write_masked(parsed, value, Update(op, accumulator(acc_dtype or a.dtype)))
     else:
         request = Request(op, mode, deterministic, acc_dtype)
         scatter_selected(parsed.view, *without_masks(parsed), value, request)
@@ -140,8 +141,10 @@ def scatter_selected(
     """Every scatter ends here. `keyed` is from a `ScatterPlan` of these indices."""
     require_broadcast(values.shape, selection.shape, "values")
     require_in_range(target, selection, indices, request.mode)
-    op, mode, acc_dtype = request.op, request.mode, request.accumulate or accumulator(target.dtype)
+    op, mode = request.op, request.mode
     if not isinstance(target, Traced):
+        asked_for = request.accumulate
+        acc_dtype = accumulator(asked_for) if asked_for else host.serial_accumulator(target.dtype)
         host.scatter(op, target, selection, indices, values, mode, acc_dtype)
         return
     trace, (operands, layouts) = target.trace, unshared(target, values, *indices)

@@ -24,6 +24,7 @@ from tests.support.references import (
 from tests.support.updates import (
     BITWISE,
     METHODS,
+    allowing_atomics,
     exact_values,
     extreme_indices,
     forced,
@@ -57,7 +58,7 @@ def unpooled(kernels):
 
 def check_scatter(device, rng, op, memory, view, indices, mode="wrap", **options):
     values = exact_values(rng, op, positions_of(memory[view].shape, indices, mode), memory.dtype)
-    a = device.put(memory)
+    a, options = device.put(memory), allowing_atomics(device, memory.dtype) | options
     getattr(cupyops, op).at(a[view], device.put(indices), device.put(values), mode=mode, **options)
     memory[view] = scattered(op, memory[view], indices, values, mode)
     assert_same_bits(device.get(a), memory)

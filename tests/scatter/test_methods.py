@@ -32,6 +32,7 @@ FIRST_KERNELS = {
     "buffered_hot_key": "fill_identity scatter_hot_key",
     "buffered_binned": "fill_identity fill_bins",
     "sorted": "sort_(tiles|start)",
+    "hashed": "scatter_hashed",
 }
 
 
@@ -55,7 +56,7 @@ def test_a_forced_method_is_the_one_that_runs(kernels, name, shape, dtype):
     with forced(kernels, name):
         a, indices = kernels.put(np.zeros(shape, dtype)), kernels.put(np.zeros(5000, int))
         values = kernels.put(np.zeros((5000, *shape[1:]), dtype))
-        launched = kernel_names(cupyops.scatter_add, a, indices, values)
+        launched = kernel_names(cupyops.scatter_add, a, indices, values, accumulate=dtype)
     assert re.match(FIRST_KERNELS[name], " ".join(launched))
 
 
@@ -135,7 +136,8 @@ def test_elements_that_get_no_update_keep_their_values(method, dtype):
     before = np.resize(np.array([-0.0, 1, smallest, np.inf, -0.0], dtype), 301)
     indices = np.repeat(np.arange(1, 301, 5), 3)
     a = Guarded(method, before)
-    cupyops.scatter_add(a.array, method.put(indices), method.put(np.ones(180, dtype)))
+    ones = method.put(np.ones(180, dtype))
+    cupyops.scatter_add(a.array, method.put(indices), ones, accumulate=dtype)
     before[indices] = 4
     a.assert_holds(before)
 
@@ -152,7 +154,8 @@ def test_negative_zeros_sum_to_negative_zero(method):
 def test_neighbours_outside_the_array_keep_their_bits(method, dtype, guard, layout):
     signalling_nan = np.array(guard, np.uint16).view(dtype)  # even adding -0.0 would change it
     a = Guarded(method, np.zeros(14, dtype), layout, signalling_nan)
-    cupyops.scatter_add(a.array, method.put(np.arange(42) % 14), method.put(np.ones(42, dtype)))
+    indices, ones = method.put(np.arange(42) % 14), method.put(np.ones(42, dtype))
+    cupyops.scatter_add(a.array, indices, ones, accumulate=dtype)
     a.assert_holds(np.full(14, 3, dtype))
 
 

@@ -63,7 +63,7 @@ def test_an_unknown_amd_architecture_is_taken_to_retry_on_floats():
 def global_atomics(spec, dtype, shape, count):
     """The C++ types that a `scatter_add` updates by global atomics."""
     values = array(dtype, count, *shape[1:])
-    call = Call(cupyops.scatter_add, array(dtype, *shape), i64(count), values)
+    call = Call(cupyops.scatter_add, array(dtype, *shape), i64(count), values, accumulate=dtype)
     return set(re.findall(r"Target<Reduction<Add, (\w+),", str(call.on(spec).launches)))
 
 

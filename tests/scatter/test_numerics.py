@@ -30,11 +30,11 @@ def assert_summed_in(accumulator, actual, indices, values):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_sums_are_within_the_bound_of_a_one_by_one_sum(kernels, rng, method, dtype):
+def test_sums_in_the_targets_dtype_are_within_the_one_by_one_bound(kernels, rng, method, dtype):
     indices, values = rng.integers(0, 301, 3000), rng.standard_normal(3000).astype(dtype)
     with forced(kernels, method):
         a = kernels.put(np.zeros(301, dtype))
-        cupyops.scatter_add(a, kernels.put(indices), kernels.put(values))
+        cupyops.scatter_add(a, kernels.put(indices), kernels.put(values), accumulate=dtype)
     assert_summed_in(dtype, kernels.get(a), indices, values)
 
 

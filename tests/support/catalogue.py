@@ -13,7 +13,7 @@ from cupyops._planning.sets.sorting import KeyRange
 from cupyops._planning.sets.tuning import HashingTuning
 from cupyops._planning.softmax.tuning import SoftmaxTuning
 from cupyops._runtime.dispatch import operation
-from tests.support.arrays import DTYPES
+from tests.support.arrays import DTYPES, bfloat16
 from tests.support.phantom import Call, array
 
 b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
@@ -88,11 +88,15 @@ CALLS = {
     "search by a sorter": Call(cupyops.searchsorted, c64(K), f64(K), sorter=i32(K)),
     "digitize, mixed signs": Call(cupyops.digitize, u64(M), i16(K)),
     # Scatter
-    "add float16 rows": Call(cupyops.scatter_add, f16(M, 32), i64(K), f16(K, 32)),
-    "add bfloat16 rows": Call(cupyops.scatter_add, bf16(M, 32), i64(K), bf16(K, 32)),
+    "add float16 rows": Call(cupyops.scatter_add, f16(M, 32), i64(K), f16(K, 32), accumulate="f2"),
+    "add bfloat16 rows": Call(
+        cupyops.scatter_add, bf16(M, 32), i64(K), bf16(K, 32), accumulate=bfloat16
+    ),
+    "add a few float16 rows": Call(cupyops.scatter_add, f16(M, 32), i64(K), f16(K, 32)),
+    "add to a huge bfloat16 array": Call(cupyops.scatter_add, bf16(4 * G), i64(50 * K), 1),
     "add float32 rows": Call(cupyops.scatter_add, f32(M, 16), i64(K), f32(K, 16)),
     "add float16 elements": Call(cupyops.scatter_add, f16(M), i64(64 * M), f16(64 * M)),
-    "add odd rows": Call(cupyops.scatter_add, f16(M, 7), i64(M), f16(M, 7)),
+    "add odd rows": Call(cupyops.scatter_add, f16(M, 7), i64(M), f16(M, 7), accumulate="f2"),
     "add to many bins": Call(cupyops.scatter_add, f32(10 * K), i32(16 * M), f32(16 * M)),
     "add to a divided copy": Call(cupyops.scatter_add, f64(30 * K), i32(16 * M), f64(16 * M)),
     "add complex": Call(cupyops.scatter_add, c64(K, K), (i32(M), i32(M)), c64(M)),
@@ -132,6 +136,9 @@ CALLS = {
     "given bins, in order": Call(_ordered_histogram, i64(M), i64(100), True, c64(M)),
     # Gather-scatter
     "edges, partitioned": Call(
+        cupyops.gather_scatter, f32(M, 64), i64(8 * M), f32(M, 64), i64(8 * M), weights=f32(8 * M)
+    ),
+    "edges, sorted": Call(
         cupyops.gather_scatter, f16(M, 128), i64(8 * M), f16(M, 128), i64(8 * M), weights=f16(8 * M)
     ),
     "edges, maximum": Call(cupyops.gather_scatter, f32(K), i32(M), bf16(M), u16(M), reduce="max"),

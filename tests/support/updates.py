@@ -25,6 +25,13 @@ def forced(device, method):
     return device.tuned(ScatterTuning(method=method))
 
 
+def allowing_atomics(device, dtype):
+    """The options under which a method that is forced serves 16-bit floats too."""
+    backend = getattr(device, "backend", None)  # the host has none
+    is_forced = backend and backend.spec.tuned(ScatterTuning).method
+    return {"accumulate": dtype} if is_forced and np.dtype(dtype) in FLOATS[:2] else {}
+
+
 def drawn(rng, distribution, count, size):
     if distribution == "equal":
         return np.full(count, size - 1)
@@ -111,7 +118,7 @@ def check_scatter(device, op, shape, key, dtype, layout="dense", mode=None, **op
     rng = np.random.default_rng(1)
     before = starting_values(rng, shape, dtype)
     values = exact_values(rng, op, positions_of(shape, key, mode or "wrap"), dtype)
-    a = Guarded(device, before, layout)
+    a, options = Guarded(device, before, layout), allowing_atomics(device, dtype) | options
     on_device = put_key(device, key), device.put(laid_out(values, layout))
     assert getattr(cupyops, op).at(a.array, *on_device, mode=mode, **options) is None
     assert_exact(a.get(), scattered(op, before, key, values, mode or "wrap"))

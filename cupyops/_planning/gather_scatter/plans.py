@@ -5,6 +5,8 @@
 | tiles  | sums each tile's runs, then atomics; may partition first | the target has fast atomics  |
 | sorted | a radix sort or a scatter plan, then reduce-by-key       | order matters; always serves |
 
+A target row may take an atomic from every tile, which is too many roundings for a 16-bit sum.
+
 Operands: the target, the table, the target's indices or their `Keyed` array, the table's indices,
 and the weights.
 """
@@ -100,7 +102,7 @@ class GatherScatter(NamedTuple):
         spec, edges, scatter, _, _, itype = self
         tuning, dtype = spec.tuned(EdgeTuning), self.target.dtype
         is_narrow_integer = dtype.itemsize < 4 and dtype not in FLOATS
-        if is_narrow_integer or not scatter.target_takes_atomics:
+        if is_narrow_integer or scatter.atomics_lose_terms or not scatter.target_takes_atomics:
             return None
         retries_often = scatter.retries(self.target) and self.repays_partition()
         if not no_scratch and (scatter.contends(dtype) or retries_often):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cupyops._core.dtypes import BOOL, C_TYPES, DType
+from cupyops._core.dtypes import BOOL, C_TYPES, FLOAT32, DType
 from cupyops._core.layout import Layout, coalesce, reach
-from cupyops._core.symbolic import smallest
+from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.loop_nest import ARRAY
 from cupyops._planning.common.plan import (
     SCRATCH,
@@ -25,8 +25,12 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.transfer import reduction
 from cupyops._planning.scatter.private_rows import PrivateRows
-from cupyops._planning.scatter.problem import Destination, Problem, hot_keys
+from cupyops._planning.scatter.problem import FLOAT32_CHAIN, Destination, Problem, hot_keys
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
+
+# Equal neighbours merge in registers, so however often an index is drawn, about one in this many
+# of all the updates reaches its cell.
+_MERGED = 4
 
 
 def _merge(problem: Problem, cell: DType, rows: int) -> Launch:
@@ -84,13 +88,26 @@ class Copies(NamedTuple):
         )
         return cls(cell, int(parts), rows)
 
+    def are_accurate(self, problem: Problem) -> bool:
+        """Whether each total of a 16-bit sum gets few enough terms, even if one cell gets all."""
+        if self.cell != FLOAT32 or not problem.atomics_lose_terms:
+            return True
+        totals = largest(self.rows, 1) * _replicas(problem, self.cell, self.parts)
+        return problem.max_collisions <= totals * FLOAT32_CHAIN * _MERGED
+
+
+def _replicas(problem: Problem, cell: DType, parts: int) -> int:
+    """How many times a block holds its cells."""
+    nbytes = ceil_div(problem.target_rows.cells, parts) * cell.itemsize
+    max_bytes = min(problem.tuning.privatized_bytes, shared_budget(problem.spec))
+    return min(problem.spec.warp_size, power_of_two_below(max_bytes // nbytes))
+
 
 def plan_privatized(problem: Problem, cell: DType, parts: int, rows: int) -> LaunchPlan:
     spec, tuning, target_rows = problem.spec, problem.tuning, problem.target_rows
     nest = target_rows.in_cells()
     nbytes = ceil_div(target_rows.cells, parts) * cell.itemsize
-    max_bytes = min(tuning.privatized_bytes, shared_budget(spec))
-    copies = min(spec.warp_size, power_of_two_below(max_bytes // nbytes))
+    copies = _replicas(problem, cell, parts)
     updates, shared = problem.updates(nest, tuning.items, acc_dtype=cell), nbytes * copies
     bits, hot = hot_keys(
         cell, min(tuning.hot_bytes, shared_budget(spec) - shared), tuning.hot_copies

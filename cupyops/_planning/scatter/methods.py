@@ -10,6 +10,10 @@
 | buffered_hot_key | hot_key into an accumulation buffer           | direct atomics won't do      |
 | buffered_binned  | binned into an accumulation buffer            | the same, with many values   |
 | sorted           | a sort, then reduce-by-key                    | rows are wide; always serves |
+| hashed           | each block sums a share of the rows, by hash  | few updates must round once  |
+
+A 16-bit float stops growing once its terms fall under half an ulp, and the planner cannot see which
+indices repeat. So by default such a target takes atomics only where the shapes rule that out.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +21,7 @@ from functools import partial
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import DType, is_inexact
+from cupyops._core.dtypes import FLOAT64, HALVES, DType, is_inexact
 from cupyops._core.layout import Layout
 from cupyops._core.operations import ARITHMETIC, Op, accumulator
 from cupyops._core.options import Bounds
@@ -37,9 +41,14 @@ from cupyops._planning.scatter.copies import (
     plan_private_rows,
     plan_privatized,
 )
+from cupyops._planning.scatter.hashed import Hashed
 from cupyops._planning.scatter.private_rows import PrivateRows
-from cupyops._planning.scatter.problem import Destination, Method, Problem
+from cupyops._planning.scatter.problem import FLOAT32_CHAIN, Destination, Method, Problem
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_presorted, plan_sorted
+
+# Warps, blocks and replicas divide an element's updates among some thousands of float32 totals.
+# With more updates than this, those totals grow too long for a 16-bit result.
+_FLOAT32_UPDATES = FLOAT32_CHAIN * 2**12
 
 
 class Candidate(NamedTuple):
@@ -84,7 +93,7 @@ def _unordered(
         )
     if not problem.accumulator_takes_atomics:
         return
-    if copies and (copies.rows or forced is Method.PRIVATIZED):
+    if copies and (copies.rows or forced is Method.PRIVATIZED) and copies.are_accurate(problem):
         cost = costs.privatized(problem, copies.parts)
         yield Candidate(Method.PRIVATIZED, cost, partial(plan_privatized, problem, *copies))
     budget = SCRATCH_PER_UPDATE * problem.target_rows.updates.positions + extra_budget
@@ -120,10 +129,11 @@ class Choice(NamedTuple):
     extra_budget: int = 0  # bytes of scratch
     sort: Callable[[], LaunchPlan] | None = None
     is_presorted: bool = False
+    rounds_once: bool = False
 
     def candidates(self) -> tuple[list[Candidate], cost_model.Sizes]:
         """With the sizes that their estimates take."""
-        problem, direct, forced, extra_budget, sort, is_presorted = self
+        problem, direct, forced, extra_budget, sort, is_presorted, _ = self
         copies = Copies.of(problem)
         candidates = list(_unordered(problem, copies, direct, forced, extra_budget))
         if sort:
@@ -132,12 +142,23 @@ class Choice(NamedTuple):
             )
         return candidates, cost_model.Sizes.of(problem, copies.rows if copies else 0)
 
+    def hashed(self) -> Hashed | None:
+        """The hashed method has no estimate. It is the one short launch if atomics won't do."""
+        problem, forced = self.problem, self.forced
+        is_wanted = forced is Method.HASHED or (forced is None and self.rounds_once)
+        if not is_wanted or problem.computed or not problem.accumulator_takes_atomics:
+            return None
+        hashed = Hashed.of(problem)
+        return hashed if forced or hashed.is_short else None
+
     def cheapest(self) -> LaunchPlan:
         problem, forced = self.problem, self.forced
         if forced is Method.SORTED and self.sort:
             return self.sort()
         if self.direct and forced is None and _is_one_short_launch(problem):
             return LaunchPlan([launch_atomics(problem, problem.direct)])
+        if hashed := self.hashed():
+            return hashed.plan()
         candidates, sizes = self.candidates()
         while True:  # sorting always serves, and so do direct atomics
             choices = [each for each in candidates if each.method is forced] or candidates
@@ -154,7 +175,7 @@ class Request(NamedTuple):
     op: Op
     mode: Bounds
     deterministic: bool = False
-    accumulate: DType | None = None
+    accumulate: DType | None = None  # the target's own dtype allows atomics on it
     no_scratch: bool = False  # scratch could not be had: use none if any method can do without
     planned: KeyType | None = None  # of a scatter plan, whose `Keyed` array follows the indices
 
@@ -169,14 +190,20 @@ def methods_for(
 ) -> Choice:
     op, mode, deterministic, accumulate, no_scratch, planned = request
     nest = LoopNest.of(spec, selection, target, values, indices)
-    acc_dtype = accumulate or accumulator(target.dtype)
+    acc_dtype = accumulator(accumulate or target.dtype)
     problem = Problem(spec, op, acc_dtype, mode, nest, TargetRows.of(nest), target, values)
+    is_narrow_sum = accumulate is None and target.dtype in HALVES and op in ARITHMETIC
+    if is_narrow_sum and problem.max_collisions > _FLOAT32_UPDATES:
+        problem = problem._replace(acc_dtype=(acc_dtype := FLOAT64))
 
     order_matters = op in ARITHMETIC and is_inexact(acc_dtype)
-    rounds_once = order_matters and accumulate is not None and acc_dtype != target.dtype
-    extra_budget = target.size * acc_dtype.itemsize if rounds_once or deterministic else 0
+    widens = order_matters and accumulate is not None and accumulate != target.dtype
+    rounds_once = widens or (accumulate is None and problem.atomics_lose_terms)
+    extra_budget = target.size * acc_dtype.itemsize if widens or deterministic else 0
     direct = problem.target_takes_atomics and not rounds_once
-    forced = Method.ATOMIC if no_scratch else problem.tuning.method
+    forced = problem.tuning.method
+    if no_scratch:
+        forced = Method.HASHED if rounds_once else Method.ATOMIC
     sort = partial(
         plan_sorted, spec, op, acc_dtype, mode, problem.target_rows, target, values, extra_budget
     )
@@ -186,7 +213,7 @@ def methods_for(
         )
     if (deterministic or planned) and order_matters:
         forced = Method.SORTED
-    return Choice(problem, direct, forced, extra_budget, sort, planned is not None)
+    return Choice(problem, direct, forced, extra_budget, sort, planned is not None, rounds_once)
 
 
 def plan_reduction(

@@ -17,8 +17,8 @@ from cupyops._core.dtypes import (
     HALVES,
     DType,
 )
-from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_gapless
-from cupyops._core.operations import Write
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_gapless, never_aliases
+from cupyops._core.operations import ARITHMETIC, Write
 from cupyops._core.options import Bounds
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
@@ -39,6 +39,9 @@ from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
 
 _WORD = 4  # bytes in the narrowest true atomic
+# The terms of one sign that a float32 total can take one by one, and still err by under one ulp of
+# a float16, which has 13 bits fewer.
+FLOAT32_CHAIN = 2**14
 
 
 class Method(StrEnum):
@@ -52,6 +55,7 @@ class Method(StrEnum):
     BUFFERED_HOT_KEY = "buffered_hot_key"
     BUFFERED_BINNED = "buffered_binned"
     SORTED = "sorted"
+    HASHED = "hashed"
 
 
 @dataclass(frozen=True)
@@ -191,6 +195,16 @@ class Problem(NamedTuple):
     def max_collisions(self) -> int:
         """The most updates that could meet at one address."""
         return math.prod(loop.extent for loop in self.nest.loops if not loop.steps[ARRAY])
+
+    @property
+    def atomics_lose_terms(self) -> bool:
+        """Whether 16-bit atomics, which round at each update, could leave a result 2 ulp out.
+
+        Rounding the terms of a sum costs up to 1 ulp in all, and each addition half of one.
+        """
+        if self.target.dtype not in HALVES or self.op not in ARITHMETIC:
+            return False
+        return self.max_collisions > (2 if self.adds else 1) or not never_aliases(self.target)
 
     @property
     def is_idempotent(self) -> bool:
