@@ -203,7 +203,7 @@ DEVICE void fill_bins(Updates updates, Target target, Bins bins, int stage_capac
         continue;
       }
       if (may_wait && stage.try_push(element, value)) continue;
-      target(update.key, update.value);
+      target(element - bins.origin, update.value);  // which frees the key's register
       overflowed = true;
     }
     admits = __syncthreads_count(overflowed) > kFew || first < (kFirstTiles - 1) * stride;

@@ -21,6 +21,7 @@ HOT = {
     "put staged": ("put_staged", BOTH),
     "mask select": ("mask_select", ("load",)),
     "add float16 elements": ("fill_bins", ()),
+    "add a few float16 rows": ("scatter_hashed", BOTH),
     "add odd rows": ("scatter_hot_key", ()),
     "histogram": ("scatter_privatized", ()),
     "even bins": ("scatter_privatized", ()),

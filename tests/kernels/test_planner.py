@@ -255,7 +255,7 @@ def test_narrow_elements_are_buffered_where_skew_would_make_them_retry(function,
 def test_a_table_of_hot_lines_serves_one_range_of_a_product(slices):
     """A block that strode on into the next slice would bring the hot lines of the last."""
     key = (slice(None), i64(20 * M))
-    call = Call(cupyops.multiply.at, f16(slices, 3 * M), key, f16(slices, 20 * M))
+    call = Call(cupyops.multiply.at, f16(slices, 3 * M), key, f16(slices, 20 * M), accumulate="f2")
     (launch,) = call.tuned(ScatterTuning(method="hot_key")).on(specs.H100).launches
     wave = launch.kernel.min_blocks * specs.H100.multiprocessors
     assert launch.grid == launch.tasks

@@ -81,7 +81,7 @@ class Hashed(NamedTuple):
         shared = self.slots * self.slot_bytes
         block = block_size(spec, spec.tuned(HashedTuning).threads)
         parameters = (self.slots.bit_length() - 1, shared)
-        kernel = Kernel("scatter/hashed.cu", "scatter_hashed", parameters, block)
-        steps = [row.steps[each] * self.pack for each in (ARRAY, DENSE)]
+        kernel = Kernel("scatter/hashed.cu", "scatter_hashed", parameters, block, min_blocks=1)
+        steps = (row.steps[ARRAY] * self.pack, row.steps[DENSE] * self.pack)
         arguments = (self.updates.struct, Pointer(ARRAY), self.columns, *steps, self.share_bits)
         return LaunchPlan([launch(spec, kernel, self.tasks, *arguments, shared=shared)])
