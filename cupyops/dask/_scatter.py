@@ -111,8 +111,8 @@ def _values_by_chunk(value: Any, slices: Any, row: tuple[int, ...]) -> list[Any]
 
 
 def _summing_dtype(dtype: DType, accumulate: Any) -> DType:
-    if accumulate is None:
-        return FLOAT32 if dtype in HALVES else dtype
+    if accumulate is None:  # a chunk's terms may be added one by one, too many for float32
+        return FLOAT64 if dtype in HALVES else dtype
     if np.dtype(accumulate) == dtype:
         return dtype
     if np.dtype(accumulate) not in (FLOAT32, FLOAT64):

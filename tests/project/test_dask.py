@@ -88,6 +88,13 @@ def test_a_wide_sum_is_rounded_once(xp, option):
     assert computed(xp, lazy).tolist() == [10255 + float(np.float16(-10250))]
 
 
+def test_a_16_bit_sum_keeps_terms_that_float32_would_lose_one_by_one(xp):
+    values = np.r_[2048, np.full(2**17, 2.0**-14)].astype(np.float16)
+    rows = chunked(xp, np.zeros(values.size, int), values.size)
+    lazy = chunked_ops.scatter_add(np.zeros(1, np.float16), rows, xp.asarray(values))
+    assert computed(xp, lazy).tolist() == [2056]
+
+
 def test_the_callers_options_reach_the_workers(xp):
     rows = chunked(xp, [0, 9, 1], 2)
     with cupyops.options(mode="drop"):
