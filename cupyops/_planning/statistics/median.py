@@ -18,6 +18,7 @@ from cupyops._planning.common.plan import (
     launch,
     offset_calculator,
     offset_size,
+    shared_budget,
     source,
 )
 from cupyops._planning.common.scan import clamped
@@ -81,8 +82,9 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     """Of at least one row, into a result that is not empty."""
     spec, tuning, itype = problem.spec, problem.spec.tuned(StatisticsTuning), problem.offset_type()
     rows, width, passes = problem.rows, problem.width, problem.data.dtype.itemsize
-    block, items = block_size(spec), items_in_flight(spec)
-    warps, tally_bytes = block // spec.warp_size, _RADIX * offset_size(itype) + 16
+    tally_bytes = _RADIX * offset_size(itype) + 16  # of shared memory, for each warp
+    warps = min(block_size(spec) // spec.warp_size, shared_budget(spec) // tally_bytes)
+    block, items = warps * spec.warp_size, items_in_flight(spec)
     data, row_loops, order, offsets, grouping, scratch = (
         _by_ids(problem, itype, block)
         if problem.kind == "ids"
