@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import nullcontext
 
@@ -65,6 +66,10 @@ def pytest_collection_modifyitems(config, items):
     left_out = rotation.left_out(items)
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the tests and modules
 
 
 def pytest_runtest_setup(item):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.asan import python_under_asan
 from tests.support.processes import ROOT
 
-pytestmark = [pytest.mark.sim, pytest.mark.both_widths]
+pytestmark = pytest.mark.sim
 
 
 @pytest.mark.parametrize("simulator", ["sim32", "sim64"], ids=["nvidia", "amd"])

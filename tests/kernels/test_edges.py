@@ -32,7 +32,7 @@ from tests.support.updates import (
     starting_values,
 )
 
-pytestmark = [pytest.mark.sanitized, pytest.mark.both_widths]
+pytestmark = pytest.mark.sanitized
 
 # Allocated elements, and the view of them under test. Every view ends where its allocation does.
 VIEWS = [(n, np.s_[start:]) for n in (1, 2, 3, 15, 17, 18) for start in range(min(n, 4))]

@@ -8,7 +8,7 @@ from cupyops._planning.search.plans import SearchTuning
 from tests.kernels.test_edges import unpooled  # noqa: F401
 from tests.support.guards import assert_result
 
-pytestmark = [pytest.mark.usefixtures("unpooled"), pytest.mark.sanitized, pytest.mark.both_widths]
+pytestmark = [pytest.mark.usefixtures("unpooled"), pytest.mark.sanitized]
 
 
 @pytest.mark.parametrize("length", [1, 15, 4097, 16384, 16385])

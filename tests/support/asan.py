@@ -23,5 +23,6 @@ def python_under_asan(*arguments, status=0):
         # The sanitizer looks for C++'s exception runtime only at start-up.
         LD_PRELOAD=f"{_runtime('libasan.so')} {_runtime('libstdc++.so')}",
         ASAN_OPTIONS=f"detect_leaks=0:malloc_context_size=0:exitcode={REPORTED}",
+        CUPYOPS_TEST_EVERY_TARGET="1",  # the vendors differ most at the ends of arrays
         **HIDE_GPUS,
     )

@@ -52,7 +52,7 @@ def left_out(items):
         return set()
     tests = defaultdict(lambda: ([], []))
     for item in items:
-        if hasattr(item, "callspec") and not item.get_closest_marker("both_widths"):
+        if hasattr(item, "callspec"):
             for name in filter(_is_simulator, item.callspec.params.values()):
                 file, test = item.nodeid.partition("[")[0].split("::", 1)
                 tests[file, test][SIMULATORS.index(name)].append(item)

@@ -111,8 +111,12 @@ class SimBackend(Backend):
     def _source(self, entry):
         return translation_unit(entry, self.spec)
 
+    def launchers(self, entries):
+        build.build_kernels([self._source(each) for each in entries if each not in self._launchers])
+        return super().launchers(entries)
+
     def _compile(self, entry):
-        address = build.kernel(self._source(entry), entry.name)
+        address = build.kernel(self._source(entry))
         spec, block, cluster = self.spec, entry.kernel.block, entry.kernel.cluster
 
         def launch(grid, shared, stream, is_dependent, *parameters):

@@ -3,8 +3,11 @@
 import ctypes
 import hashlib
 import os
+import re
 import subprocess
 import threading
+from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -44,46 +47,73 @@ def _headers():
     return "".join(path.read_text() for path in sorted(HERE.glob("*.h")))
 
 
-def _library(source, flags, link=()):
-    flags = [*_FLAGS, *flags, *(_ASAN_FLAGS if under_asan() else [])]
-    digest = hashlib.sha256(repr((source, flags, link, _headers())).encode()).hexdigest()
-    path = CACHE / f"{digest[:32]}.so"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
-        command = ["g++", *flags, "-o", str(partial), "-x", "c++", "-", "-x", "none", *link]
-        environment = {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
-        done = subprocess.run(
-            command, input=source, text=True, capture_output=True, env=environment
-        )
-        if done.returncode:
-            raise RuntimeError(f"g++ failed:\n{done.stderr[:6000]}")
-        partial.replace(path)
-    return str(path)
+def _flags(own):
+    return [*_FLAGS, *own, *(_ASAN_FLAGS if under_asan() else [])]
+
+
+def _path(source, flags):
+    digest = hashlib.sha256(repr((source, flags, _headers())).encode()).hexdigest()
+    return CACHE / f"{digest[:32]}.so"
+
+
+def _build(source, flags, paths):
+    """One library, under each of the paths."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    partial = paths[0].with_suffix(f".{os.getpid()}.{threading.get_ident()}.tmp")
+    command = ["g++", *flags, "-o", str(partial), "-x", "c++", "-", "-lgcc"]
+    environment = {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
+    done = subprocess.run(command, input=source, text=True, capture_output=True, env=environment)
+    if done.returncode:
+        raise RuntimeError(f"g++ failed:\n{done.stderr[:6000]}")
+    for path in paths:
+        with suppress(FileExistsError):  # another process has built the same kernel meanwhile
+            path.hardlink_to(partial)
+    partial.unlink()
 
 
 @cache
 def scheduler():
     """Loaded as a PyDLL, which keeps the GIL: the scheduler runs one launch at a time."""
-    path = _library((HERE / "scheduler.cpp").read_text(), ["-O2"])
-    library = ctypes.PyDLL(path, ctypes.RTLD_GLOBAL)
+    source, flags = (HERE / "scheduler.cpp").read_text(), _flags(["-O2"])
+    if not (path := _path(source, flags)).exists():
+        _build(source, flags, [path])
+    library = ctypes.PyDLL(str(path), ctypes.RTLD_GLOBAL)
     library.sim_launch.restype = ctypes.c_char_p
     pointer, unsigned, size = ctypes.c_void_p, ctypes.c_uint, ctypes.c_size_t
     library.sim_launch.argtypes = [pointer, pointer, *[unsigned] * 4, size, size, unsigned]
     return library
 
 
-def kernel(source, name):
-    """The address of a function that runs one thread of the entry point `name`."""
+_ENTRY_POINT = '#line 1 "entry point"\n'
+# Renames the entry point, as a kernel's variants all have one name.
+_EXPORT = """#define {name} {name}_{key}
+{entry}
+extern "C" __attribute__((visibility("default"), externally_visible))
+void sim_{key}(void** arguments) {{ sim_call(cupyops::{name}, arguments); }}
+#undef {name}
+"""
+
+
+def build_kernels(sources):
+    """The path of each translation unit's library. Those with one preamble are built together."""
+    flags = _flags([*_KERNEL_FLAGS, *([] if under_asan() else _ALIGNMENT_FLAGS)])
+    paths = [_path(_EXPORT + source, flags) for source in sources]
+    unbuilt = defaultdict(dict)
+    for source, path in zip(sources, paths, strict=True):
+        if not path.exists():
+            preamble, _, entry = source.rpartition(_ENTRY_POINT)
+            name = re.search(r"\bcupyops_\w+", entry)[0]
+            unbuilt[preamble][path] = _EXPORT.format(
+                name=name, key=path.stem, entry=_ENTRY_POINT + entry
+            )
+    for preamble, entries in unbuilt.items():
+        _build("".join(['#include "shim.h"\n', preamble, *entries.values()]), flags, list(entries))
+    return paths
+
+
+def kernel(source):
+    """The address of a function that runs one thread of the translation unit's entry point."""
     with _first_load:
         scheduler()
-    text = (
-        f'#include "shim.h"\n{source}\n'
-        'extern "C" __attribute__((visibility("default"), externally_visible))\n'
-        "void sim_entry(void** arguments) {\n"
-        f"  sim_call(cupyops::{name}, arguments);\n"
-        "}\n"
-    )
-    checks = [] if under_asan() else _ALIGNMENT_FLAGS
-    library = ctypes.CDLL(_library(text, [*_KERNEL_FLAGS, *checks], ("-lgcc",)))
-    return ctypes.cast(library.sim_entry, ctypes.c_void_p)
+    (path,) = build_kernels([source])
+    return ctypes.cast(ctypes.CDLL(str(path))[f"sim_{path.stem}"], ctypes.c_void_p)
