@@ -59,8 +59,9 @@ from cupyops._ops.unique import unique
 from cupyops._tools.explain import explain
 from cupyops._tools.header import kernel_header
 from cupyops._tools.info import device_info
+from cupyops._tools.synchronize import synchronize
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ScatterPlan",
@@ -124,6 +125,7 @@ __all__ = [
     "softmax",
     "softmax_backward",
     "subtract",
+    "synchronize",
     "take",
     "take_along_axis",
     "top_k",

@@ -72,6 +72,13 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks all the tests and modules
 
 
+@pytest.fixture(autouse=True)
+def _no_error_left_over():
+    """An error that a test's kernels record must not be raised in the next test."""
+    yield
+    cupyops.synchronize()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         require_gpu()

@@ -8,14 +8,16 @@ from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from cupyops._core.arguments import flag, one_of
+from cupyops._core.checks import INDEX, Check, Rule, check_of
 from cupyops._core.scope import Setting, applies, run_with, setting
 
-Mode: TypeAlias = Literal["wrap", "clip", "raise", "fill", "drop"]
-# Segment ids and bins are dropped outside [0, n): a negative one does not count from the end.
-Bounds: TypeAlias = Mode | Literal["strict"]
+Mode: TypeAlias = Literal["check", "wrap", "clip", "raise", "fill", "drop"]
+# What a planner makes of an index out of range. A `Check` stands for "check", and says whose index
+# it is. Segment ids and bins are "strict": outside [0, n), even just below 0, they are dropped.
+Bounds: TypeAlias = Literal["wrap", "clip", "raise", "fill", "drop", "strict"] | Check
 
-_READ_MODES = ("wrap", "clip", "raise", "fill")
-_WRITE_MODES = ("wrap", "clip", "raise", "drop")
+_READ_MODES = ("check", "wrap", "clip", "raise", "fill")
+_WRITE_MODES = ("check", "wrap", "clip", "raise", "drop")
 _ALL_MODES = (*_READ_MODES, "drop")
 _SWITCH = {
     **dict.fromkeys(("", "0", "false", "no", "off"), False),
@@ -24,8 +26,12 @@ _SWITCH = {
 
 
 class Options(NamedTuple):
-    mode: Mode
-    deterministic: bool
+    mode: Mode = "check"
+    hook_mode: Mode = "wrap"  # for CuPy's spellings; a mode that the user sets is both of these
+    deterministic: bool = False
+
+    def in_mode(self, mode: Mode) -> "Options":
+        return Options(mode, mode, self.deterministic)
 
 
 _active: ContextVar[Setting[Options] | None] = ContextVar("cupyops.options", default=None)
@@ -33,13 +39,14 @@ _active: ContextVar[Setting[Options] | None] = ContextVar("cupyops.options", def
 
 @cache
 def _process_defaults() -> Options:
-    mode = os.environ.get("CUPYOPS_MODE") or "wrap"
-    if mode not in _ALL_MODES:
+    mode = os.environ.get("CUPYOPS_MODE")
+    if mode and mode not in _ALL_MODES:
         raise ValueError(f"CUPYOPS_MODE must be one of {', '.join(_ALL_MODES)}, not {mode!r}")
     switch = os.environ.get("CUPYOPS_DETERMINISTIC", "")
     if switch.lower() not in _SWITCH:
         raise ValueError(f"CUPYOPS_DETERMINISTIC must be 0 or 1, not {switch!r}")
-    return Options(cast(Mode, mode), _SWITCH[switch.lower()])
+    defaults = Options(deterministic=_SWITCH[switch.lower()])
+    return defaults.in_mode(cast(Mode, mode)) if mode else defaults
 
 
 def current() -> Options:
@@ -52,7 +59,8 @@ def current() -> Options:
 def options(*, mode: Mode | None = None, deterministic: bool | None = None) -> Iterator[None]:
     """Set this thread's defaults for `mode` and `deterministic` inside a `with` block.
 
-    As defaults, "fill" and "drop" mean the same: reads fill and writes drop.
+    Until `mode` is set, it is "check" for our functions and "wrap" for CuPy's own spellings. As
+    defaults, "fill" and "drop" mean the same: reads fill and writes drop.
 
     >>> import cupyops
     >>> with cupyops.options(mode="clip"):
@@ -72,8 +80,8 @@ def in_mode(mode: Mode, function: Callable[[], Any]) -> Any:
 
 
 def _chosen(mode: Mode | None, deterministic: bool | None) -> Setting[Options]:
-    mode = current().mode if mode is None else one_of(mode, _ALL_MODES, "mode")
-    return setting(Options(mode, is_deterministic(deterministic)))
+    chosen = current()._replace(deterministic=is_deterministic(deterministic))
+    return setting(chosen if mode is None else chosen.in_mode(one_of(mode, _ALL_MODES, "mode")))
 
 
 def read_mode(mode: Mode | None) -> Mode:
@@ -88,6 +96,15 @@ def write_mode(mode: Mode | None) -> Mode:
         return cast(Mode, one_of(mode, _WRITE_MODES, "mode"))
     mode = current().mode
     return "drop" if mode == "fill" else mode
+
+
+def hook_mode() -> Mode | None:
+    """The `mode` that a hook passes. None leaves it to the function, which takes the user's."""
+    return "wrap" if current().hook_mode == "wrap" else None
+
+
+def bounds_for(mode: Mode, function: str, argument: str, rule: Rule = INDEX) -> Bounds:
+    return check_of(function, argument, rule) if mode == "check" else mode
 
 
 def is_deterministic(deterministic: bool | None) -> bool:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cupyops._core.dtypes import BFLOAT16, FLOAT32, DType
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 
 
 class Search(NamedTuple):
     right: bool = False  # a query goes after the elements that equal it
     may_decrease: bool = False  # the table's ends say which way it is sorted
-    mode: Mode = "wrap"  # for a sorter's indices: "clip" clips them, and any other wraps
+    bounds: Bounds = "wrap"  # of a sorter's indices
 
 
 def compared_as(a: DType, b: DType) -> DType | None:

@@ -4,11 +4,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from cupyops._core.layout import Shape
 
-SegmentKind: TypeAlias = Literal["offsets", "lengths", "ids"]
+SegmentKind: TypeAlias = Literal["offsets", "ids"]
 
 
 class Segments(NamedTuple):
-    """`size` segments of an axis of `rows`, as the caller described them."""
+    """`size` segments of an axis of `rows`."""
 
     kind: SegmentKind
     array: Any  # of integers; only ids may have several axes, whose elements are then the rows

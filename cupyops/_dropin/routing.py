@@ -21,11 +21,12 @@ from cupyops._dropin.counts import Counts
 from cupyops._dropin.wrapping import Function, package_of
 from cupyops._runtime.capture import is_capturing
 from cupyops._runtime.dispatch import current_observer
+from cupyops._runtime.faults import is_late
 
 _BASIC_INDICES = frozenset(
     {int, slice, NoneType, EllipsisType, *[np.dtype(c).type for c in np.typecodes["AllInteger"]]}
 )
-_DEFAULTS = Options(mode="wrap", deterministic=False)
+_DEFAULTS = (Options(), Options(mode="wrap"))  # under which a hook does what CuPy does
 # These pass their caller's indices on unchanged, so the call is still the caller's own.
 _FORWARDERS = frozenset({"take", "scatter_add", "scatter_max", "scatter_min"})
 
@@ -78,7 +79,7 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
         if _passed_on.get():
             return original(*args, **kwargs)
         try:
-            if len(args) > main and type(args[main]) is ndarray and current().mode == "wrap":
+            if len(args) > main and type(args[main]) is ndarray and current().hook_mode == "wrap":
                 result = serve(*args, **kwargs)
             else:
                 result = _serve_unusual(hook, args, kwargs)
@@ -133,7 +134,7 @@ def _serve_unusual(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     is_subclass = type(hook.main_array(arguments)) is not ndarray
     if is_subclass and (hook.keeps_subclass or not _must_serve(hook, arguments)):
         raise Declined("ndarray subclass")
-    if current().mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
+    if current().hook_mode != "wrap" and _called_by_cupy():  # whose algorithms count on wrapping
         return in_mode("wrap", partial(hook.serve, *args, **kwargs))
     return hook.serve(*args, **kwargs)
 
@@ -142,6 +143,8 @@ def _reason_to_pass(
     hook: Hook, error: Exception, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> str | None:
     """None if the caller should see `error`, as with any that was not raised on purpose."""
+    if is_late(error):
+        return None
     try:
         arguments = _in_order(hook, args, kwargs)
     except Declined as declined:
@@ -153,7 +156,7 @@ def _reason_to_pass(
     if is_rejection(error) and hook.cupy_has_it:
         # CuPy either accepts the input or raises what its callers expect to catch.
         return f"input that cupyops rejects ({type(error).__name__})"
-    if isinstance(error, UnsupportedDeviceError) and current() == _DEFAULTS:
+    if isinstance(error, UnsupportedDeviceError) and current() in _DEFAULTS:
         return "unsupported GPU"
     if isinstance(error, ScratchError) and not _must_serve(hook, arguments):
         return "no memory for scratch"
@@ -164,7 +167,7 @@ def _must_serve(hook: Hook, arguments: tuple[Any, ...]) -> bool:
     """CuPy also ignores our options, writes under `explain`, and often synchronises in a graph."""
     return (
         hook.needs_us(*arguments)
-        or current() != _DEFAULTS
+        or current() not in _DEFAULTS
         or current_observer() is not None
         or is_capturing(get_current_stream(hook.main_array(arguments).data.device_id).ptr)
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import is_inexact
 from cupyops._core.operations import EXTREMES, Op
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 from cupyops._core.selection import on_axis
 from cupyops._host.indexing import gather
 from cupyops._host.scatter import contenders, scatter, serial_accumulator
@@ -24,7 +24,7 @@ def combine(
     weights: NDArray[Any] | None,
     keyed: None,
     op: Op,
-    mode: Mode,
+    ends: tuple[Bounds, Bounds],
     in_order: bool,
 ) -> None:
     """Into a copy, so that `a` may overlap the others and a narrow total is rounded once."""
@@ -35,11 +35,11 @@ def combine(
     for first in range(0, indices.size, batch):
         to, picks = slices[first : first + batch], indices[first : first + batch]
         selection = on_axis(table.shape, picks.shape, 0)
-        rows = gather(table, selection, (picks,), "fill" if mode == "drop" else mode)
+        rows = gather(table, selection, (picks,), ends[1])
         if factors is not None:
             scale = factors[first : first + batch].reshape(-1, *[1] * (a.ndim - 1))
             if op in EXTREMES and a.dtype.kind in "iu" and not np.can_cast(rows.dtype, a.dtype):
                 rows = contenders(op, rows, a.dtype)
             rows = rows.astype(totals.dtype) * scale.astype(totals.dtype)
-        scatter(op, totals, on_axis(a.shape, to.shape, 0), (to,), rows, mode, totals.dtype)
+        scatter(op, totals, on_axis(a.shape, to.shape, 0), (to,), rows, ends[0], totals.dtype)
     a[...] = totals

@@ -71,6 +71,7 @@ def sample(
         np.reshape(default if given is None else given, (-1, 1)).astype(FLOAT64)
         for given, default in zip(settings, (1, length, 1, 0), strict=True)
     )
+    top_k = np.where(top_k == 0, length, np.minimum(top_k, length))
     top_k = np.where(temperature == 0, 1, top_k).astype(INT64)
     temperature = np.where(temperature == 0, 1, np.minimum(temperature, 2.0**1000))
 

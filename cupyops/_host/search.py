@@ -23,12 +23,12 @@ def _decreases(table: NDArray[Any]) -> bool:
         return table.size > 1 and bool(table[0] > table[-1] or table[0] != table[0])
 
 
-def is_monotonic(table: NDArray[Any]) -> bool:
-    """Whether a real table is sorted one way or the other, with NaN as the greatest value."""
+def turning_points(table: NDArray[Any]) -> NDArray[Any]:
+    """The values that keep a real table from being sorted either way, with NaN as the greatest."""
     table, _ = _comparable(table, table)
     table = table[::-1] if _decreases(table) else table
     with np.errstate(invalid="ignore"):
-        return bool(np.all((table[:-1] <= table[1:]) | (table[1:] != table[1:])))
+        return np.extract(~((table[:-1] <= table[1:]) | (table[1:] != table[1:])), table[1:])
 
 
 def positions_in(
@@ -39,7 +39,7 @@ def positions_in(
     is_result: bool = True,
 ) -> Any:
     if sorter is not None:
-        table = table[resolve(sorter, table.size, search.mode)[0]]
+        table = table[resolve(sorter, table.size, search.bounds)[0]]
     table, queries = _comparable(table, queries)
     is_reversed = search.may_decrease and _decreases(table)
     less = np.searchsorted(

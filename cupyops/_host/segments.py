@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cupyops._core.dtypes import FLOAT64, INT64, DType
 from cupyops._core.layout import Shape, dense_bytes
 from cupyops._core.operations import Op, accumulator
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
 from cupyops._host.arrays import delivered, empty
@@ -18,19 +18,12 @@ from cupyops._host.scatter import is_exactly, lifted, winning_zero
 _quietly = np.errstate(all="ignore")  # special values are results here, as they are in a kernel
 
 
-def _clamped(values: NDArray[Any], limit: int) -> NDArray[Any]:
-    return resolve(values, limit + 1, "clip")[0]
-
-
 def _ids(segments: Segments) -> NDArray[Any]:
     """Each row's segment, or a number outside [0, size) for a row that is in none."""
     kind, array, size, rows, _ = segments
     if kind == "ids":
         return np.where(array < size, array.astype(INT64), -1).ravel()
-    offsets = _clamped(array, rows)
-    if kind == "lengths":
-        offsets = np.append(0, np.cumsum(offsets))
-    return np.searchsorted(np.maximum.accumulate(offsets), np.arange(rows), "right") - 1
+    return np.searchsorted(array.astype(INT64), np.arange(rows), "right") - 1
 
 
 class Runs(NamedTuple):
@@ -72,7 +65,7 @@ def reduce_from_starts(
     out: NDArray[Any] | None,
 ) -> NDArray[Any]:
     dense_bytes(shape, dtype)
-    totals = run_totals(op, data, _clamped(starts, max(data.shape[axis] - 1, 0)), axis, dtype)
+    totals = run_totals(op, data, resolve(starts, data.shape[axis], "clip")[0], axis, dtype)
     return delivered(totals.astype(dtype, order="C"), out)
 
 
@@ -99,7 +92,7 @@ def reduce_bags(
     op: Op,
     mean: bool,
     dtype: DType,
-    mode: Mode,
+    mode: Bounds,
 ) -> NDArray[Any]:
     if bags is None:
         (count, length), indices = indices.shape, indices.ravel()

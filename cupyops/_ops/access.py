@@ -18,11 +18,12 @@ from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import require_broadcast
 from cupyops._core.operations import Update
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds, Mode
 from cupyops._core.selection import Selection, on_axis
 from cupyops._host import indexing as host
+from cupyops._ops.checks import checked_bounds
 from cupyops._ops.copying import copy_into, delivered, destination, empty, require_output, unshared
-from cupyops._ops.indices import count_true, ranks, require_in_range
+from cupyops._ops.indices import count_true, ranks
 from cupyops._ops.keys import Key
 from cupyops._planning.indexing.gather import plan_gather
 from cupyops._planning.indexing.put import plan_put
@@ -99,12 +100,12 @@ def read(
     array: Array,
     selection: Selection,
     indices: Sequence[Array],
-    mode: Mode,
+    mode: Bounds,
     fill: int = 0,
     out: Array | None = None,
 ) -> Array:
     require_output(out, selection.shape, array.dtype)
-    require_in_range(array, selection, indices, mode)
+    mode = checked_bounds(array, selection, indices, mode)
     return _gather(array, selection, indices, mode, fill, out)
 
 
@@ -113,7 +114,7 @@ def _gather(
     array: Traced,
     selection: Selection,
     indices: Sequence[Traced],
-    mode: Mode,
+    mode: Bounds,
     fill: int,
     out: Traced | None,
 ) -> Traced:
@@ -129,11 +130,11 @@ def write(
     selection: Selection,
     indices: Sequence[Array],
     values: Array,
-    mode: Mode,
+    mode: Bounds,
     deterministic: bool,
 ) -> None:
     require_broadcast(values.shape, selection.shape, "values")
-    require_in_range(array, selection, indices, mode)
+    mode = checked_bounds(array, selection, indices, mode)
     if array.size:
         _put(array, selection, indices, values, mode, deterministic)
 
@@ -144,7 +145,7 @@ def _put(
     selection: Selection,
     indices: Sequence[Traced],
     values: Traced,
-    mode: Mode,
+    mode: Bounds,
     deterministic: bool,
 ) -> None:
     trace, (operands, layouts) = array.trace, unshared(array, values, *indices)

@@ -5,7 +5,7 @@ from typing import Any
 from cupyops._core.arguments import axis_index, optional_integer
 from cupyops._core.dtypes import BOOL
 from cupyops._core.errors import bad_index, bad_value
-from cupyops._core.options import Mode, write_mode
+from cupyops._core.options import Mode, bounds_for, hook_mode, write_mode
 from cupyops._core.selection import on_axis
 from cupyops._core.symbolic import is_integer
 from cupyops._core.views import slice_range
@@ -20,8 +20,8 @@ from cupyops._runtime.tracing import Array, Traced
 
 def delete(arr: Any, indices: Any, axis: int | None = None) -> Array:
     """A copy of a device array, without the slices along `axis` that `indices` selects."""
-    (key,) = given_key((indices,))
-    return _delete(main_array(arr, "arr"), key, optional_integer(axis, "axis"), write_mode(None))
+    (key,), mode = given_key((indices,)), write_mode(hook_mode())
+    return _delete(main_array(arr, "arr"), key, optional_integer(axis, "axis"), mode)
 
 
 @operation
@@ -42,7 +42,13 @@ def _delete(arr: Traced, key: Any, axis: int | None, mode: Mode) -> Array:
     if deleted.suits_mask_kernels:
         write_masked(deleted, false)
     else:
-        write(deleted.view, *without_masks(deleted), false, mode, False)
+        write(
+            deleted.view,
+            *without_masks(deleted),
+            false,
+            bounds_for(mode, "delete", "indices"),
+            False,
+        )
     return read_masked(Key(arr, [kept], ((start, stop, label),), end - 1))
 
 

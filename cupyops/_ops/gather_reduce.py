@@ -9,14 +9,15 @@ from cupyops._core.arguments import one_of, optional_dtype
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.operations import EXTREMES, Op
-from cupyops._core.options import Mode, read_mode
+from cupyops._core.options import Bounds, Mode, bounds_for, read_mode
 from cupyops._core.segments import Segments
 from cupyops._core.selection import on_axis
 from cupyops._core.statistics import TOTALS, result_dtype
 from cupyops._host import segments as host
+from cupyops._ops.checks import checked_bounds
 from cupyops._ops.copying import copy_into, empty, flattened
 from cupyops._ops.grouping import Given, given_segments, segments_of
-from cupyops._ops.indices import integers, require_in_range
+from cupyops._ops.indices import integers
 from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import Bags, plan_segments
 from cupyops._runtime.dispatch import operation
@@ -51,7 +52,7 @@ def gather_reduce(
     """
     table, reduce = main_array(table, "table"), one_of(reduce, tuple(TOTALS), "reduce")
     indices, weights = integers(indices, "indices"), optional_operand(weights, "weights")
-    bags = None if offsets is None else given_segments(offsets=offsets)
+    bags = None if offsets is None else given_segments("gather_reduce", offsets=offsets)
     asked_for = None if dtype is None else optional_dtype(dtype, "dtype")
     return _gather_reduce(table, indices, bags, weights, reduce, asked_for, read_mode(mode))
 
@@ -94,12 +95,16 @@ def _gather_reduce(
         ):
             raise bad_type(f"weights of dtype {weights.dtype} cannot scale a {dtype} result")
     bags = segments_of(offsets, indices.size, mode == "raise") if offsets else None
-    require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
+    picks, bounds = (
+        on_axis(table.shape, indices.shape, 0),
+        bounds_for(mode, "gather_reduce", "indices"),
+    )
+    bounds = checked_bounds(table, picks, (indices,), bounds)
     if op in EXTREMES and not is_inexact(dtype) and not np.can_cast(rows_dtype, dtype):
         # A cast that wraps changes the order, so it comes after the comparisons.
-        winners = _reduce_bags(table, indices, weights, bags, op, mean, rows_dtype, mode)
+        winners = _reduce_bags(table, indices, weights, bags, op, mean, rows_dtype, bounds)
         return copy_into(empty(table, winners.shape, dtype), winners)
-    return _reduce_bags(table, indices, weights, bags, op, mean, dtype, mode)
+    return _reduce_bags(table, indices, weights, bags, op, mean, dtype, bounds)
 
 
 @host_path(host.reduce_bags)
@@ -111,7 +116,7 @@ def _reduce_bags(
     op: Op,
     mean: bool,
     dtype: DType,
-    mode: Mode,
+    mode: Bounds,
 ) -> Traced:
     trace, offsets = table.trace, bags.array if bags else None
     bounds = (

@@ -7,12 +7,13 @@ from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import never_aliases, require_broadcast
 from cupyops._core.operations import Op
-from cupyops._core.options import Mode, is_deterministic, write_mode
+from cupyops._core.options import Bounds, Mode, bounds_for, is_deterministic, write_mode
 from cupyops._core.selection import on_axis
 from cupyops._core.statistics import TOTALS
 from cupyops._host import gather_scatter as host
+from cupyops._ops.checks import checked_bounds
 from cupyops._ops.copying import apart_from, dense_copy, flattened
-from cupyops._ops.indices import integers, require_in_range
+from cupyops._ops.indices import integers
 from cupyops._ops.scatter_plan import ScatterPlan, key_type
 from cupyops._planning.gather_scatter.edges import Edges
 from cupyops._planning.gather_scatter.plans import GatherScatter
@@ -54,7 +55,7 @@ def gather_scatter(
     )
     mode = write_mode("drop" if isinstance(mode, str) and mode == "fill" else mode)
     if isinstance(slices, ScatterPlan):
-        slices, plan = slices._indices, (slices._size, slices._keyed)
+        slices, plan = slices._indices, (slices._size, slices._keyed, slices._outlier)
     else:
         slices, plan = integers(slices, "slices"), None
     _gather_scatter(
@@ -74,7 +75,7 @@ def _gather_scatter(
     table: Array,
     indices: Array,
     weights: Array,
-    plan: tuple[int, Array] | None,
+    plan: tuple[int, Array, Array] | None,
     op: Op,
     mode: Mode,
     deterministic: bool,
@@ -95,12 +96,18 @@ def _gather_scatter(
         if weights.shape == indices.shape + (1,) * (table.ndim - 1):  # as it would multiply rows
             weights = weights[(..., *[0] * (table.ndim - 1))]
         require_broadcast(weights.shape, indices.shape, "weights")
-    require_in_range(a, on_axis(a.shape, slices.shape, 0), (slices,), mode)
-    require_in_range(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
+    _, keyed, outlier = plan or (None, None, None)
+    ends = (_bounds(a, slices, "slices", mode, outlier), _bounds(table, indices, "indices", mode))
     if a.size and indices.size:
         in_order = (deterministic or plan is not None) and op == "add" and is_inexact(a.dtype)
-        keyed = plan[1] if plan and mode != "clip" else None  # the plan wrapped its indices
-        _combine(a, slices, table, indices, weights, keyed, op, mode, in_order)
+        keyed = None if mode == "clip" else keyed  # the plan wrapped its indices
+        _combine(a, slices, table, indices, weights, keyed, op, ends, in_order)
+
+
+def _bounds(array: Array, index: Array, name: str, mode: Mode, outlier: Array = None) -> Bounds:
+    selection = on_axis(array.shape, index.shape, 0)
+    bounds = bounds_for(mode, "gather_scatter", name)
+    return checked_bounds(array, selection, (index,), bounds, outlier)
 
 
 @host_path(host.combine)
@@ -112,7 +119,7 @@ def _combine(
     weights: Traced | None,
     keyed: Traced | None,
     op: Op,
-    mode: Mode,
+    ends: tuple[Bounds, Bounds],
     in_order: bool,
 ) -> None:
     if not never_aliases(a.layout):
@@ -123,7 +130,7 @@ def _combine(
     slices, indices = (flattened(apart_from(a, each), shape) for each in (slices, indices))
     weights = flattened(apart_from(a, weights), shape) if weights else None
     layouts = (slices.layout, indices.layout, weights.layout if weights else None)
-    edges = Edges(*layouts, a.shape[0], table.shape[0], mode)
+    edges = Edges(*layouts, a.shape[0], table.shape[0], *ends)
     work = GatherScatter.of(trace.spec, op, a.layout, table.layout, edges)
     if not in_order and (plan := work.by_tiles(trace.no_scratch)):
         trace.run(plan, a, table, slices, indices, weights)

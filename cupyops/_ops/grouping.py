@@ -1,27 +1,32 @@
 """Takes in and checks the offsets, lengths or ids that say where segments lie."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.arguments import non_negative
+from cupyops._core.checks import LENGTH, OFFSETS, TOTAL_LENGTH, check_of
 from cupyops._core.dtypes import INT64
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.segments import SegmentKind, Segments
-from cupyops._ops.copying import dense_copy
+from cupyops._host.checks import require_valid
+from cupyops._ops.checks import inspect, is_on_host, require
 from cupyops._ops.indices import extremes, integers
 from cupyops._ops.scatter_plan import ScatterPlan
+from cupyops._planning.common.scan import plan_offsets
 from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._runtime.tracing import Array, Traced, host_path
 
-# The kind, its array, `num_segments`, and for a plan its size and its `Keyed` array.
-Given: TypeAlias = tuple[SegmentKind, Array, int | None, int | None, Array | None]
+# The kind, its array, `num_segments`, for a plan its size and its `Keyed` array, and the name of
+# the public function.
+Given: TypeAlias = tuple[
+    SegmentKind | Literal["lengths"], Array, int | None, int | None, Array | None, str
+]
 
 
-def given_segments(num_segments: int | None = None, **arguments: Any) -> Given:
+def given_segments(function: str, num_segments: int | None = None, **arguments: Any) -> Given:
     named = [(kind, value) for kind, value in arguments.items() if value is not None]
     if len(named) != 1:
         choice = f"exactly one of {', '.join(arguments)}" if len(arguments) > 1 else "offsets"
@@ -30,34 +35,34 @@ def given_segments(num_segments: int | None = None, **arguments: Any) -> Given:
     ((kind, value),) = named
     size = None if num_segments is None else non_negative(num_segments, "num_segments")
     if kind == "ids" and isinstance(value, ScatterPlan):
-        return kind, value._indices, size, value.size, value._keyed
-    return kind, integers(value, kind), size, None, None
+        return kind, value._indices, size, value.size, value._keyed, function
+    return kind, integers(value, kind), size, None, None, function
 
 
-def segments_of(given: Given, rows: int, checks_values: bool) -> Segments:
-    """Synchronises if it `checks_values`, or must find the largest id."""
+def segments_of(given: Given, rows: int, waits: bool) -> Segments:
+    """Lengths become offsets. Synchronises if it `waits` for their check, or for the largest id."""
     kind, array = given[:2]
     if array.ndim != 1:
         raise bad_value(f"{kind} must be one-dimensional, not of shape {array.shape}")
-    return _sized(given, rows, checks_values)
+    return _sized(given, rows, waits)
 
 
-def segments_along(given: Given, shape: Shape, axis: int, checks_values: bool) -> Segments:
+def segments_along(given: Given, shape: Shape, axis: int, waits: bool) -> Segments:
     """As `segments_of`, but ids of n dimensions label the n axes of `shape` from `axis` on."""
     kind, array = given[:2]
     if kind != "ids" or array.ndim <= 1:
-        return segments_of(given, shape[axis], checks_values)
+        return segments_of(given, shape[axis], waits)
     if array.shape != shape[axis : axis + array.ndim]:
         axes = f"axes from axis {axis} on" if axis else "leading axes"
         raise bad_value(
             f"ids has shape {array.shape}, which does not match the {axes} of data, "
             f"whose shape is {shape}"
         )
-    return _sized(given, array.size, checks_values)
+    return _sized(given, array.size, waits)
 
 
-def _sized(given: Given, rows: int, checks_values: bool) -> Segments:
-    kind, array, size, implied, keyed = given
+def _sized(given: Given, rows: int, waits: bool) -> Segments:
+    kind, array, size, implied, keyed, function = given
     if kind == "offsets" and not array.size:
         raise bad_value("offsets needs one more entry than there are segments, but is empty")
     if kind == "ids" and array.size != rows:
@@ -70,32 +75,35 @@ def _sized(given: Given, rows: int, checks_values: bool) -> Segments:
         size = implied
     elif size is None:
         size = max(extremes(array)[1] + 1, 0) if rows else 0
-    if checks_values and kind != "ids" and array.size:
-        _require_valid(kind, array, rows)
+    if kind == "lengths":
+        return Segments("offsets", _offsets_of(array, function, rows, waits), size, rows)
+    if kind == "offsets":
+        require(array, check_of(function, kind, OFFSETS), rows, waits)
     return Segments(kind, array, size, rows, keyed)
 
 
 def bounds_of(segments: Segments) -> SegmentBounds:
-    assert segments.kind != "ids"
+    assert segments.kind == "offsets"
     return SegmentBounds(segments.kind, segments.array.layout)
 
 
-def _require_valid(kind: SegmentKind, array: Array, rows: int) -> None:
-    low, high, first_drop, total = _summarised(array, _statistics)
-    if not 0 <= low <= high <= rows:
-        raise ValueError(f"{kind} holds {low if low < 0 else high}, which is outside [0, {rows}]")
-    if kind == "offsets" and first_drop >= 0:
-        raise ValueError(f"offsets must not decrease, but do after entry {first_drop}")
-    if kind == "lengths" and total > rows:
-        raise ValueError(f"lengths add up to {total}, but the axis has {rows}")
+def _offsets_of(lengths: Array, function: str, rows: int, waits: bool) -> Array:
+    if lengths.size and (waits or is_on_host(lengths)):
+        inspect(lengths, _require_lengths, rows)
+        return _running_sums(lengths, rows)
+    require(lengths, check_of(function, "lengths", LENGTH), rows)
+    offsets = _running_sums(lengths, rows)
+    require(offsets[-1:], check_of(function, "lengths", TOTAL_LENGTH), rows)
+    return offsets
 
 
-def _statistics(values: NDArray[Any]) -> tuple[int, ...]:
-    drops = np.flatnonzero(values[1:] < values[:-1])
-    numbers = (values.min(), values.max(), drops[0] if drops.size else -1, values.sum(dtype=INT64))
-    return tuple(map(int, numbers))
+def _require_lengths(lengths: NDArray[Any], rows: int) -> tuple[()]:
+    require_valid(lengths, LENGTH, "lengths", rows)
+    return require_valid(lengths.sum(dtype=INT64, keepdims=True), TOTAL_LENGTH, "lengths", rows)
 
 
-@host_path(lambda array, summary: summary(array))
-def _summarised(array: Traced, summary: Callable[..., tuple[int, ...]]) -> tuple[int, ...]:
-    return array.trace.read(dense_copy(array), summary)
+@host_path(lambda lengths, rows: np.cumulative_sum(lengths, dtype=INT64, include_initial=True))
+def _running_sums(lengths: Traced, rows: int) -> Traced:
+    trace, offsets = lengths.trace, lengths.trace.temporary((lengths.size + 1,), INT64)
+    trace.run(plan_offsets(trace.spec, lengths.layout, rows), offsets, lengths)
+    return offsets

@@ -9,7 +9,7 @@ from cupyops._core.arguments import one_of, optional_integer
 from cupyops._core.dtypes import BOOL, DType
 from cupyops._core.errors import bad_index, bad_value
 from cupyops._core.layout import Shape, broadcast_shapes
-from cupyops._core.options import Mode, is_deterministic, read_mode, write_mode
+from cupyops._core.options import Bounds, Mode, bounds_for, is_deterministic, read_mode, write_mode
 from cupyops._core.selection import along_axis, among, on_axis
 from cupyops._ops.access import fill_bits, read, read_masked, values_for, write, write_masked
 from cupyops._ops.copying import copy_into, dense_copy, empty, require_output
@@ -32,8 +32,9 @@ def take(
 ) -> Array:
     """The elements of `a` at `indices` along `axis`, or along the flattened array if it is None.
 
-    `mode` says what an index out of range means: "wrap" (the default), "clip", "raise", or "fill",
-    which gives `fill_value` (0 by default).
+    `mode` says what an index out of range means. By default, under "check", it is an `IndexError`,
+    which for an index on the GPU comes from `synchronize` or a later call. "raise" waits for it.
+    The other modes are "wrap", "clip", and "fill", which gives `fill_value` (0 by default).
 
     >>> take([10, 20, 30], [2, 0, 7], mode="fill", fill_value=-1)
     array([30, 10, -1])
@@ -48,7 +49,8 @@ def take(
 
 @operation
 def _take(a: Array, indices: Array, axis: int | None, mode: Mode, fill: int, out: Array) -> Array:
-    return read(a, on_axis(a.shape, indices.shape, axis), (indices,), mode, fill, out)
+    bounds = bounds_for(mode, "take", "indices")
+    return read(a, on_axis(a.shape, indices.shape, axis), (indices,), bounds, fill, out)
 
 
 def _along(indices: Any) -> Array:
@@ -82,7 +84,8 @@ def take_along_axis(
 def _take_along(
     a: Array, indices: Array, axis: int | None, mode: Mode, fill: int, out: Array
 ) -> Array:
-    return read(a, along_axis(a.shape, indices.shape, axis), (indices,), mode, fill, out)
+    bounds = bounds_for(mode, "take_along_axis", "indices")
+    return read(a, along_axis(a.shape, indices.shape, axis), (indices,), bounds, fill, out)
 
 
 @host_path(np.resize)
@@ -112,13 +115,15 @@ def put(
     _put(a, ind, v, write_mode(mode), is_deterministic(deterministic))
 
 
-def _put_flat(a: Array, ind: Array, v: Array, mode: Mode, deterministic: bool) -> None:
+def _put_flat(a: Array, ind: Array, v: Array, bounds: Bounds, deterministic: bool) -> None:
     if v.size and ind.size:
         selection = on_axis(a.shape, ind.shape, None)
-        write(a, selection, (ind,), _repeated(v, ind.shape), mode, deterministic)
+        write(a, selection, (ind,), _repeated(v, ind.shape), bounds, deterministic)
 
 
-_put = operation(_put_flat)
+@operation
+def _put(a: Array, ind: Array, v: Array, mode: Mode, deterministic: bool) -> None:
+    _put_flat(a, ind, v, bounds_for(mode, "put", "ind"), deterministic)
 
 
 def put_along_axis(
@@ -148,10 +153,11 @@ def _put_along(
     arr: Array, indices: Array, values: Array, axis: int | None, mode: Mode, deterministic: bool
 ) -> None:
     selection = along_axis(arr.shape, indices.shape, axis)
+    bounds = bounds_for(mode, "put_along_axis", "indices")
     if axis is None:
-        _put_flat(arr, indices, values, mode, deterministic)
+        _put_flat(arr, indices, values, bounds, deterministic)
     else:
-        write(arr, selection, (indices,), values, mode, deterministic)
+        write(arr, selection, (indices,), values, bounds, deterministic)
 
 
 def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = None) -> Array:
@@ -177,7 +183,7 @@ def _getitem(a: Array, key: Any, mode: Mode, fill: int) -> Array:
         return a[key]
     if parsed.suits_mask_kernels:
         return read_masked(parsed)
-    return read(parsed.view, *without_masks(parsed), mode, fill)
+    return read(parsed.view, *without_masks(parsed), bounds_for(mode, "getitem", "key"), fill)
 
 
 def setitem(
@@ -203,7 +209,8 @@ def _setitem(a: Array, key: Any, value: Array, mode: Mode, deterministic: bool) 
     if parsed.suits_mask_kernels:
         write_masked(parsed, value)
     else:
-        write(parsed.view, *without_masks(parsed), value, mode, deterministic)
+        bounds = bounds_for(mode, "setitem", "key")
+        write(parsed.view, *without_masks(parsed), value, bounds, deterministic)
 
 
 def choose(a: Any, choices: Any, out: Any = None, mode: Mode = "raise") -> Array:
@@ -245,7 +252,7 @@ def _choose(main: Array, a: Array, choices: Any, dtype: DType, out: Array, mode:
             raise ValueError(
                 f"invalid entry {value} in choice array a: there are {stack.shape[0]} choices"
             )
-    return read(stack, selection, (a,), "wrap" if mode == "raise" else mode, out=out)
+    return read(stack, selection, (a,), "clip" if mode == "clip" else "wrap", out=out)
 
 
 def _stacked(choices: tuple[Array, ...], dtype: DType) -> Array:

@@ -1,16 +1,15 @@
 """Index arrays: taking them in, checking their range, and making them from masks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cupyops._core.dtypes import INT32, INT64
-from cupyops._core.errors import bad_index, bad_type
-from cupyops._core.options import Bounds
+from cupyops._core.errors import bad_type
 from cupyops._core.selection import Selection, whole
-from cupyops._ops.keys import Key, out_of_bounds
+from cupyops._host.checks import min_and_max
+from cupyops._ops.keys import Key
 from cupyops._planning.common.plan import ceil_div
 from cupyops._planning.common.scan import extremes_dtype, plan_extremes
 from cupyops._planning.masks.compaction import (
@@ -46,12 +45,8 @@ def cast_indices(value: Any, name: str) -> Array:
     return array if array.dtype == INT64 else integers(value, name)
 
 
-def _min_and_max(values: NDArray[Any]) -> tuple[int, int]:
-    return int(values.item(values.argmin())), int(values.item(values.argmax()))  # `min` is slower
-
-
-@host_path(lambda values, summary=_min_and_max: summary(values))
-def extremes(values: Traced, summary: Summary = _min_and_max) -> tuple[int, ...]:
+@host_path(lambda values, summary=min_and_max, *arguments: summary(values, *arguments))
+def extremes(values: Traced, summary: Summary = min_and_max, *arguments: Any) -> tuple[int, ...]:
     """The minimum and maximum of a non-empty integer array. Synchronises.
 
     The values may be any reals if there is a `summary`, which gets an array with the same extremes.
@@ -60,22 +55,7 @@ def extremes(values: Traced, summary: Summary = _min_and_max) -> tuple[int, ...]
     plan = plan_extremes(trace.spec, values.layout)
     pairs = trace.temporary((plan.launches[0].grid, 2), extremes_dtype(values.dtype))
     trace.run(plan, values, pairs)
-    return trace.read(pairs, summary)
-
-
-def require_in_range(
-    array: Array, selection: Selection, indices: Sequence[Array], mode: Bounds
-) -> None:
-    """Make the checks that `mode` asks for. Only "raise" looks at the indices."""
-    if mode == "raise":
-        for lookup, index in zip(selection.lookups, indices, strict=True):
-            size = lookup.size(array.shape)
-            for value in extremes(index) if index.size else ():
-                if not -size <= value < size:  # no rejection: CuPy would wrap the index
-                    raise IndexError(out_of_bounds(value, lookup.label, size))
-    elif not array.size and mode in ("wrap", "clip") and 0 not in selection.shape:
-        axis = next(each.label for each in selection.lookups if not each.size(array.shape))
-        raise bad_index(f"cannot do a non-empty take from or put into axis {axis}, which is empty")
+    return trace.read(pairs, summary, *arguments)
 
 
 def ranks(mask: Traced, kept: Kept | None = None) -> Traced:

@@ -2,16 +2,19 @@
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cupyops._core.arguments import Axis, flag, given_axes, one_of, reduced_axes, reduced_shape
+from cupyops._core.checks import FRACTION, PERCENTAGE, Rule, check_of
 from cupyops._core.dtypes import BFLOAT16, FLOAT32, FLOAT64, HALVES, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape
+from cupyops._core.options import current
 from cupyops._core.quantiles import MEDIAN, METHODS, Method
 from cupyops._host import quantiles as host
+from cupyops._ops.checks import is_on_host, require
 from cupyops._ops.copying import (
     delivered,
     dense_copy,
@@ -25,6 +28,24 @@ from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, operand, output_array
 from cupyops._runtime.tracing import Array, Traced, host_path
 
+
+class _Scale(NamedTuple):
+    """What a public function takes `q` to be."""
+
+    whole: float
+    rule: Rule | None
+    skips_nan: bool
+
+
+_SCALES = {
+    f"{prefix}{name}": _Scale(whole, rule, bool(prefix))
+    for name, whole, rule in (
+        ("median", 1.0, None),
+        ("quantile", 1.0, FRACTION),
+        ("percentile", 100.0, PERCENTAGE),
+    )
+    for prefix in ("", "nan")
+}
 _HALF = np.array(0.5)
 _METHOD_NAMES = tuple(METHODS)
 
@@ -44,7 +65,7 @@ def median(
     >>> cupyops.median([[1, 9, 4], [8, 2, 6]], axis=0)
     array([4.5, 5.5, 5. ])
     """
-    return _median(a, axis, out, keepdims, skips_nan=False)
+    return _median("median", a, axis, out, keepdims)
 
 
 def nanmedian(
@@ -60,7 +81,7 @@ def nanmedian(
     >>> cupyops.nanmedian([[1, float("nan"), 4]], axis=1)
     array([2.5])
     """
-    return _median(a, axis, out, keepdims, skips_nan=True)
+    return _median("nanmedian", a, axis, out, keepdims)
 
 
 def quantile(
@@ -76,14 +97,14 @@ def quantile(
 ) -> Array:
     """The value below which the fraction `q` of the elements lie, by any of NumPy's methods.
 
-    The axes of `q` come first in the result. A `q` on the GPU is clamped to [0, 1], not checked.
+    The axes of `q` come first in the result.
     `interpolation` is CuPy's older name for `method`.
 
     >>> import cupyops
     >>> cupyops.quantile([1, 2, 3, 4, 5], [0.25, 0.9])
     array([2. , 4.6])
     """
-    return _quantile(a, q, 1.0, axis, out, _method(method, interpolation), keepdims, False)
+    return _quantile("quantile", a, q, axis, out, _method(method, interpolation), keepdims)
 
 
 def percentile(
@@ -103,7 +124,7 @@ def percentile(
     >>> cupyops.percentile([1, 2, 3, 4, 5], [90], method="lower")
     array([4])
     """
-    return _quantile(a, q, 100.0, axis, out, _method(method, interpolation), keepdims, False)
+    return _quantile("percentile", a, q, axis, out, _method(method, interpolation), keepdims)
 
 
 def nanquantile(
@@ -121,7 +142,7 @@ def nanquantile(
     >>> cupyops.nanquantile([1, float("nan"), 3], [0.25])
     array([1.5])
     """
-    return _quantile(a, q, 1.0, axis, out, _method(method), keepdims, True)
+    return _quantile("nanquantile", a, q, axis, out, _method(method), keepdims)
 
 
 def nanpercentile(
@@ -139,7 +160,7 @@ def nanpercentile(
     >>> cupyops.nanpercentile([1, float("nan"), 3], [25])
     array([1.5])
     """
-    return _quantile(a, q, 100.0, axis, out, _method(method), keepdims, True)
+    return _quantile("nanpercentile", a, q, axis, out, _method(method), keepdims)
 
 
 def _method(method: str, interpolation: str | None = None) -> Method:
@@ -149,24 +170,18 @@ def _method(method: str, interpolation: str | None = None) -> Method:
     return METHODS[one_of(name, _METHOD_NAMES, "method")]
 
 
-def _median(a: Any, axis: Axis, out: Any, keepdims: bool, skips_nan: bool) -> Array:
+def _median(function: str, a: Any, axis: Axis, out: Any, keepdims: bool) -> Array:
     a = main_array(a, "a")
     dtype = a.dtype if is_inexact(a.dtype) else FLOAT64
     out = None if out is None else output_array(out, a)
     axis, keepdims = given_axes(axis), flag(keepdims, "keepdims")
-    return _quantiles(a, _HALF, 1.0, axis, out, MEDIAN, keepdims, skips_nan, dtype)
+    return _quantiles(a, _HALF, function, axis, out, MEDIAN, keepdims, dtype, False)
 
 
 def _quantile(
-    a: Any,
-    q: Any,
-    whole: float,
-    axis: Axis,
-    out: Any,
-    method: Method,
-    keepdims: bool,
-    skips_nan: bool,
+    function: str, a: Any, q: Any, axis: Axis, out: Any, method: Method, keepdims: bool
 ) -> Array:
+    whole = _SCALES[function].whole
     a, is_weak = main_array(a, "a"), type(q) in (int, float, bool)
     fractions = operand(q, "q")
     if fractions.dtype.kind == "c":
@@ -183,7 +198,8 @@ def _quantile(
             raise bad_value(f"q must be in the range [0, {whole:g}], not {q!r}")
     out = None if out is None else output_array(out, a)
     axis, keepdims = given_axes(axis), flag(keepdims, "keepdims")
-    return _quantiles(a, fractions, whole, axis, out, method, keepdims, skips_nan, dtype)
+    waits = type(fractions) is not np.ndarray and current().mode == "raise"
+    return _quantiles(a, fractions, function, axis, out, method, keepdims, dtype, waits)
 
 
 @lru_cache
@@ -202,21 +218,23 @@ def _interpolated_dtype(a: DType, q: DType, is_weak: bool, ends_are_exact: bool)
 def _quantiles(
     a: Array,
     q: Array,
-    whole: float,
+    function: str,
     axis: Axis,
     out: Array | None,
     method: Method,
     keepdims: bool,
-    skips_nan: bool,
     dtype: DType,
+    waits: bool,
 ) -> Array:
-    axes = reduced_axes(axis, a.ndim)
+    axes, (whole, rule, skips_nan) = reduced_axes(axis, a.ndim), _SCALES[function]
     # As in CuPy, keepdims drops the axis of a lone quantile. The forms that CuPy lacks keep it.
     drops_q = keepdims and not skips_nan and q.shape == (1,)
     shape = (*(() if drops_q else q.shape), *reduced_shape(a.shape, axes, keepdims))
     require_output(out, shape)
     if out is not None and not np.can_cast(dtype, out.dtype, "same_kind"):
         raise bad_type(f"out has dtype {out.dtype}, to which the result's {dtype} cannot be cast")
+    if rule and not is_on_host(q):  # intake has checked the others
+        require(q, check_of(function, "q", rule), waits=waits)
     if a.size and math.prod(shape):
         return _run(a, axes, q, whole, method, skips_nan, shape, dtype, out)
     result = empty(a, shape, dtype) if out is None else out

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from cupyops._core.arguments import non_negative, optional_integer
+from cupyops._core.checks import COUNT, Check, check_of
 from cupyops._core.dtypes import INT64
 from cupyops._core.errors import TooLarge, bad_value
 from cupyops._core.options import current
 from cupyops._core.selection import Selection, on_axis
 from cupyops._host import masks as host
+from cupyops._ops.checks import is_on_host, require
 from cupyops._ops.copying import copy_into, filled
 from cupyops._ops.indices import cast_indices, extremes
 from cupyops._planning.masks.repeat import plan_repeat, plan_starts, sum_limit, tile_count
@@ -34,7 +36,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None, *, size: int | None = 
     counts = cast_indices(repeats, "repeats")
     size = None if size is None else non_negative(size, "size")
     if type(counts) is not np.ndarray:
-        return _repeat(a, counts, axis, size, size is not None and current().mode == "raise")
+        return _repeat(a, counts, axis, size, current().mode == "raise")
     if counts.ndim <= 1:  # on the host, they are checked and summed with no wait
         _require_non_negative(int(counts.min(initial=0)))
         if size is None and counts.size == 1:
@@ -45,7 +47,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None, *, size: int | None = 
 
 def _require_non_negative(count: int) -> None:
     if count < 0:
-        raise bad_value(f"repeats must be non-negative, but holds {count}")
+        raise bad_value(f"repeats {COUNT.complaint(count, 0)}")
 
 
 def _length(a: Array, axis: int | None) -> int:
@@ -71,7 +73,7 @@ def _broadcast(a: Traced, count: int, selection: Selection) -> Traced:
 
 
 @operation
-def _repeat(a: Array, repeats: Array, axis: int | None, size: int | None, checked: bool) -> Array:
+def _repeat(a: Array, repeats: Array, axis: int | None, size: int | None, waits: bool) -> Array:
     length, starts = _length(a, axis), None
     if repeats.shape not in ((), (1,), (length,)):
         raise bad_value(
@@ -84,15 +86,20 @@ def _repeat(a: Array, repeats: Array, axis: int | None, size: int | None, checke
         return _evenly(a, count, axis)
     if size is None:
         size, starts = _total(repeats) if length else (0, None)
-    elif checked and repeats.size and (low := extremes(repeats)[0]) < 0:
-        _require_non_negative(low)
+    elif not is_on_host(repeats):
+        check = check_of("repeat", "repeats", COUNT)
+        if waits or not (a.size and size):
+            require(repeats, check, waits=waits)
+        else:
+            starts = _starts(repeats, length, size, a.trace.armed(check))
     return _expand(a, repeats, on_axis(a.shape, (size,), axis), starts)
 
 
-def _starts(counts: Traced, length: int, size: int | None) -> Traced:
+def _starts(counts: Traced, length: int, size: int | None, check: Check | None = None) -> Traced:
     trace = counts.trace
     starts = trace.temporary((tile_count(trace.spec, length) + 1,), INT64)
-    trace.run(plan_starts(trace.spec, counts.layout, length, size), None, None, counts, starts)
+    plan = plan_starts(trace.spec, counts.layout, length, size, check)
+    trace.run(plan, None, None, counts, starts)
     return starts
 
 

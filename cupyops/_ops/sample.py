@@ -1,17 +1,19 @@
 """sample."""
 
-import math
 import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cupyops._core.arguments import flag, strict_integer
+from cupyops._core.checks import FRACTION, NON_NEGATIVE, POSITIVE_FRACTION, check_of
 from cupyops._core.dtypes import FLOAT64, FLOATS, INT64
 from cupyops._core.errors import bad_type, bad_value
+from cupyops._core.options import current
 from cupyops._core.softmax_types import inexact_type, loss_type
 from cupyops._host import sample as host
+from cupyops._host.checks import require_valid
+from cupyops._ops.checks import is_on_host, require
 from cupyops._ops.copying import apart_from, dense_copy
 from cupyops._planning.sampling.problem import Problem
 from cupyops._planning.sampling.sample import plan_sample
@@ -21,16 +23,13 @@ from cupyops._runtime.intake import is_device_array, main_array, operand, target
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 _UINT64 = np.dtype(np.uint64)
-_NAMES = ("temperature", "top_k", "top_p", "min_p")
-_NEUTRAL = (1.0, math.inf, 1.0, 0.0)  # the settings that change nothing
-
-# For a number or a NumPy array, and the number of classes: which values are allowed, and in words.
-_RULES: dict[str, tuple[Callable[[Any, int], Any], str]] = {
-    "temperature": (lambda value, classes: value >= 0, "at least 0"),
-    "top_k": (lambda k, classes: (k >= 1) & (k <= classes), "from 1 to the number of classes, {}"),
-    "top_p": (lambda p, classes: (p > 0) & (p <= 1), "in (0, 1]"),
-    "min_p": (lambda p, classes: (p >= 0) & (p <= 1), "in [0, 1]"),
+_RULES = {
+    "temperature": NON_NEGATIVE,
+    "top_k": NON_NEGATIVE,
+    "top_p": POSITIVE_FRACTION,
+    "min_p": FRACTION,
 }
+_NEUTRAL = (1.0, 0.0, 1.0, 0.0)  # the settings that change nothing
 
 
 def sample(
@@ -48,7 +47,7 @@ def sample(
     Logits are divided by `temperature`; 0 means argmax. The `top_k` largest are kept, then the
     fewest of those whose renormalised probability reaches `top_p`, then those of at least `min_p`
     times the largest. Of equal logits, the lowest classes are kept. Each setting is a scalar or has
-    one value for each row. Settings on the GPU are clamped to their range, not checked.
+    one value for each row. A `top_k` of 0 sets no limit.
 
     A row with NaN or no finite logit gives -1. `seed` is an integer, None for fresh entropy, or a
     uint64 array `[seed, offset]` whose offset the call advances. With `return_logprobs` the result
@@ -61,26 +60,27 @@ def sample(
     logits = main_array(logits, "logits")
     if not logits.ndim:
         raise bad_value("logits must have at least one axis, the last being the classes")
-    classes = logits.shape[-1]
     return _sample(
         logits,
         _given_seed(seed, logits),
         flag(return_logprobs, "return_logprobs"),
-        _setting(temperature, "temperature", classes),
-        _setting(top_k, "top_k", classes),
-        _setting(top_p, "top_p", classes),
-        _setting(min_p, "min_p", classes),
+        _setting(temperature, "temperature"),
+        _setting(top_k, "top_k"),
+        _setting(top_p, "top_p"),
+        _setting(min_p, "min_p"),
+        current().mode == "raise",
     )
 
 
-def _setting(value: Any, name: str, classes: int) -> Any:
+def _setting(value: Any, name: str) -> Any:
     """A device array as it is, or host values, checked, as float64."""
     if value is None:
         return None
-    is_count, (is_allowed, rule) = name == "top_k", _RULES[name]
+    is_count, rule = name == "top_k", _RULES[name]
     if type(value) is int or (type(value) is float and not is_count):
-        if not is_allowed(value, classes):
-            raise bad_value(f"{name} must be {rule.format(classes)}, not {value}")
+        low, high = rule.span(0)
+        if not low <= value <= high:
+            raise rule.error(name, value)
         return operand(value, name, FLOAT64)
     value = operand(value, name)
     if (
@@ -91,10 +91,8 @@ def _setting(value: Any, name: str, classes: int) -> Any:
         raise bad_type(f"{name} must be {'an integer' if is_count else 'real'}, not {value.dtype}")
     if type(value) is not np.ndarray:
         return value
-    numbers = value.astype(FLOAT64)
-    if not np.all(allowed := is_allowed(numbers, classes)):
-        raise bad_value(f"{name} must be {rule.format(classes)}, not {value[~allowed][0]}")
-    return numbers
+    require_valid(value, rule, name, 0)
+    return value.astype(FLOAT64)
 
 
 def _given_seed(seed: Any, logits: Any) -> Any:
@@ -136,16 +134,21 @@ def _sample(
     top_k: Array,
     top_p: Array,
     min_p: Array,
+    waits: bool,
 ) -> Any:
     if logits.dtype.kind == "c":
         raise bad_type(f"logits must be real, not {logits.dtype}")
     settings = (temperature, top_k, top_p, min_p)
-    for name, setting in zip(_NAMES, settings, strict=True):
-        if setting is not None and setting.ndim and setting.shape != logits.shape[:-1]:
+    given = [(name, each) for name, each in zip(_RULES, settings, strict=True) if each is not None]
+    for name, setting in given:
+        if setting.ndim and setting.shape != logits.shape[:-1]:
             raise bad_value(
                 f"{name} has shape {setting.shape}, but logits of shape {logits.shape} need a "
                 f"scalar or one value for each row: shape {logits.shape[:-1]}"
             )
+    for name, setting in given:
+        if not is_on_host(setting):  # intake has checked the others
+            require(setting, check_of("sample", name, _RULES[name]), waits=waits)
     classes, logprobs = _run(logits, seed, with_logprobs, *settings)
     return (classes, logprobs) if with_logprobs else classes
 

@@ -10,12 +10,13 @@ from cupyops._core.dtypes import FLOAT64, DType, is_inexact
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import never_aliases, require_broadcast
 from cupyops._core.operations import Op, Update, accumulator, require_defined
-from cupyops._core.options import Mode, is_deterministic, write_mode
+from cupyops._core.options import Bounds, Mode, bounds_for, is_deterministic, write_mode
 from cupyops._core.selection import Selection, on_axis
 from cupyops._host import scatter as host
 from cupyops._ops.access import values_for, write_masked
+from cupyops._ops.checks import checked_bounds
 from cupyops._ops.copying import unshared
-from cupyops._ops.indices import require_in_range, without_masks
+from cupyops._ops.indices import without_masks
 from cupyops._ops.keys import given_key, parse
 from cupyops._ops.scatter_plan import ScatterPlan, key_type
 from cupyops._planning.scatter.methods import Request, plan_reduction
@@ -46,7 +47,7 @@ def scatter_add(
     >>> a
     array([1., 0., 6.])
     """
-    scatter("add", a, slices, value, mode, deterministic, accumulate)
+    scatter("scatter_add", "add", a, slices, value, mode, deterministic, accumulate)
 
 
 def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
@@ -58,7 +59,7 @@ def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) ->
     >>> a
     array([0., 0., 4.])
     """
-    scatter("maximum", a, slices, value, mode)
+    scatter("scatter_max", "maximum", a, slices, value, mode)
 
 
 def scatter_min(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
@@ -70,10 +71,11 @@ def scatter_min(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) ->
     >>> a
     array([-1.,  0.,  0.])
     """
-    scatter("minimum", a, slices, value, mode)
+    scatter("scatter_min", "minimum", a, slices, value, mode)
 
 
 def scatter(
+    function: str,
     op: Op,
     a: Any,
     key: Any,
@@ -88,9 +90,16 @@ def scatter(
     a, value = values_for(a, value, "value", acc_dtype or a.dtype)
     mode, deterministic = write_mode(mode), is_deterministic(deterministic)
     if isinstance(key, ScatterPlan):
-        _scatter_by_plan(a, (key._indices, key._size, key._keyed), value, op, mode, acc_dtype)
+        plan = (key._indices, key._size, key._keyed, key._outlier)
+        _scatter_by_plan(a, plan, value, op, mode, acc_dtype, function)
     else:
-        _scatter(a, given_key(key), value, op, mode, deterministic, acc_dtype)
+        _scatter(a, given_key(key), value, op, mode, deterministic, acc_dtype, function)
+
+
+def _bounds(mode: Mode, op: Op, function: str) -> Bounds:
+    if function == "at":
+        return bounds_for(mode, f"{op}.at", "indices")
+    return bounds_for(mode, function, "slices")
 
 
 def _acc_dtype(op: Op, target: DType, values: DType, asked_for: DType | None) -> DType | None:
@@ -109,25 +118,36 @@ def _scatter(
     mode: Mode,
     deterministic: bool,
     acc_dtype: DType | None,
+    function: str,
 ) -> None:
     acc_dtype, parsed = _acc_dtype(op, a.dtype, value.dtype, acc_dtype), parse(a, key)
     if parsed.suits_mask_kernels and never_aliases(parsed.view.layout):
         # No element is reached twice.
         write_masked(parsed, value, Update(op, accumulator(acc_dtype or a.dtype)))
     else:
-        request = Request(op, mode, deterministic, acc_dtype)
+        request = Request(op, _bounds(mode, op, function), deterministic, acc_dtype)
         scatter_selected(parsed.view, *without_masks(parsed), value, request)
 
 
 @operation
 def _scatter_by_plan(
-    a: Array, plan: tuple[Any, ...], value: Array, op: Op, mode: Mode, acc_dtype: DType | None
+    a: Array,
+    plan: tuple[Any, ...],
+    value: Array,
+    op: Op,
+    mode: Mode,
+    acc_dtype: DType | None,
+    function: str,
 ) -> None:
-    indices, size, keyed = plan
-    request = Request(op, mode, True, _acc_dtype(op, a.dtype, value.dtype, acc_dtype))
+    indices, size, *sorted_plan = plan
+    request = Request(
+        op, _bounds(mode, op, function), True, _acc_dtype(op, a.dtype, value.dtype, acc_dtype)
+    )
     if a.shape[:1] != (size,):
         raise bad_value(f"the plan is for an axis of length {size}, but a has shape {a.shape}")
-    scatter_selected(a, on_axis(a.shape, indices.shape, 0), (indices,), value, request, keyed)
+    scatter_selected(
+        a, on_axis(a.shape, indices.shape, 0), (indices,), value, request, *sorted_plan
+    )
 
 
 def scatter_selected(
@@ -137,18 +157,18 @@ def scatter_selected(
     values: Array,
     request: Request,
     keyed: Traced | None = None,
+    outlier: Traced | None = None,
 ) -> None:
-    """Every scatter ends here. `keyed` is from a `ScatterPlan` of these indices."""
+    """Every scatter ends here. `keyed` and `outlier` are from a `ScatterPlan` of these indices."""
     require_broadcast(values.shape, selection.shape, "values")
-    require_in_range(target, selection, indices, request.mode)
-    op, mode = request.op, request.mode
+    op, mode = request.op, checked_bounds(target, selection, indices, request.mode, outlier)
     if not isinstance(target, Traced):
         asked_for = request.accumulate
         acc_dtype = accumulator(asked_for) if asked_for else host.serial_accumulator(target.dtype)
         host.scatter(op, target, selection, indices, values, mode, acc_dtype)
         return
     trace, (operands, layouts) = target.trace, unshared(target, values, *indices)
-    request = request._replace(no_scratch=trace.no_scratch)
+    request = request._replace(mode=mode, no_scratch=trace.no_scratch)
     # Clipping sends indices elsewhere than the plan did, and a plan's rows must be distinct.
     if keyed is not None and mode != "clip" and never_aliases(target.layout):
         request, operands = request._replace(planned=key_type(keyed)), [*operands, keyed]

@@ -6,7 +6,7 @@ import numpy as np
 
 from cupyops._core.arguments import non_negative
 from cupyops._core.errors import bad_type
-from cupyops._ops.copying import copy_into
+from cupyops._ops.copying import copy_into, filled
 from cupyops._ops.indices import integers
 from cupyops._planning.common.sort import KeyType
 from cupyops._planning.scatter.sorted import plan_index_sort
@@ -18,9 +18,12 @@ from cupyops._runtime.tracing import Array, Traced
 class ScatterPlan:
     """What `plan_scatter` returns. It keeps its own copy of the indices."""
 
-    def __init__(self, indices: Array, size: int, keyed: Array | None = None) -> None:
+    def __init__(
+        self, indices: Array, size: int, keyed: Array | None = None, outlier: Array | None = None
+    ) -> None:
         self._indices, self._size = indices, size
         self._keyed = keyed  # on a device: the (row, position) of each index, sorted
+        self._outlier = outlier  # and, in an array of one, an index that is out of range if any is
 
     @property
     def size(self) -> int:
@@ -57,24 +60,27 @@ def plan_scatter(indices: Any, size: int) -> ScatterPlan:
         return ScatterPlan(index.copy(), size)
     if not size or 0 in index.shape:  # so its values never matter
         return ScatterPlan(index, size)
-    index, keyed = _plan(index, size)
-    return ScatterPlan(index, size, keyed)
+    index, keyed, outlier = _plan(index, size)
+    return ScatterPlan(index, size, keyed, outlier)
 
 
 @operation
-def _plan(indices: Array, size: int) -> tuple[Traced, Traced]:
+def _plan(indices: Array, size: int) -> tuple[Traced, Traced, Traced]:
     indices.trace.run_even_if_explained()  # the plan may be kept, and kernels trust its contents
     return sorted_indices(indices, size, is_result=True)
 
 
-def sorted_indices(indices: Traced, size: int, is_result: bool) -> tuple[Traced, Traced]:
-    """A dense copy of the indices, and their `Keyed` array."""
+def sorted_indices(indices: Traced, size: int, is_result: bool) -> tuple[Traced, Traced, Traced]:
+    """A dense copy of the indices, their `Keyed` array, and their outlier."""
     trace = indices.trace
     copy = copy_into(trace.empty(indices.shape, indices.dtype, is_result), indices)
     key = KeyType.of(trace.spec, indices.size, size)
     keyed = trace.empty((indices.size, 2), np.dtype(f"u{key.nbytes}"), is_result)
-    trace.run(plan_index_sort(trace.spec, size, key, copy.layout), keyed, None, copy)
-    return copy, keyed
+    outlier = trace.empty((1,), indices.dtype, is_result)
+    if is_result:  # or nothing will read it
+        filled(outlier, 0)
+    trace.run(plan_index_sort(trace.spec, size, key, copy.layout), keyed, outlier, copy)
+    return copy, keyed, outlier
 
 
 def key_type(keyed: Traced) -> KeyType:

@@ -71,13 +71,15 @@ def segment_reduce(
     names = tuple([one_of(each, NAMES, "reduce") for each in (reduce if is_tuple else (reduce,))])
     if not names:
         raise bad_value(f"reduce is empty; give any of {', '.join(map(repr, NAMES))}")
-    given = given_segments(num_segments, offsets=offsets, lengths=lengths, ids=ids)
+    given = given_segments(
+        "segment_reduce", num_segments, offsets=offsets, lengths=lengths, ids=ids
+    )
     dtypes = None if dtype is None else _dtypes(dtype, names)
     outs = None if out is None else _outs(out, len(names), data)
     if outs is not None:
         dtypes = _named_by_outs(outs, names, data.dtype, dtypes)
     fills = None if fill_value is None else _fills(fill_value, names, data.dtype, dtypes)
-    mode, by_default = current()
+    mode, _, by_default = current()
     fixed = by_default if deterministic is None else flag(deterministic, "deterministic")
     skipna = skipna is not False and flag(skipna, "skipna")
     settings = (skipna, non_negative(ddof, "ddof"), mode, fixed or isinstance(ids, ScatterPlan))

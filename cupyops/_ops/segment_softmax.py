@@ -37,7 +37,9 @@ def segment_softmax(
     array([0.5, 1. , 0.5])
     """
     data = main_array(data, "data")
-    given = given_segments(num_segments, offsets=offsets, lengths=lengths, ids=ids)
+    given = given_segments(
+        "segment_softmax", num_segments, offsets=offsets, lengths=lengths, ids=ids
+    )
     return _segment_softmax(data, given, current().mode)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from cupyops._core.arguments import axis_index, integer, optional_dtype
+from cupyops._core.checks import START, check_of
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_index, bad_type, bad_value
 from cupyops._core.layout import Shape
@@ -13,9 +14,9 @@ from cupyops._core.operations import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
 from cupyops._core.statistics import sum_dtype
 from cupyops._host import segments as host
+from cupyops._ops.checks import require
 from cupyops._ops.copying import delivered, dense_copy, destination, require_output
-from cupyops._ops.indices import cast_indices, extremes
-from cupyops._ops.keys import out_of_bounds
+from cupyops._ops.indices import cast_indices
 from cupyops._ops.scatter import scatter
 from cupyops._planning.segments.merge_path import SegmentBounds
 from cupyops._planning.segments.plans import plan_segments
@@ -86,7 +87,7 @@ class Ufunc:
         """
         if b is None:
             raise bad_value(f"{self._op}.at needs a second operand, b")
-        scatter(self._op, a, indices, b, mode, deterministic, accumulate)
+        scatter("at", self._op, a, indices, b, mode, deterministic, accumulate)
 
     def reduceat(
         self,
@@ -98,14 +99,19 @@ class Ufunc:
     ) -> Any:
         """Reduce `array[indices[i]:indices[i + 1]]` along `axis`, for every `i`, as NumPy does.
 
-        Indices are clipped to the axis; under `options(mode="raise")` they raise instead.
+        An index outside the axis is an `IndexError`, unless `options` has a mode that allows it.
+        It is then clipped.
         """
-        array, indices = main_array(array, "array"), cast_indices(indices, "indices")
-        if isinstance(out, tuple) and len(out) == 1:
-            (out,) = out
-        out = None if out is None else output_array(out, array)
-        axis, dtype = integer(axis, "axis"), optional_dtype(dtype, "dtype")
-        return _reduceat(array, indices, self._op, axis, dtype, out, current().mode == "raise")
+        return reduceat(self._op, array, indices, axis, dtype, out, current().mode)
+
+
+def reduceat(op: Op, array: Any, indices: Any, axis: Any, dtype: Any, out: Any, mode: Mode) -> Any:
+    array, indices = main_array(array, "array"), cast_indices(indices, "indices")
+    if isinstance(out, tuple) and len(out) == 1:
+        (out,) = out
+    out = None if out is None else output_array(out, array)
+    axis, dtype = integer(axis, "axis"), optional_dtype(dtype, "dtype")
+    return _reduceat(array, indices, op, axis, dtype, out, mode)
 
 
 def _reduced_dtype(op: Op, dtype: DType, out: Array | None) -> DType:
@@ -117,7 +123,7 @@ def _reduced_dtype(op: Op, dtype: DType, out: Array | None) -> DType:
 
 @operation
 def _reduceat(
-    array: Array, indices: Array, op: Op, axis: int, dtype: DType | None, out: Array, checks: bool
+    array: Array, indices: Array, op: Op, axis: int, dtype: DType | None, out: Array, mode: Mode
 ) -> Array:
     if not array.ndim:
         raise bad_type("cannot reduceat on a 0-d array")
@@ -128,9 +134,10 @@ def _reduceat(
     require_output(out, shape)
     dtype = dtype or _reduced_dtype(op, array.dtype, out)
     require_defined(op, dtype)
-    for value in extremes(indices) if indices.size and (checks or not rows) else ():
-        if not 0 <= value < rows:
-            raise (IndexError if checks else bad_index)(out_of_bounds(value, axis, rows))
+    if indices.size and not rows:
+        raise bad_index(f"indices cannot point into axis {axis}, which is empty")
+    if mode in ("check", "raise"):
+        require(indices, check_of(f"{op}.reduceat", "indices", START), rows, mode == "raise")
     return _reduce_from_starts(array, indices, op, axis, shape, dtype, out)
 
 

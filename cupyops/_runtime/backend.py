@@ -12,6 +12,7 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import ScratchError
 from cupyops._core.layout import Shape
+from cupyops._runtime.faults import LOG_BYTES, FaultLog
 from cupyops._runtime.source import Entry
 
 # Called as (grid, dynamic shared bytes, stream, whether the launch is dependent, *parameters).
@@ -48,8 +49,8 @@ class DeviceArray(Protocol):
 class Backend(ABC):
     """One device. What it allocates starts at a multiple of PACK_BYTES, as programs assume."""
 
-    def __init__(self, spec: DeviceSpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: DeviceSpec, faults: FaultLog | None = None) -> None:
+        self.spec, self.faults = spec, faults or FaultLog(bytearray(LOG_BYTES))
         self._launchers: dict[Entry, Launcher] = {}
 
     @abstractmethod

@@ -28,7 +28,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from cupyops._core.layout import Shape
 from cupyops._core.symbolic import Formulas, Symbol
-from cupyops._planning.common.plan import SCRATCH, Launch
+from cupyops._planning.common.plan import FAULT_LOG, SCRATCH, TICKET, Launch
 from cupyops._runtime.backend import Backend, Launcher
 from cupyops._runtime.program import Operand, Program, Readback, Returned
 from cupyops._runtime.source import WORD_MASK, Packed, pack, word_bytes
@@ -102,6 +102,11 @@ class _Generator:
         for first, second, low, high in program.hazards:
             overlap = f"{self.spell(low)} < p{second} - p{first} < {self.spell(high)}"
             emit(f"if {overlap}: return {self.call(relative, _Code('addresses'))}")
+        for number, function, arguments in program.inspections:
+            emit(self.call(function, _Code(f"arrays[{number}]"), *arguments))
+        if program.reports_faults:
+            self.backend.faults.is_used = True
+            emit(f"ticket = {self.call(self.backend.faults.ticket, _STREAM)}")
         for (operand, is_result), size in zip(program.allocations, nbytes, strict=True):
             self.allocate(operand, size, is_result)
         if scratch is not None:
@@ -184,8 +189,13 @@ class _Generator:
         launcher: Launcher,
         is_dependent: bool,
     ) -> None:
+        implicit = {
+            SCRATCH: _Code("scratch.ptr"),
+            FAULT_LOG: self.backend.faults.address,
+            TICKET: _Code("ticket") if self.program.reports_faults else 0,
+        }
         parameters = [
-            _Code("scratch.ptr") if number == SCRATCH else self.address(operands[number])
+            implicit[number] if number < 0 else self.address(operands[number])
             for number in packed.operands
         ]
         words = self.words(packed.words)
@@ -193,18 +203,21 @@ class _Generator:
         self.lines.append(self.call(launcher, *configuration, *parameters, words))
 
     def finish(self) -> None:
-        outcome, result = self.program.outcome, "None"
+        program, outcome, result = self.program, self.program.outcome, "None"
         if isinstance(outcome, Readback):
-            for operand, _ in self.program.allocations:  # for the program that follows
+            for operand, _ in program.allocations:  # for the program that follows
                 self.lines.append(f"arrays.append(a{operand.number})")
                 self.lines.append(f"addresses.append(p{operand.number})")
             (shape, _, dtype, _), address = outcome.operand.layout, self.address(outcome.operand)
             values = self.call(self.backend.download, address, shape, dtype, _STREAM)
-            result = self.call(Resume, Reason.READBACK, self.call(outcome.summary, values))
+            summary = self.call(outcome.summary, values, *outcome.arguments)
+            result = self.call(Resume, Reason.READBACK, summary)
         elif isinstance(outcome, Returned):
             result = self.returned(outcome)
         elif outcome is not None:
             result = f"({''.join([f'{self.returned(each)}, ' for each in outcome])})"
+        if program.reports_faults and program.follows_readback:  # a call that waits anyway
+            self.lines.append(self.call(self.backend.faults.wait_and_raise))
         self.lines.append(f"return {result}")
 
     def returned(self, result: Returned) -> str:

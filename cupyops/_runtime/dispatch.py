@@ -16,7 +16,7 @@ from cupyops._runtime.foreign import hand_back, lenders
 from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.program import Program
 from cupyops._runtime.programs import Call, by_kinds, explained, new_variants, parameter_names
-from cupyops._runtime.signature import describe
+from cupyops._runtime.signature import Uploaded, describe
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -72,6 +72,8 @@ def operation(function: Callable[P, Any]) -> Callable[P, Any]:
             findings = (relative(addresses),)
             sizes.append(findings[0].sizes)
         while True:
+            if backend.faults.changed[0]:  # by an earlier call, or by this one before a readback
+                backend.faults.raise_new()
             try:
                 if observer:
                     described = Call(sizes, function, arguments, backend, findings)
@@ -156,4 +158,6 @@ def _given_back(result: Any, borrowed: Borrowed) -> Any:
 def _uploaded(argument: Any, backend: Backend) -> Any:
     if type(argument) is tuple:
         return tuple([_uploaded(each, backend) for each in argument])
-    return backend.upload(argument) if type(argument) is _ndarray and argument.ndim else argument
+    if type(argument) is _ndarray and argument.ndim:
+        return Uploaded(argument, backend.upload(argument))
+    return argument

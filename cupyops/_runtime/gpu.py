@@ -25,6 +25,7 @@ from cupyops._runtime import borrowed, capture, cupy_compat
 from cupyops._runtime.backend import Backend, DeviceArray, Launcher, Memory
 from cupyops._runtime.cupy_compat import init_array, new_array
 from cupyops._runtime.discovery import read_spec
+from cupyops._runtime.faults import IN_GRAPH, LOG_BYTES, FaultLog
 from cupyops._runtime.launching import launcher
 from cupyops._runtime.source import COMPILER_OPTIONS, Entry, pack, translation_unit, word_bytes
 
@@ -41,9 +42,48 @@ def _realigned(nbytes: int) -> Any:
     return memory + -memory.ptr % PACK_BYTES
 
 
+def _mapped(nbytes: int) -> Any:
+    """Pinned host memory that kernels can write to."""
+    flags = runtime.hostAllocMapped | runtime.hostAllocPortable
+    return PinnedMemoryPointer(PinnedMemory(nbytes, flags), 0)
+
+
+def _require_waitable(stream: int, reason: str) -> None:
+    if capture.is_capturing(stream):
+        raise RuntimeError(f"{reason}, so it cannot be captured in a graph")
+    cupy_compat.declare_synchronize()
+
+
+def wait_for_current_stream() -> None:
+    try:
+        runtime.getDeviceCount()
+    except runtime.CUDARuntimeError:  # there is no GPU, or no driver
+        return
+    _require_waitable(stream := get_current_stream().ptr, "synchronize waits for the GPU")
+    runtime.streamSynchronize(stream)
+
+
+class _GpuFaultLog(FaultLog):
+    def __init__(self, device: int) -> None:
+        self._device = device
+        with cupy.cuda.Device(device):
+            super().__init__(_mapped(LOG_BYTES))
+
+    def ticket(self, stream: int) -> int:
+        return IN_GRAPH if stream and runtime.streamIsCapturing(stream) else self.new_ticket()
+
+    def wait_for_stream(self) -> None:
+        with cupy.cuda.Device(self._device):
+            if not capture.is_capturing(stream := get_current_stream().ptr):
+                runtime.streamSynchronize(stream)
+
+    def wait_for_device(self) -> None:
+        cupy.cuda.Device(self._device).synchronize()
+
+
 class GpuBackend(Backend):
     def __init__(self, device: int, spec: DeviceSpec | None = None) -> None:
-        super().__init__(spec or read_spec(device))
+        super().__init__(spec or read_spec(device), _GpuFaultLog(device))
         self.device, self._thread = device, _Thread()
         self._idle_pinned: list[Any] = []  # threads that read back at once each take their own
 
@@ -123,12 +163,9 @@ class GpuBackend(Backend):
         return array
 
     def download(self, address: int, shape: Shape, dtype: DType, stream: int) -> NDArray[Any]:
-        if capture.is_capturing(stream):
-            raise RuntimeError(
-                "this call must wait for the GPU (a shape depends on data, or mode is 'raise'), "
-                "so it cannot be captured in a graph"
-            )
-        cupy_compat.declare_synchronize()
+        _require_waitable(
+            stream, "this call must wait for the GPU (a shape depends on data, or mode is 'raise')"
+        )
         result = np.empty(shape, dtype)
         if result.nbytes > DOWNLOAD_BYTES:
             to = result.ctypes.data
@@ -142,7 +179,7 @@ class GpuBackend(Backend):
         try:
             pinned = self._idle_pinned.pop()
         except IndexError:
-            pinned = PinnedMemoryPointer(PinnedMemory(DOWNLOAD_BYTES, runtime.hostAllocMapped), 0)
+            pinned = _mapped(DOWNLOAD_BYTES)
         copy, words = self._download_kernel
         copy(stream, self.spec.has_dependent_launch, pinned.ptr, address, result.nbytes, words)
         written = np.ndarray(result.shape, result.dtype, pinned)

@@ -7,15 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from numpy.typing import NDArray
-
 from cupyops._core.dtypes import UINT8
 from cupyops._core.layout import Layout, dense_bytes
 from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import Launch, LaunchPlan
 
-# From a small array on the host to the few integers that the rest of a call depends on.
-Summary: TypeAlias = Callable[[NDArray[Any]], tuple[int, ...]]
+# From a small array on the host, and any further arguments, to the few integers that the rest of a
+# call depends on.
+Summary: TypeAlias = Callable[..., tuple[int, ...]]
 
 
 class Operand(NamedTuple):
@@ -62,16 +61,28 @@ class Readback(NamedTuple):
 
     operand: Operand  # dense
     summary: Summary
+    arguments: tuple[Any, ...]
+
+
+class Inspection(NamedTuple):
+    """A call of `function` on an argument that came from the host, which may raise."""
+
+    number: int
+    function: Callable[..., object]
+    arguments: tuple[Any, ...]
 
 
 @dataclass
 class Program:
     inherited: int  # arrays that exist already: arguments, and allocations before a readback
     hazards: list[Hazard] = field(default_factory=list)
+    inspections: list[Inspection] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     outcome: Readback | Returned | list[Returned] | None = None
     is_needed_later: bool = False  # by this call or another, so that even `explain` must run it
+    reports_faults: bool = False  # some kernel of it has a `Check`
+    follows_readback: bool = False
 
     @property
     def launches(self) -> list[Launch]:

@@ -116,7 +116,7 @@ def new_variants(kinds: tuple[Any, ...], sizes: Sequence[Any]) -> Variants:
 def explained(call: Call) -> tuple[Program, Run]:
     """The program for these very sizes, and a run of it that skips what nothing depends on."""
     program, formulas, symbols = _trace(call, ())
-    kept = program if program.is_needed_later else replace(program, steps=[])
+    kept = program if program.is_needed_later else replace(program, steps=[], reports_faults=False)
     return program, generate(kept, call.backend, formulas, symbols)
 
 

@@ -7,7 +7,7 @@ alignments and integer arguments. The two functions here must go through them in
 
 from collections.abc import Iterable, Iterator
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from cupyops._runtime.backend import Backend
 from cupyops._runtime.devices import array_types, backends
 from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.tracing import Trace
+
+
+class Uploaded(NamedTuple):
+    """A host array, with its copy on the device."""
+
+    host: Any
+    array: Any
+
 
 _ndarray = np.ndarray
 _PLAIN_TYPES = frozenset({NoneType, bool, str})  # no other entry of `kinds` starts with one
@@ -53,6 +61,10 @@ def describe(
             kinds += kind, len(items)
             if not describe(items, kinds, sizes, arrays, addresses):
                 return False
+        elif kind is Uploaded:
+            kinds.append(kind)
+            describe((argument.array,), kinds, sizes, arrays, addresses)
+            arrays[-1] = argument.host  # for the program's inspections
         elif kind is not _ndarray and kind is not Borrowed:
             kinds += kind, argument
         elif kind is Borrowed or argument.ndim:
@@ -69,11 +81,14 @@ def describe(
 def traced(argument: Any, name: str, backend: Backend, trace: Trace, sizes: Iterator[Any]) -> Any:
     """`argument`, with `Traced` arrays, and with the next of `sizes` in place of its own."""
     kind = type(argument)
-    if kind in array_types:
+    if is_uploaded := kind is Uploaded:
+        argument = argument.array
+    if is_uploaded or kind in array_types:
         require_supported(argument.dtype, name)
         if backends[argument.data.device_id] is not backend:
             raise bad_value(f"{name} is on another device than the main array")
-        return trace.argument(Layout(next(sizes), next(sizes), argument.dtype, next(sizes)))
+        layout = Layout(next(sizes), next(sizes), argument.dtype, next(sizes))
+        return trace.argument(layout, is_from_host=is_uploaded)
     if kind is int:
         return next(sizes)
     if kind is tuple:
@@ -85,4 +100,4 @@ def traced(argument: Any, name: str, backend: Backend, trace: Trace, sizes: Iter
         return argument
     if argument.dtype == BOOL:
         return trace.constant(argument, BOOL)
-    return trace.argument(Layout((), (), argument.dtype, BY_VALUE))
+    return trace.argument(Layout((), (), argument.dtype, BY_VALUE), is_from_host=True)

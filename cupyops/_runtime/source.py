@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.symbolic import Symbol
+from cupyops._planning.common.checks import CHECKS_FILE
 from cupyops._planning.common.plan import Argument, Kernel, Launch, Pointer, Struct, Value
 
 # By vendor. CuPy appends a flag that flushes float32 subnormals. On AMD that is a mode of the whole
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
     kernel: Kernel
     parameters: tuple[str, ...]  # C++ declarations
     call: str  # the kernel's arguments, in terms of those parameters
+    checks: tuple[str, ...]  # likewise, the objects whose `run` comes first
 
     @property
     def name(self) -> str:
@@ -76,10 +78,10 @@ def pack(launch: Launch) -> Packed:
             return "nullptr"
         raise TypeError(f"cannot pass a {type(argument).__name__} to a kernel")
 
-    call = spell_all(launch.arguments)
+    call, checks = spell_all(launch.arguments), tuple(map(spell, launch.checks))
     words = words or [0]
     parameters = [f"{ctype} p{i}" for i, ctype in enumerate(declared.values())]
-    entry = Entry(_fixed(launch.kernel), (*parameters, f"Words<{len(words)}> w"), call)
+    entry = Entry(_fixed(launch.kernel), (*parameters, f"Words<{len(words)}> w"), call, checks)
     return Packed(entry, tuple(declared), words)
 
 
@@ -105,18 +107,20 @@ def translation_unit(entry: Entry, spec: DeviceSpec) -> str:
     # HIP reads a second launch bound as warps per SIMD unit, not blocks per multiprocessor.
     limit = f", {kernel.min_blocks}" if kernel.min_blocks and spec.vendor == "nvidia" else ""
     cluster = f" __cluster_dims__({kernel.cluster}, 1, 1)" if kernel.cluster > 1 else ""
+    files = ("common/entry.cuh", kernel.file, *([CHECKS_FILE] if entry.checks else []))
+    checks = "".join(f"  {each}.run();\n" for each in entry.checks)
     return (
         f"#define CUPYOPS_AMD {int(spec.vendor == 'amd')}\n"
         f"#define CUPYOPS_WARP {spec.warp_size}\n"
         f"#define CUPYOPS_BLOCK {kernel.block}\n"
         f"#define CUPYOPS_CLUSTER {kernel.cluster}\n"
-        f"{inlined('common/entry.cuh', kernel.file)}"
+        f"{inlined(*files)}"
         '#line 1 "entry point"\n'
         "namespace cupyops {\n"
         f'extern "C" __global__ void __launch_bounds__({kernel.block}{limit}){cluster}\n'
         f"{entry.name}({', '.join(entry.parameters)}) {{\n"
         "  wait_for_earlier_launch();\n"
-        f"  {instantiation(kernel)}({entry.call});\n"
+        f"{checks}  {instantiation(kernel)}({entry.call});\n"
         "}\n"
         "}\n"
     )

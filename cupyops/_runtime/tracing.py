@@ -8,14 +8,17 @@ from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
 
+from cupyops._core.checks import Check
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import DType
 from cupyops._core.layout import BY_VALUE, Layout, Shape, dense_bytes, overlapping_distances
 from cupyops._core.views import reshaped, sliced
+from cupyops._planning.common.checks import plan_only_checks, values_check
 from cupyops._planning.common.plan import LaunchPlan
 from cupyops._runtime.program import (
     Allocation,
     Hazard,
+    Inspection,
     Operand,
     Program,
     Readback,
@@ -58,6 +61,16 @@ class Traced:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def is_argument(self) -> bool:
+        """Or a view of one, rather than something that the operation has made."""
+        return 0 <= self.operand.number < self.trace.arguments
+
+    @property
+    def is_from_host(self) -> bool:
+        """Whether this is a whole argument whose values the host still has."""
+        return self in self.trace.from_host
+
     def __getitem__(self, key: Any) -> "Traced":
         key = key if isinstance(key, tuple) else (key,)
         layout, offset = sliced(self.layout, key)
@@ -88,14 +101,17 @@ class Trace:
         self.spec, self.no_scratch = spec, no_scratch
         self._answers: Iterator[Shape] = iter(answers)
         self._addresses = addresses
-        self._arguments = self._arrays = 0
+        self.arguments = self._arrays = 0
+        self.from_host: set[Traced] = set()
         self._program = Program(0)
+        self._checks: list[tuple[Traced, Check, int]] = []  # that wait for a launch to ride on
 
     def record(self, operation: Callable[..., Any], arguments: Sequence[Any]) -> Program:
         try:
             result = operation(*arguments)
         except _Unanswered:
             return self._program
+        self._launch_waiting_checks()
         if isinstance(result, tuple):
             self._program.outcome = [each.returned for each in result]
         elif result is not None:
@@ -104,9 +120,12 @@ class Trace:
 
     # ---- Arrays ----
 
-    def argument(self, layout: Layout) -> Traced:
-        self._arguments = self._program.inherited = self._arrays + 1
-        return self._numbered(layout)
+    def argument(self, layout: Layout, is_from_host: bool = False) -> Traced:
+        self.arguments = self._program.inherited = self._arrays + 1
+        array = self._numbered(layout)
+        if is_from_host:
+            self.from_host.add(array)
+        return array
 
     def _numbered(self, layout: Layout) -> Traced:
         number, self._arrays = self._arrays, self._arrays + 1
@@ -129,22 +148,51 @@ class Trace:
 
     def run(self, plan: LaunchPlan, *arrays: Traced | None) -> None:
         operands = [None if each is None else each.operand for each in arrays]
+        if self._checks and plan.launches:
+            checks = [
+                values_check(self.spec, check, limit, number, values.layout)
+                for number, (values, check, limit) in enumerate(self._checks, len(operands))
+            ]
+            operands += [values.operand for values, _, _ in self._checks]
+            first, *others = plan.launches
+            plan = LaunchPlan([first._replace(checks=checks), *others], plan.scratch)
+            self._checks = []
         self._program.steps.append(Step(plan, operands))
 
-    def read(self, array: Traced, summary: Summary) -> Shape:
+    def read(self, array: Traced, summary: Summary, *arguments: Any) -> Shape:
         """The summary of a dense array. No step before it may have written to an argument.
 
-        `summary` is kept in the program, so it must depend on nothing but the array.
+        `summary` is kept in the program, so it must depend only on the array and `arguments`.
         """
+        self._launch_waiting_checks()
         if (answer := next(self._answers, None)) is None:
-            self._program.outcome = Readback(array.operand, summary)
+            self._program.outcome = Readback(array.operand, summary, arguments)
             self.run_even_if_explained()
             raise _Unanswered
-        self._program = Program(self._arrays)
+        self._program = Program(self._arrays, follows_readback=True)
         return answer
 
     def run_even_if_explained(self) -> None:
         self._program.is_needed_later = True
+
+    # ---- Checks of values ----
+
+    def inspect(self, array: Traced, function: Callable[..., object], *arguments: Any) -> None:
+        """Before any launch, call `function` on the values of an array that `is_from_host`."""
+        self._program.inspections.append(Inspection(array.operand.number, function, arguments))
+
+    def armed(self, check: Check) -> Check:
+        """For a planner, whose kernel makes the check as it reads the values."""
+        self._program.reports_faults = True
+        return check
+
+    def check(self, values: Traced, check: Check, limit: int) -> None:
+        """Has the next launch check all the values, as well as doing its own work."""
+        self._checks.append((values, self.armed(check), limit))
+
+    def _launch_waiting_checks(self) -> None:
+        if self._checks:
+            self.run(plan_only_checks(self.spec, sum(each.size for each, _, _ in self._checks)))
 
     # ---- Aliasing ----
 
@@ -159,7 +207,7 @@ class Trace:
     def _may_alias(self, a: Operand, b: Operand) -> bool:
         if a.layout.by_value or b.layout.by_value:
             return False
-        return a.number == b.number or max(a.number, b.number) < self._arguments
+        return a.number == b.number or max(a.number, b.number) < self.arguments
 
     def overlap(self, first: Traced, second: Traced) -> bool:
         """Whether the address ranges of two arrays meet."""

@@ -47,7 +47,7 @@ def scatter_add(
     if not a.ndim:
         raise IndexError("a is 0-dimensional, so it has no rows to add to")
     mode, deterministic = write_mode(mode), is_deterministic(deterministic)
-    if str(mode) == "check":  # whose late error would reach some other task, or none
+    if mode == "check":  # whose late error would reach some other task, or none
         mode = "raise"
     dtype = _summing_dtype(a.dtype, accumulate)
     arrays, indices, target = [a, slices], slices.to_delayed(), whole(a)

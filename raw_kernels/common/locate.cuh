@@ -5,6 +5,7 @@
 // its own term to the array's offset.
 #pragma once
 
+#include "common/faults.cuh"
 #include "common/offsets.cuh"
 #include "common/pack.cuh"
 
@@ -12,24 +13,34 @@ namespace cupyops {
 
 // What an index outside [0, size) means. Under kSkip, -size..-1 count from the end; kStrict skips
 // those too.
-enum Bounds { kWrap, kClip, kSkip, kStrict };
+enum Outside { kWrap, kClip, kSkip, kStrict };
+
+struct Bounds {
+  int outside;
+  Check check;  // is told of an index that is skipped
+};
 
 constexpr i64 kNoPosition = -1;
 
 // Kept out of line: the 64-bit remainder is long, and valid indices never come here.
-__device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size, int bounds) {
+__device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size, int outside,
+                                                   FaultEntry* log, u64 ticket, int site) {
   const u64 distance = negative ? ~index : index;  // from whichever end it counts from
-  if (bounds == kClip) return negative ? 0 : size - 1;
-  if (bounds == kStrict || (bounds == kSkip && distance >= u64(size))) return kNoPosition;
+  if (outside == kClip) return negative ? 0 : size - 1;
+  if (outside == kStrict || (outside == kSkip && distance >= u64(size))) {
+    Check{log, ticket, site}.record({index, negative ? ~size : size});
+    return kNoPosition;
+  }
   const i64 wrapped = distance < u64(size) ? distance : distance % u64(size);
   return negative ? size - 1 - wrapped : wrapped;
 }
 
 // A position in [0, size), or kNoPosition.
 template <class Index>
-DEVICE i64 resolve(Index index, i64 size, int bounds) {
+DEVICE i64 resolve(Index index, i64 size, const Bounds& bounds) {
   if (u64(index) < u64(size)) return i64(index);
-  return resolve_outside(u64(index), kIsSigned<Index> && i64(index) < 0, size, bounds);
+  const auto [log, ticket, site] = bounds.check;
+  return resolve_outside(u64(index), is_negative(index), size, bounds.outside, log, ticket, site);
 }
 
 template <class I>
@@ -44,7 +55,7 @@ struct NoLookup {
   DEVICE void prefetch(const Point&) const {}
 
   template <Reuse, class Points, class Places, class WhileLoading>
-  DEVICE void add(const Points&, Places&, int, WhileLoading while_loading) const {
+  DEVICE void add(const Points&, Places&, WhileLoading while_loading) const {
     while_loading();
   }
 };
@@ -56,6 +67,7 @@ struct Lookup {
   Steps steps;  // of the index array, along the nest
   i64 size;     // of the axis that it indexes
   Axis axis;    // from a position on that axis to an offset in the array
+  Bounds bounds;
   Next next;
 
   template <class Point>
@@ -65,14 +77,14 @@ struct Lookup {
   }
 
   template <Reuse kReuse, class I, int kRank, int N, class WhileLoading>
-  DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N], int bounds,
+  DEVICE void add(const Point<I, kRank> (&points)[N], Place<I> (&places)[N],
                   WhileLoading while_loading) const {
     // Every load of every index array is in flight before the first is looked at.
     typename Source::Element raw[N];
 #pragma unroll
     for (int i = 0; i < N; ++i)
       raw[i] = indices.template read<1, kReuse>(steps.offset(points[i]))[0];
-    next.template add<kReuse>(points, places, bounds, while_loading);
+    next.template add<kReuse>(points, places, while_loading);
     bool inside = true;
 #pragma unroll
     for (int i = 0; i < N; ++i) inside &= u64(raw[i]) < u64(size);
@@ -107,7 +119,6 @@ struct Locator {
   Strides<I, kRank> array;
   Strides<I, kRank> dense;
   Lookups lookups;
-  int bounds;
 
   // Starts to bring what a position will read into the L2.
   template <class Source>
@@ -130,7 +141,7 @@ struct Locator {
       points[i] = shape.unravel(min(position, end - 1));
       places[i] = {array.offset(points[i]), dense.offset(points[i]), position < end};
     }
-    lookups.template add<kReuse>(points, places, bounds, while_loading);
+    lookups.template add<kReuse>(points, places, while_loading);
   }
 };
 

@@ -104,6 +104,12 @@ DEVICE bfloat16 to_bfloat16(float x) {
 #endif
 }
 
+// Of an integer of any type.
+template <class T>
+DEVICE bool is_negative(T x) {
+  return kIsSigned<T> && i64(x) < 0;
+}
+
 // Compared as bits, so a subnormal counts as nonzero.
 template <class T>
 DEVICE bool is_nonzero(T x) {

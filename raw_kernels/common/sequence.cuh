@@ -14,7 +14,7 @@ struct Clamped {
 
   DEVICE i64 operator()(i64 i) const {
     const T value = data[i * step];
-    return kIsSigned<T> && i64(value) < 0 ? 0 : i64(min(u64(value), u64(limit)));
+    return is_negative(value) ? 0 : i64(min(u64(value), u64(limit)));
   }
 };
 

@@ -245,13 +245,18 @@ DEVICE void sort_place(RadixPass<K, kBits, kChecksOrder> pass, typename Items::I
 }
 
 // Sets kWasOutside or kWasNegative on the updates of a scatter plan whose indices were not in [0,
-// size). A thread owns one update at a time.
+// size), and leaves in `outlier` one index that was outside. A thread owns one update at a time.
 template <class K, class Index>
-DEVICE void flag_out_of_range(Keyed<K>* keyed, i64 count, const Index* indices, i64 size) {
+DEVICE void flag_out_of_range(Keyed<K>* keyed, Index* outlier, i64 count, const Index* indices,
+                              i64 size) {
   for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
     const Index index = indices[keyed[i].order];
-    if (resolve(index, size, kSkip) == kNoPosition) keyed[i].order |= kWasOutside<K>;
-    else if (resolve(index, size, kStrict) == kNoPosition) keyed[i].order |= kWasNegative<K>;
+    if (resolve(index, size, {kSkip}) == kNoPosition) {
+      keyed[i].order |= kWasOutside<K>;
+      *outlier = index;
+    } else if (is_negative(index)) {
+      keyed[i].order |= kWasNegative<K>;
+    }
   }
 }
 

@@ -22,7 +22,7 @@ struct Endpoints {
   using Index = Index_;
   const Index* indices;
   I step, size;
-  int bounds;
+  Bounds bounds;
 
   template <int N>
   DEVICE void read(Index (&loaded)[N], I first, int count) const {

@@ -13,6 +13,7 @@ namespace cupyops {
 // Counts of any integer type, as values in [0, limit].
 template <int kCounts_, class Source>
 struct Counts {
+  using Element = typename Source::Element;
   static constexpr int kCounts = kCounts_;
   static constexpr int kTile = kBlock * kCounts;
   Source source;
@@ -21,11 +22,12 @@ struct Counts {
 
   DEVICE i64 tiles() const { return ceil_div(size, i64(kTile)); }
 
+  DEVICE Element given(i64 i) const { return source.read(min(i, size - 1) * step)[0]; }
+
   // Past the end it is 0.
   DEVICE i64 operator()(i64 i) const {
-    const auto count = source.read(min(i, size - 1) * step)[0];
-    const bool is_negative = kIsSigned<typename Source::Element> && i64(count) < 0;
-    return i >= size ? 0 : is_negative ? if_negative : i64(min(u64(count), u64(limit)));
+    const Element count = given(i);
+    return i >= size ? 0 : is_negative(count) ? if_negative : i64(min(u64(count), u64(limit)));
   }
 
   // The position of a thread's first count of a tile.
@@ -40,15 +42,20 @@ struct Counts {
 };
 
 // The sum of each tile, or the counts' limit if that is less. A block owns a tile at a time.
+// `check` is told of a negative count.
 template <class Counts>
-DEVICE void sum_counts(i64* sums, Counts counts) {
+DEVICE void sum_counts(i64* sums, Counts counts, Check check) {
   const auto add = [&](u64 a, u64 b) { return min(a + b, u64(counts.limit)); };
   for (i64 tile = blockIdx.x; tile < counts.tiles(); tile += gridDim.x) {
     u64 sum = 0;
+    typename Counts::Element least = 0;
 #pragma unroll
     for (int i = 0; i < Counts::kCounts; ++i) {
-      sum = add(sum, counts(tile * Counts::kTile + i * kBlock + threadIdx.x));
+      const i64 position = tile * Counts::kTile + i * kBlock + threadIdx.x;
+      sum = add(sum, counts(position));
+      least = min(least, counts.given(position));
     }
+    if (is_negative(least)) check.fail(least);
     sum = block_reduce(sum, add);
     if (threadIdx.x == 0) sums[tile] = sum;
   }

@@ -43,6 +43,7 @@ struct PerRow {
   }
 };
 
+// A setting that is out of range is reported, and must still do no harm.
 DEVICE double clamped(double x, double low, double high) {  // NaN gives `low`
   return x > low ? min(x, high) : low;
 }
@@ -91,7 +92,7 @@ struct Settings {
   DEVICE Filters<T> of(I row, I length) const {
     const double heat = clamped(temperature[row], 0, 0x1p1000);
     if (heat == 0) return {1, 1, 1, 0};
-    const u64 k = kSelects ? u64(clamped(top_k[row], 1, length)) : length;
+    const u64 k = kSelects ? u64(clamped(top_k[row], 0, length)) : length;
     return {heat, k < u64(length) ? k : 0, kSelects ? clamped(top_p[row], 0, 1) : 1,
             clamped(min_p[row], 0, 1)};
   }

@@ -51,15 +51,15 @@ struct NoSorter {
   DEVICE i64 operator()(i64 position, i64) const { return position; }
 };
 
-// The indices that sort a table. Those out of range wrap, or are clipped.
+// The indices that sort a table. One that is skipped stands for the first element.
 template <class Index>
 struct Sorter {
   const Index* indices;
   i64 step;
-  int bounds;
+  Bounds bounds;
 
   DEVICE i64 operator()(i64 position, i64 size) const {
-    return resolve(indices[position * step], size, bounds);
+    return max(resolve(indices[position * step], size, bounds), i64(0));
   }
 };
 

@@ -153,7 +153,7 @@ struct GatheredRows {
   I count, index_step;
   Weights weights;
   I weight_step;
-  int bounds;
+  Bounds bounds;
 
   struct IndexAndWeight {
     typename Indices::Element index;

@@ -1,5 +1,6 @@
 """A backend that only plans. Its arrays have a shape, strides and an address, but no memory."""
 
+import itertools
 import math
 from contextlib import nullcontext
 from dataclasses import replace
@@ -38,6 +39,7 @@ class PhantomBackend(Backend):
     def restart(self, answer=None):
         """`answer(shape)` gives the value that an array which is read back is full of."""
         self.log, self._answer, self._allocations = [], answer, 0
+        self.faults.new_ticket = itertools.count(2).__next__
 
     def _address(self):
         self._allocations += 1

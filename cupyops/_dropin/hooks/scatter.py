@@ -1,15 +1,17 @@
 """CuPy's spellings of `ufunc.at`, `ufunc.reduceat` and `bincount`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cupyops._core.operations import Op
+from cupyops._core.options import current, hook_mode
 from cupyops._dropin.hooks.needs import races
 from cupyops._dropin.routing import Declined, Hook, is_basic
 from cupyops._ops import bincount
 from cupyops._ops.scatter import scatter
-from cupyops._ops.ufuncs import Ufunc
+from cupyops._ops.ufuncs import Ufunc, reduceat
 from cupyops._runtime.cupy_compat import REDUCEAT_METHOD, SCATTER_METHOD
 
 _WORDS = frozenset(np.dtype(name) for name in ("int32", "uint32", "int64", "uint64"))
@@ -29,11 +31,17 @@ _SCATTERS: dict[str, tuple[Op, frozenset[np.dtype[Any]]]] = {
 def _scatter_op(a: Any, slices: Any, value: Any, op: str) -> None:
     if op not in _SCATTERS or is_basic(slices):
         raise Declined("not a scatter")
-    scatter(_SCATTERS[op][0], a, slices, value)
+    scatter("at", _SCATTERS[op][0], a, slices, value, hook_mode())
 
 
 def _multiply_at(a: Any, indices: Any, b: Any = None) -> None:
-    Ufunc("multiply").at(a, indices, b)
+    Ufunc("multiply").at(a, indices, b, mode=hook_mode())
+
+
+def _reduceat(
+    op: Op, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    return reduceat(op, array, indices, axis, dtype, out, current().hook_mode)
 
 
 def _bincount(x: Any, weights: Any = None, minlength: Any = None) -> Any:
@@ -49,9 +57,9 @@ _OTHER_UFUNCS: tuple[Op, ...] = ("multiply", *[op for op, _ in _SCATTERS.values(
 HOOKS = (
     Hook("ufunc.at", SCATTER_METHOD, _scatter_op, _scatter_needs_us),
     Hook("ufunc.at", "cupy.multiply.at", _multiply_at, cupy_has_it=False),
-    Hook("ufunc.reduceat", REDUCEAT_METHOD, Ufunc("add").reduceat),
+    Hook("ufunc.reduceat", REDUCEAT_METHOD, partial(_reduceat, "add")),
     *[
-        Hook("ufunc.reduceat", f"cupy.{op}.reduceat", Ufunc(op).reduceat, cupy_has_it=False)
+        Hook("ufunc.reduceat", f"cupy.{op}.reduceat", partial(_reduceat, op), cupy_has_it=False)
         for op in _OTHER_UFUNCS
     ],
     Hook("bincount", "cupy.bincount", _bincount),

@@ -10,6 +10,7 @@ from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach, trip
 from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import largest
+from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import (
     Struct,
     offset_calculator,
@@ -23,9 +24,6 @@ from cupyops._planning.common.small import is_small
 # The arrays of a nest, which are also the operands of every indexed plan: the one being indexed,
 # the dense result or values, then the index arrays.
 ARRAY, DENSE, INDICES = 0, 1, 2
-
-# `Bounds` in locate.cuh. Under "raise" the indices have been checked by the time a kernel runs.
-BOUNDS: dict[Bounds, int] = {"wrap": 0, "clip": 1, "raise": 2, "fill": 2, "drop": 2, "strict": 3}
 
 _GENERAL_RANK = 2  # a loop over indices, and one along a row
 _WORD_BYTES = 4
@@ -190,7 +188,7 @@ class LoopNest(NamedTuple):
             offsets = offset_calculator(itype, axis)
             lookups = Struct(
                 f"Lookup<{reader.ctype}, {steps.ctype}, {offsets.ctype}, {lookups.ctype}>",
-                (reader, steps, trips(axis), offsets, lookups),
+                (reader, steps, trips(axis), offsets, bounds_argument(mode), lookups),
             )
         rereads = any(0 in loop.steps[INDICES:] for loop in loops)
         once = streams and bool(self.axes) and not rereads and not self.general
@@ -203,6 +201,5 @@ class LoopNest(NamedTuple):
                 strides(itype, loops, ARRAY),
                 strides(itype, loops, DENSE),
                 lookups,
-                BOUNDS[mode],
             ),
         )

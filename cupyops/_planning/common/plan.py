@@ -9,7 +9,8 @@ from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import Layout, Loop, require_addressable
 from cupyops._core.symbolic import largest, lifted
 
-SCRATCH = -1  # the operand number of a plan's own scratch memory
+# Operands that every plan has: its own scratch memory, and what a `Check` of faults.cuh needs.
+SCRATCH, FAULT_LOG, TICKET = -1, -2, -3
 STATIC_SHARED = 2048  # bytes a block that are set aside for `static_shared` in platform.cuh
 LINE_BYTES = 128  # of a cache
 SECTOR_BYTES = LINE_BYTES // 4
@@ -56,6 +57,7 @@ class Launch(NamedTuple):
     grid: int
     tasks: int  # block-sized pieces of work; the kernel loops when they outnumber the grid
     shared: int  # dynamic shared memory, in bytes
+    checks: Sequence[Struct] = ()  # of checks.cuh, which the grid runs before the kernel
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,12 @@ def scan(
     ]
 
 
+def plan_offsets(spec: DeviceSpec, lengths: Layout, limit: int) -> LaunchPlan:
+    """Operands: int64 offsets from 0, and the lengths, each of which counts as `limit` at most."""
+    scratch, given = Scratch(), clamped(Pointer(1), lengths.dtype, lengths.steps[0], limit)
+    return LaunchPlan(scan(spec, scratch, given, lengths.size, Pointer(0)), scratch.nbytes)
+
+
 def extremes_dtype(values: DType) -> DType:
     """The type in which the extremes of real values are found."""
     if values in FLOATS:

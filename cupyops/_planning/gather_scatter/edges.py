@@ -6,9 +6,9 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 from cupyops._core.symbolic import largest
-from cupyops._planning.common.loop_nest import BOUNDS
+from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -60,7 +60,8 @@ class Edges(NamedTuple):
     weights: Layout | None
     target_rows: int
     source_rows: int
-    mode: Mode
+    target_bounds: Bounds
+    source_bounds: Bounds
 
     @property
     def size(self) -> int:
@@ -91,11 +92,11 @@ class Edges(NamedTuple):
         ends = [
             Struct(
                 f"Endpoints<{C_TYPES[indices.dtype]}, {itype}>",
-                (Pointer(operand), *indices.steps, rows, BOUNDS[self.mode]),
+                (Pointer(operand), *indices.steps, rows, bounds_argument(bounds)),
             )
-            for operand, indices, rows in (
-                (TARGETS, self.targets, self.target_rows),
-                (SOURCES, self.sources, self.source_rows),
+            for operand, indices, rows, bounds in (
+                (TARGETS, self.targets, self.target_rows, self.target_bounds),
+                (SOURCES, self.sources, self.source_rows, self.source_bounds),
             )
         ]
         if self.weights is None:
@@ -135,7 +136,10 @@ class Edges(NamedTuple):
             launch(spec, place, tiles, *given, pairs, weights, shared=shared, most=blocks),
         ]
         ends = [
-            Struct(f"Endpoints<{itype}, {itype}>", (_after(pairs, at), 2, rows, BOUNDS["strict"]))
+            Struct(
+                f"Endpoints<{itype}, {itype}>",
+                (_after(pairs, at), 2, rows, bounds_argument("strict")),
+            )
             for at, rows in ((0, self.target_rows), (index_bytes, self.source_rows))
         ]
         return self._struct(itype, ends, stored, 1), launches

@@ -61,7 +61,7 @@ class GatherScatter(NamedTuple):
         gathered = Layout.dense(selection.shape, table.dtype)
         nest = LoopNest.of(spec, selection, target, gathered, (edges.targets,))
         rows = TargetRows.of(nest)
-        scatter = Problem(spec, op, acc_dtype, edges.mode, nest, rows, target, gathered)
+        scatter = Problem(spec, op, acc_dtype, edges.target_bounds, nest, rows, target, gathered)
 
         loops = coalesce(target.shape[1:], target.steps[1:], table.steps[1:])
         steps = ([target.steps[0]], [table.steps[0]])
@@ -142,7 +142,7 @@ class GatherScatter(NamedTuple):
         """`planned` is the key type of a scatter plan, which has done the sorting."""
         spec, edges, scatter, table, columns, itype = self
         if planned:
-            updates = Sorted(Pointer(TARGETS), planned, edges.size, edges.mode)
+            updates = Sorted(Pointer(TARGETS), planned, edges.size, edges.target_bounds)
             sorting, scratch = LaunchPlan(), Scratch()
         else:
             loop, axis = (
@@ -150,8 +150,10 @@ class GatherScatter(NamedTuple):
                 Loop(edges.target_rows, (1,)),
             )
             nest = LoopNest([loop], [[axis]], (edges.targets,))
-            updates, sorting, scratch = sorted_in_scratch(spec, TargetRows.of(nest), edges.mode)
-        bags = Bags(edges.sources, edges.weights, edges.mode)
+            updates, sorting, scratch = sorted_in_scratch(
+                spec, TargetRows.of(nest), edges.target_bounds
+            )
+        bags = Bags(edges.sources, edges.weights, edges.source_bounds)
         rows = bags.rows(itype, self.values, edges.source_rows, table.steps[0])
         output = Output(Finish.MERGE, Pointer(OUT), edges.target_rows, self.target.steps[0])
         work = RowReduction(scatter.reducer(), itype, columns, rows, output)

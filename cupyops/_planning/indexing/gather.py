@@ -6,7 +6,7 @@ import numpy as np
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import gcd, scaled, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
@@ -141,7 +141,7 @@ def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
 def plan_gather(
     spec: DeviceSpec,
     selection: Selection,
-    mode: Mode,
+    mode: Bounds,
     fill: int,
     array: Layout,
     out: Layout,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, never_revisits, trips
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
@@ -72,7 +72,7 @@ class Move(NamedTuple):
     """A gather or a put, with its nest counted in packs."""
 
     spec: DeviceSpec
-    mode: Mode
+    mode: Bounds
     nest: LoopNest
     transfer: Transfer
 
@@ -81,7 +81,7 @@ class Move(NamedTuple):
         cls,
         spec: DeviceSpec,
         selection: Selection,
-        mode: Mode,
+        mode: Bounds,
         array: Layout,
         dense: Layout,
         indices: Sequence[Layout],

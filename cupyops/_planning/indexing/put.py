@@ -7,7 +7,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout
 from cupyops._core.operations import accumulator
-from cupyops._core.options import Mode
+from cupyops._core.options import Bounds
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import scaled
 from cupyops._planning.common.loop_nest import ARRAY
@@ -54,7 +54,7 @@ def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
 def plan_put(
     spec: DeviceSpec,
     selection: Selection,
-    mode: Mode,
+    mode: Bounds,
     array: Layout,
     values: Layout,
     *indices: Layout,

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from cupyops._core.checks import Check
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import INT64
 from cupyops._core.layout import PACK_BYTES, Layout, require_addressable, trips
 from cupyops._core.selection import Selection
 from cupyops._core.symbolic import largest, smallest
+from cupyops._planning.common.checks import check_argument
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import (
     Kernel,
@@ -60,19 +62,22 @@ def _counts(spec: DeviceSpec, counts: Layout, length: int, limit: int, if_negati
     )
 
 
-def plan_starts(spec: DeviceSpec, counts: Layout, length: int, size: int | None) -> LaunchPlan:
+def plan_starts(
+    spec: DeviceSpec, counts: Layout, length: int, size: int | None, check: Check | None
+) -> LaunchPlan:
     """The first row of each tile of `counts`, broadcast to `length`; one more entry is the total.
 
-    With a `size`, rows beyond it are not exact, and a negative count is 0. Without, the total
-    reaches `sum_limit` if it is not exact or a count is negative.
+    With a `size`, rows beyond it are not exact, and a negative count is 0 and fails `check`.
+    Without, the total reaches `sum_limit` if it is not exact or a count is negative.
     """
     tiles, scratch = tile_count(spec, length), Scratch()
     limit = sum_limit(spec, length) if size is None else size
     require_addressable(tiles * (size or 0), "rows and tiles")
     sums = scratch.take(INT64.itemsize * tiles)
     reader = _counts(spec, counts, length, limit, limit if size is None else 0)
+    kernel = Kernel(_FILE, "sum_counts", (), block_size(spec))
     launches = [
-        launch(spec, Kernel(_FILE, "sum_counts", (), block_size(spec)), tiles, sums, reader),
+        launch(spec, kernel, tiles, sums, reader, check_argument(check)),
         *scan(spec, scratch, clamped(sums, INT64, 1, limit), tiles, Pointer(RANKS)),
     ]
     return LaunchPlan(launches, scratch.nbytes)

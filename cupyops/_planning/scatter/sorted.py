@@ -81,7 +81,7 @@ def plan_sorted(
 
 
 def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) -> LaunchPlan:
-    """Make a scatter plan. Operands: its `Keyed` array, nothing, and the dense indices.
+    """Make a scatter plan. Operands: its `Keyed` array, its outlier, and the dense indices.
 
     Indices are wrapped, and those that needed it are flagged, so the plan serves other modes too.
     """
@@ -90,7 +90,7 @@ def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) 
     launches = sort(spec, scratch, TargetRows.of(nest), "wrap", key, Pointer(ARRAY))
     parameters = (key.name, C_TYPES[indices.dtype])
     kernel = Kernel("common/sort.cu", "flag_out_of_range", parameters, launches[0].kernel.block)
-    arguments = (Pointer(ARRAY), indices.size, Pointer(INDICES), size)
+    arguments = (Pointer(ARRAY), Pointer(DENSE), indices.size, Pointer(INDICES), size)
     launches.append(launch(spec, kernel, ceil_div(indices.size, kernel.block), *arguments))
     return LaunchPlan(launches, scratch.nbytes)
 

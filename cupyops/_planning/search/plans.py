@@ -6,7 +6,8 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, COMPLEX128, INT32, DType
 from cupyops._core.layout import PACK_BYTES, Layout, coalesce, reach
 from cupyops._core.search import Search, compared_as
-from cupyops._planning.common.loop_nest import BOUNDS
+from cupyops._core.symbolic import largest
+from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
@@ -16,6 +17,7 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
+    items_in_flight,
     launch,
     offset_calculator,
     offset_type,
@@ -55,7 +57,7 @@ def _table(
 ) -> Struct:
     order = Struct("NoSorter")
     if sorter is not None:
-        bounds = BOUNDS["clip" if search.mode == "clip" else "wrap"]
+        bounds = bounds_argument(search.bounds)
         order = Struct(f"Sorter<{C_TYPES[sorter.dtype]}>", (Pointer(SORTER), *sorter.steps, bounds))
     compared = "AnySign" if common is None else C_TYPES[common]
     return Struct(
@@ -135,5 +137,7 @@ def plan_search(
     if table.size and queries.size >= tuning.tree_queries and not no_scratch:
         return _plan_tree(spec, itype, common, (table.size, queries.size), keys, sought)
     kernel = Kernel(_FILE, "search_table", (), block_size(spec))
-    tasks = ceil_div(queries.size, kernel.block)
+    # A check of a table's order rides on this launch, and a long table needs a large grid for that.
+    checked = table.size // items_in_flight(spec) if search.may_decrease else 0
+    tasks = ceil_div(largest(queries.size, checked), kernel.block)
     return LaunchPlan([launch(spec, kernel, tasks, Pointer(RESULTS), keys, sought)])

@@ -41,7 +41,7 @@ class SegmentTuning:
 class SegmentBounds(NamedTuple):
     """A vector of integers that says where segments lie, or a matrix whose rows are segments."""
 
-    kind: Literal["offsets", "lengths", "starts", "rows"]  # starts are as `reduceat` reads them
+    kind: Literal["offsets", "starts", "rows"]  # starts are as `reduceat` reads them
     layout: Layout
 
 
@@ -74,16 +74,14 @@ class Segments(NamedTuple):
         given = clamped(
             Pointer(SEGMENT_BOUNDS), dtype, step, rows - 1 if bounds.kind == "starts" else rows
         )
-        starts, max_positions = Struct("NoStarts"), rows
         if bounds.kind == "offsets":
-            return cls(count - 1, given, starts, rows, max_positions, [])
-        if bounds.kind == "starts":  # whose segments overlap where they do not increase
-            starts, max_positions = given, rows * count
-            given = Struct(f"ReduceatLengths<{C_TYPES[dtype]}>", (given, count))
+            return cls(count - 1, given, Struct("NoStarts"), rows, rows, [])
+        max_positions = rows * count  # as segments overlap where their starts do not increase
+        lengths = Struct(f"ReduceatLengths<{C_TYPES[dtype]}>", (given, count))
         offsets = scratch.take(INT64.itemsize * (count + 1))
-        launches = scan(spec, scratch, given, count, offsets)
+        launches = scan(spec, scratch, lengths, count, offsets)
         summed = clamped(offsets, INT64, 1, min(max_positions, 2**62))
-        return cls(count, summed, starts, rows, max_positions, launches)
+        return cls(count, summed, given, rows, max_positions, launches)
 
     def partition(self, spec: DeviceSpec, itype: str, columns: Columns) -> Partition:
         """Thread groups and batches are sized for the mean segment. Other lengths are slower."""

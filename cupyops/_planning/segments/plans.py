@@ -7,8 +7,8 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT64, DType
 from cupyops._core.layout import Layout, Loop, coalesce, trips
 from cupyops._core.operations import Op, accumulator
-from cupyops._core.options import Mode
-from cupyops._planning.common.loop_nest import BOUNDS
+from cupyops._core.options import Bounds
+from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
@@ -58,7 +58,7 @@ class Bags(NamedTuple):
 
     indices: Layout
     weights: Layout | None
-    mode: Mode
+    mode: Bounds
 
     def rows(self, itype: str, values: Struct, size: int, step: int) -> Struct:
         indices = source(INDICES, self.indices)
@@ -81,7 +81,7 @@ class Bags(NamedTuple):
             *self.indices.steps,
             weights,
             weight_step,
-            BOUNDS[self.mode],
+            bounds_argument(self.mode),
         )
         return Struct(f"GatheredRows<{', '.join(types)}>", fields)
 

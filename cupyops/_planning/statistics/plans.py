@@ -2,7 +2,7 @@
 
 | Method     | Serves             | Used when                                                |
 |------------|--------------------|----------------------------------------------------------|
-| merge-path | offsets or lengths | always                                                   |
+| merge-path | offsets            | always                                                   |
 | table      | ids                | rows are narrow or few, and the states can take atomics  |
 | sorted     | ids and plans      | rows are wide, the order must be fixed, or as a fallback |
 """

@@ -35,7 +35,7 @@ class Problem(NamedTuple):
     data: Layout
     axis: int  # the first of those that hold the rows
     kind: SegmentKind
-    segments: Layout  # the offsets, lengths or ids
+    segments: Layout  # the offsets or ids
     size: int  # the number of segments
     key: KeyType | None  # of a scatter plan
     skipna: bool

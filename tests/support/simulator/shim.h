@@ -14,6 +14,7 @@
 inline void __syncthreads() { sim_block_barrier(0); }
 inline int __syncthreads_count(bool vote) { return sim_block_barrier(vote); }
 inline void __threadfence() {}
+inline void __threadfence_system() {}
 inline void __syncwarp() { sim_exchange(0, kSimSync); }
 
 // Each vendor's spelling takes the other's warp size badly, as on hardware: the NVIDIA forms only
