@@ -181,7 +181,7 @@ def _median(function: str, a: Any, axis: Axis, out: Any, keepdims: bool) -> Arra
 def _quantile(
     function: str, a: Any, q: Any, axis: Axis, out: Any, method: Method, keepdims: bool
 ) -> Array:
-    whole = _SCALES[function].whole
+    whole, rule, _ = _SCALES[function]
     a, is_weak = main_array(a, "a"), type(q) in (int, float, bool)
     fractions = operand(q, "q")
     if fractions.dtype.kind == "c":
@@ -194,8 +194,9 @@ def _quantile(
         method = method._replace(is_single=True)
     if type(fractions) is np.ndarray:
         fractions = fractions.astype(FLOAT64)
-        if not all(0 <= each <= whole for each in fractions.ravel().tolist()):
-            raise bad_value(f"q must be in the range [0, {whole:g}], not {q!r}")
+        for each in fractions.ravel().tolist():
+            if rule and not 0 <= each <= whole:
+                raise rule.error("q", each)
     out = None if out is None else output_array(out, a)
     axis, keepdims = given_axes(axis), flag(keepdims, "keepdims")
     waits = type(fractions) is not np.ndarray and current().mode == "raise"

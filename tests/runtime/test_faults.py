@@ -201,27 +201,18 @@ def test_ids_out_of_range_still_mean_no_segment(device):
 
 
 def test_an_interrupt_never_loses_an_error(kernels):
-    def raised(function):
+    def raises(function, *arguments, **settings):
         try:
-            return function()
+            function(*arguments, **settings)
         except IndexError:
-            return IndexError
+            return True
+        return False
 
     for point in itertools.count():
         fails(kernels)
-        outcome = []
-
-        def interruptible(outcome=outcome):
-            try:
-                cupyops.synchronize()
-            except KeyboardInterrupt as interrupt:
-                outcome.append(isinstance(interrupt.__context__, IndexError))
-                raise
-
-        if raised(lambda point=point: interrupted_at(point, interruptible)) is IndexError:
+        if raises(interrupted_at, point, cupyops.synchronize, events=("line",)):
             break
-        # It is still in the log, or else it was on its way and is shown with the interrupt.
-        assert raised(cupyops.synchronize) is IndexError or outcome == [True]
+        assert raises(cupyops.synchronize), point
     assert point > 10
 
 

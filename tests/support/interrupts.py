@@ -4,14 +4,14 @@ import itertools
 import sys
 
 
-def interrupted_at(point, function, *args):
+def interrupted_at(point, function, *args, events=("line", "return")):
     """Whether the call got as far as its `point`-th line or return in cupyops."""
     points = itertools.count()
 
     def tracer(frame, event, argument):
         if not frame.f_globals.get("__name__", "").startswith("cupyops"):
             return None
-        if event in ("line", "return") and next(points) == point:
+        if event in events and next(points) == point:
             raise KeyboardInterrupt
         return tracer
 
