@@ -44,13 +44,12 @@ def size_flag(description, meaning, default):
 
 def timed(job):
     """The job's result on the host, and its best time in milliseconds. The first run compiles."""
-    wait = (lambda: None) if PROBLEM else cp.cuda.Device().synchronize
     times = []
     for _ in range(1 if PROBLEM else 4):
-        wait()
+        cupyops.synchronize()
         start = time.perf_counter()
         result = job()
-        wait()
+        cupyops.synchronize()
         times.append(time.perf_counter() - start)
     return cp.asnumpy(result), 1e3 * min(times)
 
@@ -70,6 +69,7 @@ def compare(job, expected, tolerance, without=None):
     for name, (result, milliseconds) in runs.items():
         error = np.abs(result - expected).max() / np.abs(expected).max()
         print(f"{name:14}{milliseconds:10.2f} ms   error {error:.1e}")
+    cupyops.synchronize()  # raises for any bad value that a kernel has met
     if not error <= tolerance:  # of the last run, which is ours
         raise SystemExit(f"The result differs from NumPy's by more than {tolerance}.")
     print("The result agrees with NumPy.")

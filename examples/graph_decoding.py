@@ -59,3 +59,4 @@ least = np.sort(model, axis=1)[:, -TOP_K]
 if not (model[text[:-1], text[1:]] >= least[text[:-1]]).all():
     raise SystemExit(f"A token is not among NumPy's top {TOP_K}.")
 print(f"Every token agrees with NumPy's top {TOP_K}.")
+cupyops.synchronize()  # raises for any bad value that a kernel has met

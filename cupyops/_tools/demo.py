@@ -11,6 +11,7 @@ from cupyops._ops.indexing import take
 from cupyops._ops.scatter import scatter_add
 from cupyops._ops.softmax import softmax
 from cupyops._tools.info import device_info
+from cupyops._tools.synchronize import synchronize
 
 _STEPS = 20
 _RATE = 0.25
@@ -61,6 +62,7 @@ def demo() -> int:
         print(f"  {name}: {'ok' if passed else 'FAILED'}")
     if xp is not np:
         _print_times(xp, table, tokens, logits, update)
+    synchronize()
     return int(not all(checks.values()))
 
 
@@ -84,11 +86,11 @@ def _print_times(cupy: Any, table: Any, tokens: Any, logits: Any, update: Any) -
 
     def microseconds(function: Callable[..., Any], *arguments: Any, repeats: int = 20) -> float:
         function(*arguments)  # compiles
-        cupy.cuda.Device().synchronize()
+        synchronize()
         start = time.perf_counter()
         for _ in range(repeats):
             function(*arguments)
-        cupy.cuda.Device().synchronize()
+        synchronize()
         return (time.perf_counter() - start) / repeats * 1e6
 
     print(f"\n{'Microseconds a call':20}{'CuPy':>9}{'cupyops':>9}{'ratio':>8}")

@@ -201,18 +201,24 @@ def test_ids_out_of_range_still_mean_no_segment(device):
 
 
 def test_an_interrupt_never_loses_an_error(kernels):
-    def raises(function, *arguments, **settings):
+    shown = []
+
+    def synchronize():
         try:
-            function(*arguments, **settings)
-        except IndexError:
-            return True
-        return False
+            cupyops.synchronize()
+        except IndexError as error:
+            shown.append(error)
+        except KeyboardInterrupt as interrupt:  # an error that was on its way is printed with it
+            shown.extend([interrupt.__context__] * isinstance(interrupt.__context__, IndexError))
+            raise
 
     for point in itertools.count():
         fails(kernels)
-        if raises(interrupted_at, point, cupyops.synchronize, events=("line",)):
+        is_interrupted = interrupted_at(point, synchronize, events=("line",))
+        synchronize()
+        assert len(shown) == point + 1
+        if not is_interrupted:
             break
-        assert raises(cupyops.synchronize), point
     assert point > 10
 
 
