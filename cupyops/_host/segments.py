@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from cupyops._core.dtypes import FLOAT64, INT64, DType
 from cupyops._core.layout import Shape, dense_bytes
 from cupyops._core.operations import Op, accumulator
-from cupyops._core.options import Bounds
 from cupyops._core.segments import Segments
-from cupyops._core.selection import on_axis
 from cupyops._host.arrays import delivered, empty
-from cupyops._host.indexing import gather, resolve
+from cupyops._host.indexing import resolve
 from cupyops._host.scatter import is_exactly, lifted, winning_zero
 
 _quietly = np.errstate(all="ignore")  # special values are results here, as they are in a kernel
@@ -81,29 +79,6 @@ def reduce(
         totals = totals / counts.reshape(-1, *[1] * (data.ndim - 1)).astype(totals.dtype)
     result[present] = totals
     return result
-
-
-@_quietly
-def reduce_bags(
-    table: NDArray[Any],
-    indices: NDArray[Any],
-    weights: NDArray[Any] | None,
-    bags: Segments | None,
-    op: Op,
-    mean: bool,
-    dtype: DType,
-    mode: Bounds,
-) -> NDArray[Any]:
-    if bags is None:
-        (count, length), indices = indices.shape, indices.ravel()
-        dense_bytes((count, *table.shape[1:]), dtype)
-        bags = Segments("offsets", np.arange(count + 1) * length, count, indices.size)
-    acc_dtype = accumulator(dtype)
-    rows = gather(table, on_axis(table.shape, indices.shape, 0), (indices,), mode)
-    rows = lifted(rows, dtype, acc_dtype).astype(acc_dtype, copy=False)
-    if weights is not None:
-        rows *= weights.astype(acc_dtype).reshape(-1, *[1] * (table.ndim - 1))
-    return reduce(rows, bags, op, mean, dtype)
 
 
 @_quietly

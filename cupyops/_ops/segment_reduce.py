@@ -67,14 +67,11 @@ def segment_reduce(
     (array([1., 4.]), array([2, 1]))
     """
     data, axis = main_array(data, "data"), integer(axis, "axis")
-    is_tuple = isinstance(reduce, tuple | list)
-    names = tuple([one_of(each, NAMES, "reduce") for each in (reduce if is_tuple else (reduce,))])
-    if not names:
-        raise bad_value(f"reduce is empty; give any of {', '.join(map(repr, NAMES))}")
+    names = given_names(reduce)
     given = given_segments(
         "segment_reduce", num_segments, offsets=offsets, lengths=lengths, ids=ids
     )
-    dtypes = None if dtype is None else _dtypes(dtype, names)
+    dtypes = None if dtype is None else given_dtypes(dtype, names)
     outs = None if out is None else _outs(out, len(names), data)
     if outs is not None:
         dtypes = _named_by_outs(outs, names, data.dtype, dtypes)
@@ -89,7 +86,15 @@ def segment_reduce(
         if given[0] == "ids" and 0 not in given[1].shape:
             _require_dense(given[1], given[2])
         raise
-    return results if is_tuple else results[0]
+    return results if isinstance(reduce, tuple | list) else results[0]
+
+
+def given_names(reduce: Any) -> tuple[Name, ...]:
+    if not isinstance(reduce, tuple | list):
+        return (one_of(reduce, NAMES, "reduce"),)
+    if not reduce:
+        raise bad_value(f"reduce is empty; give any of {', '.join(map(repr, NAMES))}")
+    return tuple([one_of(each, NAMES, "reduce") for each in reduce])
 
 
 def _one_each(values: Any, count: int, name: str) -> tuple[Any, ...]:
@@ -98,7 +103,7 @@ def _one_each(values: Any, count: int, name: str) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _dtypes(dtype: Any, names: tuple[Name, ...]) -> tuple[DType | None, ...]:
+def given_dtypes(dtype: Any, names: tuple[Name, ...]) -> tuple[DType | None, ...]:
     """Beside other statistics, counts, positions and truth values keep their own dtype."""
     if isinstance(dtype, tuple | list):
         dtypes = _one_each(dtype, len(names), "dtype")

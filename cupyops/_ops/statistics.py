@@ -40,14 +40,14 @@ def reduce_statistics(
     problem = Problem(trace.spec, data.layout, axis, *grouping, skipna and is_inexact(data.dtype))
     if 0 in shape or not segments.rows:
         for result, statistic in zip(results, statistics, strict=True):
-            copy_into(result, _empty(statistic, data))
+            copy_into(result, empty_value(statistic, data))
     elif is_plain_total(problem, statistics):
         _total(results[0], data, segments, statistics[0], axis, deterministic)
     else:
         for positions in passes(problem, statistics):
             fused = [statistics[i] for i in positions]
             plan = plan_statistics(problem, fused, deterministic)
-            outputs = [a for i in positions for a in (results[i], _empty(statistics[i], data))]
+            outputs = [a for i in positions for a in (results[i], empty_value(statistics[i], data))]
             trace.run(plan, segments.keyed, data, segments.array, *outputs)
     return [delivered(result, each.out) for result, each in zip(results, statistics, strict=True)]
 
@@ -68,7 +68,7 @@ def _destination(statistic: Statistic, shape: Shape, *others: Traced) -> Traced:
     return trace.temporary(shape, statistic.dtype)
 
 
-def _empty(statistic: Statistic, data: Traced) -> Traced:
+def empty_value(statistic: Statistic, data: Traced) -> Traced:
     value = statistic.empty
     return value if isinstance(value, Traced) else data.trace.constant(value, statistic.dtype)
 

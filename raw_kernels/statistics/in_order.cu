@@ -5,6 +5,39 @@
 
 namespace cupyops {
 
+// `NumberedRows` over the `GatheredRows` of rows.cuh. A row's number is the position of its index,
+// and its values are weighted in V.
+template <class Gathered, class V, class I, bool kWeighted>
+struct NumberedBags : Gathered {
+  using T = typename decltype(Gathered::source)::Element;
+  Shape<I, 1> axes;
+
+  struct Pick {
+    typename Gathered::IndexAndWeight entry;
+    I row;
+  };
+  DEVICE Pick find(I row) const { return {Gathered::find(row), row}; }
+  DEVICE bool offset(const Pick& pick, I& found) const {
+    return Gathered::offset(pick.entry, found);
+  }
+
+  DEVICE Located<V, I, 1> element(const Pick& pick, T value) const {
+    V scaled = convert<V>(value);
+    if constexpr (kWeighted) scaled = Multiply::combine(scaled, convert<V>(pick.entry.weight));
+    return {scaled, pick.row, axes};
+  }
+  template <class R>
+  DEVICE auto lift(const Pick& pick, T value, bool) const {
+    return R::lift(element(pick, value));
+  }
+
+  DEVICE V value_at(I row, I column) const {
+    const Pick pick = find(row);
+    I start;
+    return element(pick, offset(pick, start) ? this->source.read(start + column)[0] : T{}).value;
+  }
+};
+
 // The `Output` of rows.cuh for the reducer R. It never reads old values.
 template <class R, class Results, class I>
 struct Finalized {

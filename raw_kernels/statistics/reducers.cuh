@@ -265,6 +265,7 @@ struct NumberedRows {
   DEVICE void prefetch_index(I) const {}
   DEVICE I find(I row) const { return row; }
   DEVICE bool offset(I row, I& found) const { return found = offset_of(row), true; }
+  DEVICE T value_at(I row, I column) const { return source.read(offset_of(row) + column)[0]; }
 
   DEVICE auto element(I row, T value) const {
     using V = Select<kIsHalf<T>, float, T>;

@@ -98,7 +98,7 @@ struct ElementOf {
 
   template <class States>
   DEVICE auto operator()(const States& states, i64 at) const {
-    return rows.source.read(rows.offset_of(part<k>(states)) + column_of(I(at)))[0];
+    return rows.value_at(part<k>(states), column_of(I(at)));
   }
 };
 

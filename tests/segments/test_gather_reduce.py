@@ -11,6 +11,7 @@ from tests.segments.segmenting import (
     malformed_offsets,
     offsets_of,
 )
+from tests.statistics import reference
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out
 from tests.support.guards import assert_result, dense_result, synchronisations
 from tests.support.references import gathered, ids_of, segment_reduced
@@ -131,8 +132,10 @@ def test_bad_input(device):
         (ValueError, "offsets", {"offsets": []}),
         (TypeError, "offsets", {"offsets": device.put([0.0, 2.0])}),
         (ValueError, "weights", {"weights": [1.0, 2.0, 3.0]}),
-        (ValueError, "reduce", {"reduce": "median"}),
+        (ValueError, "reduce", {"reduce": "mode"}),
         (TypeError, "dtype of mean", {"reduce": "mean", "dtype": int}),
+        (ValueError, "cannot hold every count", {"reduce": "count", "dtype": bool}),
+        (TypeError, "cannot scale", {"weights": [1j, 1], "reduce": ("sum", "var")}),
         (ValueError, "mode", {"mode": "drop"}),
     ]:
         arguments = {"table": table, "indices": [0, 1], "offsets": [0, 2], **changes}
@@ -145,7 +148,9 @@ def test_no_synchronisation_and_no_gathered_copy(sim):
     arguments = table, indices, sim.put(np.arange(0, 3201, 32))
     with synchronisations(sim, 0):
         cupyops.gather_reduce(*arguments)
-    assert cupyops.explain(cupyops.gather_reduce, *arguments).scratch <= 24 * indices.size
+    for reduce in ("sum", ("std", "argmax")):
+        explained = cupyops.explain(cupyops.gather_reduce, *arguments, reduce=reduce)
+        assert explained.scratch <= 24 * indices.size
 
 
 @pytest.mark.parametrize("shape", [(40, 7), (1, 900), (300, 1), (5, 0), (0, 5)], ids=str)
@@ -157,3 +162,31 @@ def test_without_offsets_each_row_of_indices_is_a_bag(device, rng, shape, layout
     result = cupyops.gather_reduce(device.put(table), picks, weights=factors, reduce="mean")
     expected = (table[indices] * weights[..., None]).sum(axis=1) / max(shape[1], 1)
     assert_reduced(dense_result(device, result), expected, "mean")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "weight_dtype", "row"),
+    [(np.float32, None, (8,)), (np.float16, np.float32, ()), (np.int8, np.int16, (3,))],
+)
+def test_every_statistic_of_segment_reduce(device, rng, dtype, weight_dtype, row):
+    offsets = offsets_of([2, 0, 3, 1, 0, 700, 2, 0])[1:]
+    table, indices = reference.values(rng, (50, *row), dtype), rng.integers(-55, 55, offsets[-1])
+    rows, weights = gathered(table, indices, "fill"), None
+    if weight_dtype:
+        weights = rng.integers(-2, 3, indices.size).astype(weight_dtype)
+        rows = (rows.T * weights).T.astype(weight_dtype if dtype is np.int8 else dtype)
+        weights = device.put(weights)
+    names = tuple(each for each in reference.ALL if each != "prod")  # which would overflow
+    arguments = map(device.put, (table, indices, offsets))
+    results = cupyops.gather_reduce(*arguments, weights=weights, reduce=names, mode="fill")
+    for name, result in zip(names, results, strict=True):
+        wanted = reference.expected(name, rows, ids_of(offsets, indices.size), offsets.size - 1)
+        reference.assert_statistic(name, dense_result(device, result), wanted)
+
+
+def test_statistics_of_bags_without_offsets(device):
+    table, names = device.put(np.float32([4, 1, 7])), ("argmax", "last", "median")
+    results = cupyops.gather_reduce(table, [[0, 2, 1], [1, 1, 0]], reduce=names)
+    assert [device.get(each).tolist() for each in results] == [[1, 5], [1, 4], [4, 1]]
+    results = cupyops.gather_reduce(table, np.zeros((1, 0), int), reduce=names)
+    assert [device.get(each).tolist() for each in results] == [[-1], [0], [0]]

@@ -150,6 +150,9 @@ CALLS = {
     "bags": Call(cupyops.gather_reduce, f16(4 * M, 128), i64(2 * M), i64(64 * K)),
     "bags of one length": Call(cupyops.gather_reduce, f32(M, 64), i32(64 * K, 20)),
     "weighted bags": Call(cupyops.gather_reduce, bf16(M, 3), i32(8), i32(4), weights=f32(8)),
+    "statistics of bags": Call(
+        cupyops.gather_reduce, f16(M, 128), i64(M), i64(K), weights=f32(M), reduce=("std", "last")
+    ),
     "segment softmax": Call(cupyops.segment_softmax, f32(M, 8), offsets=i64(100 * K)),
     "softmax by ids": Call(cupyops.segment_softmax, f16(M, 4), ids=i32(M), num_segments=K),
     # Statistics

@@ -1,7 +1,7 @@
 """Segments that are given by offsets, and their merge-path partition (merge_path.cuh)."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, INT64
@@ -22,6 +22,8 @@ from cupyops._planning.common.scan import clamped, scan
 from cupyops._planning.segments.rows import Columns, RowReduction, RowsTuning
 
 SEGMENT_BOUNDS = 2  # the operand
+# Starts are as `reduceat` reads them.
+BoundsKind: TypeAlias = Literal["offsets", "starts", "rows"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class SegmentTuning:
 class SegmentBounds(NamedTuple):
     """A vector of integers that says where segments lie, or a matrix whose rows are segments."""
 
-    kind: Literal["offsets", "starts", "rows"]  # starts are as `reduceat` reads them
+    kind: BoundsKind
     layout: Layout
 
 

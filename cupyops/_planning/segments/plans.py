@@ -60,11 +60,12 @@ class Bags(NamedTuple):
     weights: Layout | None
     mode: Bounds
 
-    def rows(self, itype: str, values: Struct, size: int, step: int) -> Struct:
-        indices = source(INDICES, self.indices)
+    def rows(self, itype: str, values: Struct, size: int, step: int, at: int = INDICES) -> Struct:
+        """The indices are the operand `at`, and the weights the next."""
+        indices = source(at, self.indices)
         weights, weight_step = Struct("Constant<int>", (1,)), 0
         if self.weights is not None:
-            weights, (weight_step,) = source(WEIGHTS, self.weights), self.weights.steps
+            weights, (weight_step,) = source(at + 1, self.weights), self.weights.steps
         types = (
             values.ctype,
             itype,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, UINT8
+from cupyops._core.dtypes import C_TYPES, FLOAT32, HALVES, UINT8, DType
 from cupyops._core.layout import Layout, Loop, coalesce, reach, trips
 from cupyops._core.segments import SegmentKind
 from cupyops._core.symbolic import largest
@@ -20,11 +20,13 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.sort import KeyType, Sorted, sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
-from cupyops._planning.segments.merge_path import SEGMENT_BOUNDS
+from cupyops._planning.segments.merge_path import SEGMENT_BOUNDS, BoundsKind
+from cupyops._planning.segments.plans import Bags
 from cupyops._planning.segments.rows import IN
 
 # A plan's operands: a scatter plan's `Keyed` array or nothing, the data, the segments' array, and
-# then for each statistic its dense result and its value for empty segments.
+# then for each statistic its dense result and its value for empty segments. Last come the indices
+# and the weights of any bags.
 KEYED, DATA, SEGMENTS, RESULTS = 0, IN, SEGMENT_BOUNDS, SEGMENT_BOUNDS + 1
 
 SCRATCH_PER_ROW = 24  # the bytes that a plan may use beyond the states of the segments
@@ -34,15 +36,22 @@ class Problem(NamedTuple):
     spec: DeviceSpec
     data: Layout
     axis: int  # the first of those that hold the rows
-    kind: SegmentKind
+    kind: SegmentKind | BoundsKind
     segments: Layout  # the offsets or ids
     size: int  # the number of segments
     key: KeyType | None  # of a scatter plan
     skipna: bool
+    bags: Bags | None = None  # which pick the rows from the data, along axis 0 ...
+    scaled_in: DType | None = None  # ... and weight them in this dtype
+
+    @property
+    def dtype(self) -> DType:
+        """Of the values that are reduced."""
+        return self.data.dtype if self.scaled_in is None else self.scaled_in
 
     @property
     def _row_axes(self) -> slice:
-        return slice(self.axis, self.axis + len(self.segments.shape))
+        return slice(self.axis, self.axis + (len(self.segments.shape) if self.kind == "ids" else 1))
 
     def _outside_rows(self, values: tuple[int, ...], *between: int) -> tuple[int, ...]:
         return (*values[: self.axis], *between, *values[self._row_axes.stop :])
@@ -78,7 +87,7 @@ class Problem(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return trips(self.row_loops)
+        return self.bags.indices.size if self.bags else trips(self.row_loops)
 
     @property
     def width(self) -> int:
@@ -93,7 +102,8 @@ class Problem(NamedTuple):
         """With room for a last column tile that overhangs, and for the key of dropped rows."""
         farthest = reach(self.row_loops, 0) + reach(self.column_loops, IN)
         elements = largest(farthest, self.result.size) + self.width
-        return offset_type(self.spec, elements, self.rows, reach(self.id_loops, 0))
+        picks = (self.bags.magnitude(), self.data.shape[0]) if self.bags else ()
+        return offset_type(self.spec, elements, self.rows, reach(self.id_loops, 0), *picks)
 
     def numbered_rows(self, itype: str, by_axis: bool = False, broadcast: bool = False) -> Struct:
         """`by_axis` lets reducers find a row's index along each axis of the ids."""
@@ -102,6 +112,18 @@ class Problem(NamedTuple):
         return Struct(
             f"NumberedRows<{values.ctype}, {itype}, {len(loops)}, {len(axes)}>",
             (values, offset_calculator(itype, loops), shape(itype, axes)),
+        )
+
+    def numbered_bags(self, itype: str, operand: int, broadcast: bool) -> Struct:
+        """The `NumberedBags` of in_order.cu, whose indices are this operand."""
+        assert self.bags is not None
+        values, data = source(DATA, self.data, broadcast=broadcast), self.data
+        picked = self.bags.rows(itype, values, data.shape[0], data.steps[0], operand)
+        value = C_TYPES[FLOAT32 if self.dtype in HALVES else self.dtype]
+        weighted = str(self.bags.weights is not None).lower()
+        return Struct(
+            f"NumberedBags<{picked.ctype}, {value}, {itype}, {weighted}>",
+            (picked, shape(itype, [Loop(1, ())])),
         )
 
     def labels(self, itype: str) -> Struct:

@@ -126,7 +126,7 @@ class Fusion:
 
     def __init__(self, problem: Problem, itype: str, statistics: Sequence[Statistic]) -> None:
         self.problem, self.itype, self.statistics = problem, itype, statistics
-        made = _Reducers(problem.data.dtype, itype)
+        made = _Reducers(problem.dtype, itype)
         self._used = [made.of(each) for each in statistics]
         moments = next(
             (used[:] for used in self._used if used and used[0].cell in MOMENT_CELLS), []
@@ -161,6 +161,9 @@ class Fusion:
         return f"Fused<{chain}, {str(self.problem.skipna).lower()}, {self.nbytes}>"
 
     def rows(self, broadcast: bool = False) -> Struct:
+        if self.problem.bags:
+            indices = RESULTS + 2 * len(self.statistics)
+            return self.problem.numbered_bags(self.itype, indices, broadcast)
         by_axis = any(each.coordinate is not None for each in self.statistics)
         return self.problem.numbered_rows(self.itype, by_axis, broadcast)
 
