@@ -9,9 +9,8 @@ import cupyops
 from cupyops._planning.gather_scatter.edges import EdgeTuning
 from tests.support import specs
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out
-from tests.support.catalogue import K, M, f16, f32, i64
 from tests.support.guards import Guarded, kernel_names, scratch_limit, synchronisations
-from tests.support.phantom import Call
+from tests.support.phantom import Call, K, M, f16, f32, i64
 from tests.support.references import gathered, scattered
 from tests.support.updates import DISTRIBUTIONS, drawn, extreme_indices, small_integers
 

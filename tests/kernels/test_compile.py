@@ -1,12 +1,13 @@
 """Every kernel compiles, without a warning, with the compilers that users have.
 
-Each call of the catalogue is compiled for one NVIDIA and one AMD architecture, in rotation.
+Each LARGE call of the catalogue is compiled for one NVIDIA and one AMD architecture, in rotation.
 CUPYOPS_TEST_EVERY_TARGET=1 compiles every call for all of them.
 """
 
-import os
 import re
+from collections import defaultdict
 from functools import cache
+from itertools import product
 
 import pytest
 
@@ -16,9 +17,11 @@ from cupyops._core.layout import PACK_BYTES
 from cupyops._planning.common.loop_nest import BOUNDS
 from cupyops._planning.common.plan import STATIC_SHARED
 from cupyops._runtime.source import inlined, kernel_folder, pack
-from tests.support.catalogue import CALLS
+from tests.support.catalogue import CALLS, FAMILIES, enlarged, examples, table
 from tests.support.compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
+from tests.support.rotation import EVERY_TARGET
 
+GROUPS = {"nvidia": NVIDIA, "amd": AMD, "cuda12": [CUDA_12]}
 SOURCES = {
     path.relative_to(kernel_folder()).as_posix(): path.read_text()
     for path in kernel_folder().rglob("*.cu*")
@@ -30,50 +33,7 @@ def launches(name, spec):
     return CALLS[name].on(spec).launches
 
 
-def functions(name, spec):
-    return {(each.kernel.file, each.kernel.function) for each in launches(name, spec)}
-
-
-def assignments():
-    """For each target, the names of the calls that it compiles."""
-    if os.environ.get("CUPYOPS_TEST_EVERY_TARGET") == "1":
-        return {target: list(CALLS) for target in TARGETS}
-    assigned = {target: [] for target in TARGETS}
-    for targets in (NVIDIA, AMD):
-        for i, name in enumerate(CALLS):
-            assigned[targets[i % len(targets)]].append(name)
-    # Each group then gets the few calls that launch the kernels it lacks, which for CUDA 12 is all.
-    for targets in (NVIDIA, AMD, [CUDA_12]):
-        reached = {(t, name): functions(name, t.spec) for t in targets for name in CALLS}
-        have = set().union(*[reached[t, name] for t in targets for name in assigned[t]])
-        while new := reached[best := max(reached, key=lambda k: len(reached[k] - have))] - have:
-            assigned[best[0]].append(best[1])
-            have |= new
-    return assigned
-
-
-ASSIGNED = assignments()
-
-
-def compiled_by(targets):
-    return [
-        (target, launch)
-        for target in targets
-        for name in ASSIGNED[target]
-        for launch in launches(name, target.spec)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("target", "name"),
-    [target.param(name, id=name) for target, names in ASSIGNED.items() for name in names],
-)
-def test_a_call_compiles(target, name):
-    assert launches(name, target.spec)
-    for launch in launches(name, target.spec):
-        assert not target.compile(target.source(launch)).warnings
-
-
+@cache
 def entry_functions():
     """The functions that a .cu file defines and no other function calls."""
     code = re.sub(r"//.*", "", "\n".join(SOURCES.values()))
@@ -86,27 +46,84 @@ def entry_functions():
     }
 
 
-@pytest.mark.parametrize("targets", [NVIDIA, AMD, [CUDA_12]], ids=["nvidia", "amd", "cuda12"])
-def test_no_kernel_is_left_out(targets):
-    kernels = {launch.kernel for _, launch in compiled_by(targets)}
-    assert {kernel.function for kernel in kernels} == entry_functions()
-    files = {kernel.file for kernel in kernels}
-    files |= {each for name in files for each in re.findall(r'#include "(.+\.cu)"', SOURCES[name])}
-    assert files == {name for name in SOURCES if name.endswith(".cu")}
+def required(targets):
+    """Pairs of a target and what it must compile. None stands for any one of the targets."""
+    kernels = [*entry_functions(), *[name for name in SOURCES if name.endswith(".cu")]]
+    branching = [name for name, source in SOURCES.items() if re.search(r"^#if", source, re.M)]
+    return {*product([None], kernels), *product(targets, branching)}
 
 
-@pytest.mark.parametrize("targets", [NVIDIA, AMD], ids=["nvidia", "amd"])
-def test_no_dtype_is_left_out(targets):
+@cache
+def files_in(file):
+    return re.findall(r'#line 1 "(.+)"', inlined("common/entry.cuh", file))
+
+
+def reached(target, launch):
+    return set(product([None, target], [launch.kernel.function, *files_in(launch.kernel.file)]))
+
+
+def in_rotation(targets, family):
+    """Pairs of a target and a launch. Each family starts at another target."""
+    for turn, name in enumerate(table(family, "LARGE"), start=list(FAMILIES).index(family)):
+        for target in targets if EVERY_TARGET else [targets[turn % len(targets)]]:
+            assert launches(name, target.spec), name
+            yield from ((target, launch) for launch in launches(name, target.spec))
+
+
+def every_launch(family, spec):
+    for name in table(family, "LARGE"):
+        yield from launches(name, spec)
+    for example in examples(family).values():
+        yield from enlarged(example, 1000).on(spec).launches
+
+
+@cache
+def assigned(group):
+    """What a group of targets compiles: triples of a family, a target and a launch."""
+    targets = GROUPS[group]
+    rotating = FAMILIES if group != "cuda12" or EVERY_TARGET else ()
+    chosen = [(family, *pair) for family in rotating for pair in in_rotation(targets, family)]
+    # Then one launch for each thing that is still missing, which for CUDA 12 is everything.
+    missing = required(targets).difference(*[reached(*pair) for _, *pair in chosen])
+    for target, family in product(targets, FAMILIES):
+        if any(each[0] in (None, target) for each in missing):
+            for launch in every_launch(family, target.spec):
+                if found := missing & reached(target, launch):
+                    missing -= found
+                    chosen.append((family, target, launch))
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("group", "family"),
+    [
+        pytest.param(group, family, marks=targets[0].mark)
+        for group, targets in GROUPS.items()
+        for family in FAMILIES
+    ],
+)
+def test_a_familys_calls_compile(group, family):
+    batches = defaultdict(list)
+    for owner, target, launch in assigned(group):
+        if owner == family:
+            batches[target].append(launch)
+    assert batches
+    for target, batch in batches.items():
+        assert not target.compile(target.joint_source(batch)).warnings, target.name
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_no_kernel_or_preprocessor_branch_is_left_out(group):
+    pairs = [pair for _, *pair in assigned(group)]
+    assert not required(GROUPS[group]).difference(*[reached(*pair) for pair in pairs])
+    assert {launch.kernel.function for _, launch in pairs} == entry_functions()
+
+
+@pytest.mark.parametrize("group", ["nvidia", "amd"])
+def test_no_dtype_is_left_out(group):
     """Looks at what kernels compute in, since those that only move bits know no dtype."""
-    parameters = " ".join(str(pack(launch).entry) for _, launch in compiled_by(targets))
+    parameters = " ".join(str(pack(launch).entry) for _, _, launch in assigned(group))
     assert set(re.findall(r"Reduction<\w+, (\w+),", parameters)) == set(C_TYPES.values())
-
-
-@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
-def test_each_target_sees_every_file_that_has_a_preprocessor_branch(target):
-    text = "".join(target.source(launch) for _, launch in compiled_by([target]))
-    branching = {name for name, source in SOURCES.items() if re.search(r"^#if", source, re.M)}
-    assert branching <= set(re.findall(r'#line 1 "(.+)"', text))
 
 
 @pytest.mark.parametrize("target", [SM90.param(), AMD[0].param()])
@@ -117,6 +134,16 @@ def test_an_error_names_its_file_and_line(target):
     wrong = target.source(launch).rpartition('#line 1 "indexing/move.cuh"')
     with pytest.raises(CompileError, match=rf"move\.cuh[(:]{line}\b"):
         target.compile("".join([*wrong[:2], wrong[2].replace(right, "using I = Unknown;")]))
+
+
+@pytest.mark.parametrize("target", [SM90.param(), AMD[0].param()])
+def test_a_joint_translation_unit_makes_code_for_each_launch(target):
+    both = [*launches("take rows", target.spec), *launches("put rows", target.spec)]
+    instructions = target.compile(target.joint_source(both)).instructions
+    assert set(re.findall(r"cupyops_[a-z]+_\d", instructions)) == {
+        "cupyops_gather_0",
+        "cupyops_put_1",
+    }
 
 
 def translation_unit_of(target, *files):

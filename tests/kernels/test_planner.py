@@ -14,13 +14,14 @@ from cupyops._planning.common.plan import SCRATCH, Pointer, Struct, block_size, 
 from cupyops._planning.scatter.problem import ScatterTuning
 from cupyops._planning.softmax.launches import Storage
 from cupyops._runtime.source import pack
-from tests.kernels import problems
 from tests.support import specs
-from tests.support.catalogue import CALLS, K, M, b8, f16, f32, i64
-from tests.support.phantom import Call, array
+from tests.support.calls import CALLS as EXAMPLES
+from tests.support.catalogue import CALLS, enlarged, gathered
+from tests.support.phantom import Call, K, M, array, b8, f16, f32, i64
 from tests.support.processes import ROOT, python
 from tests.support.simulator.backend import check_launch
 
+PROBLEMS = gathered("PROBLEMS")
 INT32_MAX = 2**31 - 1
 cards = st.sampled_from(specs.CARDS)
 devices = cards | st.sampled_from([specs.SIM64, specs.cramped(specs.T4)])
@@ -72,11 +73,11 @@ def assert_offsets_fit(launch, operands):
             assert (high - low) // unit <= INT32_MAX + 1, launch.kernel
 
 
-@pytest.mark.parametrize("family", problems.FAMILIES)
+@pytest.mark.parametrize("family", PROBLEMS)
 @many
 @given(spec=devices, data=st.data())
 def test_launches_are_legal_and_offsets_fit(family, spec, data):
-    for plan, operands in data.draw(problems.FAMILIES[family]).call.on(spec).steps:
+    for plan, operands in data.draw(PROBLEMS[family]).call.on(spec).steps:
         for launch in plan.launches:
             assert_legal(spec, launch)
             assert_offsets_fit(launch, operands)
@@ -89,6 +90,15 @@ def test_launches_are_legal_and_offsets_fit(family, spec, data):
 def test_the_catalogue_is_legal(spec):
     for call in CALLS.values():
         for launch in call.on(spec).launches:
+            assert_legal(spec, launch)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_is_legal_at_any_size(name):
+    for spec, factor in [(specs.T4, 1), (specs.RTX5090, 999), (specs.MI355X, 2**20)]:
+        launches = enlarged(EXAMPLES[name], factor).on(spec).launches
+        assert launches
+        for launch in launches:
             assert_legal(spec, launch)
 
 
@@ -137,7 +147,7 @@ def covered(launch, dtype):
 @many
 @given(spec=devices, data=st.data())
 def test_every_element_is_moved_once(family, spec, data):
-    problem = data.draw(problems.FAMILIES[family])
+    problem = data.draw(PROBLEMS[family])
     launches = problem.call.on(spec).launches
     movers = [
         each
@@ -154,7 +164,7 @@ def test_every_element_is_moved_once(family, spec, data):
 
 
 @many
-@given(devices, problems.masks())
+@given(devices, PROBLEMS["masks"])
 def test_a_masks_tiles_cover_it(spec, problem):
     launch = problem.call.on(spec).launches[-1]
     splits = structs(launch, "Masked<")[0].fields[-1]
@@ -162,7 +172,7 @@ def test_a_masks_tiles_cover_it(spec, problem):
 
 
 @many
-@given(devices, problems.softmaxes())
+@given(devices, PROBLEMS["softmaxes"])
 def test_groups_cover_every_line_and_hold_all_of_it(spec, problem):
     length = problem.shape[problem.axis]
     for launch in problem.call.on(spec).launches:
@@ -204,7 +214,7 @@ SLACK = 64 * K  # for the counters and alignment that even a tiny call needs
 @many
 @given(spec=cards, data=st.data())
 def test_scratch_stays_within_its_budget(family, spec, data):
-    problem = data.draw(problems.FAMILIES[family])
+    problem = data.draw(PROBLEMS[family])
     backend, budget = problem.call.on(spec), BUDGETS[family](problem)
     if any(structs(launch, "RadixPass<u64") for launch in backend.launches):
         # The one exception: sorting 2^30 indices, or 2^31 rows, takes keys twice as wide.
@@ -301,7 +311,7 @@ def test_64_lanes_and_1024_threads_make_at_most_16_warps():
     st.sampled_from([8, 16, 32, 64]),
     st.sampled_from([128, 256, 512, 768, 2048]),
     st.sampled_from([7, 65535]),
-    st.one_of(*problems.FAMILIES.values()),
+    st.one_of(*PROBLEMS.values()),
 )
 def test_plans_follow_the_limits_of_cards_that_do_not_exist(warp_size, threads, grid, problem):
     spec = replace(specs.MI250, warp_size=warp_size, max_threads_per_block=threads, max_grid=grid)

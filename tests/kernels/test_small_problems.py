@@ -12,9 +12,9 @@ from cupyops._planning.scatter.problem import ScatterTuning
 from cupyops._runtime.source import pack
 from tests.support import specs
 from tests.support.arrays import assert_same_bits, laid_out, random_bits
-from tests.support.catalogue import K, M, b8, i64
+from tests.support.catalogue import gathered
 from tests.support.guards import Guarded
-from tests.support.phantom import Call, array
+from tests.support.phantom import M, array
 from tests.support.updates import METHODS, check_scatter, drawn, small_integers
 
 MAX_VARIANTS = 6
@@ -23,53 +23,7 @@ SMALL = sorted(
 )
 LARGE = [2**k + d for k in range(13, 23) for d in (0, 1, 2 ** (k - 1))]
 
-
-def scatter_by_plan(target, indices, values):
-    cupyops.scatter_add(target, cupyops.plan_scatter(indices, target.shape[0]), values)
-
-
-def scatter(function, **options):
-    return lambda rows, n, m: Call(function, rows(m), i64(n), rows(n), **options)
-
-
-def by_offsets(function):
-    return lambda rows, n, m: Call(function, rows(n), offsets=i64(m + 1))
-
-
-def by_ids(function, **options):
-    return lambda rows, n, m: Call(function, rows(n), ids=i64(n), num_segments=m, **options)
-
-
-# Each makes a call with `n` indices or rows, and `m` target rows or segments.
-FAMILIES = {
-    "take": lambda rows, n, m: Call(cupyops.take, rows(m), i64(n), 0),
-    "setitem": scatter(cupyops.setitem),
-    "setitem, deterministic": scatter(cupyops.setitem, deterministic=True),
-    "mask select": lambda rows, n, m: Call(cupyops.getitem, rows(n), b8(n)),
-    "mask fill": lambda rows, n, m: Call(cupyops.setitem, rows(n), b8(n), 1),
-    "nonzero": lambda rows, n, m: Call(cupyops.nonzero, rows(n)),
-    "repeat": lambda rows, n, m: Call(cupyops.repeat, rows(m), i64(m), 0, size=n),
-    "scatter_add": scatter(cupyops.scatter_add),
-    "scatter_max": scatter(cupyops.scatter_max),
-    "scatter_add, deterministic": scatter(cupyops.scatter_add, deterministic=True),
-    "plan_scatter": scatter(scatter_by_plan),
-    "bincount": lambda rows, n, m: Call(cupyops.bincount, i64(n), length=m),
-    "segment_reduce": by_offsets(cupyops.segment_reduce),
-    "segment_reduce by ids": by_ids(cupyops.segment_reduce, reduce="mean"),
-    "statistics by ids": by_ids(cupyops.segment_reduce, reduce=("var", "last", "median")),
-    "ndimage": lambda rows, n, m: Call(cupyops.ndimage.mean, rows(n), i64(n, 1), i64(m)),
-    "gather_reduce": lambda rows, n, m: Call(cupyops.gather_reduce, rows(K), i64(n), i64(m + 1)),
-    "gather_scatter": lambda rows, n, m: Call(
-        cupyops.gather_scatter, rows(m), i64(n), rows(K), i64(n)
-    ),
-    "histogram": lambda rows, n, m: Call(cupyops.histogram, rows(n), m, (0, np.float64(1))),
-    "top_k": lambda rows, n, m: Call(cupyops.top_k, rows(n), min(n, m), axis=0),
-    "argpartition": lambda rows, n, m: Call(cupyops.argpartition, rows(n), m % n, 0),
-    "median": lambda rows, n, m: Call(cupyops.median, rows(n), 1),
-    "segment_softmax": by_offsets(cupyops.segment_softmax),
-    "segment_softmax by ids": by_ids(cupyops.segment_softmax),
-    "reduceat": lambda rows, n, m: Call(cupyops.add.reduceat, rows(n), i64(m)),
-}
+FAMILIES = gathered("SMALL")
 ONE_LAUNCH = ("take", "setitem", "mask fill", "scatter_add")
 
 

@@ -11,9 +11,8 @@ from cupyops._planning.masks.compaction import GROUP, mask_block
 from tests.masks.test_masks import PATTERNS
 from tests.support import specs, strategies
 from tests.support.arrays import LAYOUTS, bfloat16, laid_out, random_bits
-from tests.support.catalogue import K, M, b8, f32
 from tests.support.guards import assert_result, synchronisations
-from tests.support.phantom import Call
+from tests.support.phantom import Call, K, M, b8, f32
 
 
 @pytest.fixture

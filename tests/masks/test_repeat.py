@@ -12,9 +12,8 @@ from cupyops._planning.common.small import SmallTuning
 from cupyops._planning.masks.repeat import RepeatTuning
 from tests.support import specs, strategies
 from tests.support.arrays import LAYOUTS, laid_out, random_bits
-from tests.support.catalogue import K, M, f32, i64
 from tests.support.guards import assert_result, synchronisations
-from tests.support.phantom import Call
+from tests.support.phantom import Call, K, M, f32, i64
 
 COUNTS = {
     "ones": lambda rng, n: np.ones(n, np.int64),

@@ -68,7 +68,13 @@ def run_under(allocator, name):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize(
+    "allocator",
+    [
+        pytest.param(name, marks=[pytest.mark.sanitized] * (name == "no pool"))
+        for name in ALLOCATORS
+    ],
+)
 @pytest.mark.parametrize("name", calls.CALLS)
 def test_every_call_under(allocator, name):
     run_under(ALLOCATORS[allocator](), name)

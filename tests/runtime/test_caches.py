@@ -10,9 +10,8 @@ import pytest
 
 import cupyops
 from tests.support import calls, specs
-from tests.support.catalogue import f32, i64
 from tests.support.devices import Simulator
-from tests.support.phantom import Call, PhantomBackend
+from tests.support.phantom import Call, PhantomBackend, f32, i64
 from tests.support.simulator import SimBackend
 
 

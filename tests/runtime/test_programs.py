@@ -13,12 +13,21 @@ from cupyops._core.errors import TooLarge
 from cupyops._core.layout import PACK_BYTES, Layout
 from cupyops._runtime import programs
 from cupyops._runtime.devices import backends
-from tests.kernels import problems
 from tests.support import specs
 from tests.support.arrays import LAYOUTS, assert_same_bits
-from tests.support.catalogue import b8, f16, f32, i32, i64
-from tests.support.phantom import Call, PhantomBackend, array, phantom_backend
+from tests.support.calls import CALLS as EXAMPLES
+from tests.support.catalogue import enlarged, gathered
+from tests.support.phantom import (
+    Call,
+    PhantomBackend,
+    array,
+    f16,
+    i64,
+    phantom_backend,
+)
 from tests.support.simulator.backend import check_launch
+
+PROBLEMS, CHANGING = gathered("PROBLEMS"), gathered("CHANGING")
 
 
 def activity(call, backend):
@@ -71,17 +80,27 @@ def neighbours(draw, call):
     return Call(call.function, *resized(call.args, extents, shift), **kwargs)
 
 
-@pytest.mark.parametrize("family", problems.FAMILIES)
+@pytest.mark.parametrize("family", PROBLEMS)
 @mock.patch.object(programs, "_CHANGES_BEFORE_SPECIALISING", 3)
 @settings(max_examples=3 * settings().max_examples)
 @given(spec=st.sampled_from([*specs.CARDS, specs.SIM64]), data=st.data())
 def test_a_reused_program_equals_a_fresh_plan_and_is_legal(family, spec, data):
-    call = data.draw(problems.FAMILIES[family]).call
+    call = data.draw(PROBLEMS[family]).call
     for each in data.draw(st.lists(neighbours(call), min_size=10, max_size=10)):
         log = activity(each, phantom_backend(spec))
         assert log == first_activity(each, spec) == activity(each, phantom_backend(spec))
         for _, entry, grid, shared, *_ in filter(lambda event: event[0] == "launch", log):
             check_launch(spec, grid, entry.kernel.block, entry.kernel.cluster, shared)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_examples_programs_equal_fresh_plans_as_it_grows(name):
+    backend = PhantomBackend(specs.H100)
+    for factor in (1, 2, 3, 1000, 1001, 1008, 2**20):
+        call = enlarged(EXAMPLES[name], factor)
+        log = activity(call, backend)
+        assert log == first_activity(call, specs.H100)
+        assert "launch" in [event[0] for event in log]
 
 
 @pytest.mark.parametrize(("spec", "expected"), [(specs.H100, True), (specs.A100, False)])
@@ -90,69 +109,6 @@ def test_launches_after_the_first_are_dependent_where_the_device_can(spec, expec
     launches = [event for event in first_activity(call, spec) if event[0] == "launch"]
     first, *later = [is_dependent for _, _, _, _, _, is_dependent, *_ in launches]
     assert (first, set(later)) == (False, {expected})
-
-
-CHANGING = {
-    "take rows": lambda n: Call(cupyops.take, f32(5000, 64), i64(n), 0),
-    "take from a changing table": lambda n: Call(cupyops.take, f16(n, 8), i32(100), 0),
-    "take changing rows": lambda n: Call(cupyops.take, f32(100, n), i32(50), 0),
-    "a[i, n]": lambda n: Call(cupyops.getitem, f32(64, 2**33), (i64(64), n)),
-    "a[:n, i]": lambda n: Call(cupyops.getitem, f32(2**33, 8), (slice(n), i64(4))),
-    "a[i, j]": lambda n: Call(cupyops.getitem, f32(257, 257), (i32(n), i32(n))),
-    "fill": lambda n: Call(cupyops.take, f32(9), i64(9), mode="fill", fill_value=n / 7),
-    "checked": lambda n: Call(cupyops.take, f32(n), i64(n), mode="raise"),
-    "a[i] = float": lambda n: Call(cupyops.setitem, f32(10**6), i64(n), n / 7),
-    "ordered put": lambda n: Call(cupyops.put, f32(10**6), i64(n), f32(n), deterministic=True),
-    "a[mask]": lambda n: Call(cupyops.getitem, f32(n, 3), b8(n)),
-    "nonzero": lambda n: Call(cupyops.nonzero, b8(n, 3)),
-    "argwhere, padded": lambda n: Call(cupyops.argwhere, f32(7, n), size=n // 2, fill_value=n),
-    "repeat": lambda n: Call(cupyops.repeat, f32(n), i64(n)),
-    "repeat to a size": lambda n: Call(cupyops.repeat, f32(n, 3), i32(n), 0, size=5 * n),
-    "repeat changing rows": lambda n: Call(cupyops.repeat, f32(50, n), i32(50), 0, size=99),
-    "repeat evenly": lambda n: Call(cupyops.repeat, f32(100), n),
-    "search for more": lambda n: Call(cupyops.searchsorted, f32(1000), f32(n)),
-    "search a changing table": lambda n: Call(cupyops.digitize, f32(2**24), f32(n)),
-    "add rows": lambda n: Call(cupyops.scatter_add, f32(5000, 64), i64(n), f32(n, 64)),
-    "add changing rows": lambda n: Call(cupyops.scatter_add, f32(50, n), i64(99), f32(99, n)),
-    "add to a grid": lambda n: Call(cupyops.scatter_add, f32(257, 257), (i32(n), i32(n)), f32(n)),
-    "add to a changing target": lambda n: Call(cupyops.scatter_add, f32(n), i32(3 * n), 1.0),
-    "ordered add": lambda n: Call(cupyops.add.at, f32(n, 8), i32(n), f32(n, 8), deterministic=True),
-    "bincount": lambda n: Call(cupyops.bincount, i64(n), minlength=n // 3),
-    "segments": lambda n: Call(cupyops.segment_reduce, f32(n, 16), offsets=i64(n // 7 + 2)),
-    "variance by ids": lambda n: Call(
-        cupyops.segment_reduce, f32(n), ids=i32(n), num_segments=n // 99, reduce="var"
-    ),
-    "statistics of rows": lambda n: Call(
-        cupyops.segment_reduce, f32(n, 64), ids=i32(n), num_segments=50, reduce=("std", "median")
-    ),
-    "bags": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n), i64(65)),
-    "regions of more rows": lambda n: Call(cupyops.ndimage.mean, f32(n, 99), i32(n, 99), i32(999)),
-    "more regions": lambda n: Call(cupyops.ndimage.minimum, f32(500, 500), i32(500, 500), i64(n)),
-    "isin": lambda n: Call(cupyops.isin, i64(n), i64(n // 9)),
-    "unique": lambda n: Call(cupyops.unique, i32(n), return_inverse=True),
-    "unique rows": lambda n: Call(cupyops.unique, f32(n, 3), axis=0),
-    "bags of one length": lambda n: Call(cupyops.gather_reduce, f16(999, 64), i64(n, 20)),
-    "edges": lambda n: Call(cupyops.gather_scatter, f32(n // 9, 64), i64(n), f32(n, 64), i64(n)),
-    "histogram": lambda n: Call(cupyops.histogram, f32(n), 100, (-n, n / 7), weights=f32(n)),
-    "histogram of more bins": lambda n: Call(cupyops.histogram, i32(10**7), n),
-    "histogram2d": lambda n: Call(cupyops.histogram2d, f32(n), f32(n), 300, [(0, 1), None]),
-    "top_k of more rows": lambda n: Call(cupyops.top_k, f32(n, 5000), 10),
-    "top_k of longer rows": lambda n: Call(cupyops.top_k, f16(8, n + 9), 10),
-    "top_k of more": lambda n: Call(cupyops.top_k, f32(4, 2**33), n),
-    "argpartition": lambda n: Call(cupyops.argpartition, f32(3, n), n // 2),
-    "quantile": lambda n: Call(cupyops.quantile, f32(n), 1 / n),
-    "argmin of more rows": lambda n: Call(cupyops.argmin, f32(n, 64), 1),
-    "argmax of longer rows": lambda n: Call(cupyops.argmax, f16(8, n), 1),
-    "argmax of columns": lambda n: Call(cupyops.argmax, f32(n, 40), 0),
-    "sample more rows": lambda n: Call(cupyops.sample, f16(n, 50257), temperature=n / 7, seed=n),
-    "sample longer rows": lambda n: Call(
-        cupyops.sample, f32(8, n), top_k=n // 9, top_p=9 / n, seed=0
-    ),
-    "softmax of more rows": lambda n: Call(cupyops.softmax, f32(n, 128), -1),
-    "softmax of longer rows": lambda n: Call(cupyops.softmax, f32(32, 1, n), -1),
-    "softmax of columns": lambda n: Call(cupyops.softmax, f32(n, 40), 0),
-    "cross entropy": lambda n: Call(cupyops.cross_entropy, f16(n, 50257), i64(n)),
-}
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from functools import partial
 
 import pytest
 
-from tests.support import hip_stub, specs
+from tests.support import calls, hip_stub, specs
+from tests.support.catalogue import FIRST_EXAMPLES
 
 pytestmark = [pytest.mark.rocm, pytest.mark.xdist_group("rocm")]
 
@@ -70,13 +71,7 @@ RESULTS = {
     "take by a list": ((2, 64), "float32"),
     "take by DLPack": ((20_000, 64), "float32"),
     "take elsewhere": (1, 0),  # the result's device, and the current one afterwards
-    "setitem": None,
-    "mask fill": None,
     "mask select": ((0,), "float32"),
-    "scatter_add": None,
-    "bincount": ((5000,), "int64"),
-    "segments": ((2, 64), "float32"),
-    "softmax": ((100, 5000), "float32"),
     "install": ({"getitem": 1, "softmax": 1, "ufunc.at": 1}, {}, {}),  # served, passed, skipped
 }
 
@@ -87,6 +82,14 @@ def test_a_call_launches_our_kernels(step, name):
     assert result == RESULTS[name]
     assert kernels
     assert all(kernel.startswith("cupyops_") for kernel in kernels)
+
+
+@pytest.mark.parametrize("name", FIRST_EXAMPLES)
+def test_each_familys_first_example_launches_our_kernels(step, name):
+    on_host = calls.CALLS[name](calls.inputs())
+    result, kernels = step(f"example {name}")
+    assert result == (on_host.shape, on_host.dtype.name)
+    assert {kernel.partition("_")[0] for kernel in kernels} == {"cupyops"}
 
 
 def test_a_producer_is_ordered_after_reads_and_writes(step):

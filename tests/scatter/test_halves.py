@@ -10,9 +10,8 @@ from cupyops._planning.scatter.hashed import HashedTuning
 from cupyops._planning.scatter.problem import ScatterTuning
 from tests.support import specs
 from tests.support.arrays import bfloat16
-from tests.support.catalogue import G, K, M, f16, i64
 from tests.support.guards import Guarded, put_key, scratch_limit
-from tests.support.phantom import Call
+from tests.support.phantom import Call, G, K, M, f16, i64
 from tests.support.references import positions_of, scattered
 from tests.support.updates import METHODS, check_scatter, drawn, forced
 

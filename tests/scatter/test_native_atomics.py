@@ -10,9 +10,9 @@ import cupyops
 from cupyops._core.dtypes import BFLOAT16, C_TYPES, FLOAT16, FLOAT32
 from tests.support import specs
 from tests.support.arrays import assert_same_bits
-from tests.support.catalogue import CALLS, K, M, i64
+from tests.support.catalogue import CALLS
 from tests.support.compilers import AMD, CUDA_12, GFX1100, NVIDIA, SM90
-from tests.support.phantom import Call, array
+from tests.support.phantom import Call, K, M, array, i64
 
 COMPARE_AND_SWAP = r"ATOMG?\.\S*CAS|atomic_cmpswap"
 NATIVE_ADD = r"(RED|ATOM)G?\.E\.ADD|atomic_(pk_)?add"

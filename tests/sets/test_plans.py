@@ -11,8 +11,7 @@ from cupyops._runtime.dispatch import observed
 from cupyops._runtime.program import Readback
 from cupyops._runtime.source import pack
 from tests.support import specs
-from tests.support.catalogue import i64
-from tests.support.phantom import Call, array, phantom_backend
+from tests.support.phantom import Call, array, i64, phantom_backend
 
 SIZES = [10**4, 2**17, 600_000, 2**21, 5 * 10**6, 2**26, 2**33]
 PER_BLOCK_BYTES = 2**21  # for all the blocks' counts. CuPy's sort has such too

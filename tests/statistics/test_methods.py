@@ -14,9 +14,8 @@ from cupyops._runtime.dispatch import operation
 from tests.segments.segmenting import malformed_offsets, segments
 from tests.statistics.reference import ALL, SOME, check, expected, values
 from tests.support import specs
-from tests.support.catalogue import K, M, f32, f64, i32, i64
 from tests.support.guards import Guarded, assert_result
-from tests.support.phantom import Call
+from tests.support.phantom import Call, K, M, f32, f64, i32, i64
 
 pytestmark = pytest.mark.sanitized
 

@@ -155,10 +155,23 @@ class Target(NamedTuple):
     def source(self, launch):
         return translation_unit(pack(launch).entry, self.spec)
 
+    def joint_source(self, launches):
+        """One translation unit for many launches, which saves the compiler starting for each."""
+        units = []
+        for number, source in enumerate(dict.fromkeys(map(self.source, launches))):
+            names = sorted({"cupyops", *re.findall(r"^cupyops_\w+", source, re.MULTILINE)})
+            macros = sorted({*names, *re.findall(r"^#define (\w+)", source, re.MULTILINE)})
+            units += [f"#define {name} {name}_{number}\n" for name in names]
+            units += [source, *[f"#undef {name}\n" for name in macros]]
+        return "".join(units)
+
+    @property
+    def mark(self):
+        return getattr(pytest.mark, self.compiler.api)
+
     def param(self, *values, id=""):
         """For `parametrize`: this target, then `values`."""
-        mark = getattr(pytest.mark, self.compiler.api)
-        return pytest.param(self, *values, marks=mark, id=f"{self.name}-{id}".rstrip("-"))
+        return pytest.param(self, *values, marks=self.mark, id=f"{self.name}-{id}".rstrip("-"))
 
 
 _NVRTC = Nvrtc("nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cu13/include")

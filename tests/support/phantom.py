@@ -4,7 +4,7 @@ import itertools
 import math
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from cupyops._core.views import sliced
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.dispatch import observed
+from tests.support.arrays import DTYPES
 from tests.support.simulator.backend import Memory, registered
 
 _SPACING = 2**64  # bytes between allocations, so that none overlap
@@ -98,7 +99,10 @@ class Planned:
     def _answer(self, shape):
         if shape:
             return 0
-        _, _, mask, _ = self.steps[-1].operands  # of `plan_ranks`
+        plan, operands = self.steps[-1]
+        if not any(each.kernel.file.startswith("masks/") for each in plan.launches):
+            return 1  # the size of a region
+        _, _, mask, _ = operands  # of `plan_ranks`
         return math.prod(mask.layout.shape)
 
     @property
@@ -137,6 +141,12 @@ def array(dtype, *shape, layout="dense"):
     step, width = {"padded": (1, shape[-1] + 3), "stepped": (2, 2 * shape[-1])}[layout]
     *outer, inner = Layout.dense((*shape[:-1], width), dtype).strides
     return dense._replace(strides=(*outer, inner * step))
+
+
+b8, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128 = (
+    partial(array, dtype) for dtype in DTYPES
+)
+K, M, G = 2**10, 2**20, 2**30
 
 
 class Call:

@@ -3,6 +3,7 @@
 import ctypes
 import traceback
 from dataclasses import asdict
+from functools import partial
 from unittest.mock import patch
 
 import cupy
@@ -14,6 +15,8 @@ from ml_dtypes import bfloat16
 import cupyops
 from cupyops._runtime import foreign, ordering
 from cupyops._runtime.discovery import read_spec
+from tests.support import calls
+from tests.support.catalogue import FIRST_EXAMPLES
 
 ROWS, WIDTH, COUNT = 5000, 64, 20_000
 
@@ -30,6 +33,10 @@ def rows():
 def described(array):
     assert type(array) is cupy.ndarray
     return array.shape, array.dtype.name
+
+
+def example(name):
+    return described(calls.CALLS[name](calls.inputs(put=cupy.asarray)))
 
 
 def take_on_another_device_and_stream():
@@ -124,15 +131,8 @@ STEPS = {
     "take by a list": lambda: described(cupyops.take(zeros(ROWS, WIDTH), [3, 1], axis=0)),
     "take by DLPack": lambda: described(cupyops.take(Foreign(zeros(ROWS, WIDTH)), rows(), axis=0)),
     "take elsewhere": take_on_another_device_and_stream,
-    "setitem": lambda: cupyops.setitem(zeros(ROWS, WIDTH), rows(), zeros(COUNT, WIDTH)),
-    "mask fill": lambda: cupyops.setitem(zeros(COUNT), zeros(COUNT, dtype=bool), 1),
     "mask select": lambda: described(cupyops.getitem(zeros(COUNT), zeros(COUNT, dtype=bool))),
-    "scatter_add": lambda: cupyops.scatter_add(zeros(ROWS, WIDTH, dtype=np.float16), rows(), 1),
-    "bincount": lambda: described(cupyops.bincount(rows(), length=ROWS)),
-    "segments": lambda: described(
-        cupyops.segment_reduce(zeros(COUNT, WIDTH), offsets=cupy.asarray([0, 7, COUNT]))
-    ),
-    "softmax": lambda: described(cupyops.softmax(zeros(100, ROWS), axis=-1)),
+    **{f"example {name}": partial(example, name) for name in FIRST_EXAMPLES},
     "ordered": ordered_calls,
     "graphs": dropped_graphs,
     "install": installed,
