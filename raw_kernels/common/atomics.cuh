@@ -6,7 +6,7 @@
 // AMD has none, and nobody has one for 8 bits: there the whole word must belong to the array.
 #pragma once
 
-#include "common/operations.cuh"
+#include "common/operators.cuh"
 
 namespace cupyops {
 

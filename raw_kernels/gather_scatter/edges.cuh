@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/locate.cuh"
-#include "common/reduce.cuh"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

@@ -4,6 +4,7 @@
 //   kItems, kBuckets  as in `EdgeTile`
 //   kSharedBytes      the dynamic shared memory that the planner gives the kernel
 #include "gather_scatter/edges.cuh"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

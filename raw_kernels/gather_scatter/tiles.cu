@@ -5,8 +5,8 @@
 // which only makes more runs. So any order of edges gives the right result, and partitioned or
 // sorted edges need the fewest atomics.
 #include "gather_scatter/edges.cuh"
-#include "scatter/sinks.cuh"
-#include "segments/runs.cu"
+#include "primitives/scatter_sinks.cuh"
+#include "primitives/segmented_runs.cu"
 
 namespace cupyops {
 
@@ -41,7 +41,7 @@ struct TileRuns {
   }
 };
 
-// The `Output` of rows.cuh, for a `Target` whose rows other blocks update too.
+// The `Output` of segmented_rows.cuh, for a `Target` whose rows other blocks update too.
 template <class Target, class I>
 struct AtomicOutput {
   Target target;

@@ -8,8 +8,8 @@
 // infinite margin, and are searched.
 #pragma once
 
-#include "common/operations.cuh"
-#include "common/reduce.cuh"
+#include "common/operators.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops {
 

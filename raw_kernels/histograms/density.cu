@@ -2,8 +2,8 @@
 //
 //   D  the density's type: double or complex128
 #include "common/offsets.cuh"
-#include "common/operations.cuh"
-#include "common/reduce.cuh"
+#include "common/operators.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops {
 

@@ -1,8 +1,8 @@
 // Histograms are scatters of `Samples`, by the kernels included here. This file adds a method that
 // only counts can use, and the first step of a sum in a fixed order.
 #include "histograms/samples.cuh"
-#include "scatter/binned.cu"
-#include "scatter/scatter.cu"
+#include "primitives/scatter_atomic.cu"
+#include "primitives/scatter_binned.cu"
 
 namespace cupyops {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "histograms/bins.cuh"
-#include "scatter/updates.cuh"
+#include "primitives/scatter_updates.cuh"
 
 namespace cupyops {
 

@@ -10,7 +10,7 @@
 //   Source   how a put's values are read (pack.cuh)
 //   Locator  maps positions to offsets (locate.cuh)
 #include "common/atomics.cuh"
-#include "indexing/move.cuh"
+#include "primitives/move.cuh"
 
 namespace cupyops {
 
@@ -87,7 +87,7 @@ DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
   put_tiles<R, N, kItems>(array, dense, locator);
 }
 
-// The same, unless binned.cu has `done` the work.
+// The same, unless scatter_binned.cu has `done` the work.
 template <class R, int N, int kItems, class Source, class Locator>
 DEVICE void put_unbinned(typename R::Element* array, Source dense, Locator locator,
                          const bool* done) {

@@ -1,4 +1,5 @@
-// Assignment in which the last of duplicate indices wins, from updates that sort.cu has sorted.
+// Assignment in which the last of duplicate indices wins, from updates that radix_sort.cu has
+// sorted.
 #include "common/keyed.cuh"
 #include "indexing/move.cu"
 

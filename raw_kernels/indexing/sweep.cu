@@ -4,7 +4,7 @@
 // shared memory with offsets, and then sweeps the array in windows that fit the L2, replacing
 // offsets by elements. Blocks stay in the same window with no grid barrier, because the one that is
 // ahead takes the cache misses and slows down.
-#include "indexing/move.cuh"
+#include "primitives/move.cuh"
 
 namespace cupyops {
 

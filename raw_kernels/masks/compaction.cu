@@ -3,16 +3,17 @@
 //
 // A block owns a tile of the mask, and a thread kFlags consecutive elements of it. The block lists
 // the tile's true positions in shared memory, and then gathers or puts through that list as through
-// an index array. Where a true position's rank is needed, a first pass counts each tile and scan.cu
-// sums the counts.
+// an index array. Where a true position's rank is needed, a first pass counts each tile and
+// prefix_sum.cu sums the counts.
 //
 //   kItems        packs in flight in a thread while data moves
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
 //   Mask, Masked  the structs of those names in mask.cuh and tile_locator.cuh
-#include "common/operations.cuh"
-#include "indexing/move.cuh"
+#include "common/operators.cuh"
 #include "masks/mask.cuh"
 #include "masks/tile_locator.cuh"
+#include "primitives/group_scan.cuh"
+#include "primitives/move.cuh"
 
 namespace cupyops {
 

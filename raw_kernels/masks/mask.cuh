@@ -4,7 +4,7 @@
 
 #include "common/offsets.cuh"
 #include "common/pack.cuh"
-#include "common/reduce.cuh"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

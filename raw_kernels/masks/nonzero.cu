@@ -1,6 +1,7 @@
 // The coordinates of a mask's true elements: the stream compaction of compaction.cu, with nothing
 // to gather.
 #include "masks/compaction.cu"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

@@ -2,11 +2,11 @@
 // one axis is written as many times as its count says. The copies are the result's *rows*.
 //
 // A block owns a tile of the counts, and a thread kCounts consecutive ones. A first pass sums each
-// tile and scan.cu adds up the sums, so no prefix sum of the counts is ever in global memory.
-#include "common/reduce.cuh"
-#include "indexing/move.cuh"
+// tile and prefix_sum.cu adds up the sums, so no prefix sum of the counts is ever in global memory.
 #include "masks/tile_locator.cuh"
-#include "segments/merge_path.cuh"
+#include "primitives/group_scan.cuh"
+#include "primitives/move.cuh"
+#include "primitives/segmented_path.cuh"
 
 namespace cupyops {
 

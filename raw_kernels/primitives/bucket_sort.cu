@@ -14,7 +14,7 @@
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
 #include "common/keyed.cuh"
 #include "common/locate.cuh"
-#include "common/reduce.cuh"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

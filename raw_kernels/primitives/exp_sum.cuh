@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/numeric.cuh"
-#include "common/reduce.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops::softmax {
 

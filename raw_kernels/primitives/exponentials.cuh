@@ -1,7 +1,7 @@
 // The sum of exponentials as a reduction, for the softmax and the logsumexp of segments.
 #pragma once
 
-#include "softmax/exp_sum.cuh"
+#include "primitives/exp_sum.cuh"
 
 namespace cupyops {
 

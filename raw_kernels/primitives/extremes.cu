@@ -1,7 +1,7 @@
 // The minimum and the maximum of a real array, for range checks and for sizing a result.
 #include "common/offsets.cuh"
-#include "common/operations.cuh"
-#include "common/reduce.cuh"
+#include "common/operators.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops {
 

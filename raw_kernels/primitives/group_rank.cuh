@@ -1,9 +1,10 @@
 // The step that every radix select shares: from a histogram to the bucket that holds a rank.
 #pragma once
 
-#include "selection/threads.cuh"
+#include "common/pack.cuh"
+#include "primitives/group.cuh"
 
-namespace cupyops::selection {
+namespace cupyops {
 
 // The shift that divides offsets from 0 to `width` among at most 2^kBits buckets.
 template <int kBits>
@@ -59,4 +60,4 @@ struct Buckets {
   }
 };
 
-}  // namespace cupyops::selection
+}  // namespace cupyops

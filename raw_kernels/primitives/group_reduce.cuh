@@ -1,12 +1,15 @@
-// Reductions and prefix sums across a warp or a block. The order of operations is fixed, so equal
-// inputs give equal bits.
+// Reductions over a group of threads: some lanes of a warp, a whole block, or a group whose size is
+// a kernel argument. A thread owns one value, and every thread of the group gets the result.
+//
+// The order of operations is fixed, so equal inputs give equal bits. Where `combine` does not
+// commute to the bit, threads may get different results, and one of them should speak for all.
 #pragma once
 
 #include "common/platform.cuh"
 
 namespace cupyops {
 
-// Combines each group of kLanes lanes that are kStride lanes apart; all of them get its result.
+// A butterfly over each kLanes lanes that are kStride lanes apart. The whole warp must call.
 template <int kLanes = kWarp, int kStride = 1, class T, class Combine>
 DEVICE T warp_reduce(T value, Combine combine) {
 #pragma unroll
@@ -16,20 +19,34 @@ DEVICE T warp_reduce(T value, Combine combine) {
   return value;
 }
 
+// The same over `lanes` neighbouring lanes, a power of two that is not known at compile time.
+template <class T, class Combine>
+DEVICE T warp_reduce(T value, int lanes, Combine combine) {
+  for (int step = 1; step < lanes; step *= 2) value = combine(value, shuffle_xor(value, step));
+  return value;
+}
+
 template <class T>
 struct PerWarp {
   T of[kWarps];
 };
 
-// Combines the whole block; every thread gets the result.
+// Shares with the block the value of one lane of each warp. The whole block must call.
+template <class T>
+DEVICE const PerWarp<T>& share_among_warps(T value, int lane = 0) {
+  auto& shared = static_shared<PerWarp<T>>();
+  __syncthreads();  // an earlier call may still be reading
+  if (lane_id() == lane) shared.of[warp_id()] = value;
+  __syncthreads();
+  return shared;
+}
+
+// Each warp reduces its lanes, and each thread then combines the warps' results in order.
 template <class T, class Combine>
 DEVICE T block_reduce(T value, Combine combine) {
   value = warp_reduce(value, combine);
   if constexpr (kWarps > 1) {
-    auto& partial = static_shared<PerWarp<T>>();
-    __syncthreads();  // an earlier call may still be reading
-    if (lane_id() == 0) partial.of[warp_id()] = value;
-    __syncthreads();
+    const auto& partial = share_among_warps(value);
     value = partial.of[0];
 #pragma unroll
     for (int warp = 1; warp < kWarps; ++warp) value = combine(value, partial.of[warp]);
@@ -37,38 +54,40 @@ DEVICE T block_reduce(T value, Combine combine) {
   return value;
 }
 
-template <class T>
-struct Prefix {
-  T before;  // the exclusive sum: over earlier threads
-  T total;
+// A block's threads in groups of 2^bits, so that one compiled kernel serves every shape. The
+// threads of a group differ in `bits` bits of their index, from `first_bit` on. Groups that read
+// along rows take the lowest bits, and groups that read down columns the highest, so that accesses
+// coalesce.
+struct DynamicGroup {
+  int first_bit, bits;
+
+  DEVICE int size() const { return 1 << bits; }
+  DEVICE int in_block() const { return kBlock >> bits; }
+  DEVICE int rank() const { return threadIdx.x >> first_bit & (size() - 1); }
+  DEVICE int number() const {
+    const int above = threadIdx.x >> (first_bit + bits);
+    return above << first_bit | (threadIdx.x & ((1 << first_bit) - 1));
+  }
+
+  // A butterfly: by shuffles within a warp, and across warps through `exchange`, which is kBlock
+  // values of shared memory. The whole block must call.
+  template <class T, class Combine>
+  DEVICE T reduce(T value, Combine combine, T* exchange) const {
+#pragma unroll 1
+    for (int bit = 1 << first_bit; bit < size() << first_bit; bit *= 2) {
+      T other;
+      if (bit < kWarp) {
+        other = shuffle_xor(value, bit);
+      } else {
+        __syncthreads();  // the step before may still be reading
+        exchange[threadIdx.x] = value;
+        __syncthreads();
+        other = exchange[threadIdx.x ^ bit];
+      }
+      value = combine(value, other);
+    }
+    return value;
+  }
 };
-
-template <class T>
-DEVICE Prefix<T> warp_prefix_sum(T value) {
-  T sum = value;
-#pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const T earlier = shuffle(sum, lane_id() - distance);
-    if (lane_id() >= distance) sum += earlier;
-  }
-  return {T(sum - value), shuffle(sum, kWarp - 1)};
-}
-
-// Also a barrier for the block.
-template <class T>
-DEVICE Prefix<T> block_prefix_sum(T value) {
-  const Prefix<T> local = warp_prefix_sum(value);
-  auto& partial = static_shared<PerWarp<T>>();
-  __syncthreads();  // an earlier call may still be reading
-  if (lane_id() == 0) partial.of[warp_id()] = local.total;
-  __syncthreads();
-  Prefix<T> prefix = {local.before, 0};
-#pragma unroll
-  for (int warp = 0; warp < kWarps; ++warp) {
-    if (warp < warp_id()) prefix.before += partial.of[warp];
-    prefix.total += partial.of[warp];
-  }
-  return prefix;
-}
 
 }  // namespace cupyops

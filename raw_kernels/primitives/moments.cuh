@@ -5,8 +5,8 @@
 // is merged by a slower path: in float64, and scaled by a power of two if even that is too narrow.
 #pragma once
 
-#include "common/operations.cuh"
-#include "softmax/exp_sum.cuh"
+#include "common/operators.cuh"
+#include "primitives/exp_sum.cuh"
 
 namespace cupyops {
 

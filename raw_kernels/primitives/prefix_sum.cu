@@ -2,8 +2,8 @@
 // count.
 //
 // A block owns a chunk of consecutive lengths. `Lengths` is a functor of sequence.cuh.
-#include "common/reduce.cuh"
 #include "common/sequence.cuh"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

@@ -13,7 +13,7 @@
 //   Items         what a pass reads: `at(position)` is an `Item`, and `key(item)` is unsigned
 #include "common/keyed.cuh"
 #include "common/locate.cuh"
-#include "common/reduce.cuh"
+#include "primitives/group_scan.cuh"
 
 namespace cupyops {
 

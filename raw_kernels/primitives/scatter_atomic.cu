@@ -1,9 +1,9 @@
 // Scatters by atomics, in global memory or in a block's private copy of the target.
 //
 // In each kernel a block owns tiles of updates and a thread a few packs of each tile, and a warp
-// merges equal neighbours first: see `Updates` in updates.cuh. `Target` is in sinks.cuh, and
-// the tables of hot keys and lines are in hot.cuh.
-#include "scatter/hot.cuh"
+// merges equal neighbours first: see `Updates` in scatter_updates.cuh. `Target` is in
+// scatter_sinks.cuh, and the tables of hot keys and lines are in scatter_hot.cuh.
+#include "primitives/scatter_hot.cuh"
 
 namespace cupyops {
 

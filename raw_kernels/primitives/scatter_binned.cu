@@ -7,7 +7,7 @@
 // to the target, so no distribution of indices can overfill a bin or unbalance the second kernel.
 //
 // An assignment goes the same way, as the operation `Replace`: it then writes whole sectors.
-#include "scatter/hot.cuh"
+#include "primitives/scatter_hot.cuh"
 
 namespace cupyops {
 

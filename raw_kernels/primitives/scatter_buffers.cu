@@ -1,7 +1,7 @@
 // Accumulation buffers, which hold a target's totals in the accumulator type of the `Reduction` R:
 // initialising them, and merging them into the target with one rounding.
 #include "common/offsets.cuh"
-#include "common/operations.cuh"
+#include "common/operators.cuh"
 #include "common/platform.cuh"
 
 namespace cupyops {

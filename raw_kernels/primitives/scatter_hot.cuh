@@ -1,7 +1,7 @@
 // A block's direct-mapped tables, in shared memory, of the totals of a scatter's hot keys.
 #pragma once
 
-#include "scatter/sinks.cuh"
+#include "primitives/scatter_sinks.cuh"
 
 namespace cupyops {
 

@@ -1,8 +1,8 @@
 // A scatter's target, as a sink for its updates.
 #pragma once
 
-#include "scatter/contended.cuh"
-#include "scatter/updates.cuh"
+#include "primitives/scatter_contended.cuh"
+#include "primitives/scatter_updates.cuh"
 
 namespace cupyops {
 

@@ -3,8 +3,8 @@
 // Reductions of rows divide their work evenly, not by run, so one long run costs what many short
 // ones do. A block's task is one *block range* of the work in one column tile. This file completes
 // the runs that cross from one lane group to the next, or from one block range to the next.
-#include "common/reduce.cuh"
-#include "segments/rows.cuh"
+#include "primitives/group_reduce.cuh"
+#include "primitives/segmented_rows.cuh"
 
 namespace cupyops {
 

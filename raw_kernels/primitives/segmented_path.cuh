@@ -32,7 +32,7 @@ struct ThreadGroupSize {
 // Segment s covers the positions from offsets(s) to offsets(s + 1). Its rows are those positions,
 // or begin at starts(s). Offsets that decrease give wrong pieces, but never one outside the rows.
 //
-//   kLanes         lanes in a lane group (rows.cuh)
+//   kLanes         lanes in a lane group (segmented_rows.cuh)
 //   kDepth         lane groups in the thread group of a short piece
 //   kMaxShortRows  the whole warp takes a piece with more rows than this
 //   kSegmentCost   the fixed cost of a segment, in rows

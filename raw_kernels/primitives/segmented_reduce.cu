@@ -1,6 +1,6 @@
 // Segment reductions, `reduceat` and embedding bags, with no atomics and in a fixed order.
-#include "segments/fixup.cu"
-#include "segments/merge_path.cuh"
+#include "primitives/segmented_fixup.cu"
+#include "primitives/segmented_path.cuh"
 
 namespace cupyops {
 
@@ -41,7 +41,7 @@ DEVICE auto reduce_piece(const Rows& rows, const typename Columns::LaneColumns& 
 //   R             the `Reduction`
 //   kItems        rows in flight in a lane group
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
-//   Segments      see merge_path.cuh; Columns, Rows and Output are in rows.cuh
+//   Segments      see segmented_path.cuh; Columns, Rows and Output are in segmented_rows.cuh
 template <class R, int kItems, int kSharedBytes, class Columns, class Segments, class Rows,
           class Output, class I, int kTaskBytes>
 DEVICE void reduce_segments(Columns columns, Segments segments, Output output,

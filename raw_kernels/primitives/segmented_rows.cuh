@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/locate.cuh"
-#include "common/operations.cuh"
+#include "common/operators.cuh"
 #include "common/platform.cuh"
 
 namespace cupyops {

@@ -1,6 +1,6 @@
 // Reduce-by-key over updates that are sorted, with no atomics and in a fixed order.
 #include "common/keyed.cuh"
-#include "segments/fixup.cu"
+#include "primitives/segmented_fixup.cu"
 
 namespace cupyops {
 
@@ -87,7 +87,7 @@ DEVICE Carry<Total> reduce_group_range(const Runs& runs, const Rows& rows, const
 //   R             the `Reduction`
 //   kItems        rows in flight in a lane group
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel
-//   Runs          `SortedRuns`; Columns, Rows and Output are in rows.cuh
+//   Runs          `SortedRuns`; Columns, Rows and Output are in segmented_rows.cuh
 template <class R, int kItems, int kSharedBytes, class Columns, class Runs, class Rows,
           class Output, class I, int kTaskBytes>
 DEVICE void reduce_runs(Columns columns, Runs runs, Output output,

@@ -3,7 +3,7 @@
 
 #include "common/pack.cuh"
 
-namespace cupyops::selection {
+namespace cupyops {
 
 template <class Item>
 DEVICE void compare_exchange(Item& a, Item& b) {
@@ -36,4 +36,4 @@ DEVICE void sort_network(Item (&items)[N]) {
   }
 }
 
-}  // namespace cupyops::selection
+}  // namespace cupyops

@@ -1,8 +1,8 @@
 // One pass of a radix select over a row: the weights of a range of keys, by bucket.
 #pragma once
 
+#include "primitives/group_rank.cuh"
 #include "sampling/tiles.cuh"
-#include "selection/buckets.cuh"
 
 namespace cupyops::sampling {
 
@@ -15,9 +15,7 @@ struct Range {
   Key<T> low, high;
 
   DEVICE Key<T> width() const { return high - low; }
-  DEVICE int shift() const {
-    return width() ? selection::bucket_shift<kBucketBits>(width() - 1) : 0;
-  }
+  DEVICE int shift() const { return width() ? bucket_shift<kBucketBits>(width() - 1) : 0; }
   DEVICE bool contains(Range other) const { return low <= other.low && other.high <= high; }
 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/offsets.cuh"
-#include "selection/merit.cuh"
-#include "softmax/exp_sum.cuh"
+#include "primitives/exp_sum.cuh"
+#include "primitives/merit.cuh"
 
 namespace cupyops::sampling {
 

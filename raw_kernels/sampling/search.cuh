@@ -115,7 +115,7 @@ struct Search {
   }
 
   DEVICE void advance_in_warp(const Totals& totals) {
-    const selection::Buckets<selection::ThreadGroup<false>, kBuckets, u64> buckets(totals.weights);
+    const Buckets<ThreadGroup<false>, kBuckets, u64> buckets(totals.weights);
     const u64 total = buckets.total();
     if (goal == 0) goal = filters.goal(total + cut.ties * masses(from_key<T>(cut.key)));
     if (goal > total) {

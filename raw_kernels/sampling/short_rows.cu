@@ -1,4 +1,5 @@
 // Sampling from rows that fit the registers of one warp.
+#include "primitives/group_scan.cuh"
 #include "sampling/filters.cuh"
 
 namespace cupyops::sampling {

@@ -2,12 +2,12 @@
 // hold, so that later passes skip most tiles, and they lead a draw to its tile.
 #pragma once
 
+#include "primitives/group.cuh"
 #include "sampling/filters.cuh"
-#include "selection/threads.cuh"
 
 namespace cupyops::sampling {
 
-using Block = selection::ThreadGroup<true>;
+using Block = ThreadGroup<true>;
 
 template <class T>
 struct Summary {

@@ -1,7 +1,7 @@
 // `bincount` before the number of bins is known: one pass counts the small values and finds the
 // greatest. If that is small too, the input need not be read again.
 #include "common/pack.cuh"
-#include "common/reduce.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops {
 

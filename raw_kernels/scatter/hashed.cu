@@ -6,7 +6,7 @@
 // table overflows, the block splits its share by one more bit and takes the halves in turn.
 //
 // Every block reads all the indices, so this suits few updates, of a target of any size.
-#include "scatter/sinks.cuh"
+#include "primitives/scatter_sinks.cuh"
 
 namespace cupyops {
 

@@ -1,5 +1,5 @@
 // A scatter into a few rows, with no atomics and in a fixed order.
-#include "segments/rows.cuh"
+#include "primitives/segmented_rows.cuh"
 
 namespace cupyops {
 
@@ -9,7 +9,8 @@ namespace cupyops {
 //
 //   R        the `Reduction`
 //   kItems   rows in flight in a lane group
-//   Locator  gives an update's target row, less `origin`; Columns and Rows are in rows.cuh
+//   Locator  gives an update's target row, less `origin`; Columns and Rows are in
+//   segmented_rows.cuh
 template <class R, int kItems, class Columns, class Locator, class Rows,
           class I = typename Locator::Offset>
 DEVICE void scatter_private_rows(Columns columns, Locator locator, Rows rows,

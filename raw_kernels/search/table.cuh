@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/locate.cuh"
-#include "common/operations.cuh"
+#include "common/operators.cuh"
 #include "common/ordered.cuh"
 
 namespace cupyops {

@@ -1,8 +1,8 @@
 // Softmax within runs or segments of rows. Their reduction finds each one's maximum and sum, and
 // this file normalises.
-#include "segments/exponentials.cuh"
-#include "segments/runs.cu"
-#include "segments/segments.cu"
+#include "primitives/exponentials.cuh"
+#include "primitives/segmented_reduce.cu"
+#include "primitives/segmented_runs.cu"
 
 namespace cupyops {
 

@@ -8,7 +8,7 @@
 //                                       ... below `end`. A unit is what one load reads.
 #include "common/offsets.cuh"
 #include "common/platform.cuh"
-#include "selection/merit.cuh"
+#include "primitives/merit.cuh"
 
 namespace cupyops::argmax {
 

@@ -9,7 +9,8 @@
 //   is_enough(cut)         whether a range of several keys will do
 #pragma once
 
-#include "selection/buckets.cuh"
+#include "primitives/group_rank.cuh"
+#include "selection/threads.cuh"
 
 namespace cupyops::selection {
 

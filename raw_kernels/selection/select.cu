@@ -13,7 +13,7 @@ namespace cupyops {
 template <bool kIsBlock, int kItems, int kBits, int kSharedBytes, class Lines, class Goal>
 DEVICE void select_lines(Lines lines, Goal goal) {
   using namespace selection;
-  using Group = selection::ThreadGroup<kIsBlock>;
+  using Group = ThreadGroup<kIsBlock>;
   using T = typename Lines::T;
   using I = typename Lines::I;
   static_assert((Group::kInBlock << kBits) * sizeof(u32) == kSharedBytes);

@@ -1,5 +1,5 @@
 // Selection in lines that are too short to repay a histogram.
-#include "selection/network.cuh"
+#include "primitives/thread_sort.cuh"
 #include "selection/quantiles.cuh"
 
 namespace cupyops {

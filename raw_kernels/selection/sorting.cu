@@ -4,11 +4,11 @@
 // results and scratch. Where that much scratch is not allowed, they are merged in place by bitonic
 // steps.
 //
-//   kItems, kSharedBytes  as in common/merge.cuh
+//   kItems, kSharedBytes  as in primitives/group_merge.cuh
 //   kFrom, kTo            where a kernel reads a line's entries, and where it writes them
-#include "common/merge.cuh"
-#include "common/operations.cuh"
-#include "selection/network.cuh"
+#include "common/operators.cuh"
+#include "primitives/group_merge.cuh"
+#include "primitives/thread_sort.cuh"
 #include "selection/quantiles.cuh"
 
 namespace cupyops {

@@ -9,6 +9,7 @@
 //   kItems        keys that a thread holds at a time
 //   kBits         bits in a digit
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel: the histogram
+#include "primitives/group_scan.cuh"
 #include "selection/distribute.cuh"
 #include "selection/quantiles.cuh"
 

@@ -1,5 +1,5 @@
 // `unique` of integers in a narrow range, with no sort. A bitmap notes which keys occur, and the
-// prefix sums of its words' population counts, from scan.cu, give their ranks.
+// prefix sums of its words' population counts, from prefix_sum.cu, give their ranks.
 #include "sets/occurrences.cu"
 
 namespace cupyops {

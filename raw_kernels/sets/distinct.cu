@@ -1,8 +1,8 @@
 // `unique` by hashing, for arrays with many repeats. One pass collects the distinct values, which
 // are then sorted. If positions or counts are wanted, it also notes each element's slot, and a
 // second pass turns slots into ranks. A thread owns kItems elements of each tile.
-#include "common/reduce.cuh"
-#include "sets/hash_table.cuh"
+#include "primitives/group_scan.cuh"
+#include "primitives/hash_table.cuh"
 #include "sets/occurrences.cu"
 #include "sets/order.cuh"
 

@@ -1,7 +1,7 @@
 // A hash join: one kernel builds a table of one array's values, and another looks up a second
 // array's. A thread owns kItems elements of each tile.
-#include "sets/elements.cuh"
-#include "sets/hash_table.cuh"
+#include "primitives/elements.cuh"
+#include "primitives/hash_table.cuh"
 
 namespace cupyops {
 

@@ -1,6 +1,6 @@
-// A stable merge sort, by the steps and with the parameters of common/merge.cuh. A block owns a
-// tile. `Order` is ByValue or ByRow.
-#include "common/merge.cuh"
+// A stable merge sort, by the steps and with the parameters of primitives/group_merge.cuh. A block
+// owns a tile. `Order` is ByValue or ByRow.
+#include "primitives/group_merge.cuh"
 #include "sets/order.cuh"
 
 namespace cupyops {

@@ -1,7 +1,7 @@
 // The index, inverse and counts of `unique`, from a way to look up each element's rank among the
 // distinct values. A thread owns kItems elements of each tile.
 #include "common/atomics.cuh"
-#include "sets/elements.cuh"
+#include "primitives/elements.cuh"
 
 namespace cupyops {
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/ordered.cuh"
-#include "sets/elements.cuh"
+#include "primitives/elements.cuh"
 
 namespace cupyops {
 

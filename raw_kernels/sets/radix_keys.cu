@@ -1,5 +1,5 @@
-// Lets the radix sort of sort.cu sort real elements, by only the bits in which they differ.
-#include "common/sort.cu"
+// Lets the radix sort of radix_sort.cu sort real elements, by only the bits in which they differ.
+#include "primitives/radix_sort.cu"
 #include "sets/order.cuh"
 
 namespace cupyops {

@@ -2,7 +2,7 @@
 //
 // A block owns a chunk of consecutive items, a warp kWarp * kItems consecutive items of each tile,
 // and a thread kItems of those, kWarp apart. A head is the first item of a run.
-#include "common/reduce.cuh"
+#include "primitives/group_scan.cuh"
 #include "sets/order.cuh"
 
 namespace cupyops {

@@ -14,7 +14,7 @@
 #pragma once
 
 #include "common/pack.cuh"
-#include "softmax/exp_sum.cuh"
+#include "primitives/exp_sum.cuh"
 
 namespace cupyops::softmax {
 

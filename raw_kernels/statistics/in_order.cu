@@ -1,12 +1,12 @@
 // Statistics in a fixed order: the merge-path and sorted-run kernels, writing a chain of `Result`.
-#include "segments/runs.cu"
-#include "segments/segments.cu"
+#include "primitives/segmented_reduce.cu"
+#include "primitives/segmented_runs.cu"
 #include "statistics/results.cuh"
 
 namespace cupyops {
 
-// `NumberedRows` over the `GatheredRows` of rows.cuh. A row's number is the position of its index,
-// and its values are weighted in V.
+// `NumberedRows` over the `GatheredRows` of segmented_rows.cuh. A row's number is the position of
+// its index, and its values are weighted in V.
 template <class Gathered, class V, class I, bool kWeighted>
 struct NumberedBags : Gathered {
   using T = typename decltype(Gathered::source)::Element;
@@ -38,7 +38,7 @@ struct NumberedBags : Gathered {
   }
 };
 
-// The `Output` of rows.cuh for the reducer R. It never reads old values.
+// The `Output` of segmented_rows.cuh for the reducer R. It never reads old values.
 template <class R, class Results, class I>
 struct Finalized {
   Results results;

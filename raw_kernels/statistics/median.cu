@@ -4,11 +4,11 @@
 // in global memory, by a launch for each pass in which warps take equal chunks of the rows.
 #include "common/keyed.cuh"
 #include "common/offsets.cuh"
-#include "common/operations.cuh"
+#include "common/operators.cuh"
 #include "common/ordered.cuh"
-#include "common/reduce.cuh"
 #include "common/sequence.cuh"
-#include "selection/buckets.cuh"
+#include "primitives/group_rank.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops::segment_median {
 
@@ -33,7 +33,7 @@ struct Search {
 
   template <class Count>
   DEVICE void advance(const Tally<Count>& tally) {
-    const selection::Buckets<selection::ThreadGroup<false>, kRadix, Count> digits(tally.counts);
+    const Buckets<ThreadGroup<false>, kRadix, Count> digits(tally.counts);
     const i64 total = shuffle(digits.before + digits.sum, kWarp - 1);
     if (pass == 0) count = total, rank = max(count - 1, i64(0)) / 2, has_nan = tally.has_nan;
     if (++pass == kPasses) {

@@ -7,10 +7,10 @@
 #pragma once
 
 #include "common/offsets.cuh"
-#include "common/operations.cuh"
+#include "common/operators.cuh"
 #include "common/ordered.cuh"
-#include "segments/exponentials.cuh"
-#include "statistics/moments.cuh"
+#include "primitives/exponentials.cuh"
+#include "primitives/moments.cuh"
 
 namespace cupyops {
 
@@ -254,7 +254,7 @@ struct Fused {
 template <class Parts, bool kSkipNan, int kBytes>
 constexpr bool kAddsPacks<Fused<Parts, kSkipNan, kBytes>> = kAddsPacks<Parts>;
 
-// The `Rows` of rows.cuh that give a reducer each value with its row.
+// The `Rows` of segmented_rows.cuh that give a reducer each value with its row.
 template <class Source, class I, int kRank, int kAxes>
 struct NumberedRows {
   using T = typename Source::Element;

@@ -1,7 +1,7 @@
 // Reductions over the regions of a label image, and the steps around those of statistics/.
-#include "common/reduce.cuh"
-#include "sets/elements.cuh"
-#include "sets/hash_table.cuh"
+#include "primitives/elements.cuh"
+#include "primitives/group_reduce.cuh"
+#include "primitives/hash_table.cuh"
 #include "statistics/results.cuh"
 
 namespace cupyops {

@@ -2,7 +2,7 @@
 //
 // Updates of one cell serialise, so rows are merged on the way: neighbours with equal ids in a
 // thread and then in a warp, a block's rows in shared memory, and the blocks in global memory.
-#include "scatter/updates.cuh"
+#include "primitives/scatter_updates.cuh"
 #include "statistics/cells.cuh"
 #include "statistics/results.cuh"
 

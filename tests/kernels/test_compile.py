@@ -130,8 +130,8 @@ def test_no_dtype_is_left_out(group):
 def test_an_error_names_its_file_and_line(target):
     (launch,) = launches("take rows", target.spec)
     right = "using I = typename Locator::Offset;"
-    line = SOURCES["indexing/move.cuh"].partition(right)[0].count("\n") + 1
-    wrong = target.source(launch).rpartition('#line 1 "indexing/move.cuh"')
+    line = SOURCES["primitives/move.cuh"].partition(right)[0].count("\n") + 1
+    wrong = target.source(launch).rpartition('#line 1 "primitives/move.cuh"')
     with pytest.raises(CompileError, match=rf"move\.cuh[(:]{line}\b"):
         target.compile("".join([*wrong[:2], wrong[2].replace(right, "using I = Unknown;")]))
 

@@ -58,11 +58,17 @@ def test_a_removed_barrier(spec):
     write = "partial.of[warp_id()] = local.total;\n"
     check_segment_lengths(Simulator(spec))
     with pytest.raises(AssertionError, match="not equal"):
-        check_segment_lengths(mutated(spec, "common/scan.cu", f"{write}  __syncthreads();", write))
+        check_segment_lengths(
+            mutated(spec, "primitives/prefix_sum.cu", f"{write}  __syncthreads();", write)
+        )
 
 
 def test_a_literal_32_for_the_warp_size():
-    fault = ("common/scan.cu", "distance < kWarp; distance *= 2", "distance < 32; distance *= 2")
+    fault = (
+        "primitives/prefix_sum.cu",
+        "distance < kWarp; distance *= 2",
+        "distance < 32; distance *= 2",
+    )
     check_segment_lengths(Simulator(specs.SIM64))
     check_segment_lengths(mutated(specs.SIM32, *fault))  # an NVIDIA card would never show it
     with pytest.raises(AssertionError, match="not equal"):
@@ -89,7 +95,9 @@ def pair_at_the_last_element():
     """The neighbour gets -0.0 added, so every value is right and only a sanitizer objects."""
     check_last_element(Simulator(specs.SIM32))
     print("the real kernel is clean", flush=True)
-    check_last_element(mutated(specs.SIM32, "scatter/scatter.cu", " && first + count <= end", ""))
+    check_last_element(
+        mutated(specs.SIM32, "primitives/scatter_atomic.cu", " && first + count <= end", "")
+    )
 
 
 def test_a_4_byte_access_at_the_last_2_byte_element():

@@ -19,7 +19,7 @@ from cupyops._planning.common.plan import (
     shared_budget,
 )
 
-_FILE = "common/bucket_sort.cu"
+_FILE = "primitives/bucket_sort.cu"
 _WORD_BYTES, _COUNT_BYTES, _SLICE_BYTES = 4, 2, 16
 _MIN_BITS, _MAX_BITS = 8, 10  # of a kernel's digit
 _LOAD = 0.9  # of a block's capacity, that uniform indices may put in a bucket

@@ -1,4 +1,4 @@
-"""Plans two small passes: prefix sums (scan.cu) and extremes (extremes.cu)."""
+"""Plans two small passes: prefix sums (prefix_sum.cu) and extremes (extremes.cu)."""
 
 import numpy as np
 
@@ -39,8 +39,8 @@ def scan(
     chunk = round_up(ceil_div(max(count, 1), max_blocks), block * items)
     chunks = ceil_div(count, chunk)
     sums = scratch.take(8 * chunks)
-    first = Kernel("common/scan.cu", "sum_chunks", (), block)
-    second = Kernel("common/scan.cu", "scan_chunks", (items,), block)
+    first = Kernel("primitives/prefix_sum.cu", "sum_chunks", (), block)
+    second = Kernel("primitives/prefix_sum.cu", "scan_chunks", (items,), block)
     return [
         *([launch(spec, first, chunks, sums, lengths, count, chunk)] if chunks > 1 else []),
         launch(spec, second, chunks, offsets, sums, lengths, count, chunk),
@@ -67,7 +67,7 @@ def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
     loops = coalesce(distinct, values.steps)
     count = trips(loops)
     ctype = C_TYPES[extremes_dtype(values.dtype)]
-    kernel = Kernel("common/extremes.cu", "extremes", (ctype, items), block_size(spec))
+    kernel = Kernel("primitives/extremes.cu", "extremes", (ctype, items), block_size(spec))
     max_blocks = spec.multiprocessors * resident_blocks(spec, kernel.block)
     blocks = min(max_blocks, ceil_div(count, kernel.block * items))
     offsets = offset_calculator(offset_type(spec, count, reach(loops, 0)), loops)

@@ -1,4 +1,4 @@
-"""Plans the radix sort of sort.cu, and its use to sort a scatter's updates by target row."""
+"""Plans the radix sort of radix_sort.cu, and its use to sort a scatter's updates by target row."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.small import is_small
 from cupyops._planning.common.target_rows import TargetRows
 
-_FILE = "common/sort.cu"
+_FILE = "primitives/radix_sort.cu"
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class RadixSort:
         return launch(self._spec, kernel, tasks, state, *arguments, shared=shared)
 
     def count(self, file: str, function: str, shift: int, *arguments: Argument) -> Launch:
-        """The upsweep of the digit that starts at bit `shift`. `file` includes sort.cu."""
+        """The upsweep of the digit that starts at bit `shift`. `file` includes radix_sort.cu."""
         parameters = (min(self._items, self._tuning.count_items), self._histogram)
         kernel = Kernel(file, function, parameters, self._block)
         return self._launch(kernel, self._chunks, shift, *arguments)

@@ -17,7 +17,7 @@ _ON_BOOLEANS: dict[Write, Op] = {
 
 
 def reduction(op: Write, dtype: DType, acc_dtype: DType, element: DType | None = None) -> str:
-    """The `Reduction` of operations.cuh that applies `op` to `dtype`, computing in `acc_dtype`.
+    """The `Reduction` of operators.cuh that applies `op` to `dtype`, computing in `acc_dtype`.
 
     `element` is the type in memory, if that is an accumulation buffer's and not `dtype`.
     """

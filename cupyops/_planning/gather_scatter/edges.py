@@ -125,7 +125,7 @@ class Edges(NamedTuple):
             stored = Struct(f"Memory<{C_TYPES[self.weights.dtype]}>", (weights,))
 
         zero = f"Reduction<Add, {itype}, {itype}>"
-        clear = Kernel("scatter/partials.cu", "fill_identity", (zero,), block)
+        clear = Kernel("primitives/scatter_buffers.cu", "fill_identity", (zero,), block)
         shape, tiles = (items, tuning.partition_buckets), ceil_div(self.size, block * items)
         count = Kernel(_FILE, "count_partitions", shape, block)
         place = Kernel(_FILE, "partition_edges", (*shape, shared), block, 1)

@@ -23,7 +23,7 @@ from cupyops._planning.sets.tables import elements
 from cupyops._planning.statistics.problem import Problem
 from cupyops._planning.statistics.reducers import Fusion
 
-_FILE = "ndimage/regions.cu"
+_FILE = "statistics/regions.cu"
 _INDEX, _IDS, _LABELS = range(3)  # a scan has the image in place of the ids
 
 

@@ -1,4 +1,4 @@
-"""Plans the scatters of scatter.cu that update their destination by global atomics."""
+"""Plans the scatters of scatter_atomic.cu that update their destination by global atomics."""
 
 from cupyops._core.symbolic import largest
 from cupyops._planning.common.plan import (
@@ -11,7 +11,7 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.scatter.problem import Destination, Problem
 
-_FILE = "scatter/scatter.cu"
+_FILE = "primitives/scatter_atomic.cu"
 
 
 def launch_atomics(problem: Problem, to: Destination) -> Launch:

@@ -1,4 +1,4 @@
-"""Plans the two kernels of binned.cu."""
+"""Plans the two kernels of scatter_binned.cu."""
 
 import math
 from dataclasses import dataclass
@@ -120,7 +120,9 @@ def plan_binned(
     lanes = min(
         spec.warp_size // 2, power_of_two_above(max(tile // bins, _SECTOR_ENTRIES) // _PACK)
     )
-    fill = Kernel("scatter/binned.cu", "fill_bins", (bits, copies, hot, lanes), block, each)
+    fill = Kernel(
+        "primitives/scatter_binned.cu", "fill_bins", (bits, copies, hot, lanes), block, each
+    )
 
     totals = width // parts * acc_dtype.itemsize
     narrowest = block_size(spec, tuning.bin_threads)
@@ -128,7 +130,7 @@ def plan_binned(
     resident = min(tuning.bin_threads * tuning.bin_blocks, spec.max_threads_per_multiprocessor)
     threads = block_size(spec, resident // summing)
     add = Kernel(
-        "scatter/binned.cu",
+        "primitives/scatter_binned.cu",
         "sum_bins",
         (problem.reducer(), _PACKS_IN_FLIGHT, parts),
         threads,

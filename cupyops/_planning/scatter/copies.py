@@ -1,4 +1,4 @@
-"""Plans the scatters into copies of the target, and the merge of those into it (partials.cu)."""
+"""Plans scatters through copies of the target: private ones, and accumulation buffers."""
 
 from typing import NamedTuple
 
@@ -44,7 +44,10 @@ def _merge(problem: Problem, cell: DType, rows: int) -> Launch:
     )
     offsets = offset_calculator(offset_type(spec, target_rows.cells, reach(loops, 0)), loops)
     kernel = Kernel(
-        "scatter/partials.cu", "merge_partials", (problem.reducer(), C_TYPES[cell], split), block
+        "primitives/scatter_buffers.cu",
+        "merge_partials",
+        (problem.reducer(), C_TYPES[cell], split),
+        block,
     )
     arguments = (
         target_rows.first(problem.target)[0],
@@ -119,7 +122,9 @@ def plan_privatized(problem: Problem, cell: DType, parts: int, rows: int) -> Lau
     each = min(tuning.privatized_blocks, resident_blocks(spec, spec.warp_size, shared))
     block = block_size(spec, tuning.privatized_threads * tuning.privatized_blocks // each)
     tiles = ceil_div(nest.positions, block * updates.items)
-    kernel = Kernel("scatter/scatter.cu", "scatter_privatized", (parts, *table), block, each)
+    kernel = Kernel(
+        "primitives/scatter_atomic.cu", "scatter_privatized", (parts, *table), block, each
+    )
     cells = (
         Pointer(SCRATCH, 0),
         target_rows.cells,
@@ -153,7 +158,9 @@ def accumulation_buffer(problem: Problem) -> Destination:
 def plan_buffered(problem: Problem, middle: LaunchPlan) -> LaunchPlan:
     """Fill the accumulation buffer, run `middle` on it, and merge it into the target."""
     spec, cells = problem.spec, problem.target_rows.cells
-    kernel = Kernel("scatter/partials.cu", "fill_identity", (problem.reducer(),), block_size(spec))
+    kernel = Kernel(
+        "primitives/scatter_buffers.cu", "fill_identity", (problem.reducer(),), block_size(spec)
+    )
     tasks = ceil_div(cells, kernel.block * problem.tuning.items)
     fill = launch(spec, kernel, tasks, Pointer(SCRATCH, 0), cells)
     launches = [fill, *middle.launches, _merge(problem, problem.acc_dtype, 1)]

@@ -90,7 +90,7 @@ class ScatterTuning:
 
 
 class Updates(NamedTuple):
-    """The `Updates` of updates.cuh."""
+    """The `Updates` of scatter_updates.cuh."""
 
     struct: Struct
     positions: int

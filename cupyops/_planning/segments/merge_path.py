@@ -1,4 +1,4 @@
-"""Segments that are given by offsets, and their merge-path partition (merge_path.cuh)."""
+"""Segments that are given by offsets, and their merge-path partition (segmented_path.cuh)."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -125,7 +125,7 @@ def reduce_segments(
     scratch: Scratch,
     work: RowReduction,
     partition: Partition,
-    file: str = "segments/segments.cu",
+    file: str = "primitives/segmented_reduce.cu",
 ) -> list[Launch]:
     shared = partition.block // spec.warp_size * (work.columns.carry_bytes + 2 * PACK_BYTES)
     kernel = Kernel(

@@ -134,7 +134,7 @@ def plan_finish(spec: DeviceSpec, mean: bool, axis: int, out: Layout, totals: DT
     itype = offset_type(spec, out.size)
     parameters = (C_TYPES[out.dtype], C_TYPES[totals], mean)
     kernel = Kernel(
-        "segments/segments.cu",
+        "primitives/segmented_reduce.cu",
         "finish_segments",
         parameters,
         block_size(spec, spec.tuned(RowsTuning).threads),

@@ -1,4 +1,4 @@
-"""What reductions of rows have in common (rows.cuh, fixup.cu): columns, outputs and carries."""
+"""The pieces of segmented_rows.cuh and segmented_fixup.cu, which reductions of rows share."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -190,7 +190,7 @@ def plain_rows(itype: str, loops: list[Loop], array: int, values: Struct) -> Str
 
 
 class Finish(StrEnum):
-    """How a total is written: the `Finish` of rows.cuh."""
+    """How a total is written: the `Finish` of segmented_rows.cuh."""
 
     MERGE = "kMerge"
     STORE = "kStore"

@@ -36,7 +36,7 @@ def reduce_runs(
     runs: Struct,
     positions: int,
     budget: int | None = None,
-    file: str = "segments/runs.cu",
+    file: str = "primitives/segmented_runs.cu",
     tuning: RunsTuning | None = None,
 ) -> list[Launch]:
     """`budget` bounds the scratch, in bytes."""
