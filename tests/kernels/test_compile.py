@@ -14,7 +14,7 @@ import pytest
 import cupyops
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES
-from cupyops._planning.common.loop_nest import BOUNDS
+from cupyops._planning.common.checks import _OUTSIDE
 from cupyops._planning.common.plan import STATIC_SHARED
 from cupyops._runtime.source import inlined, kernel_folder, pack
 from tests.support.catalogue import CALLS, FAMILIES, enlarged, examples, table
@@ -167,7 +167,7 @@ def test_python_and_cpp_agree_on_the_constants_that_both_state():
     constants = [
         ("kPackBytes", PACK_BYTES),
         ("kStaticSharedBytes", STATIC_SHARED),
-        *[(modes.get(mode, "kSkip"), value) for mode, value in BOUNDS.items()],
+        *[(modes.get(mode, "kSkip"), value) for mode, value in _OUTSIDE.items()],
     ]
     source = translation_unit_of(SM90, "indexing/move.cu")
     source += "".join(f"static_assert(cupyops::{name} == {value});\n" for name, value in constants)
