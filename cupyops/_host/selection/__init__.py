@@ -1,0 +1,1 @@
+"""Top-k, the partitions and the quantiles on the host."""

@@ -1,0 +1,1 @@
+"""Histograms, and the intake of their bins."""

@@ -1,0 +1,1 @@
+"""Updates that combine values at their indices: scatters, `bincount` and `ufunc.at`."""

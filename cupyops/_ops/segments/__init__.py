@@ -1,0 +1,1 @@
+"""Reductions and softmax over segments of rows, and embedding bags."""

@@ -1,0 +1,1 @@
+"""Statistics of the regions of a label image."""

@@ -1,0 +1,1 @@
+"""Steps that the operations of several families share. Nothing here is public."""

@@ -1,1 +1,0 @@
-"""Plans the measurements of labelled images."""

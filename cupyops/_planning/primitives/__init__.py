@@ -1,0 +1,1 @@
+"""Plans the kernels that several families share: sorts, scans and segmented reductions."""
