@@ -63,7 +63,7 @@ VERSION_TESTS = tests/project/check_versions.py tests/dropin/test_install.py
 lowest-cuda12 newest-cuda12: VERSION_TESTS += \
   tests/project/test_dask.py tests/project/test_doc_examples.py \
   tests/indexing tests/masks tests/scatter tests/search tests/segments tests/softmax \
-  tests/ndimage tests/sampling tests/selection tests/statistics
+  tests/reductions tests/sampling tests/selection tests/statistics
 
 versions: $(VERSIONS)
 

@@ -4,11 +4,8 @@ from cupyops import _pickles
 from cupyops import ndimage as ndimage
 from cupyops._core.options import options
 from cupyops._dropin import install, profile, report, uninstall
-from cupyops._ops.argmax import argmax, argmin
-from cupyops._ops.bincount import bincount
-from cupyops._ops.gather_reduce import gather_reduce
 from cupyops._ops.gather_scatter import gather_scatter
-from cupyops._ops.histograms import histogram, histogram2d, histogramdd
+from cupyops._ops.histograms.histogram import histogram, histogram2d, histogramdd
 from cupyops._ops.indexing import (
     choose,
     getitem,
@@ -18,34 +15,14 @@ from cupyops._ops.indexing import (
     take,
     take_along_axis,
 )
-from cupyops._ops.masks import compress, extract, place, putmask
-from cupyops._ops.membership import isin
-from cupyops._ops.nonzero import argwhere, flatnonzero, nonzero
-from cupyops._ops.quantiles import (
-    median,
-    nanmedian,
-    nanpercentile,
-    nanquantile,
-    percentile,
-    quantile,
-)
-from cupyops._ops.repeat import repeat
-from cupyops._ops.sample import sample
-from cupyops._ops.scatter import scatter_add, scatter_max, scatter_min
-from cupyops._ops.scatter_plan import ScatterPlan, plan_scatter
-from cupyops._ops.search import digitize, searchsorted
-from cupyops._ops.segment_reduce import segment_reduce
-from cupyops._ops.segment_softmax import segment_softmax
-from cupyops._ops.selection import argpartition, partition, top_k
-from cupyops._ops.softmax import (
-    cross_entropy,
-    log_softmax,
-    log_softmax_backward,
-    logsumexp,
-    softmax,
-    softmax_backward,
-)
-from cupyops._ops.ufuncs import (
+from cupyops._ops.masks.conditions import compress, extract, place, putmask
+from cupyops._ops.masks.nonzero import argwhere, flatnonzero, nonzero
+from cupyops._ops.masks.repeat import repeat
+from cupyops._ops.reductions.argmax import argmax, argmin
+from cupyops._ops.sampling import sample
+from cupyops._ops.scatter.bincount import bincount
+from cupyops._ops.scatter.scatter_plan import ScatterPlan, plan_scatter
+from cupyops._ops.scatter.ufuncs import (
     add,
     bitwise_and,
     bitwise_or,
@@ -55,7 +32,30 @@ from cupyops._ops.ufuncs import (
     multiply,
     subtract,
 )
-from cupyops._ops.unique import unique
+from cupyops._ops.scatter.updates import scatter_add, scatter_max, scatter_min
+from cupyops._ops.search import digitize, searchsorted
+from cupyops._ops.segments.gather_reduce import gather_reduce
+from cupyops._ops.segments.segment_reduce import segment_reduce
+from cupyops._ops.segments.segment_softmax import segment_softmax
+from cupyops._ops.selection.quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+)
+from cupyops._ops.selection.top_k import argpartition, partition, top_k
+from cupyops._ops.sets.membership import isin
+from cupyops._ops.sets.unique import unique
+from cupyops._ops.softmax import (
+    cross_entropy,
+    log_softmax,
+    log_softmax_backward,
+    logsumexp,
+    softmax,
+    softmax_backward,
+)
 from cupyops._tools.explain import explain
 from cupyops._tools.header import kernel_header
 from cupyops._tools.info import device_info

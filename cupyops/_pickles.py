@@ -3,19 +3,20 @@
 import sys
 from typing import Any
 
-# The modules that pickles from version 0.1.0 may name, and where their contents are found.
+# The modules that pickles from earlier versions may name, and where their contents are found.
 _FORMER_MODULES = {
     "_explain": "cupyops._tools.explain",
     "_header": "cupyops._tools.header",
     "_indexing": "cupyops._ops.indexing",
     "_info": "cupyops._tools.info",
-    "_masking": "cupyops._ops.masks",
+    "_masking": "cupyops._ops.masks.conditions",
+    "_ops.ufuncs": "cupyops._ops.scatter.ufuncs",
     "_options": "cupyops._core.options",
     "_scatter": "cupyops",
-    "_scatter_plan": "cupyops._ops.scatter_plan",
+    "_scatter_plan": "cupyops._ops.scatter.scatter_plan",
     "_segments": "cupyops",
     "_softmax": "cupyops._ops.softmax",
-    "_ufuncs": "cupyops._ops.ufuncs",
+    "_ufuncs": "cupyops._ops.scatter.ufuncs",
 }
 
 

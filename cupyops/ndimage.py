@@ -1,6 +1,6 @@
 """Measurements of the regions of a label image, as in `cupyx.scipy.ndimage`."""
 
-from cupyops._ops.ndimage import (
+from cupyops._ops.statistics.ndimage import (
     center_of_mass,
     extrema,
     maximum,

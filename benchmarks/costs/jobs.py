@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from cupyops._ops.scatter import scatter
+from cupyops._ops.scatter.updates import scatter
 from cupyops._planning.scatter.cost_model import CostTuning
 
 from .. import backends, timing

@@ -11,7 +11,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import HALVES, DType
 from cupyops._core.layout import Layout
-from cupyops._core.selection import on_axis
+from cupyops._core.subscript import on_axis
 from cupyops._planning.scatter.cost_model import CostTuning
 from cupyops._planning.scatter.methods import Choice, Request, methods_for
 
@@ -71,9 +71,9 @@ class Shape(NamedTuple):
         target = Layout.dense(self.of(self.rows), dtype)
         values = Layout.dense(() if self.has_scalar else self.of(self.n), dtype)
         indices = Layout.dense((self.n,), np.dtype(np.int64))
-        selection = on_axis(target.shape, indices.shape, self.axis)
+        subscript = on_axis(target.shape, indices.shape, self.axis)
         request = Request(self.op, "wrap", accumulate=self.accumulate)
-        return methods_for(spec, selection, request, target, values, indices)
+        return methods_for(spec, subscript, request, target, values, indices)
 
     def estimates(self, spec: DeviceSpec) -> dict[str, Callable[[CostTuning], float]]:
         """Of each method that can serve, as a function of the model's constants."""

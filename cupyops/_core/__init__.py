@@ -1,1 +1,1 @@
-"""Dtypes, layouts, selections, device limits and options. No CuPy and no kernels."""
+"""Dtypes, layouts, subscripts, device limits and options. No CuPy and no kernels."""

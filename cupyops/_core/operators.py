@@ -1,4 +1,4 @@
-"""The operations that scatters and segment reductions combine values with."""
+"""The operators that scatters and segment reductions combine values with."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -19,7 +19,7 @@ EXTREMES = ("maximum", "minimum")
 
 
 class Update(NamedTuple):
-    """An operation, and the type that it is carried out in."""
+    """An operator, and the type that it is carried out in."""
 
     name: Op
     acc_dtype: DType

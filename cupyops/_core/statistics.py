@@ -17,7 +17,7 @@ from cupyops._core.dtypes import (
     is_inexact,
 )
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.operations import Op
+from cupyops._core.operators import Op
 
 Name: TypeAlias = Literal[
     "sum",
@@ -39,7 +39,7 @@ Name: TypeAlias = Literal[
 ]
 NAMES: tuple[Name, ...] = get_args(Name)
 
-# The statistics that are the total of one operation, or that total over the count.
+# The statistics that are the total of one operator, or that total over the count.
 TOTALS: dict[str, Op] = {
     "sum": "add",
     "mean": "add",

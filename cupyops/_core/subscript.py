@@ -20,7 +20,7 @@ class Lookup(NamedTuple):
         return math.prod(shape[self.start : self.stop])
 
 
-class Selection(NamedTuple):
+class Subscript(NamedTuple):
     """Which element of an array stands at each position of a result."""
 
     shape: Shape  # of the result
@@ -28,9 +28,9 @@ class Selection(NamedTuple):
     lookups: tuple[Lookup, ...] = ()
 
 
-def whole(shape: Shape) -> Selection:
+def whole(shape: Shape) -> Subscript:
     """`a[...]`"""
-    return Selection(shape, tuple(range(len(shape))))
+    return Subscript(shape, tuple(range(len(shape))))
 
 
 def advanced(
@@ -38,7 +38,7 @@ def advanced(
     spans: tuple[tuple[int, int, int], ...],
     index_shapes: tuple[Shape, ...],
     position: int,
-) -> Selection:
+) -> Subscript:
     """NumPy's advanced indexing. Each index array has a span (start, stop, label); they broadcast
     together, and their axes come after the first `position` axes that are not indexed."""
     if (common := broadcast_shapes(*index_shapes)) is None:
@@ -51,14 +51,14 @@ def advanced(
     if (ndim := len(kept) + len(common)) > MAX_DIMENSIONS:
         raise bad_index(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
     before, after = kept[:position], kept[position:]
-    return Selection(
+    return Subscript(
         (*[shape[axis] for axis in before], *common, *[shape[axis] for axis in after]),
         (*before, *[None] * len(common), *after),
         tuple(Lookup(start, stop, position + len(common), label) for start, stop, label in spans),
     )
 
 
-def on_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Selection:
+def on_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Subscript:
     """`take`: one index array on one axis, or on the flattened array."""
     if axis is not None:
         axis = axis_index(axis, len(shape) or 1)
@@ -67,7 +67,7 @@ def on_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Selection:
     return advanced(shape, ((axis, axis + 1, axis),), (index_shape,), axis)
 
 
-def along_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Selection:
+def along_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Subscript:
     """`take_along_axis`: the other axes of the array and of the indices walk together."""
     if axis is not None:
         axis = axis_index(axis, len(shape))
@@ -84,10 +84,10 @@ def along_axis(shape: Shape, index_shape: Shape, axis: int | None) -> Selection:
             f"of shape {shape} outside axis {axis}"
         )
     axes = tuple(None if other == axis else other for other in range(len(shape)))
-    return Selection(result, axes, (Lookup(axis, axis + 1, len(shape), axis),))
+    return Subscript(result, axes, (Lookup(axis, axis + 1, len(shape), axis),))
 
 
-def among(shape: Shape, index_shape: Shape) -> Selection:
+def among(shape: Shape, index_shape: Shape) -> Subscript:
     """`choose`: the indices pick along axis 0, and broadcast against the other axes."""
     if (result := broadcast_shapes(shape[1:], index_shape)) is None:
         raise bad_value(
@@ -95,4 +95,4 @@ def among(shape: Shape, index_shape: Shape) -> Selection:
             f"shape {shape[1:]}"
         )
     axes = (*[None] * (len(result) - len(shape) + 1), *range(1, len(shape)))
-    return Selection(result, axes, (Lookup(0, 1, len(result), 0),))
+    return Subscript(result, axes, (Lookup(0, 1, len(result), 0),))

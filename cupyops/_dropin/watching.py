@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from cupyops._dropin.calls import Tally, Timer, as_compiling, is_recordable, recorded
 from cupyops._dropin.switch import available_hooks, set_when_possible
 from cupyops._dropin.wrapping import Function, wrap_attribute
-from cupyops._ops.ufuncs import Ufunc
+from cupyops._ops.scatter.ufuncs import Ufunc
 from cupyops._runtime import programs
 from cupyops._runtime.intake import is_device_array
 

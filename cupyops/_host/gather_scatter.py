@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.dtypes import is_inexact
-from cupyops._core.operations import EXTREMES, Op
+from cupyops._core.operators import EXTREMES, Op
 from cupyops._core.options import Bounds
-from cupyops._core.selection import on_axis
+from cupyops._core.subscript import on_axis
 from cupyops._host.indexing import gather
 from cupyops._host.scatter import contenders, scatter, serial_accumulator
 
@@ -34,8 +34,8 @@ def combine(
     batch = max(1, _BATCH_ELEMENTS * len(a) // a.size)
     for first in range(0, indices.size, batch):
         to, picks = slices[first : first + batch], indices[first : first + batch]
-        selection = on_axis(table.shape, picks.shape, 0)
-        rows = gather(table, selection, (picks,), ends[1])
+        subscript = on_axis(table.shape, picks.shape, 0)
+        rows = gather(table, subscript, (picks,), ends[1])
         if factors is not None:
             scale = factors[first : first + batch].reshape(-1, *[1] * (a.ndim - 1))
             if op in EXTREMES and a.dtype.kind in "iu" and not np.can_cast(rows.dtype, a.dtype):

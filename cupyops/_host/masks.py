@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import INT64
 from cupyops._core.layout import Shape, dense_bytes
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._host.arrays import empty
 
 
@@ -30,27 +30,27 @@ def total(counts: NDArray[Any]) -> int:
     return int(counts.sum(dtype=object if may_overflow else INT64))
 
 
-def _slices(a: NDArray[Any], selection: Selection) -> tuple[NDArray[Any], int]:
+def _slices(a: NDArray[Any], subscript: Subscript) -> tuple[NDArray[Any], int]:
     """`a`, with what is repeated on one axis, and that axis."""
-    dense_bytes(selection.shape, a.dtype)
-    (lookup,) = selection.lookups
+    dense_bytes(subscript.shape, a.dtype)
+    (lookup,) = subscript.lookups
     return a if lookup.stop - lookup.start == 1 else a.ravel(), lookup.start
 
 
-def broadcast(a: NDArray[Any], count: int, selection: Selection) -> NDArray[Any]:
-    slices, axis = _slices(a, selection)
+def broadcast(a: NDArray[Any], count: int, subscript: Subscript) -> NDArray[Any]:
+    slices, axis = _slices(a, subscript)
     return np.repeat(slices, count if slices.shape[axis] else 0, axis)
 
 
-def expand(a: NDArray[Any], counts: NDArray[Any], selection: Selection, starts: None) -> Any:
-    slices, axis = _slices(a, selection)
-    size = selection.shape[axis] if a.size else 0
+def expand(a: NDArray[Any], counts: NDArray[Any], subscript: Subscript, starts: None) -> Any:
+    slices, axis = _slices(a, subscript)
+    size = subscript.shape[axis] if a.size else 0
     # Limited first, so that no sum overflows and nothing beyond the result is made.
     limited = np.minimum(np.broadcast_to(counts, slices.shape[axis]).astype(np.uint64), size)
     ends = np.minimum(limited.cumsum(), size).astype(INT64)
     repeated = np.repeat(slices, np.diff(ends, prepend=0), axis)
-    if repeated.shape == selection.shape:
+    if repeated.shape == subscript.shape:
         return repeated
-    result = np.zeros(selection.shape, a.dtype)
+    result = np.zeros(subscript.shape, a.dtype)
     result[tuple(map(slice, repeated.shape))] = repeated
     return result

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.dtypes import FLOAT64, INT64
-from cupyops._core.softmax_types import loss_type
+from cupyops._core.softmax import loss_type
 
 HostArray: TypeAlias = NDArray[Any]
 

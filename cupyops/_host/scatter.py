@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import FLOAT64, FLOATS, HALVES, DType, is_inexact
 from cupyops._core.layout import coalesce, never_revisits
-from cupyops._core.operations import EXTREMES, Op, accumulator, identity
+from cupyops._core.operators import EXTREMES, Op, accumulator, identity
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._host.indexing import Located
 
 
@@ -60,7 +60,7 @@ def _at(op: Op, array: NDArray[Any], key: tuple[NDArray[Any], ...], values: NDAr
 def scatter(
     op: Op,
     target: NDArray[Any],
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[NDArray[Any]],
     values: NDArray[Any],
     mode: Bounds,
@@ -72,8 +72,8 @@ def scatter(
         values = contenders(op, values, target.dtype)
     # Rows that share memory cannot be summed apart. Steps are bytes here, as NumPy's may be odd.
     apart = never_revisits(coalesce(target.shape, target.strides), 0)
-    located = Located.of(target, selection, indices, mode, in_rows=apart)
-    key, values = located.kept(lifted(values, target.dtype, acc_dtype), selection.shape)
+    located = Located.of(target, subscript, indices, mode, in_rows=apart)
+    key, values = located.kept(lifted(values, target.dtype, acc_dtype), subscript.shape)
     if values.dtype == target.dtype:
         _at(op, located.array, key, values)
         return

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import FLOAT64, INT64, DType
 from cupyops._core.layout import Shape, dense_bytes
-from cupyops._core.operations import Op, accumulator
+from cupyops._core.operators import Op, accumulator
 from cupyops._core.segments import Segments
 from cupyops._host.arrays import delivered, empty
 from cupyops._host.indexing import resolve

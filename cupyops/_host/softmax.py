@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import FLOAT64, DType
 from cupyops._core.layout import Shape
-from cupyops._core.softmax_types import inexact_type, log_type, loss_type
+from cupyops._core.softmax import inexact_type, log_type, loss_type
 
 HostArray: TypeAlias = NDArray[Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.dtypes import BOOL, FLOAT32, FLOAT64, HALVES, INT64, DType
-from cupyops._core.operations import EXTREMES, Op, accumulator, identity
+from cupyops._core.operators import EXTREMES, Op, accumulator, identity
 from cupyops._core.segments import Segments
 from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._host.arrays import delivered, empty

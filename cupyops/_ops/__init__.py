@@ -1,1 +1,1 @@
-"""The public functions, a file for each family."""
+"""The public functions, a module or a package for each family, and the steps that they share."""

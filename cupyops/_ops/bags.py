@@ -7,16 +7,16 @@ import numpy as np
 
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.layout import dense_bytes
-from cupyops._core.operations import EXTREMES, Op
+from cupyops._core.operators import EXTREMES, Op
 from cupyops._core.options import Bounds
 from cupyops._core.segments import Segments
-from cupyops._core.selection import on_axis
 from cupyops._core.statistics import TOTALS, Statistic
+from cupyops._core.subscript import on_axis
 from cupyops._host.indexing import gather
 from cupyops._host.statistics import reduce_statistics
-from cupyops._ops.copying import copy_into, flattened
-from cupyops._ops.statistics import empty_value
-from cupyops._planning.segments.merge_path import SegmentBounds
+from cupyops._ops.steps.copying import copy_into, flattened
+from cupyops._ops.steps.statistics import empty_value
+from cupyops._planning.primitives.segmented_path import SegmentBounds
 from cupyops._planning.segments.plans import Bags, plan_segments
 from cupyops._planning.statistics.plans import passes, plan_statistics
 from cupyops._planning.statistics.problem import Problem

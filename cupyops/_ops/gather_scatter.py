@@ -6,15 +6,15 @@ from cupyops._core.arguments import one_of
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import never_aliases, require_broadcast
-from cupyops._core.operations import Op
+from cupyops._core.operators import Op
 from cupyops._core.options import Bounds, Mode, bounds_for, is_deterministic, write_mode
-from cupyops._core.selection import on_axis
 from cupyops._core.statistics import TOTALS
+from cupyops._core.subscript import on_axis
 from cupyops._host import gather_scatter as host
-from cupyops._ops.checks import checked_bounds
-from cupyops._ops.copying import apart_from, dense_copy, flattened
-from cupyops._ops.indices import integers
-from cupyops._ops.scatter_plan import ScatterPlan, key_type
+from cupyops._ops.scatter.scatter_plan import ScatterPlan, key_type
+from cupyops._ops.steps.checks import checked_bounds
+from cupyops._ops.steps.copying import apart_from, dense_copy, flattened
+from cupyops._ops.steps.indices import integers
 from cupyops._planning.gather_scatter.edges import Edges
 from cupyops._planning.gather_scatter.plans import GatherScatter
 from cupyops._runtime.dispatch import operation
@@ -105,9 +105,9 @@ def _gather_scatter(
 
 
 def _bounds(array: Array, index: Array, name: str, mode: Mode, outlier: Array = None) -> Bounds:
-    selection = on_axis(array.shape, index.shape, 0)
+    subscript = on_axis(array.shape, index.shape, 0)
     bounds = bounds_for(mode, "gather_scatter", name)
-    return checked_bounds(array, selection, (index,), bounds, outlier)
+    return checked_bounds(array, subscript, (index,), bounds, outlier)
 
 
 @host_path(host.combine)

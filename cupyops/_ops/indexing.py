@@ -10,11 +10,11 @@ from cupyops._core.dtypes import BOOL, DType
 from cupyops._core.errors import bad_index, bad_value
 from cupyops._core.layout import Shape, broadcast_shapes
 from cupyops._core.options import Bounds, Mode, bounds_for, is_deterministic, read_mode, write_mode
-from cupyops._core.selection import along_axis, among, on_axis
-from cupyops._ops.access import fill_bits, read, read_masked, values_for, write, write_masked
-from cupyops._ops.copying import copy_into, dense_copy, empty, require_output
-from cupyops._ops.indices import cast_indices, extremes, integers, without_masks
-from cupyops._ops.keys import given_key, parse
+from cupyops._core.subscript import along_axis, among, on_axis
+from cupyops._ops.steps.access import fill_bits, read, read_masked, values_for, write, write_masked
+from cupyops._ops.steps.copying import copy_into, dense_copy, empty, require_output
+from cupyops._ops.steps.indices import cast_indices, extremes, integers, without_masks
+from cupyops._ops.steps.keys import given_key, parse
 from cupyops._planning.common.plan import ceil_div
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import is_device_array, main_array, operand, output_array, target_array
@@ -117,8 +117,8 @@ def put(
 
 def _put_flat(a: Array, ind: Array, v: Array, bounds: Bounds, deterministic: bool) -> None:
     if v.size and ind.size:
-        selection = on_axis(a.shape, ind.shape, None)
-        write(a, selection, (ind,), _repeated(v, ind.shape), bounds, deterministic)
+        subscript = on_axis(a.shape, ind.shape, None)
+        write(a, subscript, (ind,), _repeated(v, ind.shape), bounds, deterministic)
 
 
 @operation
@@ -152,12 +152,12 @@ def put_along_axis(
 def _put_along(
     arr: Array, indices: Array, values: Array, axis: int | None, mode: Mode, deterministic: bool
 ) -> None:
-    selection = along_axis(arr.shape, indices.shape, axis)
+    subscript = along_axis(arr.shape, indices.shape, axis)
     bounds = bounds_for(mode, "put_along_axis", "indices")
     if axis is None:
         _put_flat(arr, indices, values, bounds, deterministic)
     else:
-        write(arr, selection, (indices,), values, bounds, deterministic)
+        write(arr, subscript, (indices,), values, bounds, deterministic)
 
 
 def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = None) -> Array:
@@ -243,8 +243,8 @@ def _choose(main: Array, a: Array, choices: Any, dtype: DType, out: Array, mode:
     stack = _stacked(choices, dtype) if isinstance(choices, tuple) else choices
     if not stack.ndim or not stack.shape[0]:
         raise bad_value(f"choices of shape {stack.shape} has nothing to choose from")
-    selection = among(stack.shape, a.shape)
-    require_output(out, selection.shape)
+    subscript = among(stack.shape, a.shape)
+    require_output(out, subscript.shape)
     if out is not None and out.dtype != dtype:  # which NumPy and CuPy allow, but not in `take`
         stack = dense_copy(stack, out.dtype)
     for value in extremes(a) if mode == "raise" and a.size else ():
@@ -252,7 +252,7 @@ def _choose(main: Array, a: Array, choices: Any, dtype: DType, out: Array, mode:
             raise ValueError(
                 f"invalid entry {value} in choice array a: there are {stack.shape[0]} choices"
             )
-    return read(stack, selection, (a,), "clip" if mode == "clip" else "wrap", out=out)
+    return read(stack, subscript, (a,), "clip" if mode == "clip" else "wrap", out=out)
 
 
 def _stacked(choices: tuple[Array, ...], dtype: DType) -> Array:

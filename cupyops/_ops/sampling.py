@@ -10,11 +10,11 @@ from cupyops._core.checks import FRACTION, NON_NEGATIVE, POSITIVE_FRACTION, chec
 from cupyops._core.dtypes import FLOAT64, FLOATS, INT64
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.options import current
-from cupyops._core.softmax_types import inexact_type, loss_type
-from cupyops._host import sample as host
+from cupyops._core.softmax import inexact_type, loss_type
+from cupyops._host import sampling as host
 from cupyops._host.checks import require_valid
-from cupyops._ops.checks import is_on_host, require
-from cupyops._ops.copying import apart_from, dense_copy
+from cupyops._ops.steps.checks import is_on_host, require
+from cupyops._ops.steps.copying import apart_from, dense_copy
 from cupyops._planning.sampling.problem import Problem
 from cupyops._planning.sampling.sample import plan_sample
 from cupyops._runtime.devices import backends

@@ -11,8 +11,8 @@ from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.options import Bounds, Mode, current
 from cupyops._core.search import Search
 from cupyops._host import search as host
-from cupyops._ops.checks import is_on_host, require
-from cupyops._ops.indices import integers
+from cupyops._ops.steps.checks import is_on_host, require
+from cupyops._ops.steps.indices import integers
 from cupyops._planning.search.plans import plan_search
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import operand

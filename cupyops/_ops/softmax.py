@@ -18,9 +18,9 @@ from cupyops._core.arguments import (
 from cupyops._core.dtypes import BOOL, FLOAT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape, broadcast_shapes, require_broadcast
-from cupyops._core.softmax_types import inexact_type, log_type, loss_type, sum_type
+from cupyops._core.softmax import inexact_type, log_type, loss_type, sum_type
 from cupyops._host import softmax as host
-from cupyops._ops.copying import apart_from, dense_copy, empty, filled, require_output
+from cupyops._ops.steps.copying import apart_from, dense_copy, empty, filled, require_output
 from cupyops._planning.softmax.plans import (
     plan_backward,
     plan_cross_entropy,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._ops.indexing import take
-from cupyops._ops.scatter import scatter_add
+from cupyops._ops.scatter.updates import scatter_add
 from cupyops._ops.softmax import softmax
 from cupyops._tools.info import device_info
 from cupyops._tools.synchronize import synchronize

@@ -12,7 +12,7 @@ from cupyops._core.dtypes import FLOAT64
 from cupyops._core.histograms import total_dtype
 from cupyops._core.options import is_deterministic
 from cupyops._host import histograms as host
-from cupyops._ops.bin_edges import given_axis
+from cupyops._ops.histograms.bin_edges import given_axis
 from cupyops.dask._graphs import (
     aligned_weights,
     as_dask,

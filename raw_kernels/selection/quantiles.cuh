@@ -5,7 +5,7 @@
 
 namespace cupyops::selection {
 
-// What becomes of a position between two ranks. In the order of `Rounding` in _core/quantiles.py.
+// What becomes of a position between two ranks. In the order of `Rounding` in _core/selection.py.
 enum Rounding { kLinear, kDown, kUp, kNearest, kMidpoint, kAverageAtRank, kMean };
 
 // A quantile lies `weight` of the way from the element at `rank` to the next.
@@ -15,7 +15,7 @@ struct Between {
   double weight;
 };
 
-// The fields are those of `Method` in _core/quantiles.py.
+// The fields are those of `Method` in _core/selection.py.
 struct Method {
   Rounding rounding;
   int base;

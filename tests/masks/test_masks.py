@@ -1,4 +1,4 @@
-"""Selection and assignment by masks: `a[mask]`, `compress`, `extract`, `place` and `putmask`."""
+"""Reads and writes by masks: `a[mask]`, `compress`, `extract`, `place` and `putmask`."""
 
 import numpy as np
 import pytest
@@ -212,7 +212,7 @@ def test_putmask_casts_arrays_only_safely(device):
 # ---- Synchronisation and scratch ----
 
 
-def test_selection_synchronises_once(sim):
+def test_a_masked_read_synchronises_once(sim):
     a, mask = sim.put(np.zeros((50, 8), np.float32)), sim.put(np.ones((50, 8), bool))
     for function, *arguments in [
         (cupyops.getitem, a, mask),
@@ -270,7 +270,7 @@ def test_assignment_without_scratch_is_whole_or_not_at_all(sim, rng):
 
 
 @pytest.mark.parametrize(("dtype", "share"), [(np.float32, 0.5), (np.complex128, 1)])
-def test_some_or_all_of_a_masks_flags_are_kept_for_the_selection(kernels, rng, dtype, share):
+def test_some_or_all_of_a_masks_flags_are_kept_for_the_read(kernels, rng, dtype, share):
     a, mask = random_bits(rng, (70_001,), dtype), rng.random(70_001) < 0.3
     on_device = kernels.put(a), kernels.put(mask)
     assert cupyops.explain(cupyops.getitem, *on_device).scratch > share * mask.size / 8 * 0.9

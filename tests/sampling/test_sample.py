@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._host.sample import philox
+from cupyops._host.sampling import philox
 from cupyops._runtime.source import pack
 from tests.support import specs
 from tests.support.arrays import laid_out

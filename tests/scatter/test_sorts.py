@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cupyops
-from cupyops._planning.common.bucket_sort import BucketTuning
+from cupyops._planning.primitives.bucket_sort import BucketTuning
 from tests.support.guards import kernel_names
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn, forced
 

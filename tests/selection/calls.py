@@ -1,12 +1,11 @@
 """The test calls of the order statistics. tests/support/catalogue.py explains the tables."""
 
-import numpy as np
 from hypothesis import strategies as st
 
 import cupyops
 from tests.support.arrays import DTYPES
 from tests.support.inputs import ROWS, WIDTH
-from tests.support.phantom import Call, G, K, M, bf16, c64, c128, f16, f32, f64, i16, u16
+from tests.support.phantom import Call, G, K, M, bf16, c128, f16, f32, f64, i16, u16
 from tests.support.problems import Problem, arrays, extents
 
 CAPTURABLE = {
@@ -15,8 +14,6 @@ CAPTURABLE = {
     "argpartition": lambda d: cupyops.argpartition(d.along, range(WIDTH)),
     "median": lambda d: cupyops.median(d.long, axis=1),
     "percentile": lambda d: cupyops.percentile(d.x, [25, 50], axis=1),
-    "argmax": lambda d: cupyops.argmax(d.x, axis=1),
-    "argmin, split": lambda d: cupyops.argmin(d.long),
 }
 
 LARGE = {
@@ -31,10 +28,6 @@ LARGE = {
     "top_k, merged in place": Call(cupyops.top_k, f16(512, 16 * K), 16 * K),
     "median, split": Call(cupyops.nanmedian, f64(64 * M)),
     "complex quantile": Call(cupyops.quantile, c128(10, 10 * K), 0.3, 1),
-    "argmax of rows": Call(cupyops.argmax, f32(4 * K, 50257), 1),
-    "argmin of a long row": Call(cupyops.argmin, bf16(8 * G)),
-    "argmax of columns": Call(cupyops.argmax, f16(4 * K, 32 * K), 0, np.int32),
-    "argmin, transposed": Call(cupyops.argmin, c64(100, 7, layout="fortran")),
 }
 
 CHANGING = {
@@ -43,9 +36,6 @@ CHANGING = {
     "top_k of more": lambda n: Call(cupyops.top_k, f32(4, 2**33), n),
     "argpartition": lambda n: Call(cupyops.argpartition, f32(3, n), n // 2),
     "quantile": lambda n: Call(cupyops.quantile, f32(n), 1 / n),
-    "argmin of more rows": lambda n: Call(cupyops.argmin, f32(n, 64), 1),
-    "argmax of longer rows": lambda n: Call(cupyops.argmax, f16(8, n), 1),
-    "argmax of columns": lambda n: Call(cupyops.argmax, f32(n, 40), 0),
 }
 
 SMALL = {

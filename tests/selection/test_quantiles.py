@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._core.quantiles import METHODS
+from cupyops._core.selection import METHODS
 from tests.selection.ranking import patterned
 from tests.support.arrays import COMPLEX, DTYPES, LAYOUTS, assert_same_bits, bfloat16, laid_out
 

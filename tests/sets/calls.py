@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._ops.unique.sorting import sorted_elements
+from cupyops._ops.sets.unique.sorting import sorted_elements
 from cupyops._planning.sets.sorting import KeyRange
 from cupyops._planning.sets.tuning import HashingTuning
 from cupyops._runtime.dispatch import operation

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._ops.copying import copy_into, empty
-from cupyops._ops.membership import positions_in
+from cupyops._ops.sets.membership import positions_in
+from cupyops._ops.steps.copying import copy_into, empty
 from cupyops._planning.sets.tuning import MembershipTuning
 from cupyops._runtime.dispatch import operation
 from tests.sets.references import each_of, usual_dtype, widened, with_repeats

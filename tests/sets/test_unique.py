@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._planning.common.sort import SortTuning
+from cupyops._planning.primitives.sort import SortTuning
 from cupyops._planning.sets.tuning import (
     BitmapTuning,
     HashingTuning,

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import cupyops
 from tests.support.arrays import FLOATS
 from tests.support.inputs import ROWS
-from tests.support.phantom import Call, K, M, bf16, f16, f32, f64, i32, i64
+from tests.support.phantom import Call, K, M, bf16, f16, f32, f64, i8, i32, i64, u16, u64
 from tests.support.problems import (
     MOST_BITS,
     Problem,
@@ -23,6 +23,14 @@ CAPTURABLE = {
     "segment_reduce, median": lambda d: cupyops.segment_reduce(
         d.values, ids=d.rows, num_segments=ROWS, reduce="median"
     ),
+    "ndimage.sum_labels": lambda d: cupyops.ndimage.sum_labels(d.x, d.along, d.labels),
+    "ndimage.minimum, hashed": lambda d: cupyops.ndimage.minimum(d.long, d.long, d.labels),
+    "ndimage.mean, one region": lambda d: cupyops.ndimage.mean(d.x, d.mask),
+    "ndimage.center_of_mass": lambda d: cupyops.ndimage.center_of_mass(d.logs, d.along, [3, 1])[1],
+}
+
+SYNCHRONISING = {
+    "ndimage.maximum, one region": lambda d: cupyops.ndimage.maximum(d.x, d.along, 3),
 }
 
 LARGE = {
@@ -42,6 +50,11 @@ LARGE = {
         reduce=("logsumexp", "all"),
         skipna=True,
     ),
+    "means of regions": Call(
+        cupyops.ndimage.mean, f32(4 * K, 4 * K), i32(4 * K, 4 * K), i32(4 * K)
+    ),
+    "minima of small regions": Call(cupyops.ndimage.minimum, f16(99, 99), u64(99, 1), i8(3)),
+    "the foreground's center": Call(cupyops.ndimage.center_of_mass, u16(K, K, 9), f32(K, K, 9)),
 }
 
 CHANGING = {
@@ -51,10 +64,13 @@ CHANGING = {
     "statistics of rows": lambda n: Call(
         cupyops.segment_reduce, f32(n, 64), ids=i32(n), num_segments=50, reduce=("std", "median")
     ),
+    "regions of more rows": lambda n: Call(cupyops.ndimage.mean, f32(n, 99), i32(n, 99), i32(999)),
+    "more regions": lambda n: Call(cupyops.ndimage.minimum, f32(500, 500), i32(500, 500), i64(n)),
 }
 
 SMALL = {
     "statistics by ids": sized_by_ids(cupyops.segment_reduce, reduce=("var", "last", "median")),
+    "ndimage": lambda rows, n, m: Call(cupyops.ndimage.mean, rows(n), i64(n, 1), i64(m)),
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cupyops
-from tests.ndimage.test_measurements import IMAGE, INDEX, LABELS, fetched, reference
+from tests.statistics.test_ndimage import IMAGE, INDEX, LABELS, fetched, reference
 from tests.support.both_paths import assert_as_cupy
 
 cp = pytest.importorskip("cupy", exc_type=ImportError)

@@ -7,7 +7,7 @@ import cupyops
 from cupyops._core.dtypes import FLOAT64
 from cupyops._core.segments import Segments
 from cupyops._core.statistics import Statistic
-from cupyops._ops.statistics import reduce_statistics
+from cupyops._ops.steps.statistics import reduce_statistics
 from cupyops._planning.common.small import SmallTuning
 from cupyops._planning.statistics.tuning import StatisticsTuning
 from cupyops._runtime.dispatch import operation

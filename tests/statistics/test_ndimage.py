@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import cupyops
 from cupyops import ndimage
 from cupyops._planning.common.small import SmallTuning
-from cupyops._planning.ndimage.regions import RegionTuning
+from cupyops._planning.statistics.regions import RegionTuning
 from tests.support import specs
 from tests.support.arrays import bfloat16
 from tests.support.devices import open_device

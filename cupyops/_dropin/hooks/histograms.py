@@ -6,8 +6,8 @@ from typing import Any
 from cupy import ndarray
 
 from cupyops._dropin.routing import Declined, Hook
-from cupyops._ops import histograms
-from cupyops._ops.bin_edges import length_of
+from cupyops._ops.histograms import histogram
+from cupyops._ops.histograms.bin_edges import length_of
 
 _REFUSED = "input that CuPy refuses"
 
@@ -19,7 +19,7 @@ def _histogram(
         raise Declined(_REFUSED)
     if x.dtype.kind == "b":
         warnings.warn("Converting input from bool to uint8 for compatibility.", RuntimeWarning, 2)
-    return histograms.histogram(x, bins, range, density, weights)
+    return histogram.histogram(x, bins, range, density, weights)
 
 
 def _has_edges_on_host(bins: Any) -> bool:
@@ -34,7 +34,7 @@ def _histogram2d(
     is_edges = length_of(bins) not in (None, 1, 2)
     if not isinstance(y, ndarray) or _has_edges_on_host([bins] if is_edges else bins):
         raise Declined(_REFUSED)
-    return histograms.histogram2d(x, y, bins, range, weights, density)
+    return histogram.histogram2d(x, y, bins, range, weights, density)
 
 
 def _histogramdd(
@@ -43,7 +43,7 @@ def _histogramdd(
     on_gpu = isinstance(sample, ndarray) or all(isinstance(each, ndarray) for each in sample)
     if not on_gpu or _has_edges_on_host(bins):
         raise Declined(_REFUSED)
-    return histograms.histogramdd(sample, bins, range, weights, density)
+    return histogram.histogramdd(sample, bins, range, weights, density)
 
 
 HOOKS = (

@@ -5,7 +5,7 @@ from typing import Any
 
 from cupyops._dropin.hooks.needs import races
 from cupyops._dropin.routing import Hook
-from cupyops._ops.argmax import position_of
+from cupyops._ops.reductions.argmax import position_of
 
 
 def _method(

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cupyops._core.operations import Op
+from cupyops._core.operators import Op
 from cupyops._core.options import current, hook_mode
 from cupyops._dropin.hooks.needs import races
 from cupyops._dropin.routing import Declined, Hook, is_basic
-from cupyops._ops import bincount
-from cupyops._ops.scatter import scatter
-from cupyops._ops.ufuncs import Ufunc, reduceat
+from cupyops._ops.scatter import bincount
+from cupyops._ops.scatter.ufuncs import Ufunc, reduceat
+from cupyops._ops.scatter.updates import scatter
 from cupyops._runtime.cupy_compat import REDUCEAT_METHOD, SCATTER_METHOD
 
 _WORDS = frozenset(np.dtype(name) for name in ("int32", "uint32", "int64", "uint64"))

@@ -11,7 +11,8 @@ from cupy.cuda import get_current_stream
 
 from cupyops._core.dtypes import FLOAT32, FLOAT64
 from cupyops._dropin.routing import Declined, Hook
-from cupyops._ops import indexing, quantiles, selection
+from cupyops._ops import indexing
+from cupyops._ops.selection import quantiles, top_k
 from cupyops._runtime.capture import is_capturing
 
 # On an H100 80GB HBM3, CuPy's sort of a single line takes about as long as selecting so many ranks
@@ -45,12 +46,12 @@ def _has_floats(a: Any, *others: Any) -> bool:
 
 def _argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
     _require_selectable(a, axis, kth)
-    return selection.argpartition(a, kth, axis)
+    return top_k.argpartition(a, kth, axis)
 
 
 def _partition(a: Any, kth: Any, axis: Any = -1) -> Any:
     _require_selectable(a, axis, kth)
-    return selection.partition(a, kth, axis)
+    return top_k.partition(a, kth, axis)
 
 
 def _partition_in_place(a: Any, kth: Any, axis: Any = -1) -> None:

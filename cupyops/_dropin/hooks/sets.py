@@ -7,8 +7,8 @@ from cupy import ndarray
 from cupyops._core.errors import bad_type
 from cupyops._dropin.hooks.needs import dtypes_differ
 from cupyops._dropin.routing import Hook
-from cupyops._ops.membership import isin
-from cupyops._ops.unique import unique
+from cupyops._ops.sets.membership import isin
+from cupyops._ops.sets.unique import unique
 
 
 def _unique(

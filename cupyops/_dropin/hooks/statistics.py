@@ -9,10 +9,10 @@ from cupy import ndarray
 from cupyops._core.errors import bad_type
 from cupyops._dropin.routing import Hook
 from cupyops._dropin.wrapping import Function
-from cupyops._ops import ndimage
+from cupyops._ops.statistics import ndimage
 
 _SUMS = ("sum_labels", "mean", "variance", "standard_deviation", "center_of_mass")
-_SELECTIONS = ("minimum", "maximum", "median", "minimum_position", "maximum_position", "extrema")
+_BY_ORDER = ("minimum", "maximum", "median", "minimum_position", "maximum_position", "extrema")
 # Without labels these are one of CuPy's reductions, which is faster than a reduction by ids.
 _PLAIN_REDUCTIONS = ("sum_labels", "minimum", "maximum")
 _INT_INDEX_ONLY = ("sum_labels", "center_of_mass")  # the other sums take any scalar
@@ -44,4 +44,4 @@ def _hook(name: str) -> Hook:
     )
 
 
-HOOKS = tuple(map(_hook, (*_SUMS, *_SELECTIONS)))
+HOOKS = tuple(map(_hook, (*_SUMS, *_BY_ORDER)))

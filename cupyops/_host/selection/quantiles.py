@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.layout import Shape
-from cupyops._core.quantiles import Method, Rounding
+from cupyops._core.selection import Method, Rounding
 from cupyops._host.arrays import delivered
-from cupyops._host.selection import comparable
+from cupyops._host.selection.top_k import comparable
 
 
 def _locate(method: Method, q: NDArray[Any], count: NDArray[Any]) -> tuple[Any, Any]:

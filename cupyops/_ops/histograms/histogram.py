@@ -19,12 +19,12 @@ from cupyops._core.histograms import (
     total_dtype,
 )
 from cupyops._core.options import is_deterministic
-from cupyops._core.selection import on_axis
+from cupyops._core.subscript import on_axis
 from cupyops._host import histograms as host
-from cupyops._ops.bin_edges import GivenAxis, given_axis, length_of, require_rising
-from cupyops._ops.copying import dense_copy
-from cupyops._ops.indices import extremes
-from cupyops._ops.scatter import scatter_selected
+from cupyops._ops.histograms.bin_edges import GivenAxis, given_axis, length_of, require_rising
+from cupyops._ops.scatter.updates import scatter_selected
+from cupyops._ops.steps.copying import dense_copy
+from cupyops._ops.steps.indices import extremes
 from cupyops._planning.histograms.plans import plan_axes, plan_cells, plan_density, plan_histogram
 from cupyops._planning.histograms.samples import Samples, lay_out_axes
 from cupyops._planning.scatter.methods import Request

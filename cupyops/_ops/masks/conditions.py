@@ -1,4 +1,4 @@
-"""Selection and assignment by a condition: `compress`, `extract`, `place` and `putmask`."""
+"""Reads and writes by a condition: `compress`, `extract`, `place` and `putmask`."""
 
 import math
 from typing import Any
@@ -7,10 +7,10 @@ import numpy as np
 
 from cupyops._core.arguments import optional_integer
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.selection import on_axis
-from cupyops._ops.access import read, read_masked, values_for, write_cyclic
-from cupyops._ops.indices import count_true, true_positions
-from cupyops._ops.keys import Key
+from cupyops._core.subscript import on_axis
+from cupyops._ops.steps.access import read, read_masked, values_for, write_cyclic
+from cupyops._ops.steps.indices import count_true, true_positions
+from cupyops._ops.steps.keys import Key
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, operand, output_array, target_array
 from cupyops._runtime.tracing import Array, Traced, host_path

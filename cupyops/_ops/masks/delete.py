@@ -6,13 +6,13 @@ from cupyops._core.arguments import axis_index, optional_integer
 from cupyops._core.dtypes import BOOL
 from cupyops._core.errors import bad_index, bad_value
 from cupyops._core.options import Mode, bounds_for, hook_mode, write_mode
-from cupyops._core.selection import on_axis
+from cupyops._core.subscript import on_axis
 from cupyops._core.symbolic import is_integer
 from cupyops._core.views import slice_range
-from cupyops._ops.access import read_masked, write, write_masked
-from cupyops._ops.copying import copy_into, filled, scalar
-from cupyops._ops.indices import without_masks
-from cupyops._ops.keys import Key, given_key, parse
+from cupyops._ops.steps.access import read_masked, write, write_masked
+from cupyops._ops.steps.copying import copy_into, filled, scalar
+from cupyops._ops.steps.indices import without_masks
+from cupyops._ops.steps.keys import Key, given_key, parse
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array
 from cupyops._runtime.tracing import Array, Traced

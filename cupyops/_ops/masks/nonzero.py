@@ -8,8 +8,8 @@ from cupyops._core.dtypes import INT64
 from cupyops._core.errors import bad_magnitude, bad_value
 from cupyops._core.layout import Shape
 from cupyops._host import masks as host
-from cupyops._ops.copying import filled
-from cupyops._ops.indices import count_true, ranks
+from cupyops._ops.steps.copying import filled
+from cupyops._ops.steps.indices import count_true, ranks
 from cupyops._planning.masks.nonzero import kept_positions, plan_coordinates
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array

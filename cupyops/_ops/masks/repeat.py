@@ -9,11 +9,11 @@ from cupyops._core.checks import COUNT, Check, check_of
 from cupyops._core.dtypes import INT64
 from cupyops._core.errors import TooLarge, bad_value
 from cupyops._core.options import current
-from cupyops._core.selection import Selection, on_axis
+from cupyops._core.subscript import Subscript, on_axis
 from cupyops._host import masks as host
-from cupyops._ops.checks import is_on_host, require
-from cupyops._ops.copying import copy_into, filled
-from cupyops._ops.indices import cast_indices, extremes
+from cupyops._ops.steps.checks import is_on_host, require
+from cupyops._ops.steps.copying import copy_into, filled
+from cupyops._ops.steps.indices import cast_indices, extremes
 from cupyops._planning.masks.repeat import plan_repeat, plan_starts, sum_limit, tile_count
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array
@@ -56,17 +56,17 @@ def _length(a: Array, axis: int | None) -> int:
 
 
 def _evenly(a: Array, count: int, axis: int | None) -> Array:
-    selection = on_axis(a.shape, (_length(a, axis) * count,), axis)
-    return _broadcast(a, count, selection)
+    subscript = on_axis(a.shape, (_length(a, axis) * count,), axis)
+    return _broadcast(a, count, subscript)
 
 
 _repeat_evenly = operation(_evenly)
 
 
 @host_path(host.broadcast)
-def _broadcast(a: Traced, count: int, selection: Selection) -> Traced:
+def _broadcast(a: Traced, count: int, subscript: Subscript) -> Traced:
     """A copy of `a`, broadcast along a new axis that follows the repeated ones."""
-    result, stop = a.trace.empty(selection.shape, a.dtype), selection.lookups[0].stop
+    result, stop = a.trace.empty(subscript.shape, a.dtype), subscript.lookups[0].stop
     copies = result.reshape((*a.shape[:stop], count, *a.shape[stop:]))
     copy_into(copies, a[(*[slice(None)] * stop, None)])
     return result
@@ -114,12 +114,12 @@ def _total(counts: Traced) -> tuple[int, Traced]:
 
 
 @host_path(host.expand)
-def _expand(a: Traced, counts: Traced, selection: Selection, starts: Traced | None) -> Array:
-    trace, (lookup,) = a.trace, selection.lookups
-    result = trace.empty(selection.shape, a.dtype)
+def _expand(a: Traced, counts: Traced, subscript: Subscript, starts: Traced | None) -> Array:
+    trace, (lookup,) = a.trace, subscript.lookups
+    result = trace.empty(subscript.shape, a.dtype)
     if not result.size or not a.size:
         return filled(result, 0)
-    starts = starts or _starts(counts, lookup.size(a.shape), selection.shape[lookup.end - 1])
-    plan = plan_repeat(trace.spec, selection, a.layout, result.layout, counts.layout)
+    starts = starts or _starts(counts, lookup.size(a.shape), subscript.shape[lookup.end - 1])
+    plan = plan_repeat(trace.spec, subscript, a.layout, result.layout, counts.layout)
     trace.run(plan, a, result, counts, starts)
     return result

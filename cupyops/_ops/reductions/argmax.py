@@ -17,8 +17,8 @@ from cupyops._core.arguments import (
 from cupyops._core.dtypes import INT64, DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Shape
-from cupyops._host import argmax as host
-from cupyops._ops.copying import delivered, destination, require_output
+from cupyops._host import reductions as host
+from cupyops._ops.steps.copying import delivered, destination, require_output
 from cupyops._planning.selection.argmax import plan_argmax
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, output_array

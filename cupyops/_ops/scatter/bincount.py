@@ -6,11 +6,11 @@ from cupyops._core.arguments import non_negative
 from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, DType
 from cupyops._core.errors import bad_value
 from cupyops._core.options import is_deterministic
-from cupyops._core.selection import on_axis
+from cupyops._core.subscript import on_axis
 from cupyops._core.symbolic import largest
-from cupyops._ops.copying import empty, filled, scalar
-from cupyops._ops.indices import extremes, integers
-from cupyops._ops.scatter import scatter_selected
+from cupyops._ops.scatter.updates import scatter_selected
+from cupyops._ops.steps.copying import empty, filled, scalar
+from cupyops._ops.steps.indices import extremes, integers
 from cupyops._planning.scatter.bincount import early_bins, plan_early_count
 from cupyops._planning.scatter.methods import Request
 from cupyops._runtime.dispatch import operation

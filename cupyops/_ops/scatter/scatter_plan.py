@@ -6,9 +6,9 @@ import numpy as np
 
 from cupyops._core.arguments import non_negative
 from cupyops._core.errors import bad_type
-from cupyops._ops.copying import copy_into, filled
-from cupyops._ops.indices import integers
-from cupyops._planning.common.sort import KeyType
+from cupyops._ops.steps.copying import copy_into, filled
+from cupyops._ops.steps.indices import integers
+from cupyops._planning.primitives.sort import KeyType
 from cupyops._planning.scatter.sorted import plan_index_sort
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import is_device_array

@@ -10,15 +10,15 @@ from cupyops._core.checks import START, check_of
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_index, bad_type, bad_value
 from cupyops._core.layout import Shape
-from cupyops._core.operations import EXTREMES, Op, require_defined
+from cupyops._core.operators import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
 from cupyops._core.statistics import sum_dtype
 from cupyops._host import segments as host
-from cupyops._ops.checks import require
-from cupyops._ops.copying import delivered, dense_copy, destination, require_output
-from cupyops._ops.indices import cast_indices
-from cupyops._ops.scatter import scatter
-from cupyops._planning.segments.merge_path import SegmentBounds
+from cupyops._ops.scatter.updates import scatter
+from cupyops._ops.steps.checks import require
+from cupyops._ops.steps.copying import delivered, dense_copy, destination, require_output
+from cupyops._ops.steps.indices import cast_indices
+from cupyops._planning.primitives.segmented_path import SegmentBounds
 from cupyops._planning.segments.plans import plan_segments
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.foreign import hand_back

@@ -9,16 +9,16 @@ from cupyops._core.arguments import optional_dtype
 from cupyops._core.dtypes import FLOAT64, DType, is_inexact
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import never_aliases, require_broadcast
-from cupyops._core.operations import Op, Update, accumulator, require_defined
+from cupyops._core.operators import Op, Update, accumulator, require_defined
 from cupyops._core.options import Bounds, Mode, bounds_for, is_deterministic, write_mode
-from cupyops._core.selection import Selection, on_axis
+from cupyops._core.subscript import Subscript, on_axis
 from cupyops._host import scatter as host
-from cupyops._ops.access import values_for, write_masked
-from cupyops._ops.checks import checked_bounds
-from cupyops._ops.copying import unshared
-from cupyops._ops.indices import without_masks
-from cupyops._ops.keys import given_key, parse
-from cupyops._ops.scatter_plan import ScatterPlan, key_type
+from cupyops._ops.scatter.scatter_plan import ScatterPlan, key_type
+from cupyops._ops.steps.access import values_for, write_masked
+from cupyops._ops.steps.checks import checked_bounds
+from cupyops._ops.steps.copying import unshared
+from cupyops._ops.steps.indices import without_masks
+from cupyops._ops.steps.keys import given_key, parse
 from cupyops._planning.scatter.methods import Request, plan_reduction
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import target_array
@@ -152,7 +152,7 @@ def _scatter_by_plan(
 
 def scatter_selected(
     target: Array,
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[Array],
     values: Array,
     request: Request,
@@ -160,16 +160,16 @@ def scatter_selected(
     outlier: Traced | None = None,
 ) -> None:
     """Every scatter ends here. `keyed` and `outlier` are from a `ScatterPlan` of these indices."""
-    require_broadcast(values.shape, selection.shape, "values")
-    op, mode = request.op, checked_bounds(target, selection, indices, request.mode, outlier)
+    require_broadcast(values.shape, subscript.shape, "values")
+    op, mode = request.op, checked_bounds(target, subscript, indices, request.mode, outlier)
     if not isinstance(target, Traced):
         asked_for = request.accumulate
         acc_dtype = accumulator(asked_for) if asked_for else host.serial_accumulator(target.dtype)
-        host.scatter(op, target, selection, indices, values, mode, acc_dtype)
+        host.scatter(op, target, subscript, indices, values, mode, acc_dtype)
         return
     trace, (operands, layouts) = target.trace, unshared(target, values, *indices)
     request = request._replace(mode=mode, no_scratch=trace.no_scratch)
     # Clipping sends indices elsewhere than the plan did, and a plan's rows must be distinct.
     if keyed is not None and mode != "clip" and never_aliases(target.layout):
         request, operands = request._replace(planned=key_type(keyed)), [*operands, keyed]
-    trace.run(plan_reduction(trace.spec, selection, request, *layouts), *operands)
+    trace.run(plan_reduction(trace.spec, subscript, request, *layouts), *operands)

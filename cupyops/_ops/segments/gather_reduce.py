@@ -7,9 +7,8 @@ from numpy.typing import DTypeLike
 
 from cupyops._core.dtypes import COMPLEX128, FLOAT32, FLOAT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
-from cupyops._core.operations import accumulator
+from cupyops._core.operators import accumulator
 from cupyops._core.options import Mode, bounds_for, read_mode
-from cupyops._core.selection import on_axis
 from cupyops._core.statistics import (
     FIXED_DTYPES,
     Name,
@@ -18,11 +17,12 @@ from cupyops._core.statistics import (
     result_dtype,
     sum_dtype,
 )
+from cupyops._core.subscript import on_axis
 from cupyops._ops.bags import Picks, reduce_bags
-from cupyops._ops.checks import checked_bounds
-from cupyops._ops.grouping import Given, given_segments, segments_of
-from cupyops._ops.indices import integers
-from cupyops._ops.segment_reduce import given_dtypes, given_names
+from cupyops._ops.segments.segment_reduce import given_dtypes, given_names
+from cupyops._ops.steps.checks import checked_bounds
+from cupyops._ops.steps.grouping import Given, given_segments, segments_of
+from cupyops._ops.steps.indices import integers
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, optional_operand
 from cupyops._runtime.tracing import Array

@@ -19,11 +19,11 @@ from cupyops._core.statistics import (
     require_exact,
     result_dtype,
 )
-from cupyops._ops.copying import require_output
-from cupyops._ops.grouping import Given, given_segments, segments_along
-from cupyops._ops.indices import extremes
-from cupyops._ops.scatter_plan import ScatterPlan
-from cupyops._ops.statistics import reduce_statistics
+from cupyops._ops.scatter.scatter_plan import ScatterPlan
+from cupyops._ops.steps.copying import require_output
+from cupyops._ops.steps.grouping import Given, given_segments, segments_along
+from cupyops._ops.steps.indices import extremes
+from cupyops._ops.steps.statistics import reduce_statistics
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import host_array, main_array, output_array
 from cupyops._runtime.tracing import Array

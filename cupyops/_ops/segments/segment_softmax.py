@@ -10,11 +10,11 @@ from cupyops._core.errors import bad_type
 from cupyops._core.options import Mode, current
 from cupyops._core.segments import Segments
 from cupyops._host import segments as host
-from cupyops._ops.copying import filled
-from cupyops._ops.grouping import Given, bounds_of, given_segments, segments_of
-from cupyops._ops.scatter_plan import key_type, sorted_indices
-from cupyops._planning.common.sort import KeyType
-from cupyops._planning.segments.merge_path import SegmentBounds
+from cupyops._ops.scatter.scatter_plan import key_type, sorted_indices
+from cupyops._ops.steps.copying import filled
+from cupyops._ops.steps.grouping import Given, bounds_of, given_segments, segments_of
+from cupyops._planning.primitives.segmented_path import SegmentBounds
+from cupyops._planning.primitives.sort import KeyType
 from cupyops._planning.segments.plans import plan_segment_softmax
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array

@@ -12,10 +12,10 @@ from cupyops._core.dtypes import BFLOAT16, FLOAT32, FLOAT64, HALVES, DType, is_i
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape
 from cupyops._core.options import current
-from cupyops._core.quantiles import MEDIAN, METHODS, Method
-from cupyops._host import quantiles as host
-from cupyops._ops.checks import is_on_host, require
-from cupyops._ops.copying import (
+from cupyops._core.selection import MEDIAN, METHODS, Method
+from cupyops._host.selection import quantiles as host
+from cupyops._ops.steps.checks import is_on_host, require
+from cupyops._ops.steps.copying import (
     delivered,
     dense_copy,
     destination,

@@ -1,7 +1,7 @@
 """top_k, partition and argpartition."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,17 +9,13 @@ from cupyops._core.arguments import axis_index, flag, integer, one_of, optional_
 from cupyops._core.dtypes import INT64
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import Shape
-from cupyops._host import selection as host
-from cupyops._ops.copying import copy_into
+from cupyops._host.selection import top_k as host
+from cupyops._ops.selection import TopK
+from cupyops._ops.steps.copying import copy_into
 from cupyops._planning.selection.plans import plan_partition, plan_top_k
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array
 from cupyops._runtime.tracing import Array, Traced, host_path
-
-
-class TopK(NamedTuple):
-    values: Array
-    indices: Array
 
 
 def top_k(

@@ -9,7 +9,7 @@ from cupyops._core.dtypes import BOOL, INT32, INT64
 from cupyops._core.layout import PACK_BYTES
 from cupyops._core.sets import Comparison
 from cupyops._host import sets as host
-from cupyops._ops.copying import filled
+from cupyops._ops.steps.copying import filled
 from cupyops._planning.sets.membership import Join, Payload, builds_on_elements
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, operand

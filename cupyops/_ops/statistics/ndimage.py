@@ -7,7 +7,7 @@ import numpy as np
 from cupyops._core.dtypes import is_inexact
 from cupyops._core.options import current
 from cupyops._core.statistics import Name
-from cupyops._ops.regions import centers, measure
+from cupyops._ops.statistics.regions import centers, measure
 from cupyops._runtime.devices import backends
 from cupyops._runtime.intake import main_array, operand
 from cupyops._runtime.tracing import Array

@@ -8,13 +8,13 @@ from cupyops._core.dtypes import BOOL, FLOAT64, INT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Shape, broadcast_shapes
 from cupyops._core.segments import Segments
-from cupyops._core.selection import on_axis
 from cupyops._core.statistics import Name, Statistic, result_dtype
-from cupyops._ops.access import read
-from cupyops._ops.copying import broadcast, copy_into, empty, scalar
-from cupyops._ops.membership import positions_in
-from cupyops._ops.statistics import reduce_statistics
-from cupyops._planning.ndimage.regions import plan_centers, plan_marks, plan_scan
+from cupyops._core.subscript import on_axis
+from cupyops._ops.sets.membership import positions_in
+from cupyops._ops.steps.access import read
+from cupyops._ops.steps.copying import broadcast, copy_into, empty, scalar
+from cupyops._ops.steps.statistics import reduce_statistics
+from cupyops._planning.statistics.regions import plan_centers, plan_marks, plan_scan
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.tracing import Array, Traced, host_path
 
@@ -67,8 +67,8 @@ class _Regions:
         results = reduce_statistics(image, segments, statistics, deterministic=self.deterministic)
         if firsts is None:
             return [each[0] for each in results]
-        selection = on_axis((size,), firsts.shape, 0)
-        return [read(each, selection, (firsts,), "wrap") for each in results]
+        subscript = on_axis((size,), firsts.shape, 0)
+        return [read(each, subscript, (firsts,), "wrap") for each in results]
 
 
 @host_path(lambda *arguments: [])

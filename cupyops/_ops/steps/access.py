@@ -1,6 +1,6 @@
-"""Reads and writes through a `Selection` or a mask, on a device or on the host.
+"""Reads and writes through a `Subscript` or a mask, on a device or on the host.
 
-The public indexing functions differ only in how they arrive at a selection.
+The public indexing functions differ only in how they arrive at a subscript.
 """
 
 import sys
@@ -17,14 +17,21 @@ import numpy as np
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import require_broadcast
-from cupyops._core.operations import Update
+from cupyops._core.operators import Update
 from cupyops._core.options import Bounds, Mode
-from cupyops._core.selection import Selection, on_axis
+from cupyops._core.subscript import Subscript, on_axis
 from cupyops._host import indexing as host
-from cupyops._ops.checks import checked_bounds
-from cupyops._ops.copying import copy_into, delivered, destination, empty, require_output, unshared
-from cupyops._ops.indices import count_true, ranks
-from cupyops._ops.keys import Key
+from cupyops._ops.steps.checks import checked_bounds
+from cupyops._ops.steps.copying import (
+    copy_into,
+    delivered,
+    destination,
+    empty,
+    require_output,
+    unshared,
+)
+from cupyops._ops.steps.indices import count_true, ranks
+from cupyops._ops.steps.keys import Key
 from cupyops._planning.indexing.gather import plan_gather
 from cupyops._planning.indexing.put import plan_put
 from cupyops._planning.indexing.put_last import plan_put_last
@@ -98,51 +105,51 @@ def _warn_of_imaginary_part() -> None:
 
 def read(
     array: Array,
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[Array],
     mode: Bounds,
     fill: int = 0,
     out: Array | None = None,
 ) -> Array:
-    require_output(out, selection.shape, array.dtype)
-    mode = checked_bounds(array, selection, indices, mode)
-    return _gather(array, selection, indices, mode, fill, out)
+    require_output(out, subscript.shape, array.dtype)
+    mode = checked_bounds(array, subscript, indices, mode)
+    return _gather(array, subscript, indices, mode, fill, out)
 
 
 @host_path(host.read)
 def _gather(
     array: Traced,
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[Traced],
     mode: Bounds,
     fill: int,
     out: Traced | None,
 ) -> Traced:
-    result = destination(out, selection.shape, array.dtype, array, *indices)
+    result = destination(out, subscript.shape, array.dtype, array, *indices)
     operands = (array, result, *indices)
     layouts = [each.layout for each in operands]
-    array.trace.run(plan_gather(array.trace.spec, selection, mode, fill, *layouts), *operands)
+    array.trace.run(plan_gather(array.trace.spec, subscript, mode, fill, *layouts), *operands)
     return delivered(result, out)
 
 
 def write(
     array: Array,
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[Array],
     values: Array,
     mode: Bounds,
     deterministic: bool,
 ) -> None:
-    require_broadcast(values.shape, selection.shape, "values")
-    mode = checked_bounds(array, selection, indices, mode)
+    require_broadcast(values.shape, subscript.shape, "values")
+    mode = checked_bounds(array, subscript, indices, mode)
     if array.size:
-        _put(array, selection, indices, values, mode, deterministic)
+        _put(array, subscript, indices, values, mode, deterministic)
 
 
 @host_path(host.put)
 def _put(
     array: Traced,
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[Traced],
     values: Traced,
     mode: Bounds,
@@ -150,9 +157,9 @@ def _put(
 ) -> None:
     trace, (operands, layouts) = array.trace, unshared(array, values, *indices)
     if deterministic and indices and values.size > 1:
-        plan = plan_put_last(trace.spec, selection, mode, *layouts)
+        plan = plan_put_last(trace.spec, subscript, mode, *layouts)
     else:
-        plan = plan_put(trace.spec, selection, mode, *layouts, no_scratch=trace.no_scratch)
+        plan = plan_put(trace.spec, subscript, mode, *layouts, no_scratch=trace.no_scratch)
     trace.run(plan, *operands)
 
 
@@ -160,10 +167,10 @@ def read_masked(key: Key, out: Traced | None = None) -> Traced:
     """`view[mask]` for a key that `suits_mask_kernels`. The mask may be of any dtype."""
     array, (mask,) = key.view, key.arrays
     count, found = count_true(mask, kept_flags(mask.trace.spec, mask.layout, array.layout))
-    selection = key.selection((count,))
-    require_output(out, selection.shape, array.dtype)
-    result = destination(out, selection.shape, array.dtype, array, mask)
-    plan = plan_select(array.trace.spec, selection, array.layout, result.layout, mask.layout)
+    subscript = key.subscript((count,))
+    require_output(out, subscript.shape, array.dtype)
+    result = destination(out, subscript.shape, array.dtype, array, mask)
+    plan = plan_select(array.trace.spec, subscript, array.layout, result.layout, mask.layout)
     array.trace.run(plan, array, result, mask, found)
     return delivered(result, out)
 
@@ -174,14 +181,14 @@ def write_masked(key: Key, values: Traced, op: Update | None = None) -> None:
     Only values that vary along the mask make it wait for the number of true elements.
     """
     trace, (mask,) = values.trace, key.arrays
-    selection, found = key.selection((mask.size,)), None
-    axis = key.position - len(selection.shape)  # the mask's, counted from the end
+    subscript, found = key.subscript((mask.size,)), None
+    axis = key.position - len(subscript.shape)  # the mask's, counted from the end
     if values.ndim >= -axis and values.shape[axis] != 1:
         count, found = count_true(mask)
-        selection = key.selection((count,))
-    require_broadcast(values.shape, selection.shape, "values")
+        subscript = key.subscript((count,))
+    require_broadcast(values.shape, subscript.shape, "values")
     operands, layouts = unshared(key.view, values, mask)
-    plan = plan_masked_write(trace.spec, selection, op, False, found is not None, *layouts)
+    plan = plan_masked_write(trace.spec, subscript, op, False, found is not None, *layouts)
     trace.run(plan, *operands, found)
 
 
@@ -189,7 +196,7 @@ def write_masked(key: Key, values: Traced, op: Update | None = None) -> None:
 def write_cyclic(array: Traced, values: Traced, mask: Traced, by_rank: bool) -> None:
     """Write repeating values where a flat mask is true, in order of rank or of position."""
     found = ranks(mask) if by_rank and values.size > 1 else None
-    selection = on_axis(array.shape, (array.size,), None)
+    subscript = on_axis(array.shape, (array.size,), None)
     operands, layouts = unshared(array, values, mask)
-    plan = plan_masked_write(array.trace.spec, selection, None, True, found is not None, *layouts)
+    plan = plan_masked_write(array.trace.spec, subscript, None, True, found is not None, *layouts)
     array.trace.run(plan, *operands, found)

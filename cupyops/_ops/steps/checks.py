@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from cupyops._core.checks import Check
 from cupyops._core.errors import bad_index
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._host.checks import min_and_max, require_valid
-from cupyops._ops.copying import dense_copy
-from cupyops._ops.indices import extremes
-from cupyops._ops.keys import out_of_bounds
+from cupyops._ops.steps.copying import dense_copy
+from cupyops._ops.steps.indices import extremes
+from cupyops._ops.steps.keys import out_of_bounds
 from cupyops._runtime.program import Summary
 from cupyops._runtime.tracing import Array, Traced
 
@@ -56,7 +56,7 @@ def _require_indices(indices: NDArray[Any], axis: int, size: int) -> tuple[()]:
 
 def checked_bounds(
     array: Array,
-    selection: Selection,
+    subscript: Subscript,
     indices: Sequence[Array],
     bounds: Bounds,
     outlier: Traced | None = None,
@@ -66,7 +66,7 @@ def checked_bounds(
     A scatter plan's `outlier` is checked in place of its indices, which its kernels do not read.
     """
     unchecked = []
-    for lookup, index in zip(selection.lookups, indices, strict=True):
+    for lookup, index in zip(subscript.lookups, indices, strict=True):
         size = lookup.size(array.shape)
         if not index.size or not (bounds == "raise" or isinstance(bounds, Check)):
             continue
@@ -77,13 +77,13 @@ def checked_bounds(
     if (
         not array.size
         and bounds not in ("raise", "fill", "drop", "strict")
-        and all(selection.shape)
+        and all(subscript.shape)
     ):
-        axis = next(each.label for each in selection.lookups if not each.size(array.shape))
+        axis = next(each.label for each in subscript.lookups if not each.size(array.shape))
         raise bad_index(f"cannot do a non-empty take from or put into axis {axis}, which is empty")
     if not isinstance(bounds, Check):
         return bounds
-    if unchecked and not outlier and all(selection.shape):
+    if unchecked and not outlier and all(subscript.shape):
         armed: Check = array.trace.armed(bounds)
         return armed
     for index, size in unchecked:  # which no kernel would read

@@ -5,7 +5,7 @@ import numpy as np
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape, coalesce
-from cupyops._core.selection import whole
+from cupyops._core.subscript import whole
 from cupyops._host import arrays as host
 from cupyops._planning.indexing.put import plan_put
 from cupyops._runtime.tracing import Array, Traced, host_path

@@ -12,11 +12,11 @@ from cupyops._core.errors import bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.segments import SegmentKind, Segments
 from cupyops._host.checks import require_valid
-from cupyops._ops.checks import inspect, is_on_host, require
-from cupyops._ops.indices import extremes, integers
-from cupyops._ops.scatter_plan import ScatterPlan
-from cupyops._planning.common.scan import plan_offsets
-from cupyops._planning.segments.merge_path import SegmentBounds
+from cupyops._ops.scatter.scatter_plan import ScatterPlan
+from cupyops._ops.steps.checks import inspect, is_on_host, require
+from cupyops._ops.steps.indices import extremes, integers
+from cupyops._planning.primitives.scan import plan_offsets
+from cupyops._planning.primitives.segmented_path import SegmentBounds
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 # The kind, its array, `num_segments`, for a plan its size and its `Keyed` array, and the name of

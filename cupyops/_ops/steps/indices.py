@@ -7,11 +7,10 @@ import numpy as np
 
 from cupyops._core.dtypes import INT32, INT64
 from cupyops._core.errors import bad_type
-from cupyops._core.selection import Selection, whole
+from cupyops._core.subscript import Subscript, whole
 from cupyops._host.checks import min_and_max
-from cupyops._ops.keys import Key
+from cupyops._ops.steps.keys import Key
 from cupyops._planning.common.plan import ceil_div
-from cupyops._planning.common.scan import extremes_dtype, plan_extremes
 from cupyops._planning.masks.compaction import (
     Kept,
     kept_flags,
@@ -19,6 +18,7 @@ from cupyops._planning.masks.compaction import (
     plan_ranks,
     tile_count,
 )
+from cupyops._planning.primitives.extremes import extremes_dtype, plan_extremes
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import operand
 from cupyops._runtime.program import Summary
@@ -88,9 +88,9 @@ def true_positions(mask: Traced) -> Traced:
     return positions
 
 
-def without_masks(key: Key) -> tuple[Selection, list[Array]]:
-    """A key's selection and index arrays, with each mask replaced by its true positions."""
+def without_masks(key: Key) -> tuple[Subscript, list[Array]]:
+    """A key's subscript and index arrays, with each mask replaced by its true positions."""
     if not key.arrays:
         return whole(key.view.shape), []
     indices = [true_positions(each) if each.dtype.kind == "b" else each for each in key.arrays]
-    return key.selection(*[each.shape for each in indices]), indices
+    return key.subscript(*[each.shape for each in indices]), indices

@@ -11,7 +11,7 @@ from cupyops._core.arguments import optional_integer
 from cupyops._core.dtypes import BOOL, INT64
 from cupyops._core.errors import bad_index, bad_value, is_rejection
 from cupyops._core.layout import MAX_DIMENSIONS, Shape
-from cupyops._core.selection import Selection, advanced
+from cupyops._core.subscript import Subscript, advanced
 from cupyops._core.symbolic import is_integer
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import operand
@@ -36,7 +36,7 @@ class Key:
         is_one_mask = len(self.arrays) == 1 and self.arrays[0].dtype.kind == "b"
         return is_one_mask and isinstance(self.view, Traced)
 
-    def selection(self, *index_shapes: Shape) -> Selection:
+    def subscript(self, *index_shapes: Shape) -> Subscript:
         """Given the shape of each index array; a mask counts as the list of its true positions."""
         return advanced(self.view.shape, self.spans, index_shapes, self.position)
 

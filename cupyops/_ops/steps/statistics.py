@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from cupyops._core.dtypes import BOOL, FLOAT32, HALVES, INT64, is_inexact
 from cupyops._core.layout import Layout, Shape
-from cupyops._core.operations import EXTREMES, Op, identity
+from cupyops._core.operators import EXTREMES, Op, identity
 from cupyops._core.segments import Segments
-from cupyops._core.selection import on_axis
 from cupyops._core.statistics import TOTALS, Statistic
+from cupyops._core.subscript import on_axis
 from cupyops._host import statistics as host
-from cupyops._ops.copying import copy_into, delivered, filled
-from cupyops._ops.grouping import bounds_of
-from cupyops._ops.scatter import scatter_selected
-from cupyops._ops.scatter_plan import key_type
+from cupyops._ops.scatter.scatter_plan import key_type
+from cupyops._ops.scatter.updates import scatter_selected
+from cupyops._ops.steps.copying import copy_into, delivered, filled
+from cupyops._ops.steps.grouping import bounds_of
 from cupyops._planning.scatter.methods import Request
 from cupyops._planning.segments.plans import plan_finish, plan_segments
 from cupyops._planning.statistics.plans import is_plain_total, passes, plan_statistics
@@ -90,9 +90,9 @@ def _total(
     # Scatter into the identity. Means, and the extremes of empty segments, also need counts.
     def scatter(op: Op, target: Traced, values: Traced, axis: int) -> None:
         request = Request(op, "strict", deterministic, FLOAT32 if target.dtype in HALVES else None)
-        selection = on_axis(target.shape, segments.array.shape, axis)
+        subscript = on_axis(target.shape, segments.array.shape, axis)
         filled(target, identity(op, target.dtype))
-        scatter_selected(target, selection, (segments.array,), values, request, segments.keyed)
+        scatter_selected(target, subscript, (segments.array,), values, request, segments.keyed)
 
     totals = trace.temporary(result.shape, FLOAT32) if mean and result.dtype in HALVES else result
     scatter(op, totals, data, axis)

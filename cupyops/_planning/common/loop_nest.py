@@ -1,4 +1,4 @@
-"""A `Selection` laid over real arrays: strided loops, and the `Locator` that walks them."""
+"""A `Subscript` laid over real arrays: strided loops, and the `Locator` that walks them."""
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach, trips, widest_pack
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._core.symbolic import largest
 from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import (
@@ -46,23 +46,23 @@ class LoopNest(NamedTuple):
     def of(
         cls,
         spec: DeviceSpec,
-        selection: Selection,
+        subscript: Subscript,
         array: Layout,
         dense: Layout,
         indices: Sequence[Layout],
     ) -> "LoopNest":
-        steps, result = array.steps, selection.shape
-        pairs = zip(selection.lookups, indices, strict=True)
+        steps, result = array.steps, subscript.shape
+        pairs = zip(subscript.lookups, indices, strict=True)
         loops = coalesce(
             result,
-            [0 if axis is None else steps[axis] for axis in selection.axes],
+            [0 if axis is None else steps[axis] for axis in subscript.axes],
             dense.steps_over(result),
             *[
                 index.steps_over(result[: lookup.end]) + (0,) * (len(result) - lookup.end)
                 for lookup, index in pairs
             ],
         )
-        axes = [coalesce(array.shape[i:j], steps[i:j]) for i, j, _, _ in selection.lookups]
+        axes = [coalesce(array.shape[i:j], steps[i:j]) for i, j, _, _ in subscript.lookups]
         indexed = [loop for loop in loops if any(loop.steps[INDICES:])]
         rows = trips(indexed) if indices or not result else result[0]
         return cls(loops, axes, indices, is_small(spec, rows, trips(loops) // max(rows, 1)))

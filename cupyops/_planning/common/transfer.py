@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cupyops._core.dtypes import BOOL, C_TYPES, DType, bits_type
 from cupyops._core.layout import PACK_BYTES, Layout
-from cupyops._core.operations import Op, Update, Write
+from cupyops._core.operators import Op, Update, Write
 from cupyops._planning.common.loop_nest import DENSE, LoopNest
 from cupyops._planning.common.plan import Struct, source
 

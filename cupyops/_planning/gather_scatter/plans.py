@@ -16,8 +16,8 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import FLOATS
 from cupyops._core.layout import Layout, Loop, coalesce, trips
-from cupyops._core.operations import Op, accumulator
-from cupyops._core.selection import on_axis
+from cupyops._core.operators import Op, accumulator
+from cupyops._core.subscript import on_axis
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import (
@@ -35,14 +35,21 @@ from cupyops._planning.common.plan import (
     shared_budget,
     source,
 )
-from cupyops._planning.common.sort import KeyType, Sorted, sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.gather_scatter.edges import TARGETS, Edges, EdgeTuning
+from cupyops._planning.primitives.segmented_rows import (
+    IN,
+    OUT,
+    Columns,
+    Finish,
+    Output,
+    RowReduction,
+)
+from cupyops._planning.primitives.segmented_runs import reduce_runs
+from cupyops._planning.primitives.sort import KeyType, Sorted, sorted_in_scratch
 from cupyops._planning.scatter.problem import Problem
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
 from cupyops._planning.segments.plans import Bags
-from cupyops._planning.segments.rows import IN, OUT, Columns, Finish, Output, RowReduction
-from cupyops._planning.segments.runs import reduce_runs
 
 
 class GatherScatter(NamedTuple):
@@ -57,9 +64,9 @@ class GatherScatter(NamedTuple):
     def of(
         cls, spec: DeviceSpec, op: Op, target: Layout, table: Layout, edges: Edges
     ) -> "GatherScatter":
-        acc_dtype, selection = accumulator(target.dtype), on_axis(target.shape, (edges.size,), 0)
-        gathered = Layout.dense(selection.shape, table.dtype)
-        nest = LoopNest.of(spec, selection, target, gathered, (edges.targets,))
+        acc_dtype, subscript = accumulator(target.dtype), on_axis(target.shape, (edges.size,), 0)
+        gathered = Layout.dense(subscript.shape, table.dtype)
+        nest = LoopNest.of(spec, subscript, target, gathered, (edges.targets,))
         rows = TargetRows.of(nest)
         scatter = Problem(spec, op, acc_dtype, edges.target_bounds, nest, rows, target, gathered)
 

@@ -8,7 +8,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, INT32, DType
 from cupyops._core.layout import BY_VALUE, Layout
-from cupyops._core.selection import on_axis
+from cupyops._core.subscript import on_axis
 from cupyops._core.symbolic import smallest
 from cupyops._planning.common.loop_nest import ARRAY, LoopNest
 from cupyops._planning.common.plan import (

@@ -7,7 +7,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, dense_steps, trips
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._core.symbolic import gcd, scaled, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
@@ -140,7 +140,7 @@ def _unaligned(move: Move, out: Layout, fill: Struct) -> LaunchPlan | None:
 
 def plan_gather(
     spec: DeviceSpec,
-    selection: Selection,
+    subscript: Subscript,
     mode: Bounds,
     fill: int,
     array: Layout,
@@ -148,9 +148,9 @@ def plan_gather(
     *indices: Layout,
 ) -> LaunchPlan:
     """`out = array[key]`, where `fill` is one element's bits. Operands: array, out, the indices."""
-    if 0 in selection.shape:
+    if 0 in subscript.shape:
         return LaunchPlan()
-    move = Move.of(spec, selection, mode, array, out, indices)
+    move = Move.of(spec, subscript, mode, array, out, indices)
     pattern = fill * sum(1 << 8 * byte for byte in range(0, PACK_BYTES, array.dtype.itemsize))
     high, low = divmod(pattern, _WORD_VALUES)
     words: list[Argument] = [low, high]

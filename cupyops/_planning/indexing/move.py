@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, never_revisits, trips
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
     Argument,
@@ -80,13 +80,13 @@ class Move(NamedTuple):
     def of(
         cls,
         spec: DeviceSpec,
-        selection: Selection,
+        subscript: Subscript,
         mode: Bounds,
         array: Layout,
         dense: Layout,
         indices: Sequence[Layout],
     ) -> "Move":
-        nest = LoopNest.of(spec, selection, array, dense, indices)
+        nest = LoopNest.of(spec, subscript, array, dense, indices)
         transfer = Transfer.of(nest, array, dense)
         return cls(spec, mode, nest.packed(transfer.pack).rescaled(transfer.unit), transfer)
 

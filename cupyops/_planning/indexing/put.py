@@ -6,9 +6,9 @@ import numpy as np
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout
-from cupyops._core.operations import accumulator
+from cupyops._core.operators import accumulator
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._core.symbolic import scaled
 from cupyops._planning.common.loop_nest import ARRAY
 from cupyops._planning.common.plan import SCRATCH, LaunchPlan, Pointer, Struct
@@ -53,7 +53,7 @@ def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
 
 def plan_put(
     spec: DeviceSpec,
-    selection: Selection,
+    subscript: Subscript,
     mode: Bounds,
     array: Layout,
     values: Layout,
@@ -61,9 +61,9 @@ def plan_put(
     no_scratch: bool = False,
 ) -> LaunchPlan:
     """`array[key] = values`, in any order. Operands: array, values, the indices."""
-    if 0 in selection.shape:
+    if 0 in subscript.shape:
         return LaunchPlan()
-    move = Move.of(spec, selection, mode, array, values, indices)
+    move = Move.of(spec, subscript, mode, array, values, indices)
     for planner in () if no_scratch else (_binned, plan_inverse):
         if plan := planner(move, array, values):
             return plan

@@ -3,7 +3,7 @@
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout, Loop
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._planning.common.loop_nest import DENSE, INDICES, LoopNest
 from cupyops._planning.common.plan import (
     Kernel,
@@ -16,24 +16,24 @@ from cupyops._planning.common.plan import (
     offset_calculator,
     offset_type,
 )
-from cupyops._planning.common.sort import sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import packs_in_flight
+from cupyops._planning.primitives.sort import sorted_in_scratch
 
 
 def plan_put_last(
     spec: DeviceSpec,
-    selection: Selection,
+    subscript: Subscript,
     mode: Bounds,
     array: Layout,
     values: Layout,
     *indices: Layout,
 ) -> LaunchPlan:
     """As `plan_put`, but the last of duplicate indices wins."""
-    if 0 in selection.shape:
+    if 0 in subscript.shape:
         return LaunchPlan()
-    nest = LoopNest.of(spec, selection, array, values, indices)
+    nest = LoopNest.of(spec, subscript, array, values, indices)
     target_rows = TargetRows.of(nest)
     updates, sorting, _ = sorted_in_scratch(spec, target_rows, mode)
     first, array = target_rows.first(array)

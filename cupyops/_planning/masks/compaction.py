@@ -6,8 +6,8 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import BOOL, C_TYPES, INT32, INT64, DType
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach
-from cupyops._core.operations import Update
-from cupyops._core.selection import Selection
+from cupyops._core.operators import Update
+from cupyops._core.subscript import Subscript
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import (
@@ -26,11 +26,11 @@ from cupyops._planning.common.plan import (
     shared_budget,
     source,
 )
-from cupyops._planning.common.scan import clamped, scan
 from cupyops._planning.common.small import is_small
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import packs_in_flight
 from cupyops._planning.masks.sides import RANKS, Sides
+from cupyops._planning.primitives.scan import clamped, scan
 
 MASK = 2
 LISTED_BYTES = 2  # for a true position in a tile's list
@@ -154,15 +154,15 @@ def _plan(
 
 
 def plan_select(
-    spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, mask: Layout
+    spec: DeviceSpec, subscript: Subscript, array: Layout, out: Layout, mask: Layout
 ) -> LaunchPlan:
-    """`out = array[mask]`. The selection treats the mask as one flat index array.
+    """`out = array[mask]`. The subscript treats the mask as one flat index array.
 
     The ranks must have come with the `kept_flags` of this array.
     """
-    if 0 in selection.shape:
+    if 0 in subscript.shape:
         return LaunchPlan()
-    sides = Sides.of(spec, selection, array, out, cyclic=False)
+    sides = Sides.of(spec, subscript, array, out, cyclic=False)
     transfer = Transfer.of(sides.as_nest(), array, out)
     arguments = (Pointer(DENSE), source(ARRAY, array, transfer.ctype))
     return _plan(
@@ -189,7 +189,7 @@ def plan_positions(spec: DeviceSpec, dtype: DType, mask: Layout) -> LaunchPlan:
 
 def plan_masked_write(
     spec: DeviceSpec,
-    selection: Selection,
+    subscript: Subscript,
     op: Update | None,
     cyclic: bool,
     ranked: bool,
@@ -200,11 +200,11 @@ def plan_masked_write(
     """`array[mask] = values`, or `op` of the two.
 
     Values go with true positions by rank if `ranked`, else by position. They broadcast to the
-    selection, or if `cyclic` are taken flat and repeated.
+    subscript, or if `cyclic` are taken flat and repeated.
     """
-    if 0 in selection.shape:
+    if 0 in subscript.shape:
         return LaunchPlan()
-    sides = Sides.of(spec, selection, array, values, cyclic)
+    sides = Sides.of(spec, subscript, array, values, cyclic)
     transfer = Transfer.of(sides.as_nest(), array, values, op)
     arguments = (Pointer(ARRAY), transfer.source)
     return _plan(

@@ -6,7 +6,7 @@ from cupyops._core.checks import Check
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import INT64
 from cupyops._core.layout import PACK_BYTES, Layout, require_addressable, trips
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.checks import check_argument
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
@@ -24,10 +24,10 @@ from cupyops._planning.common.plan import (
     shared_budget,
     source,
 )
-from cupyops._planning.common.scan import clamped, scan
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import packs_in_flight
 from cupyops._planning.masks.sides import RANKS, Sides
+from cupyops._planning.primitives.scan import clamped, scan
 
 COUNTS = 2
 _FILE = "masks/repeat.cu"
@@ -91,11 +91,11 @@ def _owners_bytes(spec: DeviceSpec, entry_bytes: int) -> int:
 
 
 def plan_repeat(
-    spec: DeviceSpec, selection: Selection, array: Layout, out: Layout, counts: Layout
+    spec: DeviceSpec, subscript: Subscript, array: Layout, out: Layout, counts: Layout
 ) -> LaunchPlan:
-    """`out = array[rows]`, where the selection's one index array would list each slice's copies."""
+    """`out = array[rows]`, where the subscript's one index array would list each slice's copies."""
     tuning, block = spec.tuned(RepeatTuning), block_size(spec)
-    sides = Sides.of(spec, selection, array, out, cyclic=False)
+    sides = Sides.of(spec, subscript, array, out, cyclic=False)
     transfer = Transfer.of(sides.as_nest(), array, out)
     sides = sides.in_packs(transfer)
     length, size = map(trips, sides.along)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout, Loop, coalesce, reach, trips
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._core.symbolic import largest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (
@@ -32,11 +32,11 @@ class Sides(NamedTuple):
 
     @classmethod
     def of(
-        cls, spec: DeviceSpec, selection: Selection, array: Layout, dense: Layout, cyclic: bool
+        cls, spec: DeviceSpec, subscript: Subscript, array: Layout, dense: Layout, cyclic: bool
     ) -> "Sides":
-        ((start, stop, end, _),) = selection.lookups
-        result, steps = selection.shape, array.steps
-        walked = [0 if axis is None else steps[axis] for axis in selection.axes]
+        ((start, stop, end, _),) = subscript.lookups
+        result, steps = subscript.shape, array.steps
+        walked = [0 if axis is None else steps[axis] for axis in subscript.axes]
         if not cyclic:
             paired = dense.steps_over(result)
             along = [Loop(result[end - 1], (paired[end - 1],))]

@@ -1,11 +1,8 @@
-"""Plans two small passes: prefix sums (prefix_sum.cu) and extremes (extremes.cu)."""
-
-import numpy as np
+"""Plans prefix sums (scan.cu)."""
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, FLOATS, INT64, DType
-from cupyops._core.layout import Layout, coalesce, reach, trips
-from cupyops._core.operations import accumulator
+from cupyops._core.dtypes import C_TYPES, DType
+from cupyops._core.layout import Layout
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -17,11 +14,8 @@ from cupyops._planning.common.plan import (
     ceil_div,
     items_in_flight,
     launch,
-    offset_calculator,
-    offset_type,
     resident_blocks,
     round_up,
-    source,
 )
 
 
@@ -51,24 +45,3 @@ def plan_offsets(spec: DeviceSpec, lengths: Layout, limit: int) -> LaunchPlan:
     """Operands: int64 offsets from 0, and the lengths, each of which counts as `limit` at most."""
     scratch, given = Scratch(), clamped(Pointer(1), lengths.dtype, lengths.steps[0], limit)
     return LaunchPlan(scan(spec, scratch, given, lengths.size, Pointer(0)), scratch.nbytes)
-
-
-def extremes_dtype(values: DType) -> DType:
-    """The type in which the extremes of real values are found."""
-    if values in FLOATS:
-        return accumulator(values)
-    return np.dtype(np.uint64) if values.kind == "u" else INT64
-
-
-def plan_extremes(spec: DeviceSpec, values: Layout) -> LaunchPlan:
-    """Operands: the values, and a (min, max) pair of `extremes_dtype` for each block."""
-    items = items_in_flight(spec)
-    distinct = [n if step else 1 for n, step in zip(values.shape, values.steps, strict=True)]
-    loops = coalesce(distinct, values.steps)
-    count = trips(loops)
-    ctype = C_TYPES[extremes_dtype(values.dtype)]
-    kernel = Kernel("primitives/extremes.cu", "extremes", (ctype, items), block_size(spec))
-    max_blocks = spec.multiprocessors * resident_blocks(spec, kernel.block)
-    blocks = min(max_blocks, ceil_div(count, kernel.block * items))
-    offsets = offset_calculator(offset_type(spec, count, reach(loops, 0)), loops)
-    return LaunchPlan([launch(spec, kernel, blocks, Pointer(1), source(0, values), offsets, count)])

@@ -18,8 +18,8 @@ from cupyops._planning.common.plan import (
     power_of_two_below,
     resident_blocks,
 )
-from cupyops._planning.common.scan import clamped, scan
-from cupyops._planning.segments.rows import Columns, RowReduction, RowsTuning
+from cupyops._planning.primitives.scan import clamped, scan
+from cupyops._planning.primitives.segmented_rows import Columns, RowReduction, RowsTuning
 
 SEGMENT_BOUNDS = 2  # the operand
 # Starts are as `reduceat` reads them.

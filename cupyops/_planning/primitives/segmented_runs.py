@@ -12,7 +12,7 @@ from cupyops._planning.common.plan import (
     ceil_div,
     shared_budget,
 )
-from cupyops._planning.segments.rows import KEY_BYTES, Finish, RowReduction, RowsTuning
+from cupyops._planning.primitives.segmented_rows import KEY_BYTES, Finish, RowReduction, RowsTuning
 
 
 @dataclass(frozen=True)

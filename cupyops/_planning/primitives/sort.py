@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.options import Bounds
-from cupyops._planning.common.bucket_sort import BucketSort
 from cupyops._planning.common.plan import (
     Argument,
     Kernel,
@@ -26,6 +25,7 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.common.target_rows import TargetRows
+from cupyops._planning.primitives.bucket_sort import BucketSort
 
 _FILE = "primitives/radix_sort.cu"
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout
-from cupyops._core.operations import EXTREMES
+from cupyops._core.operators import EXTREMES
 from cupyops._core.symbolic import lifted
 from cupyops._planning.scatter.problem import Problem
 

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.operations import EXTREMES
+from cupyops._core.operators import EXTREMES
 from cupyops._core.symbolic import smallest
 from cupyops._planning.common.loop_nest import ARRAY, DENSE
 from cupyops._planning.common.plan import LINE_BYTES, SECTOR_BYTES, ceil_div, shared_budget
-from cupyops._planning.common.sort import bucket_sort, sort_passes
+from cupyops._planning.primitives.sort import bucket_sort, sort_passes
 from cupyops._planning.scatter.binned import BinnedTuning, entry_bytes
 from cupyops._planning.scatter.cost_model import Atomic, CostTuning, Estimate, Shared, Sizes
 from cupyops._planning.scatter.private_rows import PrivateRows

@@ -23,14 +23,14 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import FLOAT64, HALVES, DType, is_inexact
 from cupyops._core.layout import Layout
-from cupyops._core.operations import ARITHMETIC, Op, accumulator
+from cupyops._core.operators import ARITHMETIC, Op, accumulator
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._planning.common.loop_nest import LoopNest
 from cupyops._planning.common.plan import LaunchPlan
 from cupyops._planning.common.small import is_small
-from cupyops._planning.common.sort import KeyType
 from cupyops._planning.common.target_rows import TargetRows
+from cupyops._planning.primitives.sort import KeyType
 from cupyops._planning.scatter import cost_model, costs
 from cupyops._planning.scatter.atomics import launch_atomics, launch_hot_key
 from cupyops._planning.scatter.binned import plan_binned
@@ -182,14 +182,14 @@ class Request(NamedTuple):
 
 def methods_for(
     spec: DeviceSpec,
-    selection: Selection,
+    subscript: Subscript,
     request: Request,
     target: Layout,
     values: Layout,
     *indices: Layout,
 ) -> Choice:
     op, mode, deterministic, accumulate, no_scratch, planned = request
-    nest = LoopNest.of(spec, selection, target, values, indices)
+    nest = LoopNest.of(spec, subscript, target, values, indices)
     acc_dtype = accumulator(accumulate or target.dtype)
     problem = Problem(spec, op, acc_dtype, mode, nest, TargetRows.of(nest), target, values)
     is_narrow_sum = accumulate is None and target.dtype in HALVES and op in ARITHMETIC
@@ -209,7 +209,7 @@ def methods_for(
     )
     if planned:
         sort = partial(
-            plan_presorted, spec, selection, op, acc_dtype, mode, planned, target, values
+            plan_presorted, spec, subscript, op, acc_dtype, mode, planned, target, values
         )
     if (deterministic or planned) and order_matters:
         forced = Method.SORTED
@@ -217,12 +217,12 @@ def methods_for(
 
 
 def plan_reduction(
-    spec: DeviceSpec, selection: Selection, request: Request, target: Layout, *inputs: Layout
+    spec: DeviceSpec, subscript: Subscript, request: Request, target: Layout, *inputs: Layout
 ) -> LaunchPlan:
     """`op.at(target, key, values)`. Operands: target, values, the indices."""
-    if 0 in selection.shape or not target.size:
+    if 0 in subscript.shape or not target.size:
         return LaunchPlan()
-    return methods_for(spec, selection, request, target, *inputs).cheapest()
+    return methods_for(spec, subscript, request, target, *inputs).cheapest()
 
 
 def plan_unsorted(problem: Problem, no_scratch: bool) -> LaunchPlan:

@@ -18,9 +18,9 @@ from cupyops._planning.common.plan import (
     shared_budget,
     source,
 )
+from cupyops._planning.primitives.segmented_rows import Columns, plain_rows
 from cupyops._planning.scatter.problem import Problem
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
-from cupyops._planning.segments.rows import Columns, plain_rows
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from cupyops._core.dtypes import (
     DType,
 )
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, byte_span, is_gapless, never_aliases
-from cupyops._core.operations import ARITHMETIC, Write
+from cupyops._core.operators import ARITHMETIC, Write
 from cupyops._core.options import Bounds
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, LoopNest
 from cupyops._planning.common.plan import (

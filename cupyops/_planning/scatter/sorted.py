@@ -3,9 +3,9 @@
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import Layout, Loop, coalesce, reach
-from cupyops._core.operations import Op
+from cupyops._core.operators import Op
 from cupyops._core.options import Bounds
-from cupyops._core.selection import Selection
+from cupyops._core.subscript import Subscript
 from cupyops._planning.common.loop_nest import ARRAY, DENSE, INDICES, LoopNest
 from cupyops._planning.common.plan import (
     Kernel,
@@ -18,11 +18,17 @@ from cupyops._planning.common.plan import (
     offset_type,
     source,
 )
-from cupyops._planning.common.sort import KeyType, Sorted, sort, sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.common.transfer import reduction
-from cupyops._planning.segments.rows import Columns, Finish, Output, RowReduction, plain_rows
-from cupyops._planning.segments.runs import reduce_runs
+from cupyops._planning.primitives.segmented_rows import (
+    Columns,
+    Finish,
+    Output,
+    RowReduction,
+    plain_rows,
+)
+from cupyops._planning.primitives.segmented_runs import reduce_runs
+from cupyops._planning.primitives.sort import KeyType, Sorted, sort, sorted_in_scratch
 
 SCRATCH_PER_UPDATE = 24  # bytes that a scatter may use unless asked for an accumulation buffer
 
@@ -99,7 +105,7 @@ def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) 
 
 def plan_presorted(
     spec: DeviceSpec,
-    selection: Selection,
+    subscript: Subscript,
     op: Op,
     acc_dtype: DType,
     mode: Bounds,
@@ -108,8 +114,8 @@ def plan_presorted(
     values: Layout,
 ) -> LaunchPlan:
     """Scatter along one axis by a scatter plan. Operands: target, values, indices, `Keyed`s."""
-    ((axis, _, end, _),) = selection.lookups
-    shape, paired, steps = selection.shape, values.steps_over(selection.shape), target.steps
+    ((axis, _, end, _),) = subscript.lookups
+    shape, paired, steps = subscript.shape, values.steps_over(subscript.shape), target.steps
     updates = LoopNest(coalesce(shape[axis:end], [0] * (end - axis), paired[axis:end]), [], ())
     row = coalesce(
         shape[:axis] + shape[end:], steps[:axis] + steps[axis + 1 :], paired[:axis] + paired[end:]

@@ -1,1 +1,1 @@
-"""Plans reductions of consecutive rows: segments, embedding bags and sorted runs."""
+"""Plans reductions of consecutive rows: segments and embedding bags."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, COMPLEX64, COMPLEX128, FLOAT64, DType
 from cupyops._core.layout import Layout, Loop, coalesce, trips
-from cupyops._core.operations import Op, accumulator
+from cupyops._core.operators import Op, accumulator
 from cupyops._core.options import Bounds
 from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import (
@@ -23,16 +23,15 @@ from cupyops._planning.common.plan import (
     offset_type,
     source,
 )
-from cupyops._planning.common.sort import KeyType, Sorted
 from cupyops._planning.common.transfer import reduction
-from cupyops._planning.segments.merge_path import (
+from cupyops._planning.primitives.segmented_path import (
     SEGMENT_BOUNDS,
     SegmentBounds,
     Segments,
     SegmentTuning,
     reduce_segments,
 )
-from cupyops._planning.segments.rows import (
+from cupyops._planning.primitives.segmented_rows import (
     IN,
     OUT,
     Columns,
@@ -42,7 +41,8 @@ from cupyops._planning.segments.rows import (
     RowsTuning,
     plain_rows,
 )
-from cupyops._planning.segments.runs import reduce_runs
+from cupyops._planning.primitives.segmented_runs import reduce_runs
+from cupyops._planning.primitives.sort import KeyType, Sorted
 
 INDICES, WEIGHTS = SEGMENT_BOUNDS + 1, SEGMENT_BOUNDS + 2
 

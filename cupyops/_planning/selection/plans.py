@@ -7,7 +7,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout, Shape, byte_span
-from cupyops._core.quantiles import Method
+from cupyops._core.selection import Method
 from cupyops._core.symbolic import largest, lifted
 from cupyops._planning.common.loop_nest import Reuse
 from cupyops._planning.common.plan import (

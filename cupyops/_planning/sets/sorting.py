@@ -25,7 +25,7 @@ from cupyops._planning.common.plan import (
     round_up,
     shared_budget,
 )
-from cupyops._planning.common.sort import KeyType, RadixSort, max_digit_bits
+from cupyops._planning.primitives.sort import KeyType, RadixSort, max_digit_bits
 from cupyops._planning.sets.tables import elements, unsigned_bytes
 from cupyops._planning.sets.tuning import SortingTuning
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cupyops._planning.common.sort import SortTuning
+from cupyops._planning.primitives.sort import SortTuning
 
 # The downsweep is bound by its scattered writes, so its tiles are as large as registers allow.
 _RADIX = SortTuning(threads=512, chunks_per_multiprocessor=1)

@@ -6,7 +6,7 @@ from cupyops._core.arguments import reduced_shape
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import Layout, Shape, coalesce, reach
-from cupyops._core.softmax_types import arithmetic_type, log_type, loss_type
+from cupyops._core.softmax import arithmetic_type, log_type, loss_type
 from cupyops._planning.common.plan import (
     LaunchPlan,
     Pointer,

@@ -1,1 +1,1 @@
-"""Plans the statistics of segments: reducers on the segment kernels or a table, and the median."""
+"""Plans the statistics of segments and of the regions of a label image."""

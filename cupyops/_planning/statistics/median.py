@@ -21,10 +21,10 @@ from cupyops._planning.common.plan import (
     shared_budget,
     source,
 )
-from cupyops._planning.common.scan import clamped
 from cupyops._planning.common.small import is_small
-from cupyops._planning.segments.merge_path import SegmentBounds, Segments
-from cupyops._planning.segments.rows import IN
+from cupyops._planning.primitives.scan import clamped
+from cupyops._planning.primitives.segmented_path import SegmentBounds, Segments
+from cupyops._planning.primitives.segmented_rows import IN
 from cupyops._planning.statistics.problem import DATA, RESULTS, Problem
 from cupyops._planning.statistics.tuning import StatisticsTuning
 

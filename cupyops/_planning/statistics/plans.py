@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cupyops._core.operations import EXTREMES
+from cupyops._core.operators import EXTREMES
 from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._planning.common.plan import (
     LINE_BYTES,
@@ -28,9 +28,9 @@ from cupyops._planning.common.plan import (
     launch,
     shared_budget,
 )
-from cupyops._planning.segments.merge_path import SegmentBounds, Segments, reduce_segments
-from cupyops._planning.segments.rows import Columns, Finish, RowReduction, RowsTuning
-from cupyops._planning.segments.runs import RunsTuning, reduce_runs
+from cupyops._planning.primitives.segmented_path import SegmentBounds, Segments, reduce_segments
+from cupyops._planning.primitives.segmented_rows import Columns, Finish, RowReduction, RowsTuning
+from cupyops._planning.primitives.segmented_runs import RunsTuning, reduce_runs
 from cupyops._planning.statistics.median import plan_median
 from cupyops._planning.statistics.problem import SCRATCH_PER_ROW, Problem
 from cupyops._planning.statistics.reducers import Fusion

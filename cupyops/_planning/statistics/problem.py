@@ -18,11 +18,11 @@ from cupyops._planning.common.plan import (
     shape,
     source,
 )
-from cupyops._planning.common.sort import KeyType, Sorted, sorted_in_scratch
 from cupyops._planning.common.target_rows import TargetRows
-from cupyops._planning.segments.merge_path import SEGMENT_BOUNDS, BoundsKind
+from cupyops._planning.primitives.segmented_path import SEGMENT_BOUNDS, BoundsKind
+from cupyops._planning.primitives.segmented_rows import IN
+from cupyops._planning.primitives.sort import KeyType, Sorted, sorted_in_scratch
 from cupyops._planning.segments.plans import Bags
-from cupyops._planning.segments.rows import IN
 
 # A plan's operands: a scatter plan's `Keyed` array or nothing, the data, the segments' array, and
 # then for each statistic its dense result and its value for empty segments. Last come the indices

@@ -9,7 +9,7 @@ import numpy as np
 
 from cupyops._core.dtypes import BOOL, C_TYPES, FLOAT32, FLOAT64, DType, is_inexact
 from cupyops._core.layout import PACK_BYTES
-from cupyops._core.operations import ARITHMETIC, EXTREMES, Op, accumulator
+from cupyops._core.operators import ARITHMETIC, EXTREMES, Op, accumulator
 from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._core.symbolic import smallest
 from cupyops._planning.common.plan import (

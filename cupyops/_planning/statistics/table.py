@@ -23,7 +23,7 @@ from cupyops._planning.common.plan import (
     strides,
 )
 from cupyops._planning.common.small import is_small
-from cupyops._planning.segments.rows import IN, OUT
+from cupyops._planning.primitives.segmented_rows import IN, OUT
 from cupyops._planning.statistics.problem import SCRATCH_PER_ROW
 from cupyops._planning.statistics.reducers import MOMENT_CELLS, Cell, Fusion, Reducer
 from cupyops._planning.statistics.tuning import StatisticsTuning

@@ -5,9 +5,9 @@ from typing import Any
 from cupyops._core.arguments import axis_index, flag, optional_integer
 from cupyops._core.sets import Wanted
 from cupyops._host import sets as host
-from cupyops._ops.unique.bitmap import by_bitmap
-from cupyops._ops.unique.hashing import by_hashing
-from cupyops._ops.unique.sorting import by_sorting, by_sorting_rows, key_range
+from cupyops._ops.sets.unique.bitmap import by_bitmap
+from cupyops._ops.sets.unique.hashing import by_hashing
+from cupyops._ops.sets.unique.sorting import by_sorting, by_sorting_rows, key_range
 from cupyops._planning.sets.bitmap import Bitmap
 from cupyops._planning.sets.hashing import Attempt
 from cupyops._runtime.dispatch import operation

@@ -4,8 +4,8 @@ import numpy as np
 
 from cupyops._core.dtypes import INT64
 from cupyops._core.sets import Wanted
-from cupyops._ops.copying import filled
-from cupyops._ops.unique.results import Results
+from cupyops._ops.sets.unique.results import Results
+from cupyops._ops.steps.copying import filled
 from cupyops._planning.sets.bitmap import Bitmap
 from cupyops._runtime.tracing import Traced
 

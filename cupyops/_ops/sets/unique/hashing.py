@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupyops._core.sets import Wanted
-from cupyops._ops.copying import filled
-from cupyops._ops.unique.results import Results
-from cupyops._ops.unique.sorting import key_range, sorted_elements
+from cupyops._ops.sets.unique.results import Results
+from cupyops._ops.sets.unique.sorting import key_range, sorted_elements
+from cupyops._ops.steps.copying import filled
 from cupyops._planning.sets.hashing import CENSUS_BYTES, Attempt, Census, plan_write_distinct
 from cupyops._planning.sets.occurrences import plan_occurrences_of_slots
 from cupyops._runtime.tracing import Traced

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from cupyops._core.dtypes import INT64, UINT8, is_inexact
 from cupyops._core.layout import Layout, dense_steps
-from cupyops._core.selection import on_axis
 from cupyops._core.sets import Wanted
+from cupyops._core.subscript import on_axis
 from cupyops._host import sets as host
-from cupyops._ops.access import read
-from cupyops._ops.copying import copy_into, filled
-from cupyops._ops.unique.results import Results
+from cupyops._ops.sets.unique.results import Results
+from cupyops._ops.steps.access import read
+from cupyops._ops.steps.copying import copy_into, filled
 from cupyops._planning.common.plan import ceil_div
 from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range, suits_radix_sort
 from cupyops._planning.sets.tuning import SortingTuning
