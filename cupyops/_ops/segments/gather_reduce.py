@@ -18,8 +18,8 @@ from cupyops._core.statistics import (
     sum_dtype,
 )
 from cupyops._core.subscript import on_axis
-from cupyops._ops.bags import Picks, reduce_bags
 from cupyops._ops.segments.segment_reduce import given_dtypes, given_names
+from cupyops._ops.steps.bags import Picks, reduce_bags
 from cupyops._ops.steps.checks import checked_bounds
 from cupyops._ops.steps.grouping import Given, given_segments, segments_of
 from cupyops._ops.steps.indices import integers
