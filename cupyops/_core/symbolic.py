@@ -21,7 +21,7 @@ Terms: TypeAlias = tuple[tuple[int, int], ...]  # (number of a variable, coeffic
 
 
 class _Variable(NamedTuple):
-    """A size, or the result of an operation that is not linear."""
+    """A size, or a function of sizes that is not linear."""
 
     expression: str  # in Python, with "{}" for each operand; empty for a size
     operands: tuple[Any, ...]

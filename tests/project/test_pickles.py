@@ -49,6 +49,29 @@ def test_a_scatter_plan_of_the_first_release():
     assert cupyops.segment_reduce([1.0, 2.0, 4.0], ids=plan).tolist() == [2, 0, 5]
 
 
+def test_types_of_the_second_release():
+    assert loaded("_ops.selection", "TopK") is type(cupyops.top_k([1, 2], 1))
+    assert loaded("_ops.ufuncs", "Ufunc") is type(cupyops.add)
+    assert loaded("_dropin.switch", "Report") is type(cupyops.report())
+    explanation = cupyops.explain(cupyops.take, [1], [0])
+    assert loaded("_tools.explain", "Explanation") is type(explanation)
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("_core.errors", "ScratchError TooLarge UnsupportedDeviceError"),
+        ("_core.options", "Options"),
+        ("_dropin.calls", "Site Tally"),
+        ("_dropin.profiling", "Profile ProfileRow"),
+        ("_tools.explain", "KernelLaunch"),
+    ],
+)
+def test_errors_and_parts_of_results_of_the_second_release(module, names):
+    for name in names.split():
+        assert loaded(module, name).__name__ == name
+
+
 @pytest.mark.parametrize("name", cupyops.__all__)
 def test_a_new_pickle_names_no_private_module(name):
     pickled = pickle.dumps(getattr(cupyops, name))

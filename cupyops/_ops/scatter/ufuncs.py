@@ -81,7 +81,7 @@ class Ufunc:
         deterministic: bool | None = None,
         accumulate: DTypeLike | None = None,
     ) -> None:
-        """Apply the operation to `a[indices]` and `b` in place, once for every index.
+        """Apply the operator to `a[indices]` and `b` in place, once for every index.
 
         The keywords are those of `scatter_add`.
         """

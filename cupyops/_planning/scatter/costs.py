@@ -134,7 +134,7 @@ class Atomics:
         self, tuning: CostTuning, count: float, keys: int, nbytes: int, packs: int, sectors: float
     ) -> _Queues:
         """With no table, for `count` updates of `keys` rows that lie within `nbytes`."""
-        # Only the first wave of an idempotent operation finds much to change.
+        # Only the first wave of an idempotent operator finds much to change.
         writers = 1 / (1 / count + packs / self.resident) if self.is_idempotent else count
         on_row = writers * _busiest(1, keys)
         in_warp = max(1.0, self.spec.warp_size / packs)

@@ -43,7 +43,7 @@ class Storage(Enum):
     GLOBAL = "softmax::Storage::kGlobal"
 
 
-class Operation(NamedTuple):
+class Computation(NamedTuple):
     functor: Struct  # from functors.cuh
     state_bytes: int  # at least the size of its State, which the kernels assert
 
@@ -79,7 +79,7 @@ class Launcher(NamedTuple):
     spec: DeviceSpec
     lines: Lines
     itype: str
-    operation: Operation
+    computation: Computation
 
     def staged(self, tiling: Tiling, rows: int) -> LaunchPlan | None:
         """One launch, in which a block stages `rows` lines at a time."""
@@ -122,7 +122,7 @@ class Launcher(NamedTuple):
     def split(self, tiling: Tiling, chunks: int, merging: Tiling) -> LaunchPlan:
         """Sums parts of `chunks` chunks for each thread, merges their states, then writes."""
         parts, tiles, scratch = self.parts(tiling, chunks), self._tiles(tiling), Scratch()
-        states = scratch.take(self.lines.count * parts * self.operation.state_bytes)
+        states = scratch.take(self.lines.count * parts * self.computation.state_bytes)
 
         def over_parts(function: Function, chunks: int, shared: int) -> Launch:
             count, part_packs = self.parts(tiling, chunks), chunks * tiling.items * tiling.lanes
@@ -140,7 +140,7 @@ class Launcher(NamedTuple):
         return LaunchPlan(launches, scratch.nbytes)
 
     def merge_bytes(self, tiling: Tiling) -> int:
-        return tiling.merge_states(self.spec.warp_size) * self.operation.state_bytes
+        return tiling.merge_states(self.spec.warp_size) * self.computation.state_bytes
 
     def _packs(self, tiling: Tiling) -> int:
         return self.lines.packs(tiling.packing.pack)
@@ -151,7 +151,7 @@ class Launcher(NamedTuple):
     def _kernel(self, function: Function, tiling: Tiling, *parameters: str) -> Kernel:
         pack, peeled = tiling.packing
         arrangement = (tiling.columns, tiling.lanes, pack, tiling.items, peeled, tiling.lane_stride)
-        reserved = (self.operation.state_bytes, tiling.merge_states(self.spec.warp_size))
+        reserved = (self.computation.state_bytes, tiling.merge_states(self.spec.warp_size))
         group = f"softmax::ThreadGroup<{', '.join(map(str, arrangement + reserved)).lower()}>"
         return Kernel(
             SOURCE_FILE, function.value, (group, *parameters), tiling.block, cluster=tiling.cluster
@@ -161,5 +161,5 @@ class Launcher(NamedTuple):
         self, kernel: Kernel, tiling: Tiling, tasks: int, shared: int, *arguments: Argument
     ) -> Launch:
         lines = self.lines.argument(self.itype, tiling.packing.pack)
-        functor = self.operation.functor
+        functor = self.computation.functor
         return launch(self.spec, kernel, tasks, functor, lines, *arguments, shared=shared)

@@ -16,7 +16,7 @@ from cupyops._planning.common.plan import (
     offset_type,
     source,
 )
-from cupyops._planning.softmax.launches import Operation
+from cupyops._planning.softmax.launches import Computation
 from cupyops._planning.softmax.lines import OUT, Lines, Y
 from cupyops._planning.softmax.regimes import Planner
 from cupyops._planning.softmax.small import is_small, plan_small
@@ -34,10 +34,10 @@ def _plan(
 ) -> LaunchPlan:
     if not lines.count:
         return LaunchPlan()
-    operation, itype = Operation(functor, state_bytes), itype or lines.offset_type(spec)
+    computation, itype = Computation(functor, state_bytes), itype or lines.offset_type(spec)
     if lines.is_general:
-        return plan_small(spec, lines, itype, operation)
-    return Planner(spec, lines, itype, operation).plan()
+        return plan_small(spec, lines, itype, computation)
+    return Planner(spec, lines, itype, computation).plan()
 
 
 def plan_softmax(

@@ -1,4 +1,4 @@
-"""Chooses a regime and a tiling for a set of lines, whatever the operation."""
+"""Chooses a regime and a tiling for a set of lines, whatever the computation."""
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import PACK_BYTES
@@ -14,7 +14,7 @@ from cupyops._planning.common.plan import (
     round_up,
     shared_budget,
 )
-from cupyops._planning.softmax.launches import Launcher, Operation, Storage, Tiling
+from cupyops._planning.softmax.launches import Computation, Launcher, Storage, Tiling
 from cupyops._planning.softmax.lines import OUT, Lines, Packing, X
 from cupyops._planning.softmax.tuning import SoftmaxTuning
 
@@ -34,9 +34,11 @@ def _clamp(value: int, low: int, high: int) -> int:
 class Planner:
     """Tries each regime in turn, from the shortest lines to the longest."""
 
-    def __init__(self, spec: DeviceSpec, lines: Lines, itype: str, operation: Operation) -> None:
-        self.spec, self.lines, self.operation = spec, lines, operation
-        self.launcher = Launcher(spec, lines, itype, operation)
+    def __init__(
+        self, spec: DeviceSpec, lines: Lines, itype: str, computation: Computation
+    ) -> None:
+        self.spec, self.lines, self.computation = spec, lines, computation
+        self.launcher = Launcher(spec, lines, itype, computation)
         self.tuning = tuning = spec.tuned(SoftmaxTuning)
         self.itemsize = itemsize = lines.arrays[X].dtype.itemsize
         self.writes = OUT in lines.arrays
@@ -180,7 +182,7 @@ class Planner:
             whole = self.launcher.whole(tiling._replace(cluster=cluster), Storage.GLOBAL)
             if whole is not None:
                 return whole
-        max_parts = lines.length * self.itemsize // (_SCRATCH_RATIO * self.operation.state_bytes)
+        max_parts = lines.length * self.itemsize // (_SCRATCH_RATIO * self.computation.state_bytes)
         parts = min(max(parts, ceil_div(chunks, tuning.part_chunks)), max_parts)
         whole = self.launcher.whole(tiling, Storage.GLOBAL) if parts <= 1 else None
         return whole or self._split(tiling, ceil_div(chunks, max(parts, 1)))

@@ -16,7 +16,7 @@ from cupyops._planning.common.plan import (
     resident_blocks,
     shared_budget,
 )
-from cupyops._planning.softmax.launches import SOURCE_FILE, Function, Operation
+from cupyops._planning.softmax.launches import SOURCE_FILE, Computation, Function
 from cupyops._planning.softmax.lines import Lines
 from cupyops._planning.softmax.tuning import SoftmaxTuning
 
@@ -30,25 +30,25 @@ def is_small(spec: DeviceSpec, extents: Shape, axes: Shape) -> bool:
     return math.prod(extents) < limit and length <= tuning.small_length
 
 
-def plan_small(spec: DeviceSpec, lines: Lines, itype: str, operation: Operation) -> LaunchPlan:
+def plan_small(spec: DeviceSpec, lines: Lines, itype: str, computation: Computation) -> LaunchPlan:
     """Gives each line as many threads as fill the device once, whatever the line's length.
 
     A small problem then leaves each thread only a chunk or two.
     """
     tuning = spec.tuned(SoftmaxTuning)
-    threads = min(tuning.small_threads, shared_budget(spec) // operation.state_bytes)
+    threads = min(tuning.small_threads, shared_budget(spec) // computation.state_bytes)
     block = power_of_two_below(block_size(spec, power_of_two_below(threads)))
-    shared = block * operation.state_bytes
+    shared = block * computation.state_bytes
     blocks = spec.multiprocessors * min(tuning.small_blocks, resident_blocks(spec, block, shared))
     groups = 1
     while groups < block and lines.count > groups * blocks:
         groups *= 2
     lanes, lane_stride = block // groups, groups if lines.columns else 1
     group = Struct(
-        f"softmax::DynamicThreadGroup<{items_in_flight(spec)}, {operation.state_bytes}>",
+        f"softmax::DynamicThreadGroup<{items_in_flight(spec)}, {computation.state_bytes}>",
         (lanes, lanes.bit_length() - 1, lane_stride.bit_length() - 1),
     )
     kernel = Kernel(SOURCE_FILE, Function.SMALL.value, (), block)
-    arguments = (operation.functor, lines.argument(itype, 1), group)
+    arguments = (computation.functor, lines.argument(itype, 1), group)
     tiles = ceil_div(lines.count, groups)
     return LaunchPlan([launch(spec, kernel, tiles, *arguments, shared=shared)])

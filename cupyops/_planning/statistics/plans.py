@@ -63,7 +63,7 @@ def passes(problem: Problem, statistics: Sequence[Statistic]) -> Iterator[list[i
 
 
 def is_plain_total(problem: Problem, statistics: Sequence[Statistic]) -> bool:
-    """Whether a scatter or a segment reduction by one operation is the best way to a result."""
+    """Whether a scatter or a segment reduction by one operator is the best way to a result."""
     statistic, *others = statistics
     name, dtype = statistic.name, statistic.dtype
     if others or problem.skipna or name not in TOTALS:
