@@ -47,7 +47,15 @@ def test_direct_calls_are_counted_by_line_however_they_were_imported():
 
 
 def test_every_function_on_arrays_is_watched():
-    tools = {"device_info", "explain", "kernel_header", "options", "profile", "report"}
+    tools = {
+        "device_info",
+        "explain",
+        "kernel_header",
+        "options",
+        "profile",
+        "report",
+        "synchronize",
+    }
     functions = {
         f"{module.__name__}.{name}": getattr(module, name)
         for module in (cupyops, cupyops.ndimage)
