@@ -13,10 +13,12 @@ from cupyops._core.views import sliced
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.dispatch import observed
+from cupyops._runtime.faults import LOG_BYTES, FaultLog
 from tests.support.arrays import DTYPES
 from tests.support.simulator.backend import Memory, registered
 
 _SPACING = 2**64  # bytes between allocations, so that none overlap
+_FAULTS = FaultLog(bytearray(LOG_BYTES))  # shared, so that launches compare equal across devices
 
 
 class PhantomArray:
@@ -33,7 +35,7 @@ class PhantomBackend(Backend):
     """`log` has all that the calls since `restart` asked of the device."""
 
     def __init__(self, spec):
-        super().__init__(spec)
+        super().__init__(spec, _FAULTS)
         self.device = registered(self)
         self.restart()
 
