@@ -66,7 +66,7 @@ def assert_offsets_fit(launch, operands):
         "indexing/put_last.cu",
     )
     for pointer in parts(list(launch.arguments)):
-        if isinstance(pointer, Pointer) and pointer.operand != SCRATCH:
+        if isinstance(pointer, Pointer) and pointer.operand >= 0:  # an array of the call's
             layout = operands[pointer.operand].layout
             low, high = byte_span(layout)
             unit = PACK_BYTES if moves_packs else layout.dtype.itemsize
@@ -83,7 +83,7 @@ def test_launches_are_legal_and_offsets_fit(family, spec, data):
             assert_offsets_fit(launch, operands)
             for pointer in parts(list(launch.arguments)):
                 if isinstance(pointer, Pointer) and pointer.operand == SCRATCH:
-                    assert 0 <= pointer.offset < plan.scratch
+                    assert 0 <= (pointer.offset or 0) < plan.scratch
 
 
 @pytest.mark.parametrize("spec", [*specs.CARDS, specs.SIM64], ids=lambda spec: spec.name)
@@ -107,6 +107,22 @@ def test_a_grid_stops_at_the_limit_of_blocks_or_of_threads(spec):
     (launch,) = Call(cupyops.take, f32(K), i64(2**44)).on(spec).launches
     assert_legal(spec, launch)
     assert launch.grid == min(spec.max_grid, spec.max_launch_threads // launch.kernel.block)
+
+
+@pytest.mark.parametrize(
+    ("spec", "call"),
+    [
+        (specs.SIM64, Call(cupyops.argpartition, i64(K, 2), 0, 0)),
+        (
+            replace(specs.MI250, warp_size=8),
+            Call(cupyops.segment_reduce, f16(1, 2**32), lengths=i64(1), reduce="median"),
+        ),
+    ],
+    ids=["a transposed tile", "the tallies of a median"],
+)
+def test_shared_memory_fits_a_card_that_is_short_of_it(spec, call):
+    for launch in call.on(spec).launches:
+        assert_legal(spec, launch)
 
 
 def test_offsets_are_narrow_where_they_can_be():

@@ -14,8 +14,10 @@ from cupyops._planning.common.plan import (
     fast_divmod,
     launch,
     offset_size,
+    power_of_two_below,
     power_of_two_block,
     round_up,
+    shared_budget,
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.selection.lines import Lines
@@ -55,6 +57,7 @@ def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launc
     """The launch that copies columns, and the rows that it writes."""
     tuning, block = spec.tuned(SelectTuning), power_of_two_block(spec)
     items, itemsize = tuning.items, lines.dtype.itemsize
+    items = min(items, power_of_two_below(shared_budget(spec) // (block * itemsize) - 1))
     rows = scratch.take(lines.count * lines.length * itemsize)
     most = min(tuning.transpose_bits, block.bit_length() - 1)
     width_bits = smallest(bits_above(lines.count), most)
