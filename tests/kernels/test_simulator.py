@@ -61,6 +61,8 @@ def test_a_removed_barrier(spec):
         check_segment_lengths(
             mutated(spec, "primitives/prefix_sum.cu", f"{write}  __syncthreads();", write)
         )
+    with pytest.raises(ValueError, match="lengths add up to"):  # the kernel's own check sees it too
+        cupyops.synchronize()
 
 
 def test_a_literal_32_for_the_warp_size():
