@@ -2,7 +2,7 @@
 #pragma once
 
 #include "softmax/pack_lines.cuh"
-#include "softmax/thread_group.cuh"
+#include "softmax/line_group.cuh"
 
 namespace cupyops::softmax {
 

@@ -49,7 +49,7 @@ class Computation(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """A `ThreadGroup` in thread_group.cuh, and the block and cluster that it is part of."""
+    """A `ThreadGroup` in line_group.cuh, and the block and cluster that it is part of."""
 
     packing: Packing
     groups: int  # in a block
