@@ -9,6 +9,10 @@ namespace cupyops {
 template <class T>
 using Key = Bits<sizeof(T)>;
 
+// A real value's key, widened to whole registers.
+template <class T>
+using KeyWord = Select<sizeof(T) == 8, u64, u32>;
+
 template <class T>
 constexpr Key<T> kSignBit = Key<T>(1) << (8 * sizeof(T) - 1);
 

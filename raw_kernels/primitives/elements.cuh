@@ -4,7 +4,7 @@
 #include "common/offsets.cuh"
 #include "common/ordered.cuh"
 #include "common/pack.cuh"
-#include "common/platform.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops {
 
@@ -49,16 +49,29 @@ struct Elements {
   // kItems elements of each tile, until it returns false. They are kBlock apart from position
   // `first` on, and the last element stands in for those past the end. Only one tile in
   // `spacing` is visited.
-  template <int kItems, class Visit>
+  template <int kItems, Reuse kReuse = kOnce, class Visit>
   DEVICE void for_each_tile(Visit visit, int spacing = 1) const {
     const i64 step = i64(kBlock * kItems) * spacing;
     for (i64 tile = blockIdx.x * step; tile < size; tile += gridDim.x * step) {
       const I first = I(tile) + I(threadIdx.x);
       T values[kItems];
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) values[i] = at<kOnce>(min(first + i * kBlock, size - 1));
+      for (int i = 0; i < kItems; ++i) values[i] = at<kReuse>(min(first + i * kBlock, size - 1));
       if (!visit(values, first)) return;
     }
+  }
+
+  // The reduction of this block's tiles, in every thread. The last element may be taken several
+  // times, so the reducer must be idempotent, as a minimum is.
+  template <int kItems, Reuse kReuse, class Reducer>
+  DEVICE auto reduce_tiles(const Reducer& reducer) const {
+    auto state = reducer.identity();
+    for_each_tile<kItems, kReuse>([&](const T(&values)[kItems], I) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) state = reducer.combine(state, reducer.lift(values[i]));
+      return true;
+    });
+    return block_reduce(state, [&](auto a, auto b) { return reducer.combine(a, b); });
   }
 };
 

@@ -7,7 +7,7 @@
 #include "common/numeric.cuh"
 #include "primitives/group_reduce.cuh"
 
-namespace cupyops::softmax {
+namespace cupyops {
 
 // ---- Arithmetic on V ----
 
@@ -174,7 +174,7 @@ struct ExpSum {
   V max;
   Sum sum;
 
-  static DEVICE ExpSum empty() { return {V{} - max_finite<V>(), Sum{}}; }
+  static DEVICE ExpSum identity() { return {V{} - max_finite<V>(), Sum{}}; }
 
   // The larger of `max` and `new_max`, clamped to the finite range.
   DEVICE V clamped_max(V new_max) const {
@@ -193,16 +193,16 @@ struct ExpSum {
 
   DEVICE V term(V x) const { return fast_exp(x - max); }
 
-  DEVICE ExpSum merged(ExpSum other) const {
-    const bool is_higher = max_ignoring_nan(max, other.max) == max;
-    const ExpSum high = is_higher ? *this : other, low = is_higher ? other : *this;
+  static DEVICE ExpSum combine(ExpSum a, ExpSum b) {
+    const bool a_is_higher = max_ignoring_nan(a.max, b.max) == a.max;
+    const ExpSum high = a_is_higher ? a : b, low = a_is_higher ? b : a;
     return {high.max, high.sum + rescaled(low.sum, low.max, high.max)};
   }
 
   // All-reduce over kLanes lanes, kLaneStride apart. Reducing the maximum first takes one
   // exponential.
   template <int kLanes = kWarp, int kLaneStride = 1>
-  DEVICE ExpSum merged_in_warp() const {
+  DEVICE ExpSum combined_in_warp() const {
     if (kLanes == 1) return *this;
     const V to =
         warp_reduce<kLanes, kLaneStride>(max, [](V a, V b) { return max_ignoring_nan(a, b); });
@@ -216,8 +216,4 @@ struct ExpSum {
 template <class V>
 using SplitExpSum = ExpSum<V, SplitSum<V>>;
 
-}  // namespace cupyops::softmax
-
-namespace cupyops {
-using softmax::ExpSum;  // shared with the segment kernels
-}
+}  // namespace cupyops

@@ -11,7 +11,7 @@ struct ExpExcess {
   V max, excess;
 
   DEVICE ExpSum<V> whole() const { return {max, 1 + excess}; }
-  DEVICE V log_sum_exp() const { return max + softmax::log_one_plus(excess); }
+  DEVICE V log_sum_exp() const { return max + log_one_plus(excess); }
 };
 
 // A reducer that computes in V.
@@ -20,16 +20,16 @@ struct SumOfExponentials {
   using Accumulator = ExpExcess<V>;
   using Element = Accumulator;
 
-  static DEVICE Accumulator identity() { return {ExpSum<V>::empty().max, -1}; }
+  static DEVICE Accumulator identity() { return {ExpSum<V>::identity().max, -1}; }
 
   static DEVICE Accumulator combine(Accumulator a, Accumulator b) {
     const Accumulator high = a.max >= b.max ? a : b, low = a.max >= b.max ? b : a;
-    return {high.max, high.excess + softmax::rescaled(1 + low.excess, low.max, high.max)};
+    return {high.max, high.excess + rescaled(1 + low.excess, low.max, high.max)};
   }
 
   template <class T>
   static DEVICE Accumulator lift(T value, bool = false) {
-    ExpSum<V> single = ExpSum<V>::empty();
+    ExpSum<V> single = ExpSum<V>::identity();
     single.start(convert<V>(value));
     return {single.max, single.term(convert<V>(value)) - 1};
   }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/pack.cuh"
-#include "common/platform.cuh"
+#include "primitives/group_search.cuh"
 
 namespace cupyops {
 
@@ -27,24 +27,14 @@ struct Merge {
 
   // How many of the first `count` items of the result come from the left range: a binary search.
   DEVICE I split(I count) const {
-    I low = max(count - (end - middle), I(0)), high = min(count, middle);
-    while (low < high) {
-      const I probe = (low + high) / 2;
-      if (includes(count, probe)) low = probe + 1;
-      else high = probe;
-    }
-    return low;
+    return partition_point(max(count - (end - middle), I(0)), min(count, middle),
+                           [&](I left) { return includes(count, left); });
   }
 
-  // The same, with a probe for each lane, as every step waits for global memory.
+  // The same search by a whole warp, for items in global memory.
   DEVICE I split_in_warp(I count) const {
-    I low = max(count - (end - middle), I(0)), high = min(count, middle);
-    while (low < high) {
-      const I step = ceil_div(high - low, I(kWarp)), probe = low + (lane_id() + 1) * step - 1;
-      low += step * count_bits(ballot(probe < high && includes(count, probe)));
-      high = min(high, low + step - 1);
-    }
-    return low;
+    return warp_partition_point(max(count - (end - middle), I(0)), min(count, middle),
+                                [&](I left) { return includes(count, left); });
   }
 
   // The N items of the result from `first` on. Any past its end are meaningless.

@@ -1,7 +1,10 @@
 // Copies lines that are columns, so that each is contiguous. A block owns a tile of kBlock * kItems
 // elements, 2^width_bits lines wide, which it reads across the lines and writes along them.
+//
+// A thread owns kItems elements of the tile. `Lines` has a `count` of lines of one `length`, and
+// lines[number][position] is an element.
+#include "common/offsets.cuh"
 #include "common/platform.cuh"
-#include "selection/lines.cuh"
 
 namespace cupyops {
 

@@ -37,21 +37,39 @@ template <class T>
 using Merit = decltype(merit<true>(T{}));
 
 #if CUPYOPS_PTX >= 80
-// The better of two floats, or of each half of two pairs of 16-bit floats. Keeps subnormals.
-template <bool kMax, class T>
+// The better of two floats, or of each half of two pairs of 16-bit floats. Keeps subnormals. NaN
+// wins against any number if kNanWins, and otherwise loses.
+template <bool kMax, bool kNanWins, class T>
 DEVICE u32 better_word(u32 a, u32 b) {
-#define CUPYOPS_BETTER(type)                                                  \
-  if constexpr (kMax) asm("max.NaN." type " %0, %0, %1;" : "+r"(a) : "r"(b)); \
-  else asm("min.NaN." type " %0, %0, %1;" : "+r"(a) : "r"(b))
-  if constexpr (kSame<T, float>) {
-    CUPYOPS_BETTER("f32");
-  } else if constexpr (kSame<T, float16>) {
-    CUPYOPS_BETTER("f16x2");
+#define CUPYOPS_TYPED(name)                                                                \
+  if constexpr (kSame<T, float>) asm(name ".f32 %0, %0, %1;" : "+r"(a) : "r"(b));          \
+  else if constexpr (kSame<T, float16>) asm(name ".f16x2 %0, %0, %1;" : "+r"(a) : "r"(b)); \
+  else asm(name ".bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b))
+  if constexpr (kMax && kNanWins) {
+    CUPYOPS_TYPED("max.NaN");
+  } else if constexpr (kMax) {
+    CUPYOPS_TYPED("max");
+  } else if constexpr (kNanWins) {
+    CUPYOPS_TYPED("min.NaN");
   } else {
-    CUPYOPS_BETTER("bf16x2");
+    CUPYOPS_TYPED("min");
   }
-#undef CUPYOPS_BETTER
+#undef CUPYOPS_TYPED
   return a;
+}
+
+// The best of a pack of floats of up to 32 bits, at one instruction for each word. If `negates`,
+// it is the best of their negatives.
+template <bool kMax, bool kNanWins, class T, int N>
+DEVICE T best_float(const Pack<T, N>& pack, bool negates = false) {
+  constexpr int kWords = sizeof(pack) / 4;
+  const auto words = bit_cast<Pack<u32, kWords>>(pack);
+  const u32 signs = !negates ? 0 : kIsHalf<T> ? 0x80008000 : 0x80000000;
+  u32 best = words[0] ^ signs;
+#pragma unroll
+  for (int i = 1; i < kWords; ++i) best = better_word<kMax, kNanWins, T>(best, words[i] ^ signs);
+  if constexpr (kIsHalf<T>) best = better_word<kMax, kNanWins, T>(best, best >> 16);
+  return unpack<T>(best)[0];
 }
 #endif
 
@@ -59,15 +77,8 @@ DEVICE u32 better_word(u32 a, u32 b) {
 template <bool kMax, class T, int N>
 DEVICE Merit<T> best_merit(Pack<T, N> pack) {
 #if CUPYOPS_PTX >= 80
-  if constexpr (kIsFloat<T> && sizeof(T) <= 4) {  // an instruction for each word, and then one key
-    constexpr int kWords = sizeof(pack) / 4;
-    const auto words = bit_cast<Pack<u32, kWords>>(pack);
-    u32 best = words[0];
-#pragma unroll
-    for (int i = 1; i < kWords; ++i) best = better_word<kMax, T>(best, words[i]);
-    if constexpr (kIsHalf<T>) best = better_word<kMax, T>(best, best >> 16);
-    return merit<kMax>(unpack<T>(best)[0]);
-  } else
+  if constexpr (kIsFloat<T> && sizeof(T) <= 4) return merit<kMax>(best_float<kMax, true>(pack));
+  else
 #endif
   {
     Merit<T> best = merit<kMax>(pack[0]);

@@ -65,7 +65,7 @@ struct CentralMoments {
 
   // The mean of their squared deviations.
   DEVICE double scaled_variance(Band band) const {
-    return scaled_squares(band) * (is_rooted() ? 1 : softmax::reciprocal(V(count)));
+    return scaled_squares(band) * (is_rooted() ? 1 : reciprocal(V(count)));
   }
 
   // The inverse of `widened`.
@@ -75,7 +75,7 @@ struct CentralMoments {
     const double error = (wide.mean - convert<double>(mean) * band.scale()) + wide.error;
     double squares = wide.squares * inverse * inverse;
     if (squares > kMost || (squares < kLeast && wide.squares > 0)) {
-      const double root = sqrt(wide.squares * softmax::reciprocal(V(wide.count))) * inverse;
+      const double root = sqrt(wide.squares * reciprocal(V(wide.count))) * inverse;
       squares = -min(root, kLargestFinite);  // which only rounding can pass
     }
     return {mean, convert<V>(error * inverse), convert<V>(squares), wide.count};
@@ -132,7 +132,7 @@ struct Moments {
       sum += values[i] - origin, ++count;
       differences |= bit_cast<Bits<sizeof(V)>>(values[i]) ^ bit_cast<Bits<sizeof(V)>>(origin);
     }
-    const V offset = sum * (count == N ? V(1) / N : softmax::reciprocal(V(max(count, 1))));
+    const V offset = sum * (count == N ? V(1) / N : reciprocal(V(max(count, 1))));
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const V deviation = (values[i] - origin) - offset;
@@ -162,7 +162,7 @@ struct Moments {
     const I count = a.count + b.count;
     const W base = a.count ? a.mean : b.mean;
     const W gap = b.count ? (b.mean - base) + (b.error - a.error) : 0;
-    const W step = gap * (b.count ? W(b.count) * W(softmax::reciprocal(V(count))) : 0);
+    const W step = gap * (b.count ? W(b.count) * W(reciprocal(V(count))) : 0);
     const W offset = a.error + step, mean = Add::combine(base, offset);
     return {mean, offset - (mean - base), a.squares + b.squares + step * (gap * W(a.count)), count};
   }

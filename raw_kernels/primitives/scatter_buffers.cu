@@ -1,18 +1,10 @@
-// Accumulation buffers, which hold a target's totals in the accumulator type of the `Reduction` R:
-// initialising them, and merging them into the target with one rounding.
+// Merges accumulation buffers into a target, with one rounding. The buffers hold the target's
+// totals in the accumulator type of the `Reduction` R.
 #include "common/offsets.cuh"
 #include "common/operators.cuh"
 #include "common/platform.cuh"
 
 namespace cupyops {
-
-// A fill in a grid-stride loop. A thread owns one cell at a time.
-template <class R>
-DEVICE void fill_identity(typename R::Accumulator* cells, i64 count) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
-    cells[i] = R::identity();
-  }
-}
 
 // A column reduction of `rows` buffers of `cells` each. A block owns kBlock / kSplit consecutive
 // cells, and a thread every kSplit-th row of one cell. A cell that no update reached is not

@@ -5,8 +5,8 @@
 // range*. It searches for the segment where that starts, and clips the segments to it.
 #pragma once
 
-#include "common/platform.cuh"
 #include "common/sequence.cuh"
+#include "primitives/group_search.cuh"
 
 namespace cupyops {
 
@@ -51,17 +51,9 @@ struct Segments {
     return offsets(segment) + i64(segment) * kSegmentCost;
   }
 
-  // The merge-path search: the segment at a point of the path. It is bound by latency, so it is
-  // kWarp-ary, with one probe for each lane.
+  // The merge-path search, by the whole warp: the last segment that starts at or before `point`.
   DEVICE I find(i64 point) const {
-    I low = 0;
-    for (I high = count; high - low > 1;) {
-      const I stride = ceil_div(high - low, I(kWarp)), ahead = lane_id() * stride;
-      const bool passed = ahead > 0 && ahead < high - low && path_position(low + ahead) <= point;
-      low += count_bits(ballot(passed)) * stride;
-      high = low + min(stride, high - low);
-    }
-    return low;
+    return warp_partition_point(I(1), count, [&](I s) { return path_position(s) <= point; }) - 1;
   }
 
   // The whole warp calls visit(piece, thread_group) for the pieces of one of `warp_ranges`.

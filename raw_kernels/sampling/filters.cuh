@@ -58,7 +58,7 @@ struct Filters {
   DEVICE Real<T> scale() const {
     using V = Real<T>;
     const V limit = kSame<V, float> ? V(0x1p125) : V(0x1p1000);
-    return softmax::reciprocal(min(max(V(temperature), 1 / limit), limit));
+    return reciprocal(min(max(V(temperature), 1 / limit), limit));
   }
 
   // The mass that top_p must reach. One that only the product's rounding exceeds is reached.
@@ -129,8 +129,7 @@ struct Results {
                     u64 total) const {
     classes[index] = position;
     if (!logprobs) return;
-    logprobs[index] =
-        masses.exponent(row[position]) - softmax::logarithm(Real<T>(total) / masses.unit);
+    logprobs[index] = masses.exponent(row[position]) - logarithm(Real<T>(total) / masses.unit);
   }
 
   DEVICE void write_none(i64 index) const {

@@ -25,8 +25,8 @@ template <class Word>
 struct Depths {
   Word deepest, not_shallowest;
 
-  DEVICE Depths merged(Depths other) const {
-    return {max(deepest, other.deepest), max(not_shallowest, other.not_shallowest)};
+  static DEVICE Depths combine(Depths a, Depths b) {
+    return {max(a.deepest, b.deepest), max(a.not_shallowest, b.not_shallowest)};
   }
 };
 
@@ -92,7 +92,7 @@ struct Histogram {
       if (depth >= range.width()) return;
       const int at = slot(depth >> shift, threadIdx.x);
       add_in_halves(low + at, high + at, weight(x));
-      depths = depths.merged({depth, ~depth});
+      depths = depths.combine(depths, {depth, ~depth});
       if (!has_room) return;
       const u32 place = atomicAdd(&appended, 1u);
       has_room = place < kMostListed;
@@ -104,7 +104,7 @@ struct Histogram {
     __syncthreads();
     const int count = appended;
     collect();
-    depths = Block::reduce(depths, [](auto a, auto b) { return a.merged(b); });
+    depths = Block::reduce(depths, [](auto a, auto b) { return a.combine(a, b); });
     if (threadIdx.x == 0) {
       totals.depths = {depths.deepest, ~u64(Depth(~depths.not_shallowest))};
       appended = 0;

@@ -130,7 +130,7 @@ struct Masses {
     else return fmin(shifted, V(0));
   }
 
-  DEVICE V ratio(T x) const { return softmax::fast_exp(exponent(x)); }
+  DEVICE V ratio(T x) const { return fast_exp(exponent(x)); }
   DEVICE u64 operator()(T x) const { return u64(ratio(x) * unit); }
 };
 

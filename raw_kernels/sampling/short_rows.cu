@@ -4,12 +4,6 @@
 
 namespace cupyops::sampling {
 
-template <class T, class Combine>
-DEVICE T group_reduce(T value, int lanes, Combine combine) {
-  for (int step = 1; step < lanes; step *= 2) value = combine(value, shuffle_xor(value, step));
-  return value;
-}
-
 // The keys of one row, over a group of `lanes` threads. Every method is a warp collective.
 template <class T, int kItems>
 struct RowKeys {
@@ -22,7 +16,7 @@ struct RowKeys {
     decltype(weight(0)) sum = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) sum += keys[i] > key ? weight(i) : 0;
-    return group_reduce(sum, lanes, [](auto a, auto b) { return a + b; });
+    return warp_reduce(sum, lanes, [](auto a, auto b) { return a + b; });
   }
 
   // The key at which the weights, summed from the largest key down, reach `goal`: by bisection.
@@ -61,8 +55,7 @@ namespace cupyops {
 template <int kItems, class Problem>
 DEVICE void sample_short_rows(Problem problem, int lane_bits) {
   using sampling::Cut, sampling::Draw, sampling::Filters, sampling::Fragment, sampling::Masses;
-  using sampling::group_reduce, sampling::masses_below, sampling::Real, sampling::Row,
-      sampling::RowKeys;
+  using sampling::masses_below, sampling::Real, sampling::Row, sampling::RowKeys;
   using T = typename Problem::T;
   using I = typename Problem::I;
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1), groups = kBlock >> lane_bits;
@@ -74,7 +67,7 @@ DEVICE void sample_short_rows(Problem problem, int lane_bits) {
     const Fragment<T, kItems> fragment(row, start, row.kPack);
     const Filters<T> filters = problem.filters(index);
     const auto larger = [](auto a, auto b) { return max(a, b); };
-    const Key<T> max_key = group_reduce(fragment.max_key(), lanes, larger);
+    const Key<T> max_key = warp_reduce(fragment.max_key(), lanes, larger);
     const Masses<T> masses = masses_below<T>(max_key, filters.scale(), 0x1p52);
 
     RowKeys<T, kItems> keys = {{}, lanes};
@@ -102,7 +95,7 @@ DEVICE void sample_short_rows(Problem problem, int lane_bits) {
                     masses(from_key<T>(cut.key)));
     bool is_valid = masses.max - masses.max == 0;
     if (ballot(masses.max == infinity<Real<T>>())) {
-      is_valid = group_reduce(fragment.has_finite(), lanes, larger) && masses.max == masses.max;
+      is_valid = warp_reduce(fragment.has_finite(), lanes, larger) && masses.max == masses.max;
     }
     const int item =
         keys.covering(draw.at, [&](int i) { return draw.weight(keys.keys[i], cut, mass_of[i]); });

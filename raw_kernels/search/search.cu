@@ -31,7 +31,7 @@ DEVICE void search_table(i64* results, Table given, Queries queries) {
   for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < queries.count;
        i += i64(gridDim.x) * kBlock) {
     const auto sought = table.sought(queries(typename Table::Offset(i)));
-    results[i] = table.result(sought, lower_bound(table.size, table, sought));
+    results[i] = table.result(sought, table.lower_bound(sought));
   }
 }
 

@@ -7,14 +7,15 @@
 #include "common/locate.cuh"
 #include "common/operators.cuh"
 #include "common/ordered.cuh"
+#include "primitives/group_search.cuh"
 
 namespace cupyops {
 
 struct AnySign {};  // the `Common` of u64 and a signed integer, which no C++ integer can be
 
 template <class Common>
-using SearchKey = Select<kSame<Common, complex128> || kSame<Common, AnySign>, DoubleKey,
-                         Select<sizeof(Common) == 8, u64, u32>>;
+using SearchKey =
+    Select<kSame<Common, complex128> || kSame<Common, AnySign>, DoubleKey, KeyWord<Common>>;
 
 template <class K>
 DEVICE K greatest_key() {
@@ -33,18 +34,6 @@ template <class Common, class T>
 DEVICE SearchKey<Common> search_key(T element) {
   if constexpr (kSame<Common, AnySign>) return {!kIsSigned<T> || i64(element) >= 0, u64(element)};
   else return sort_key(convert<Common>(element));
-}
-
-// The number of the first `size` positions whose key_at(position) is less than `key`. Whether or
-// not the keys are sorted, no other position is read.
-template <class I, class KeyAt, class Key>
-DEVICE I lower_bound(I size, KeyAt key_at, Key key) {
-  I low = 0;
-  for (; size > 0; size /= 2) {
-    const I middle = low + (size - 1) / 2;
-    if (key_at(middle) < key) low = middle + 1;
-  }
-  return low;
 }
 
 struct NoSorter {
@@ -88,7 +77,14 @@ struct Table {
     return {data + (size - 1) * step, -step, size, sorter, right, false, size, -1};
   }
 
-  // The key to take the `lower_bound` of. To the right of x is to the left of the next key.
+  // The number of keys that are less than `key`. No position outside the table is read, even if
+  // the table is not sorted.
+  DEVICE I lower_bound(Key key) const {
+    return partition_point(I(0), size, [&](I position) { return (*this)(position) < key; });
+  }
+
+  // The key to take the `lower_bound` of. Inserting to the right of a key's equals is inserting to
+  // the left of the next greater key.
   template <class V>
   DEVICE Key sought(V query) const {
     return plus(search_key<Common>(query), right);

@@ -9,10 +9,12 @@ namespace cupyops::selection {
 
 // Counts of the elements below the cut's range, but above the cut before it, and of those in it.
 template <class I>
-struct Tally {
+struct ClassCounts {
   I below, within;
 
-  DEVICE Tally operator+(Tally other) const { return {below + other.below, within + other.within}; }
+  DEVICE ClassCounts operator+(ClassCounts other) const {
+    return {below + other.below, within + other.within};
+  }
 };
 
 // The k smallest, in the order of their positions.
@@ -32,7 +34,7 @@ struct TopK {
 
   // Where an element goes, or -1. `earlier` counts those that came before it.
   template <class T>
-  DEVICE I place(const Cut<T, I>& cut, I, Tally<I> earlier, bool is_below, bool is_within,
+  DEVICE I place(const Cut<T, I>& cut, I, ClassCounts<I> earlier, bool is_below, bool is_within,
                  I) const {
     const I ties = k - cut.less;
     const bool is_kept = is_below | (is_within & (earlier.within < ties));
@@ -58,8 +60,8 @@ struct Partition {
 
   // `placed` counts the elements that earlier ranks have moved.
   template <class T>
-  DEVICE I place(const Cut<T, I>& cut, I placed, Tally<I> earlier, bool is_below, bool is_within,
-                 I slot) const {
+  DEVICE I place(const Cut<T, I>& cut, I placed, ClassCounts<I> earlier, bool is_below,
+                 bool is_within, I slot) const {
     const I below = placed + earlier.below, within = cut.less + earlier.within;
     const I greater =
         (cut.less + cut.count + (slot - earlier.below - earlier.within)) | -I(!keeps_greater());
@@ -71,7 +73,7 @@ struct Partition {
 // The keys that one rank moves: from just above the cut before it, if any, to the end of its own.
 template <class T, class I>
 struct Classes {
-  using K = Word<T>;
+  using K = KeyWord<T>;
   Cut<T, I> cut;
   K floor;
   I placed;
@@ -97,16 +99,16 @@ struct Classes {
     });
     return both;
   }
-  static DEVICE Tally<I> tally(u32 both) { return {I(both & 0xffff), I(both >> 16)}; }
+  static DEVICE ClassCounts<I> tally(u32 both) { return {I(both & 0xffff), I(both >> 16)}; }
 };
 
 // Moves the group's keys. `earlier` counts those in the slots before them. A collective.
 template <class Group, class Keys, class Goal, class T, class I>
 DEVICE void distribute(Keys& keys, const Goal& goal, I line, const Classes<T, I>& classes,
-                       Tally<I> earlier) {
+                       ClassCounts<I> earlier) {
   const auto results = goal.results[line];
   keys.for_each_tile([&] {
-    Tally<I> running = earlier;
+    ClassCounts<I> running = earlier;
     if constexpr (Group::kSize > kWarp) {
       const u32 in_warp = warp_reduce(classes.count(keys), [](u32 a, u32 b) { return a + b; });
       const Prefix<u32> prefix = Group::across_warps(in_warp);
@@ -114,17 +116,17 @@ DEVICE void distribute(Keys& keys, const Goal& goal, I line, const Classes<T, I>
       earlier = earlier + classes.tally(prefix.total);
       if (in_warp == 0 && !goal.keeps_greater()) return;
     }
-    keys.for_each_item([&](Word<T> key, I slot) {
+    keys.for_each_item([&](KeyWord<T> key, I slot) {
       const bool is_below = classes.is_below(key);
       const bool is_within = classes.is_within(key);
       const LaneMask below = ballot(is_below), within = ballot(is_within);
-      const Tally<I> in_warp = {count_bits(below & lanes_below()),
-                                count_bits(within & lanes_below())};
+      const ClassCounts<I> in_warp = {count_bits(below & lanes_below()),
+                                      count_bits(within & lanes_below())};
       const I place =
           goal.place(classes.cut, classes.placed, running + in_warp, is_below, is_within, slot);
       if ((place >= 0) & (slot < keys.end))
         results.write(place, keys.line, key, keys.line.position(slot));
-      running = running + Tally<I>{count_bits(below), count_bits(within)};
+      running = running + ClassCounts<I>{count_bits(below), count_bits(within)};
     });
     if constexpr (Group::kSize == kWarp) earlier = running;
   });

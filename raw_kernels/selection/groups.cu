@@ -1,9 +1,9 @@
-// The best element of each group of a line. The k best elements of the line lie in the k groups
-// whose own are best, whatever the data, so a small top-k reads the line once and then only those
-// groups (the delegates of Dr. Top-k).
+// Finds the best element of each group of a line. Whatever the data, a line's k best elements lie
+// in the k groups whose best elements are best. So a small top-k reads the line once, and then only
+// those k groups (the delegates of Dr. Top-k).
 //
 // A thread owns kItems elements of a group, and 2^lane_bits neighbouring threads own the group.
-#include "common/platform.cuh"
+#include "primitives/group_reduce.cuh"
 #include "selection/lines.cuh"
 
 namespace cupyops {
@@ -24,7 +24,7 @@ DEVICE void best_of_groups(selection::Lines<T, I, kOuter, 1> lines, NonDeduced<K
     const I size = kItems << lane_bits;
     const I start = (lines_are_inner ? outer : rest) * size - overhang(line);
 
-    Word<T> least = kLastKey<T>;
+    KeyWord<T> least = kLastKey<T>;
     const bool is_inside = start >= 0 && size <= line.length - start;
     if (is_inside && line.slots_are_adjacent()) {
       Pack<Pack<T, kPack>, kPacks> packs;
@@ -32,15 +32,14 @@ DEVICE void best_of_groups(selection::Lines<T, I, kOuter, 1> lines, NonDeduced<K
       for (int i = 0; i < kPacks; ++i)
         packs[i] = load<kPack, kReuse>(line.data + start + ((i << lane_bits) + lane) * kPack);
       least = least_key(bit_cast<Pack<T, kItems>>(packs), line);
-    } else if (start < line.length) {  // reads its ends more than once
+    } else if (start < line.length) {  // positions are clamped, so an end may be read twice
       Pack<T, kItems> values;
 #pragma unroll
       for (int i = 0; i < kItems; ++i)
         values[i] = line[max<I>(0, min<I>(start + (i << lane_bits) + lane, line.length - 1))];
       least = least_key(values, line);
     }
-    for (int step = 1; step < 1 << lane_bits; step *= 2)
-      least = min(least, shuffle_xor(least, step));
+    least = warp_reduce(least, 1 << lane_bits, [](auto a, auto b) { return min(a, b); });
     if (lane == 0 && task < groups) best[task] = least;
   }
 }

@@ -4,8 +4,7 @@
 #pragma once
 
 #include "common/offsets.cuh"
-#include "common/ordered.cuh"
-#include "common/pack.cuh"
+#include "primitives/merit.cuh"
 
 namespace cupyops::selection {
 
@@ -20,11 +19,8 @@ DEVICE T directed(T value, bool descending) {
   }
 }
 
-// Keys as they are held in registers.
 template <class T>
-using Word = Select<sizeof(T) == 8, u64, u32>;
-template <class T>
-constexpr Word<T> kLastKey = Key<T>(-1);  // a float's is NaN
+constexpr KeyWord<T> kLastKey = Key<T>(-1);  // a float's is NaN
 
 template <class Element, class Offset, int kInner>
 struct Line {
@@ -47,7 +43,7 @@ struct Line {
   }
 
   DEVICE T operator[](I position) const { return data[offset_of(position)]; }
-  DEVICE Word<T> key(T value) const { return ordered_key(directed(value, descending)); }
+  DEVICE KeyWord<T> key(T value) const { return ordered_key(directed(value, descending)); }
 
   // The element at `position`, which is read only if its key does not give every bit.
   template <class K>
@@ -88,26 +84,14 @@ DEVICE int overhang(const Line<T, I, 1>& line) {
 
 // The least key of whole 16-byte packs.
 template <class T, int N, class Line>
-DEVICE Word<T> least_key(const Pack<T, N>& values, const Line& line) {
+DEVICE KeyWord<T> least_key(const Pack<T, N>& values, const Line& line) {
 #if CUPYOPS_PTX >= 80
-  if constexpr (kIsFloat<T> && sizeof(T) <= 4) {  // an instruction a word; `min` puts NaN last too
-    constexpr int kWords = sizeof(values) / 4;
-    const auto words = bit_cast<Pack<u32, kWords>>(values);
-    const u32 flip = !line.descending ? 0 : kIsHalf<T> ? 0x80008000 : 0x80000000;
-    u32 least = words[0] ^ flip;
-    const auto take = [&](u32 word) {
-      if constexpr (kSame<T, float>) asm("min.f32 %0, %0, %1;" : "+r"(least) : "r"(word));
-      else if constexpr (kSame<T, float16>) asm("min.f16x2 %0, %0, %1;" : "+r"(least) : "r"(word));
-      else asm("min.bf16x2 %0, %0, %1;" : "+r"(least) : "r"(word));
-    };
-#pragma unroll
-    for (int i = 1; i < kWords; ++i) take(words[i] ^ flip);
-    if constexpr (kIsHalf<T>) take(least >> 16);
-    return ordered_key(unpack<T>(least)[0]);
-  } else
+  if constexpr (kIsFloat<T> && sizeof(T) <= 4)
+    return ordered_key(best_float<false, false>(values, line.descending));
+  else
 #endif
   {
-    Word<T> least = line.key(values[0]);
+    KeyWord<T> least = line.key(values[0]);
 #pragma unroll
     for (int i = 1; i < N; ++i) least = min(least, line.key(values[i]));
     return least;

@@ -16,7 +16,7 @@ namespace cupyops::selection {
 
 template <class T, class I>
 struct Cut {
-  using K = Word<T>;
+  using K = KeyWord<T>;
   K low, high;  // the range, with both ends
   I less;       // keys below it
   I count;      // keys in it, padding too; 0 before the first pass
@@ -27,33 +27,33 @@ struct Cut {
   static DEVICE Cut whole() { return {0, kLastKey<T>, 0, 0, 0, 0, kLastKey<T>, false}; }
 };
 
-// What a pass learns besides the histogram. Keys are offsets from the range's low end, so that
-// those below it wrap round to the top.
+// What a pass learns besides the histogram. Keys are stored as unsigned offsets from the range's
+// low end, so a key below the range wraps round and compares as if it were above the range.
 template <class T, class I>
 struct Findings {
-  using K = Word<T>;
+  using K = KeyWord<T>;
   // Few of the 64 bits usually vary, so their extremes save passes. Narrower keys have few passes.
   static constexpr bool kHasExtremes = sizeof(T) == 8;
   K least, greatest;  // in the range
   K beyond;           // the least outside it
   I numbers;          // keys that are not NaN
 
-  static DEVICE Findings none() { return {K(-1), 0, K(-1), 0}; }
-  DEVICE Findings operator+(Findings other) const {
-    return {min(least, other.least), max(greatest, other.greatest), min(beyond, other.beyond),
-            I(numbers + other.numbers)};
+  static DEVICE Findings identity() { return {K(-1), 0, K(-1), 0}; }
+  static DEVICE Findings combine(Findings a, Findings b) {
+    return {min(a.least, b.least), max(a.greatest, b.greatest), min(a.beyond, b.beyond),
+            I(a.numbers + b.numbers)};
   }
 };
 
 // One thread's part in a pass.
 template <class T, class I, int kBits, bool kNeedsKeys>
 struct Pass {
-  using K = Word<T>;
+  using K = KeyWord<T>;
   u32* histogram;
   K low, width;
   int shift;
   bool is_first;
-  Findings<T, I> found = Findings<T, I>::none();
+  Findings<T, I> found = Findings<T, I>::identity();
 
   DEVICE Pass(u32* histogram, const Cut<T, I>& cut)
       : histogram(histogram),
@@ -85,10 +85,10 @@ struct Pass {
   // A collective, after which the histogram is complete.
   template <class Group>
   DEVICE Findings<T, I> finish() const {
-    auto all = Findings<T, I>::none();
+    auto all = Findings<T, I>::identity();
     if constexpr (kNeedsKeys || Findings<T, I>::kHasExtremes) {
       if (Findings<T, I>::kHasExtremes || is_first || shift == 0)
-        all = Group::reduce(found, [](auto a, auto b) { return a + b; });
+        all = Group::reduce(found, [](auto a, auto b) { return a.combine(a, b); });
     }
     Group::sync();
     return all;
@@ -107,7 +107,7 @@ struct Pass {
 template <class Group, int kBits, class T, class I, class Count, class Goal>
 DEVICE void narrow(Cut<T, I>& cut, Count* histogram, Findings<T, I> found, const Goal& goal, I j,
                    I length) {
-  using K = Word<T>;
+  using K = KeyWord<T>;
   const Buckets<Group, 1 << kBits, Count> buckets(histogram);
   buckets.clear(histogram);
   if (cut.count == 0) {

@@ -5,6 +5,7 @@
 //   kItems        keys that a thread holds at a time
 //   kBits         bits in a digit
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel: the histograms
+#include "primitives/lines_transpose.cu"
 #include "selection/distribute.cuh"
 #include "selection/quantiles.cuh"
 
@@ -40,7 +41,8 @@ DEVICE void select_lines(Lines lines, Goal goal) {
         if (Group::rank() == 0) goal.write(number, j, line.length, cut);
       } else {
         classes = j == 0 ? Classes<T, I>::of(cut) : classes.then(cut);
-        if (!classes.is_repeat()) distribute<Group>(keys, goal, number, classes, Tally<I>{0, 0});
+        if (!classes.is_repeat())
+          distribute<Group>(keys, goal, number, classes, ClassCounts<I>{0, 0});
       }
     }
   }

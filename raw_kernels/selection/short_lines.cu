@@ -20,10 +20,10 @@ struct Tagged {
 template <class T>
 struct alignas(2 * sizeof(T)) Tagged<T, false> {
   u32 tag;
-  Word<T> word;
+  KeyWord<T> word;
 
-  static DEVICE Tagged of(Word<T> key, u32 position) { return {position, key}; }
-  DEVICE Word<T> key() const { return word; }
+  static DEVICE Tagged of(KeyWord<T> key, u32 position) { return {position, key}; }
+  DEVICE KeyWord<T> key() const { return word; }
   DEVICE u32 position() const { return tag; }
   DEVICE bool operator<(Tagged other) const {
     if constexpr (sizeof(T) == 4)
@@ -34,7 +34,7 @@ struct alignas(2 * sizeof(T)) Tagged<T, false> {
 
 // The keys in kItems slots from `first` on. Those past the line's end have the last key.
 template <int kItems, class Line, class I>
-DEVICE Pack<Word<typename Line::T>, kItems> read_keys(const Line& line, I first) {
+DEVICE Pack<KeyWord<typename Line::T>, kItems> read_keys(const Line& line, I first) {
   using T = typename Line::T;
   constexpr int kPack = alignof(Pack<T, kItems>) / sizeof(T);
   Pack<T, kItems> values;
@@ -51,7 +51,7 @@ DEVICE Pack<Word<typename Line::T>, kItems> read_keys(const Line& line, I first)
     for (int i = 0; i < kItems; ++i)
       values[i] = line[line.position(min<I>(first + i, line.slots() - 1))];
   }
-  Pack<Word<T>, kItems> keys;
+  Pack<KeyWord<T>, kItems> keys;
 #pragma unroll
   for (int i = 0; i < kItems; ++i) keys[i] = line.key(values[i]);
   if (line.slots() - first < kItems) {

@@ -8,6 +8,7 @@
 //   kFrom, kTo            where a kernel reads a line's entries, and where it writes them
 #include "common/operators.cuh"
 #include "primitives/group_merge.cuh"
+#include "primitives/group_search.cuh"
 #include "primitives/thread_sort.cuh"
 #include "selection/quantiles.cuh"
 
@@ -36,7 +37,7 @@ struct Sorting {
   using T = typename Lines::T;
   using I = typename Lines::I;
   using Result = typename Results::Line;
-  using SortKey = Select<kIsComplex<T>, decltype(sort_key(T{})), Word<T>>;
+  using SortKey = Select<kIsComplex<T>, decltype(sort_key(T{})), KeyWord<T>>;
   using Entry = Select<Result::kHasPositions, KeyAndPosition<SortKey, Key<I>>, T>;
   static_assert(sizeof(Entry) == kEntryBytes);
 
@@ -209,12 +210,8 @@ DEVICE void sorted_quantiles(Lines lines, Quantiles goal) {
        i += i64(gridDim.x) * kBlock) {
     const I number = i / goal.ranks;
     const auto line = lines[number];
-    I numbers = 0;  // found by bisection
-    for (I end = line.length; numbers < end;) {
-      const I middle = numbers + (end - numbers) / 2;
-      if (is_nan(convert<complex128>(line[middle]))) end = middle;
-      else numbers = middle + 1;
-    }
+    const I numbers = partition_point(I(0), line.length,
+                                      [&](I at) { return !is_nan(convert<complex128>(line[at])); });
     goal.write(number, I(i % goal.ranks), line.length, I(line.length - numbers),
                [&](I rank) { return line[rank]; });
   }

@@ -30,7 +30,7 @@ struct Split {
   };
   struct Part {
     Findings<T, I> found;
-    Tally<I> tally;
+    ClassCounts<I> tally;
     I kept;  // candidates; more than `capacity` if the part must be read again
     I less;  // keys below the range that the candidates came from
   };
@@ -81,10 +81,10 @@ DEVICE void split_narrow(selection::Split<T, I, kBits, kBytes...> split, Goal go
     if (starts) {
       Buckets<WholeBlock, 1 << kBits, Key<I>>::clear(search.histogram);
     } else {
-      auto found = Findings<T, I>::none();
+      auto found = Findings<T, I>::identity();
       for (I part = threadIdx.x; part < split.parts; part += kBlock)
-        found = found + split.part(i * split.parts + part).found;
-      found = WholeBlock::reduce(found, [](auto a, auto b) { return a + b; });
+        found = found.combine(found, split.part(i * split.parts + part).found);
+      found = WholeBlock::reduce(found, [](auto a, auto b) { return a.combine(a, b); });
       const I j = i % goal.ranks;
       narrow<WholeBlock, kBits>(cut, search.histogram, found, goal, j, length);
       if constexpr (Goal::kNeedsKeys) {
@@ -125,7 +125,7 @@ DEVICE void split_count(selection::Split<T, I, kBits, kBytes...> split, Lines li
       keys.for_each_tile([&] {
         if (!keeps) return pass.add_tile(keys);
         u32 hits = 0, bit = 1;
-        keys.for_each_item([&](Word<T> key, I) {
+        keys.for_each_item([&](KeyWord<T> key, I) {
           if (pass.add(key)) hits |= bit;
           if (!kNeedsKeys) less += key < cut.low;
           bit *= 2;
@@ -141,7 +141,8 @@ DEVICE void split_count(selection::Split<T, I, kBits, kBytes...> split, Lines li
         }
       });
     }
-    const auto found = WholeBlock::reduce(pass.found, [](auto a, auto b) { return a + b; });
+    const auto found =
+        WholeBlock::reduce(pass.found, [](auto a, auto b) { return a.combine(a, b); });
     if (!kNeedsKeys && kept > split.capacity && keeps) {
       less = WholeBlock::reduce(less, [](I a, I b) { return a + b; });
       if (threadIdx.x == 0) part.less = less;
@@ -162,14 +163,14 @@ DEVICE void split_tally(selection::Split<T, I, kBits, kBytes...> split, Lines li
   using namespace selection;
   split.template for_each_task<kItems>(lines, ranks, [&](i64 i, i64 task, I, auto& keys) {
     const auto classes = split.classes(i, ranks);
-    Tally<I> tally = {0, 0};
+    ClassCounts<I> tally = {0, 0};
     const auto& part = split.part(task);
     if (part.kept <= split.capacity && i % ranks == 0) {
       if (threadIdx.x == 0) tally.below = part.less;
 #pragma unroll 4
       for (I at = threadIdx.x; at < part.kept; at += kBlock) {
-        const Word<T> key = split.candidates[task * split.capacity + at];
-        tally = tally + Tally<I>{classes.is_below(key), classes.is_within(key)};
+        const KeyWord<T> key = split.candidates[task * split.capacity + at];
+        tally = tally + ClassCounts<I>{classes.is_below(key), classes.is_within(key)};
       }
     } else {
       keys.for_each_tile([&] { tally = tally + classes.tally(classes.count(keys)); });
@@ -186,7 +187,7 @@ DEVICE void split_distribute(selection::Split<T, I, kBits, kBytes...> split, Lin
   split.template for_each_task<kItems>(lines, goal.ranks, [&](i64 i, i64 task, I line, auto& keys) {
     const auto classes = split.classes(i, goal.ranks);
     if (classes.is_repeat()) return;
-    Tally<I> earlier = {0, 0};
+    ClassCounts<I> earlier = {0, 0};
     for (i64 other = i * split.parts + threadIdx.x; other < task; other += kBlock)
       earlier = earlier + split.part(other).tally;
     earlier = WholeBlock::reduce(earlier, [](auto a, auto b) { return a + b; });

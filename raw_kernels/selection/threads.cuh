@@ -19,7 +19,7 @@ struct Keys {
   I begin, end;
   bool is_held = false;
   I first;  // this thread's first slot in the tile
-  Word<T> item[kItems];
+  KeyWord<T> item[kItems];
 
   template <class Use>
   DEVICE void for_each_tile(Use use) {

@@ -28,7 +28,7 @@ struct RankOfSlot {
 // A direct-mapped table in shared memory of a block's counts and lowest positions. The first rank
 // to reach an entry keeps it, which a common rank is likely to do. Others go to global memory.
 template <int kEntries, class Position>
-struct Tally {
+struct OccurrenceCache {
   static constexpr u32 kFree = ~0u;
   Position firsts[kEntries], counts[kEntries];
   u32 ranks[kEntries];
@@ -67,13 +67,13 @@ struct Tally {
   }
 };
 
-// kEntries, the size of the tally, is 0 if only the inverse is wanted.
+// kEntries, the size of the cache, is 0 if only the inverse is wanted.
 template <int kItems, int kEntries, int kSharedBytes, class RankOf, class Elements>
 DEVICE void rank_elements(Occurrences results, RankOf rank_of, Elements elements) {
-  using Table = Tally<max(kEntries, 1), Bits<sizeof(elements.size)>>;
+  using Table = OccurrenceCache<max(kEntries, 1), Bits<sizeof(elements.size)>>;
   static_assert(kSharedBytes == (kEntries ? sizeof(Table) : 0));
-  [[maybe_unused]] Table* tally = dynamic_shared<Table>();
-  if constexpr (kEntries > 0) tally->clear();
+  [[maybe_unused]] Table* cache = dynamic_shared<Table>();
+  if constexpr (kEntries > 0) cache->clear();
   elements.template for_each_tile<kItems>([&](const auto& values, auto first) {
     u32 ranks[kItems];
 #pragma unroll
@@ -83,11 +83,11 @@ DEVICE void rank_elements(Occurrences results, RankOf rank_of, Elements elements
       const auto position = first + i * kBlock;
       if (position >= elements.size) continue;
       if (results.inverse) store_word<kOnce>(results.inverse + position, i64(ranks[i]));
-      if constexpr (kEntries > 0) tally->add(ranks[i], position, results);
+      if constexpr (kEntries > 0) cache->add(ranks[i], position, results);
     }
     return true;
   });
-  if constexpr (kEntries > 0) tally->flush(results);
+  if constexpr (kEntries > 0) cache->flush(results);
 }
 
 }  // namespace cupyops

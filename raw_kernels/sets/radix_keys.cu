@@ -8,7 +8,7 @@ namespace cupyops {
 template <class Items>
 struct RadixKeys {
   using Item = typename Items::Item;
-  using Key = Select<sizeof(value_of(Item())) == 8, u64, u32>;
+  using Key = KeyWord<decltype(value_of(Item()))>;
   Items items;
   Key lowest;
 
@@ -22,25 +22,32 @@ struct KeyBounds {
   u64 sample;   // one key, from the block's own part of the array
 };
 
-// A block-wide reduction in a grid-stride loop. A block writes one range, and the host combines
-// them.
+// A reducer for the bounds of the keys, and for the bits in which they differ from `any` one.
+template <class K>
+struct BoundKeys {
+  struct Accumulator {
+    K lowest, highest, varying;
+  };
+  K any;
+
+  DEVICE Accumulator identity() const { return {any, any, 0}; }
+  template <class T>
+  DEVICE Accumulator lift(T value) const {
+    const K key = ordered_key(value);
+    return {key, key, key ^ any};
+  }
+  static DEVICE Accumulator combine(Accumulator a, Accumulator b) {
+    return {min(a.lowest, b.lowest), max(a.highest, b.highest), a.varying | b.varying};
+  }
+};
+
+// A block writes the bounds of its own tiles, and the host combines the blocks' bounds.
 template <int kItems, class Elements>
 DEVICE void key_bounds(KeyBounds* ranges, Elements elements) {
-  const auto any = ordered_key(elements.at(0));
-  auto lowest = any, highest = any, varying = decltype(any)(0);
-  elements.template for_each_tile<kItems>([&](const auto& values, auto) {
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const auto key = ordered_key(values[i]);
-      lowest = min(lowest, key), highest = max(highest, key), varying |= key ^ any;
-    }
-    return true;
-  });
-  KeyBounds range = block_reduce(KeyBounds{lowest, highest, varying, 0}, [](auto a, auto b) {
-    return KeyBounds{min(a.lowest, b.lowest), max(a.highest, b.highest), a.varying | b.varying, 0};
-  });
-  range.sample = ordered_key(elements.at(elements.size / gridDim.x * blockIdx.x));
-  if (threadIdx.x == 0) ranges[blockIdx.x] = range;
+  const BoundKeys<KeyWord<typename Elements::Element>> reducer = {ordered_key(elements.at(0))};
+  const auto found = elements.template reduce_tiles<kItems, kOnce>(reducer);
+  const u64 sample = ordered_key(elements.at(elements.size / gridDim.x * blockIdx.x));
+  if (threadIdx.x == 0) ranges[blockIdx.x] = {found.lowest, found.highest, found.varying, sample};
 }
 
 // Finishes a sort by the keys' bits from `shift` up. Each item finds its place among the neighbours

@@ -1,8 +1,8 @@
 // The elements of a line that one thread owns, and the two passes over them: reduce, then write.
 #pragma once
 
-#include "softmax/pack_lines.cuh"
 #include "softmax/line_group.cuh"
+#include "softmax/pack_lines.cuh"
 
 namespace cupyops::softmax {
 
@@ -80,7 +80,7 @@ class Fragment {
   // The first pass: reduces this thread's elements into `states`.
   DEVICE void reduce() {
 #pragma unroll
-    for (State& state : states) state = State::empty();
+    for (State& state : states) state = State::identity();
     if constexpr (kStorage == Storage::kRegisters) {
       read(body_);
       accumulate<true>(body_);

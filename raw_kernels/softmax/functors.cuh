@@ -211,13 +211,13 @@ template <class V>
 struct PlainSum {
   V sum;
 
-  static DEVICE PlainSum empty() { return {0}; }
+  static DEVICE PlainSum identity() { return {0}; }
   DEVICE void update_max(V) {}
   DEVICE void start(V) {}
-  DEVICE PlainSum merged(PlainSum other) const { return {sum + other.sum}; }
+  static DEVICE PlainSum combine(PlainSum a, PlainSum b) { return {a.sum + b.sum}; }
 
   template <int kLanes, int kLaneStride>
-  DEVICE PlainSum merged_in_warp() const {
+  DEVICE PlainSum combined_in_warp() const {
     return {warp_reduce<kLanes, kLaneStride>(sum, [](V a, V b) { return a + b; })};
   }
 };

@@ -3,6 +3,7 @@
 
 #include "common/cluster.cuh"
 #include "common/pack.cuh"
+#include "primitives/group_reduce.cuh"
 
 namespace cupyops::softmax {
 
@@ -20,7 +21,7 @@ namespace cupyops::softmax {
 //   kMergeStates  the states that it reserves shared memory for, for `merge`
 template <bool kColumns, int kLanes_, int kPack_, int kItems_, bool kPeeled_, int kLaneStride_,
           int kStateBytes, int kMergeStates>
-struct ThreadGroup {
+struct LineGroup {
   static constexpr int kLanes = kLanes_, kPack = kPack_, kItems = kItems_,
                        kLaneStride = kLaneStride_;
   static constexpr bool kPeeled = kPeeled_ && !kColumns, kShifted = kPeeled_ && kColumns;
@@ -55,7 +56,7 @@ struct ThreadGroup {
   static DEVICE void merge(State (&states)[kPackLines], void* memory, int shift = 0) {
     static_assert(sizeof(State) <= kStateBytes, "the planner's state size is too small");
 #pragma unroll
-    for (State& state : states) state = state.template merged_in_warp<kWarpLanes, kLaneStride>();
+    for (State& state : states) state = state.template combined_in_warp<kWarpLanes, kLaneStride>();
 
     if constexpr (kGroupWarps > 1 || kCluster > 1) {
       static_assert((kGroupWarps + kCluster + 1) * kTileLines == kMergeStates,
@@ -124,7 +125,7 @@ struct ThreadGroup {
     constexpr int kLineThreads = min(kCount, kReducers / kTileLines);
     constexpr int kStep = kLineThreads * kTileLines;
     const State partial = reduce_pairwise<kCount / kLineThreads, kStep>(states + thread % kStep);
-    return partial.template merged_in_warp<kLineThreads, kTileLines>();
+    return partial.template combined_in_warp<kLineThreads, kTileLines>();
   }
 
   // Pairwise, so that only log2(kCount) exponentials depend on each other.
@@ -134,48 +135,32 @@ struct ThreadGroup {
     if constexpr (kCount == 1) {
       return *first;
     } else {
-      return reduce_pairwise<kHalf, kStep>(first).merged(
-          reduce_pairwise<kHalf, kStep>(first + kHalf * kStep));
+      return State::combine(reduce_pairwise<kHalf, kStep>(first),
+                            reduce_pairwise<kHalf, kStep>(first + kHalf * kStep));
     }
   }
 };
 
-// A ThreadGroup whose size and lane stride are kernel arguments, so that one compiled kernel serves
+// A LineGroup whose size and lane stride are kernel arguments, so that one compiled kernel serves
 // every shape. It has no vector accesses and no clusters. Both numbers are powers of two.
 template <int kItems_, int kStateBytes>
-struct DynamicThreadGroup {
+struct DynamicLineGroup {
   static constexpr int kPack = 1, kPackLines = 1, kPackLength = 1, kItems = kItems_;
   static constexpr bool kPeeled = false, kShifted = false;
 
   int stride;  // positions between a thread's elements, which is the number of lanes
-  int log2_lanes, log2_lane_stride;
+  DynamicGroup threads;
 
-  DEVICE int lane() const { return (threadIdx.x >> log2_lane_stride) & (stride - 1); }
-  DEVICE int tile_lines() const { return kBlock >> log2_lanes; }
-  DEVICE int first_line() const {
-    const int outer = threadIdx.x >> (log2_lane_stride + log2_lanes);
-    return (outer << log2_lane_stride) + (threadIdx.x & ((1 << log2_lane_stride) - 1));
-  }
+  DEVICE int lane() const { return threads.rank(); }
+  DEVICE int tile_lines() const { return threads.in_block(); }
+  DEVICE int first_line() const { return threads.number(); }
 
-  // A butterfly all-reduce: by shuffles within a warp, and through kBlock states of shared `memory`
-  // across warps. Every thread of the block must call it.
+  // `memory` is kBlock states of shared memory. Every thread of the block must call.
   template <class State>
   DEVICE void merge(State (&states)[1], void* memory) const {
     static_assert(sizeof(State) <= kStateBytes, "the planner's state size is too small");
-    State* const exchange = static_cast<State*>(memory);
-#pragma unroll 1
-    for (int step = 1 << log2_lane_stride; step < stride << log2_lane_stride; step *= 2) {
-      State other;
-      if (step < kWarp) {
-        other = shuffle_xor(states[0], step);
-      } else {
-        exchange[threadIdx.x] = states[0];
-        __syncthreads();
-        other = exchange[threadIdx.x ^ step];
-        __syncthreads();
-      }
-      states[0] = states[0].merged(other);
-    }
+    const auto combine = [](State a, State b) { return State::combine(a, b); };
+    states[0] = threads.reduce(states[0], combine, static_cast<State*>(memory));
   }
 };
 

@@ -4,7 +4,7 @@
 // A tile is the lines that one block works on at a time. A part is the range of those lines,
 // `part_packs` packs long, that the block owns. Template parameters common to the kernels:
 //
-//   Group   a ThreadGroup: how many threads reduce a line, and how they load it
+//   Group   a LineGroup: how many threads reduce a line, and how they load it
 //   Op      the operation, a functor from functors.cuh or cross_entropy.cuh
 //   Lines   the arrays and their loop nests, from lines.cuh
 //   I       the type of offsets and counts, i32 or i64
@@ -61,7 +61,7 @@ DEVICE void for_each_part(const Op& op, const Lines& lines, Parts<I> parts, I pa
 namespace cupyops {
 
 // Online softmax for small problems, where a specialised kernel would not repay its compile time.
-// Group is a DynamicThreadGroup and every access is strided, so no size or alignment is compiled
+// Group is a DynamicLineGroup and every access is strided, so no size or alignment is compiled
 // in. A block owns a tile, a group one whole line, and a thread a fragment, which it reads twice.
 // A warp holds several groups or a piece of one.
 template <class Group, class Op, class Lines, class I = typename Lines::Index>
@@ -159,10 +159,10 @@ DEVICE void softmax_merge_parts(Op op, Lines lines, typename Lines::Index parts,
   for (I tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
     const I line = tile * Group::kTileLines + Group::first_line();
     const I end = line < lines.count ? parts : 0;
-    State total[1] = {State::empty()};
+    State total[1] = {State::identity()};
 #pragma unroll 4
     for (I part = Group::lane(); part < end; part += Group::kLanes) {
-      total[0] = total[0].merged(states[part * lines.count + line]);
+      total[0] = State::combine(total[0], states[part * lines.count + line]);
     }
     Group::merge(total, dynamic_shared<char>());
     if (line < lines.count && Group::lane() == 0) {

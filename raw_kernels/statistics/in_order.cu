@@ -1,4 +1,5 @@
 // Statistics in a fixed order: the merge-path and sorted-run kernels, writing a chain of `Result`.
+#include "primitives/fill.cu"
 #include "primitives/segmented_reduce.cu"
 #include "primitives/segmented_runs.cu"
 #include "statistics/results.cuh"
@@ -63,12 +64,13 @@ struct Finalized {
   }
 };
 
-// Gives every result its empty value, as sorted runs reach only the segments that have rows. A
-// thread owns one element at a time.
+// Results for `fill_identity`, which gives each its empty value. Sorted runs reach only the
+// segments that have rows.
 template <class R, class Results>
-DEVICE void fill_results(Results results, i64 count) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock)
-    results.template write<R>(i, splat<1>(R::identity()));
-}
+struct EmptyResults {
+  Results results;
+
+  DEVICE void clear(i64 i) const { results.template write<R>(i, splat<1>(R::identity())); }
+};
 
 }  // namespace cupyops

@@ -8,7 +8,7 @@
 #include "common/ordered.cuh"
 #include "common/sequence.cuh"
 #include "primitives/group_rank.cuh"
-#include "primitives/group_reduce.cuh"
+#include "primitives/group_search.cuh"
 
 namespace cupyops::segment_median {
 
@@ -16,7 +16,7 @@ constexpr int kDigitBits = 8, kRadix = 1 << kDigitBits;
 
 // What one pass finds. All zeros stand for no keys.
 template <class Count>
-struct alignas(kPackBytes) Tally {
+struct alignas(kPackBytes) DigitCounts {
   Count counts[kRadix];  // of the next digit, among the keys that have the prefix
   u64 not_successor;     // the complement of the least key with a greater prefix, in the last pass
   u64 has_nan;
@@ -32,7 +32,7 @@ struct Search {
   bool has_nan = false;
 
   template <class Count>
-  DEVICE void advance(const Tally<Count>& tally) {
+  DEVICE void advance(const DigitCounts<Count>& tally) {
     const Buckets<ThreadGroup<false>, kRadix, Count> digits(tally.counts);
     const i64 total = shuffle(digits.before + digits.sum, kWarp - 1);
     if (pass == 0) count = total, rank = max(count - 1, i64(0)) / 2, has_nan = tally.has_nan;
@@ -68,7 +68,7 @@ template <class T, class I, int kRowRank, int kColumnRank, class Order, class Of
 struct SegmentValues {
   using Value = T;
   using Offset = I;
-  using Counts = Tally<Bits<sizeof(I)>>;
+  using Counts = DigitCounts<Bits<sizeof(I)>>;
   const T* data;
   OffsetCalculator<I, kRowRank> row_offset;
   OffsetCalculator<I, kColumnRank> column_offset;
@@ -110,7 +110,7 @@ struct SegmentValues {
   // The warp makes one pass over some positions, into a tally of its own.
   template <int kItems>
   DEVICE void count(Counts& tally, const Search<T>& search, i64 first, i64 stop, i64 column) const {
-    using Word = Select<sizeof(T) == 8, u64, u32>;
+    using Word = KeyWord<T>;
     const int shift = (search.kPasses - 1 - search.pass) * kDigitBits;
     sync_warp();
     for (int digit = lane_id(); digit < kRadix; digit += kWarp) tally.counts[digit] = 0;
@@ -155,12 +155,7 @@ struct SegmentValues {
 
   // The last segment that starts at or before a position.
   DEVICE i64 segment_at(i64 position) const {
-    i64 low = 0;
-    for (i64 high = segments; high - low > 1;) {
-      const i64 middle = (low + high) / 2;
-      (offsets(middle) <= position ? low : high) = middle;
-    }
-    return low;
+    return partition_point(i64(1), segments, [&](i64 s) { return offsets(s) <= position; }) - 1;
   }
 };
 
@@ -170,13 +165,7 @@ template <class K>
 DEVICE void find_runs(i64* offsets, i64 segments, SortedById<K> order, i64 rows) {
   for (i64 s = i64(blockIdx.x) * kBlock + threadIdx.x; s <= segments;
        s += i64(gridDim.x) * kBlock) {
-    i64 low = 0;
-    for (i64 high = rows; low < high;) {
-      const i64 middle = (low + high) / 2;
-      if (order.sorted[middle].key < K(s)) low = middle + 1;
-      else high = middle;
-    }
-    offsets[s] = low;
+    offsets[s] = partition_point(i64(0), rows, [&](i64 at) { return order.sorted[at].key < K(s); });
   }
 }
 
@@ -195,12 +184,6 @@ DEVICE void gather_by_id(NonDeduced<T>* to, Memory<T> column, Offsets offset_of,
     for (int i = 0; i < kItems && first + i * kBlock < rows; ++i)
       to[first + i * kBlock] = values[i];
   }
-}
-
-// A thread owns one word at a time.
-DEVICE void clear_tallies(u64* words, i64 count) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock)
-    words[i] = 0;
 }
 
 // One pass over the long segments. A warp owns one chunk of one column, which at most two of them
@@ -269,7 +252,6 @@ DEVICE void select_medians(Values values, Out* out, Out empty, typename Values::
 }  // namespace cupyops::segment_median
 
 namespace cupyops {
-using segment_median::clear_tallies;
 using segment_median::find_runs;
 using segment_median::gather_by_id;
 using segment_median::select_medians;

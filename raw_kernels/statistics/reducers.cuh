@@ -8,8 +8,8 @@
 
 #include "common/offsets.cuh"
 #include "common/operators.cuh"
-#include "common/ordered.cuh"
 #include "primitives/exponentials.cuh"
+#include "primitives/merit.cuh"
 #include "primitives/moments.cuh"
 
 namespace cupyops {
@@ -31,7 +31,7 @@ struct TheValue {
   }
 };
 
-// Its minimum is that of the values, with NaN as the greatest.
+// The ordered key. The least key belongs to the least value, with NaN counted as the greatest.
 struct TheKey {
   template <class E>
   static DEVICE auto of(const E& element) {
@@ -173,8 +173,8 @@ struct BestRow {
 
   template <class V>
   static DEVICE u64 rank(V value) {
-    const auto key = ordered_key(value);
-    return kNanWins && is_nan(value) ? ~u64(0) : decltype(key)(kIsMax ? key : ~key);
+    if constexpr (kNanWins) return merit<kIsMax>(value);
+    else return Key<V>(kIsMax ? ordered_key(value) : ~ordered_key(value));
   }
 };
 

@@ -2,6 +2,7 @@
 //
 // Updates of one cell serialise, so rows are merged on the way: neighbours with equal ids in a
 // thread and then in a warp, a block's rows in shared memory, and the blocks in global memory.
+#include "primitives/fill.cu"
 #include "primitives/scatter_updates.cuh"
 #include "statistics/cells.cuh"
 #include "statistics/results.cuh"
@@ -101,15 +102,9 @@ struct GlobalTable {
   Cells cells;
   i64 count;
   int copies;
-};
 
-// A thread owns one cell at a time.
-template <class Cells>
-DEVICE void clear_table(GlobalTable<Cells> table) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < table.count * table.copies;
-       i += i64(gridDim.x) * kBlock)
-    table.cells.clear(i);
-}
+  DEVICE void clear(i64 i) const { cells.clear(i); }
+};
 
 // Where the columns lie: in a row of the data, and in the result's first segment.
 template <class I, int kRank>

@@ -67,7 +67,7 @@ def test_peeled_columns_write_each_element_and_no_other(kernels, dtype, layout, 
     with kernels.changed(tunings=(tuning,), **roomy):
         guarded = Guarded(kernels, x, layout)
         explained = cupyops.explain(cupyops.softmax, guarded.array, 1, out=guarded.array)
-        assert re.search(r"ThreadGroup<true, \d+, \d+, \d+, true", str(explained))
+        assert re.search(r"LineGroup<true, \d+, \d+, \d+, true", str(explained))
         cupyops.softmax(guarded.array, 1, out=guarded.array)
         assert_close(guarded.get(), reference("softmax", x, 1), dtype)
 

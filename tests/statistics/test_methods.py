@@ -100,7 +100,7 @@ def functions(call, spec=specs.H100):
 def test_all_statistics_but_the_median_share_one_read():
     names = tuple(name for name in ALL if name != "median")
     by_ids = Call(cupyops.segment_reduce, f32(M), ids=i32(M), num_segments=K, reduce=names)
-    assert functions(by_ids) == ["clear_table", "reduce_by_ids", "finalize_table"]
+    assert functions(by_ids) == ["fill_identity", "reduce_by_ids", "finalize_table"]
     by_offsets = Call(cupyops.segment_reduce, f32(M, 8), offsets=i64(K), reduce=names)
     assert functions(by_offsets) == ["reduce_segments", "segment_fixup"]
 

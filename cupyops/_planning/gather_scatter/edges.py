@@ -23,6 +23,7 @@ from cupyops._planning.common.plan import (
     shared_budget,
     source,
 )
+from cupyops._planning.primitives.fill import counters, fill_identity
 from cupyops._planning.segments.plans import INDICES, WEIGHTS
 
 # The operands are those of a bag, with the target's indices in place of the offsets.
@@ -124,14 +125,12 @@ class Edges(NamedTuple):
             weights = scratch.take(self.weights.dtype.itemsize * self.size)
             stored = Struct(f"Memory<{C_TYPES[self.weights.dtype]}>", (weights,))
 
-        zero = f"Reduction<Add, {itype}, {itype}>"
-        clear = Kernel("primitives/scatter_buffers.cu", "fill_identity", (zero,), block)
         shape, tiles = (items, tuning.partition_buckets), ceil_div(self.size, block * items)
         count = Kernel(_FILE, "count_partitions", shape, block)
         place = Kernel(_FILE, "partition_edges", (*shape, shared), block, 1)
         given, blocks = (self.as_given(itype), partitions), spec.multiprocessors
         launches = [
-            launch(spec, clear, 2 * tuning.partition_buckets, sizes, 2 * buckets),
+            fill_identity(spec, counters(sizes, itype), 2 * buckets),
             launch(spec, count, tiles, *given, shared=counts, most=blocks),
             launch(spec, place, tiles, *given, pairs, weights, shared=shared, most=blocks),
         ]

@@ -24,6 +24,7 @@ from cupyops._planning.common.plan import (
     shared_budget,
 )
 from cupyops._planning.common.transfer import reduction
+from cupyops._planning.primitives.fill import accumulators, fill_identity
 from cupyops._planning.scatter.private_rows import PrivateRows
 from cupyops._planning.scatter.problem import FLOAT32_CHAIN, Destination, Problem, hot_keys
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
@@ -158,10 +159,6 @@ def accumulation_buffer(problem: Problem) -> Destination:
 def plan_buffered(problem: Problem, middle: LaunchPlan) -> LaunchPlan:
     """Fill the accumulation buffer, run `middle` on it, and merge it into the target."""
     spec, cells = problem.spec, problem.target_rows.cells
-    kernel = Kernel(
-        "primitives/scatter_buffers.cu", "fill_identity", (problem.reducer(),), block_size(spec)
-    )
-    tasks = ceil_div(cells, kernel.block * problem.tuning.items)
-    fill = launch(spec, kernel, tasks, Pointer(SCRATCH, 0), cells)
+    fill = fill_identity(spec, accumulators(Pointer(SCRATCH, 0), problem.reducer()), cells)
     launches = [fill, *middle.launches, _merge(problem, problem.acc_dtype, 1)]
     return LaunchPlan(launches, max(middle.scratch, cells * problem.acc_dtype.itemsize))

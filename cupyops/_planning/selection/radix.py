@@ -64,7 +64,7 @@ def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launc
     across = ceil_div(lines.count, 1 << width_bits)
     tiles = across * ceil_div(lines.length, block * items // (1 << width_bits))
     shared = block * (items + 1) * itemsize
-    kernel = Kernel("primitives/lines_transpose.cu", "transpose_lines", (items, shared), block)
+    kernel = Kernel("selection/select.cu", "transpose_lines", (items, shared), block)
     arguments = (lines.argument(), rows, fast_divmod(lines.itype, across), tiles, width_bits)
     copy = launch(spec, kernel, tiles, *arguments, shared=shared)
     return copy, lines.stored(rows, lines.dtype, lines.length, lines.length, 1)

@@ -49,7 +49,7 @@ class Computation(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """A `ThreadGroup` in line_group.cuh, and the block and cluster that it is part of."""
+    """A `LineGroup` in line_group.cuh, and the block and cluster that it is part of."""
 
     packing: Packing
     groups: int  # in a block
@@ -68,7 +68,7 @@ class Tiling(NamedTuple):
         return self.groups * (self.packing.pack if self.columns else 1)
 
     def merge_states(self, warp_size: int) -> int:
-        """The states in shared memory that `ThreadGroup::merge` needs, which it asserts."""
+        """The states in shared memory that `LineGroup::merge` needs, which it asserts."""
         warps = self.lanes // max(1, min(warp_size // self.lane_stride, self.lanes))
         return 0 if warps == self.cluster == 1 else (warps + self.cluster + 1) * self.tile_lines
 
@@ -152,7 +152,7 @@ class Launcher(NamedTuple):
         pack, peeled = tiling.packing
         arrangement = (tiling.columns, tiling.lanes, pack, tiling.items, peeled, tiling.lane_stride)
         reserved = (self.computation.state_bytes, tiling.merge_states(self.spec.warp_size))
-        group = f"softmax::ThreadGroup<{', '.join(map(str, arrangement + reserved)).lower()}>"
+        group = f"softmax::LineGroup<{', '.join(map(str, arrangement + reserved)).lower()}>"
         return Kernel(
             SOURCE_FILE, function.value, (group, *parameters), tiling.block, cluster=tiling.cluster
         )

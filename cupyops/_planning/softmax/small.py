@@ -45,8 +45,8 @@ def plan_small(spec: DeviceSpec, lines: Lines, itype: str, computation: Computat
         groups *= 2
     lanes, lane_stride = block // groups, groups if lines.columns else 1
     group = Struct(
-        f"softmax::DynamicThreadGroup<{items_in_flight(spec)}, {computation.state_bytes}>",
-        (lanes, lanes.bit_length() - 1, lane_stride.bit_length() - 1),
+        f"softmax::DynamicLineGroup<{items_in_flight(spec)}, {computation.state_bytes}>",
+        (lanes, Struct("DynamicGroup", (lane_stride.bit_length() - 1, lanes.bit_length() - 1))),
     )
     kernel = Kernel(SOURCE_FILE, Function.SMALL.value, (), block)
     arguments = (computation.functor, lines.argument(itype, 1), group)

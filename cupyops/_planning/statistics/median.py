@@ -22,6 +22,7 @@ from cupyops._planning.common.plan import (
     source,
 )
 from cupyops._planning.common.small import is_small
+from cupyops._planning.primitives.fill import counters, fill_identity
 from cupyops._planning.primitives.scan import clamped
 from cupyops._planning.primitives.segmented_path import SegmentBounds, Segments
 from cupyops._planning.primitives.segmented_rows import IN
@@ -106,12 +107,11 @@ def plan_median(problem: Problem, dtype: DType, nan_is_last: bool) -> LaunchPlan
     )
 
     launches, shared = list(grouping.launches), warps * tally_bytes
-    if chunks:
-        clear = Kernel(_FILE, "clear_tallies", (), block)
+    if tallies:
         tally = Kernel(_FILE, "tally_long_segments", (items,), block)
         blocks = ceil_div(chunks * width, warps)
         launches += [
-            launch(spec, clear, ceil_div(words, block * items), tallies, words),
+            fill_identity(spec, counters(tallies, "u64"), words),
             *[launch(spec, tally, blocks, values, each, shared=shared) for each in range(passes)],
         ]
     select = Kernel(_FILE, "select_medians", (C_TYPES[dtype], items), block)

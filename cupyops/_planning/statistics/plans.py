@@ -17,17 +17,14 @@ from cupyops._core.operators import EXTREMES
 from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._planning.common.plan import (
     LINE_BYTES,
-    Kernel,
     Launch,
     LaunchPlan,
     Scratch,
     Struct,
     block_size,
-    ceil_div,
-    items_in_flight,
-    launch,
     shared_budget,
 )
+from cupyops._planning.primitives.fill import fill_identity
 from cupyops._planning.primitives.segmented_path import SegmentBounds, Segments, reduce_segments
 from cupyops._planning.primitives.segmented_rows import Columns, Finish, RowReduction, RowsTuning
 from cupyops._planning.primitives.segmented_runs import RunsTuning, reduce_runs
@@ -153,6 +150,6 @@ def _by_sorting(fusion: Fusion) -> LaunchPlan:
 
 def _fill(fusion: Fusion) -> Launch:
     spec, count = fusion.problem.spec, fusion.problem.result.size
-    kernel = Kernel(_FILE, "fill_results", (fusion.ctype,), block_size(spec))
-    blocks = ceil_div(count, kernel.block * items_in_flight(spec))
-    return launch(spec, kernel, blocks, fusion.results(), count)
+    results = fusion.results()
+    cells = Struct(f"EmptyResults<{fusion.ctype}, {results.ctype}>", (results,))
+    return fill_identity(spec, cells, count, _FILE)

@@ -11,7 +11,6 @@ from cupyops._planning.common.plan import (
     Struct,
     block_size,
     ceil_div,
-    items_in_flight,
     launch,
     offset_size,
     power_of_two_above,
@@ -23,6 +22,7 @@ from cupyops._planning.common.plan import (
     strides,
 )
 from cupyops._planning.common.small import is_small
+from cupyops._planning.primitives.fill import fill_identity
 from cupyops._planning.primitives.segmented_rows import IN, OUT
 from cupyops._planning.statistics.problem import SCRATCH_PER_ROW
 from cupyops._planning.statistics.reducers import MOMENT_CELLS, Cell, Fusion, Reducer
@@ -213,10 +213,9 @@ def plan_table(fusion: Fusion) -> LaunchPlan:
     arguments = (fusion.rows(), problem.labels(itype), columns, table.struct(), totals, range_size)
 
     threads = block_size(spec)
-    clear = Kernel(_FILE, "clear_table", (), threads)
     finalize = Kernel(_FILE, "finalize_table", (fusion.ctype,), threads)
     launches = [
-        launch(spec, clear, ceil_div(length, threads * items_in_flight(spec)), totals),
+        fill_identity(spec, totals, count * copies, _FILE),
         launch(spec, reduce, ranges * width, *arguments, shared=table.nbytes),
         launch(spec, finalize, ceil_div(count, threads), totals, fusion.results()),
     ]
