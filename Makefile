@@ -45,7 +45,7 @@ test:
 	$(TEST_PYTHON) -m pytest -n auto --dist loadgroup $(ARGS)
 
 TOOLS = $(shell $(TEST_PYTHON) -c 'import sysconfig; print(sysconfig.get_path("scripts"))')
-CXX_SOURCES := $(wildcard raw_kernels/*/*.cu* benchmarks/*.cu) \
+CXX_SOURCES := $(wildcard raw_kernels/*/*.cu* benchmarks/*.cu tests/*/*.cu) \
                $(wildcard tests/support/*/*.h tests/support/*/*.cpp)
 
 lint:
@@ -54,6 +54,9 @@ lint:
 	$(TEST_PYTHON) -m mypy
 	$(TOOLS)/lint-imports --no-cache
 	$(TOOLS)/clang-format --dry-run --Werror $(CXX_SOURCES)
+	@# A kernel file may include from common/, its own folder and, unless it is in common/, primitives/.
+	! grep '#include' raw_kernels/*/*.cu* | grep -Ev '^raw_kernels/([a-z_]+)/[^"]*"(common|primitives|\1)/'
+	! grep '#include "primitives/' raw_kernels/common/*.cu*
 
 # ---- The lowest and the newest versions that pyproject.toml allows ----
 
