@@ -1,4 +1,6 @@
 // An array of any layout, read in C order.
+//
+// A block owns tiles of consecutive elements, and a thread every kBlock-th element of a tile.
 #pragma once
 
 #include "common/offsets.cuh"

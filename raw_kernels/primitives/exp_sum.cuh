@@ -2,6 +2,8 @@
 // exp(x - max). The sum cannot overflow, and states of disjoint sets of values can be merged.
 //
 // V, the type that arithmetic is done in, is float, double or complex128.
+//
+// A thread owns a state, and only `combined_in_warp` involves other threads.
 #pragma once
 
 #include "common/numeric.cuh"

@@ -1,4 +1,6 @@
 // The sum of exponentials as a reduction, for the softmax and the logsumexp of segments.
+//
+// A thread owns a state. The kernel that takes the reducer says how threads combine their states.
 #pragma once
 
 #include "primitives/exp_sum.cuh"

@@ -1,4 +1,6 @@
 // The step that every radix select shares: from a histogram to the bucket that holds a rank.
+//
+// A warp or a block owns the histogram, and a thread a few consecutive buckets of it.
 #pragma once
 
 #include "common/pack.cuh"

@@ -1,5 +1,7 @@
 // Searches for the *partition point* of a range: the first position at which a predicate is false,
 // given that it is true up to there. Whether or not that holds, no position outside is probed.
+//
+// A thread owns a whole binary search. In a warp's search, a lane owns one probe of each step.
 #pragma once
 
 #include "common/platform.cuh"

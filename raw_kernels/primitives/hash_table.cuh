@@ -2,6 +2,8 @@
 //
 // Both start as zeros. Keys are never removed or moved, so a slot identifies its key, and other
 // arrays can hold a value for each slot.
+//
+// The whole grid shares the table, and a thread owns the probes for its own keys.
 #pragma once
 
 #include "common/ordered.cuh"

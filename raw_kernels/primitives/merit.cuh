@@ -1,5 +1,7 @@
-// An element's merit orders it for argmax (kMax) or argmin: the best has the largest, and NaN is
-// the best in both.
+// An element's *merit* is an unsigned key for argmax (kMax) or argmin. In both, the best element
+// has the largest merit, and NaN is the best element.
+//
+// Everything here works on one thread's own values.
 #pragma once
 
 #include "common/ordered.cuh"

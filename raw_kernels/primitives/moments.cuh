@@ -3,6 +3,8 @@
 // The squares of a float span twice its range of exponents, but a standard deviation is never
 // larger than the values. So a state whose squares leave the range holds their root instead, and
 // is merged by a slower path: in float64, and scaled by a power of two if even that is too narrow.
+//
+// A thread owns a state. The kernel that takes the reducer says how threads combine their states.
 #pragma once
 
 #include "common/operators.cuh"

@@ -1,5 +1,7 @@
 // Merges accumulation buffers into a target, with one rounding. The buffers hold the target's
 // totals in the accumulator type of the `Reduction` R.
+//
+// A block owns some consecutive cells of every buffer, and a thread one cell of some buffers.
 #include "common/offsets.cuh"
 #include "common/operators.cuh"
 #include "common/platform.cuh"

@@ -3,6 +3,8 @@
 // A compare-and-swap loop lets one of k threads through in each round trip, and the others' failed
 // attempts lengthen the round. The updates here take the place of such loops. While they run, an
 // element may hold a value that is no partial result: it is right once all have returned.
+//
+// A thread owns the update that it passes in.
 #pragma once
 
 #include "common/atomics.cuh"

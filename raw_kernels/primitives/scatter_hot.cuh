@@ -1,4 +1,6 @@
 // A block's direct-mapped tables, in shared memory, of the totals of a scatter's hot keys.
+//
+// A block owns a table, and any of its threads may update any entry.
 #pragma once
 
 #include "primitives/scatter_sinks.cuh"

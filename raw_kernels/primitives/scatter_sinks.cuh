@@ -1,4 +1,6 @@
 // A scatter's target, as a sink for its updates.
+//
+// A thread owns the update that it passes in, and the whole grid shares the target.
 #pragma once
 
 #include "primitives/scatter_contended.cuh"

@@ -2,6 +2,8 @@
 //
 // Atomics on one address serialise, in global and in shared memory, so neighbours with equal keys
 // are first merged in registers: along a thread's own items, then across the lanes of a warp.
+//
+// A block owns a tile of updates, and a thread a few packs of that tile.
 #pragma once
 
 #include "common/locate.cuh"

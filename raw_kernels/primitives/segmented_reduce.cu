@@ -1,4 +1,7 @@
 // Segment reductions, `reduceat` and embedding bags, with no atomics and in a fixed order.
+//
+// A block owns a range of the merge path in one column tile, a warp an equal part of that range,
+// and a thread its columns of the rows.
 #include "primitives/segmented_fixup.cu"
 #include "primitives/segmented_path.cuh"
 

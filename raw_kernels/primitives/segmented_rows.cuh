@@ -1,5 +1,7 @@
 // What reductions of rows have in common: how lanes map to columns, where the rows' values come
 // from, and where a total goes.
+//
+// A lane group owns one column tile of a row, and a lane a few packs of that tile.
 #pragma once
 
 #include "common/locate.cuh"

@@ -1,4 +1,14 @@
-"""Plans a histogram as a scatter whose indices are computed. The operands are in samples.py."""
+"""Plans a histogram as a scatter whose indices are computed. The operands are in samples.py.
+
+Methods:
+
+  scatter        The default: a scatter method that needs no array of indices, with a locator that
+                 computes each sample's cell. Interpolation finds the bin. Values near an edge are
+                 compared with it, and uneven edges take a binary search.
+  byte counters  Privatized counts, in more cells than fit shared memory as words.
+  sorted         Deterministic weighted sums. Each sample's cell is written out, and a sorted
+                 scatter follows.
+"""
 
 import math
 from collections.abc import Sequence

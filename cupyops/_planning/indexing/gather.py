@@ -1,4 +1,11 @@
-"""Plans gathers: the forms that only reads have, or else a plain `Move`."""
+"""Plans gathers: the forms that only reads have, or else a plain `Move`.
+
+Methods:
+
+  unaligned     Odd or misaligned rows. The result is still stored 16 bytes at a time.
+  column tiles  Wide or strided rows, if a tile of every row stays in the L2.
+  swept         Single elements of an array from one to ten times the size of the L2.
+"""
 
 import math
 

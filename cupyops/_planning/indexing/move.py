@@ -1,4 +1,11 @@
-"""Plans what gathers, plain scatters and copies have in common (move.cu)."""
+"""Plans what gathers, plain scatters and copies have in common (move.cu).
+
+Methods:
+
+  plain   The default, in the widest packs that alignment allows. With no indices it is also the
+          copy, the cast and the fill.
+  staged  Through shared memory, when indices jump about inside one long row.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

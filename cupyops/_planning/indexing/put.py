@@ -1,4 +1,13 @@
-"""Plans assignments and copies: by way of bins or of the inverse, or else a plain `Move`."""
+"""Plans assignments and copies: by way of bins or of the inverse, or else a plain `Move`.
+
+Methods:
+
+  binned          Millions of single elements. They are partitioned by address, so that whole
+                  sectors are written. Indices that a sample shows to be in order go by the plain
+                  kernel.
+  by the inverse  Most rows of a large array, if rows end inside sectors. Each row finds its values,
+                  and a gather writes the array in order.
+"""
 
 from dataclasses import dataclass
 

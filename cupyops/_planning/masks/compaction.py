@@ -1,4 +1,11 @@
-"""Plans the kernels of compaction.cu. Operands: the array, the dense side, the mask, its ranks."""
+"""Plans the kernels of compaction.cu. Operands: the array, the dense side, the mask, its ranks.
+
+Methods:
+
+  tiled compaction  Always. A block lists one tile's true positions in shared memory. The counting
+                    pass keeps flags or sparse positions for the next pass, as far as scratch
+                    allows.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

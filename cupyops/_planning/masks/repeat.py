@@ -1,4 +1,11 @@
-"""Plans the kernels of repeat.cu. Operands: the array, the result, the counts, the tiles' rows."""
+"""Plans the kernels of repeat.cu. Operands: the array, the result, the counts, the tiles' rows.
+
+Methods:
+
+  merge-path      A count for each slice. A block marks in a bitmap where each count begins, and
+                  finds a row's source by its rank in that bitmap.
+  broadcast copy  One count for all slices, which needs no kernel of this file.
+"""
 
 from dataclasses import dataclass
 

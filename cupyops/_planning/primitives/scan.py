@@ -1,4 +1,4 @@
-"""Plans prefix sums (scan.cu)."""
+"""Plans prefix sums (prefix_sum.cu)."""
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES, DType

@@ -1,4 +1,4 @@
-"""Plans the reduction of sorted runs of rows (runs.cu)."""
+"""Plans the reduction of sorted runs of rows (segmented_runs.cu)."""
 
 from dataclasses import dataclass
 

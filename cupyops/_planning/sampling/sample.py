@@ -1,4 +1,15 @@
-"""Plans `sample`: short rows in registers, and long ones by tiles."""
+"""Plans `sample`: short rows in registers, and long ones by tiles.
+
+Methods:
+
+  in registers   A row fits one warp. The filters' edges are found by bisection on keys.
+  by tiles       One pass keeps each tile's maximum and sum. A block then finds the edges by a radix
+                 select on counts and masses, which skips tiles below the edges and lists the
+                 candidates once they are few. It draws from one tile.
+  by candidates  A small `top_k`. The tiles' maxima give a bound, and the few logits that reach it
+                 are listed and ranked by counting.
+  split          A few very long rows, with a launch for each pass of the radix select.
+"""
 
 from dataclasses import dataclass
 

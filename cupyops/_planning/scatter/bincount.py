@@ -1,4 +1,10 @@
-"""Plans the kernel of bincount.cu. Operands: the counts and the values."""
+"""Plans the kernel of bincount.cu. Operands: the counts and the values.
+
+Methods:
+
+  counted while sized  A long input without `length`. The pass that finds the maximum also counts
+                       small values in shared memory, and is the only pass if all values are small.
+"""
 
 from dataclasses import dataclass
 

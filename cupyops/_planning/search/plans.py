@@ -1,4 +1,11 @@
-"""Plans the kernels of search.cu. Operands: the table, the results, the queries, the sorter."""
+"""Plans the kernels of search.cu. Operands: the table, the results, the queries, the sorter.
+
+Methods:
+
+  binary search  In place, for few queries, or few for the table's size.
+  static tree    Many queries. A binary top in shared memory stands over a B-tree of 32-byte nodes.
+                 If the table is much longer than the queries, the tree holds only a sample of it.
+"""
 
 from dataclasses import dataclass
 

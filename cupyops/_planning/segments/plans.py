@@ -1,4 +1,10 @@
-"""Plans reductions over segments. Operands: the result, the data, then the segments' bounds."""
+"""Plans reductions over segments. Operands: the result, the data, then the segments' bounds.
+
+Methods:
+
+  merge-path  Always. Warps get equal ranges of the work, so a long segment costs what many short
+              ones do.
+"""
 
 import math
 from typing import NamedTuple

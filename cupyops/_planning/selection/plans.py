@@ -1,4 +1,16 @@
-"""Chooses the method for top_k, a partition or quantiles, by the sizes alone."""
+"""Chooses the method for top_k, a partition or quantiles, by the sizes alone.
+
+Methods:
+
+  sorting network  A line fits one thread's registers. For a small k of a line that fits a warp's
+                   registers, each thread sorts a list, and the warp takes the least head k times.
+  radix select     The default. A warp or a block owns a line, or a few long lines are split. A
+                   stream compaction then moves the elements. Long columns are first copied to rows.
+  best of groups   A small k of a long line. One pass finds the best of each group, one select the k
+                   best groups, and another the k best elements within those.
+  sort             By counting or by merging, for top-k's results, complex lines, and more than 32
+                   ranks. Without room for a copy, tiles are merged in place by bitonic steps.
+"""
 
 from dataclasses import replace
 

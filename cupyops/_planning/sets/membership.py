@@ -1,4 +1,10 @@
-"""Plans the hash join of membership.cu. Operands: the table's memory, an array, the result."""
+"""Plans the hash join of membership.cu. Operands: the table's memory, an array, the result.
+
+Methods:
+
+  hash join  Always, behind a Bloom filter. The table holds the test elements, or the elements if
+             they are far fewer.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias

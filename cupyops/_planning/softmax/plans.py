@@ -1,4 +1,15 @@
-"""Plans the softmax family. Every plan's operands start with x, a second input and the output."""
+"""Plans the softmax family. Every plan's operands start with x, a second input and the output.
+
+Methods:
+
+  small             A problem too small to repay a specialised kernel (small.py).
+  staged            The shortest rows, which a block copies through shared memory.
+  in registers      A line fits its thread group's registers.
+  in shared memory  Longer lines, over a cluster of blocks where the device has clusters.
+  streamed, split   The longest lines, which are read twice. A few such lines are split among
+                    blocks.
+  column tiles      Other axes than the last. Tiles are peeled where rows are odd.
+"""
 
 import numpy as np
 

@@ -1,4 +1,11 @@
-"""Plans the median of segments (median.cu)."""
+"""Plans the median of segments (median.cu).
+
+Methods:
+
+  ranking       A segment with no more rows than a warp has lanes. Each lane ranks one key.
+  radix select  A warp makes every pass over a short segment. Long segments take a launch for each
+                byte of the key.
+"""
 
 from typing import NamedTuple
 

@@ -5,6 +5,9 @@
 | merge-path | offsets            | always                                                   |
 | table      | ids                | rows are narrow or few, and the states can take atomics  |
 | sorted     | ids and plans      | rows are wide, the order must be fixed, or as a fallback |
+
+In the table method, equal neighbours merge in a thread and in a warp, then in cells in shared
+memory, and then in cells in global memory. Medians are planned in median.py.
 """
 
 from collections.abc import Iterator, Sequence

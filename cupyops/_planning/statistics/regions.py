@@ -1,4 +1,10 @@
-"""Plans the kernels of regions.cu. An index of None stands for the labels above zero."""
+"""Plans the kernels of regions.cu. An index of None stands for the labels above zero.
+
+Methods:
+
+  scan       Small images with few regions. A block scans the image for each region.
+  hash join  Otherwise. Labels are turned into ids, and a method of plans.py follows.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
