@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from traceback import format_exception_only
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,7 @@ class FaultLog:
         try:
             self.raise_new()
         except (IndexError, ValueError) as error:
-            print(f"cupyops: {type(error).__name__}: {error}", file=sys.stderr)
+            print("cupyops:", "".join(format_exception_only(error)), end="", file=sys.stderr)
 
 
 def _error(site: int, entry: Any) -> Exception:

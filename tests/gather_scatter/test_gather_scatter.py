@@ -67,7 +67,7 @@ def test_partitioned_edges(kernels, rng, distribution, targets):
     slices[::99], indices[::77] = targets, 37
     with kernels.tuned(PARTITIONS):
         check(kernels, a, slices, table, indices, weights, mode="drop")
-        names = kernel_names(cupyops.gather_scatter, kernels.put(a), slices, table, indices)
+        names = kernel_names(cupyops.gather_scatter, *map(kernels.put, (a, slices, table, indices)))
         assert names[-2:] == ["partition_edges", "reduce_edge_tiles"]
 
 
@@ -191,7 +191,7 @@ def test_scratch_is_at_most_24_bytes_an_edge(spec, deterministic, rows, width, e
         (TypeError, "weights of dtype complex128", {"weights": 1j}),
         (IndexError, "index 3 is out of bounds", {"slices": [0, 3], "mode": "raise"}),
         (IndexError, "index -5 is out of bounds", {"indices": [0, -5], "mode": "raise"}),
-        (IndexError, "empty", {"table": np.ones((0, 2))}),
+        (IndexError, "empty|size 0", {"table": np.ones((0, 2))}),
         (ValueError, "axis of length 9", {"slices": cupyops.plan_scatter([0, 1], 9)}),
     ],
 )

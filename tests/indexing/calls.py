@@ -90,7 +90,7 @@ def gathers(draw):
     along = draw(st.booleans())
     indices = draw(index_arrays(*result) if along else index_arrays(result[1]))
     function = cupyops.take_along_axis if along else cupyops.take
-    mode = draw(st.sampled_from(["wrap", "raise", "fill"]))
+    mode = draw(st.sampled_from(["check", "wrap", "raise", "fill"]))
     call = Call(function, draw(arrays(dtype, *shape)), indices, 1, mode=mode)
     return Problem(call, result, dtype, 1, indices.size)
 

@@ -5,6 +5,7 @@ import pytest
 
 import cupyops
 from tests.support.arrays import bfloat16
+from tests.support.guards import late_error
 from tests.support.huge import BEYOND_32_BITS as N
 from tests.support.huge import assert_follows, large_gpu, made, pattern  # noqa: F401
 
@@ -63,6 +64,8 @@ def test_a_huge_number_of_indices():
     indices[-1] = 113
     with pytest.raises(IndexError, match="index 113"):
         cupyops.take(table, indices, out=result, mode="raise")
+    with late_error(match="holds 113"):
+        cupyops.take(table, indices, out=result)
     result[-1] = -7
     target = made(114, np.int8)
     cupyops.put(target, indices, result)

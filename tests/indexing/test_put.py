@@ -15,7 +15,13 @@ from tests.support.arrays import (
     laid_out,
     random_bits,
 )
-from tests.support.guards import Guarded, kernel_names, scratch_limit, synchronisations
+from tests.support.guards import (
+    Guarded,
+    bad_indices_under,
+    kernel_names,
+    scratch_limit,
+    synchronisations,
+)
 from tests.support.references import along_axis, assigned
 from tests.support.updates import DISTRIBUTIONS, drawn, extreme_indices
 
@@ -221,7 +227,8 @@ def test_put_along_axis_out_of_range(device, rng, mode, layout):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.complex64])
 @pytest.mark.parametrize("width", [3, 64, 301])
-def test_rows_staged_in_shared_memory(kernels, rng, dtype, width):
+@pytest.mark.parametrize("mode", ["check", "drop"])
+def test_rows_staged_in_shared_memory(kernels, rng, dtype, width, mode):
     shape = (2 * kernels.backend.spec.multiprocessors + 3, width)
     before, values = random_bits(rng, shape, dtype), random_bits(rng, shape, dtype)
     indices = rng.integers(-width - 2, width + 2, shape)
@@ -229,8 +236,9 @@ def test_rows_staged_in_shared_memory(kernels, rng, dtype, width):
         a = Guarded(kernels, before, "padded")
         arguments = a.array, kernels.put(indices), kernels.put(values), 1
         assert kernel_names(cupyops.put_along_axis, *arguments) == ["put_staged"]
-        cupyops.put_along_axis(*arguments, mode="drop")
-    a.assert_holds(assigned(before, along_axis(shape, indices, 1), values, "drop", like=a.get()))
+        with bad_indices_under(mode):
+            cupyops.put_along_axis(*arguments, mode=mode)
+    a.assert_holds(assigned(before, along_axis(shape, indices, 1), values, mode, like=a.get()))
 
 
 def test_put_along_axis_rejects_bad_input_before_writing(device):

@@ -11,7 +11,13 @@ import cupyops
 from cupyops._planning.indexing.move import MoveTuning
 from tests.support import strategies
 from tests.support.arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, laid_out, random_bits
-from tests.support.guards import Guarded, assert_result, kernel_names, synchronisations
+from tests.support.guards import (
+    Guarded,
+    assert_result,
+    bad_indices_under,
+    kernel_names,
+    synchronisations,
+)
 from tests.support.references import NOWHERE, along_axis, gathered, on_axis, resolved
 from tests.support.updates import extreme_indices
 
@@ -27,7 +33,8 @@ def test_take_moves_bits_and_fills_in_every_dtype(device, rng, dtype):
     for shape in [(50,), (50, 16)]:
         a = random_bits(rng, shape, dtype)
         on_device = device.put(a), device.put(indices)
-        assert_result(device, cupyops.take(*on_device, axis=0), a.take(indices, 0, mode="wrap"))
+        wrapped = cupyops.take(*on_device, axis=0, mode="wrap")
+        assert_result(device, wrapped, a.take(indices, 0, mode="wrap"))
         filled = cupyops.take(*on_device, axis=0, mode="fill", fill_value=3)
         assert_result(device, filled, gathered(a, indices, "fill", 3))
 
@@ -137,7 +144,7 @@ def test_a_scalar_index_obeys_the_mode(device):
 
 
 def test_a_list_is_taken_on_the_host():
-    assert_same_bits(cupyops.take([[1, 2], [3, 4]], [1, 2], axis=1), [[2, 1], [4, 3]])
+    assert_same_bits(cupyops.take([[1, 2], [3, 4]], [1, -2], axis=1), [[2, 1], [4, 3]])
 
 
 @pytest.mark.parametrize(
@@ -156,7 +163,7 @@ def test_a_list_is_taken_on_the_host():
 )
 def test_take_with_no_dimensions_or_no_elements(device, shape, index_shape, axis):
     a, indices = np.full(shape, 5, np.float32), np.zeros(index_shape, np.int64)
-    for mode in ("wrap", "raise"):
+    for mode in ("check", "wrap", "raise"):
         result = cupyops.take(device.put(a), device.put(indices), axis, mode=mode)
         assert_result(device, result, a.take(indices, axis))
 
@@ -261,10 +268,11 @@ def test_rows_staged_in_shared_memory(kernels, rng, dtype, width):
     with kernels.tuned(MoveTuning(stage_min_bytes=1)):
         on_device = kernels.put(a), kernels.put(indices)
         assert kernel_names(cupyops.take_along_axis, *on_device) == ["gather_staged"]
-        for mode in ("wrap", "fill"):
-            result = cupyops.take_along_axis(*on_device, mode=mode)
+        for mode in ("check", "wrap", "fill"):
+            with bad_indices_under(mode):
+                result = cupyops.take_along_axis(*on_device, mode=mode)
             assert_result(kernels, result, gathered(a, along_axis(a.shape, indices, 1), mode))
-        columns = cupyops.take(on_device[0], on_device[1][0], axis=1)
+        columns = cupyops.take(on_device[0], on_device[1][0], axis=1, mode="wrap")
         assert_result(kernels, columns, a.take(indices[0], 1, mode="wrap"))
 
 

@@ -19,6 +19,7 @@ from cupyops._planning.common.plan import STATIC_SHARED
 from cupyops._runtime.source import inlined, kernel_folder, pack
 from tests.support.catalogue import CALLS, FAMILIES, enlarged, examples, table
 from tests.support.compilers import AMD, CUDA_12, NVIDIA, SM90, TARGETS, CompileError
+from tests.support.phantom import Call, K, f32, i32
 from tests.support.rotation import EVERY_TARGET
 
 GROUPS = {"nvidia": NVIDIA, "amd": AMD, "cuda12": [CUDA_12]}
@@ -144,6 +145,20 @@ def test_a_joint_translation_unit_makes_code_for_each_launch(target):
         "cupyops_gather_0",
         "cupyops_put_1",
     }
+
+
+@pytest.mark.parametrize("target", [SM90.param(), AMD[0].param()])
+def test_each_rule_compiles_as_a_check_that_rides_on_a_launch(target):
+    calls = [
+        Call(cupyops.add.reduceat, f32(K), i32(9)),
+        Call(cupyops.segment_reduce, f32(K), offsets=i32(9)),
+        Call(cupyops.digitize, f32(K), f32(9)),
+        Call(cupyops.quantile, f32(K), f32(9)),
+    ]
+    riding = [each for call in calls for each in call.on(target.spec).launches if each.checks]
+    rules = {re.search(r"<(\w+)", check.ctype)[1] for each in riding for check in each.checks}
+    assert rules == {"IntegerRange", "RisingOffsets", "Monotonic", "RealRange"}
+    assert not target.compile(target.joint_source(riding)).warnings
 
 
 def translation_unit_of(target, *files):

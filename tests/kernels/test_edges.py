@@ -13,6 +13,7 @@ from cupyops._planning.indexing.move import MoveTuning
 from tests.segments.segmenting import malformed_lengths, malformed_offsets
 from tests.statistics.reference import check
 from tests.support.arrays import assert_same_bits, bfloat16, random_bits
+from tests.support.guards import bad_indices_under, late_error
 from tests.support.references import (
     along_axis,
     assigned,
@@ -59,7 +60,8 @@ def unpooled(kernels):
 def check_scatter(device, rng, op, memory, view, indices, mode="wrap", **options):
     values = exact_values(rng, op, positions_of(memory[view].shape, indices, mode), memory.dtype)
     a, options = device.put(memory), allowing_atomics(device, memory.dtype) | options
-    getattr(cupyops, op).at(a[view], device.put(indices), device.put(values), mode=mode, **options)
+    with bad_indices_under(mode):
+        getattr(cupyops, op).at(a[view], *map(device.put, (indices, values)), mode=mode, **options)
     memory[view] = scattered(op, memory[view], indices, values, mode)
     assert_same_bits(device.get(a), memory)
 
@@ -101,7 +103,7 @@ def test_wide_sums_at_both_ends(unpooled, rng, options):
 @pytest.mark.parametrize(("width", "dtype"), [(3, np.float16), (8, bfloat16), (3, np.uint8)])
 def test_extreme_indices_into_the_first_and_last_rows(unpooled, rng, method, width, dtype):
     with forced(unpooled, method):
-        for mode in ("wrap", "clip", "drop"):
+        for mode in ("check", "wrap", "clip", "drop"):
             memory = starting_values(rng, (5, width), dtype)
             check_scatter(unpooled, rng, "add", memory, ..., extreme_indices(np.int64, 5), mode)
 
@@ -164,12 +166,17 @@ def test_malformed_segments_touch_nothing_outside(unpooled, rng, shape):
     values = small_integers(rng, shape, np.float16)
     data, indices = unpooled.put(values), unpooled.put(extreme_indices(np.int64, 9)[-9:].copy())
     for offsets in map(unpooled.put, malformed_offsets(9)):
-        cupyops.segment_reduce(data, offsets=offsets)
-        cupyops.segment_softmax(data, offsets=offsets)
-        cupyops.gather_reduce(data, indices, offsets, mode="fill")
-        cupyops.add.reduceat(data, offsets)
+        with late_error(ValueError, "offsets"):
+            cupyops.segment_reduce(data, offsets=offsets)
+        with late_error(ValueError, "offsets"):
+            cupyops.segment_softmax(data, offsets=offsets)
+        with late_error(ValueError, "offsets"):
+            cupyops.gather_reduce(data, indices, offsets, mode="fill")
+        with late_error(IndexError, "indices"):
+            cupyops.add.reduceat(data, offsets)
     for lengths in map(unpooled.put, malformed_lengths(9)):
-        cupyops.segment_reduce(data, lengths=lengths)
+        with late_error(ValueError, "lengths"):
+            cupyops.segment_reduce(data, lengths=lengths)
     result = cupyops.segment_reduce(data, offsets=[0, 1, 8, 9])
     assert_same_bits(unpooled.get(result), np.add.reduceat(values, [0, 1, 8]))
     assert_same_bits(unpooled.get(data), values)
@@ -182,7 +189,8 @@ def test_statistics_read_no_row_past_the_last(unpooled, rng, form):
     data, where = small_integers(rng, ids.size, np.float16), None
     if form == "offsets":
         for offsets in map(unpooled.put, malformed_offsets(ids.size)):
-            cupyops.segment_reduce(unpooled.put(data), offsets=offsets, reduce=names)
+            with late_error(ValueError, "offsets"):
+                cupyops.segment_reduce(unpooled.put(data), offsets=offsets, reduce=names)
         ids, where = np.full(ids.size, count - 1), {"offsets": [0] * count + [ids.size]}
     check(unpooled, names, data, ids, count, where, deterministic=form == "ids in order")
 

@@ -14,7 +14,7 @@ from cupyops._planning.scatter.bincount import BincountTuning
 from cupyops._planning.scatter.binned import BinnedTuning
 from cupyops._planning.scatter.problem import ScatterTuning
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out, random_bits
-from tests.support.guards import Guarded, kernel_names, scratch_limit
+from tests.support.guards import Guarded, bad_indices_under, kernel_names, late_error, scratch_limit
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn
 
 pytestmark = pytest.mark.sanitized
@@ -65,8 +65,10 @@ def test_a_swept_gather(kernels, rng, shape, dtype, layout, in_order, multiproce
     ):
         arguments = (kernels.put(a), kernels.put(indices), 0)
         assert "gather_swept" in kernels_of(cupyops.take, *arguments)
-        assert_same_bits(kernels.get(cupyops.take(*arguments)), expected)
+        assert_same_bits(kernels.get(cupyops.take(*arguments, mode="wrap")), expected)
         assert_same_bits(kernels.get(cupyops.take(*arguments, mode="fill", fill_value=7)), filled)
+        with late_error():
+            cupyops.take(*arguments)
 
 
 @pytest.mark.parametrize("method", ["atomic", "hot_key"])
@@ -186,12 +188,13 @@ def test_a_binned_assignment_leaves_one_of_the_values_given(
 
 @pytest.mark.parametrize("shape", [(9000,), (9000, 2)], ids=str)
 @pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
-@pytest.mark.parametrize("mode", ["wrap", "drop"])
+@pytest.mark.parametrize("mode", ["check", "wrap", "drop"])
 def test_many_assignments_of_one_value(kernels, rng, shape, dtype, mode):
     expected, indices = random_bits(rng, shape, dtype), rng.integers(-9000, 12_000, 5000)
     with binning(kernels):
         a = Guarded(kernels, expected)
-        cupyops.setitem(a.array, indices, -3, mode=mode)
+        with bad_indices_under(mode):
+            cupyops.setitem(a.array, kernels.put(indices), -3, mode=mode)
         expected[indices[(indices < 9000) | (mode == "wrap")] % 9000] = -3
         a.assert_holds(expected)
 
@@ -224,7 +227,7 @@ def inverting(kernels):
 
 @pytest.mark.parametrize(("width", "dtype"), [(37, np.int8), (21, np.float16), (12, np.float32)])
 @pytest.mark.parametrize("layout", ["dense", "padded", "fortran"])
-@pytest.mark.parametrize("mode", ["wrap", "drop"])
+@pytest.mark.parametrize("mode", ["check", "wrap", "drop"])
 def test_rows_are_assigned_through_the_inverse_of_their_indices(
     kernels, rng, width, dtype, layout, mode
 ):
@@ -235,7 +238,8 @@ def test_rows_are_assigned_through_the_inverse_of_their_indices(
         a = kernels.put(expected)
         arguments = (a, kernels.put(indices), kernels.put(laid_out(rows[indices % 701], layout)))
         assert "gather_unaligned" in kernels_of(cupyops.setitem, *arguments)
-        cupyops.setitem(*arguments, mode=mode)
+        with bad_indices_under(mode):
+            cupyops.setitem(*arguments, mode=mode)
     expected[indices[kept] % 701] = rows[indices[kept] % 701]
     assert_same_bits(kernels.get(a), expected)
 

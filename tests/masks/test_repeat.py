@@ -12,7 +12,7 @@ from cupyops._planning.common.small import SmallTuning
 from cupyops._planning.masks.repeat import RepeatTuning
 from tests.support import specs, strategies
 from tests.support.arrays import LAYOUTS, laid_out, random_bits
-from tests.support.guards import assert_result, synchronisations
+from tests.support.guards import assert_result, late_error, synchronisations
 from tests.support.phantom import Call, K, M, f32, i64
 
 COUNTS = {
@@ -175,9 +175,10 @@ def test_bad_axis_and_size(device):
         cupyops.repeat(a, 2, size=-1)
 
 
-def test_with_size_a_negative_count_is_zero_unless_the_mode_is_raise(kernels):
+def test_with_size_a_negative_count_is_zero_and_reported(kernels):
     a, counts = kernels.put(np.float32([1, 2, 3])), kernels.put(np.array([1, -5, 1]))
-    assert_result(kernels, cupyops.repeat(a, counts, size=3), np.float32([1, 3, 0]))
+    with late_error(ValueError, "holds -5"):
+        assert_result(kernels, cupyops.repeat(a, counts, size=3), np.float32([1, 3, 0]))
     with cupyops.options(mode="raise"), pytest.raises(ValueError, match="holds -5"):
         cupyops.repeat(a, counts, size=3)
 

@@ -249,9 +249,12 @@ def test_an_error_that_is_left_at_exit_is_printed(device_name):
 import cupyops
 from tests.support.devices import open_device
 with open_device({device_name!r}) as device:
-    cupyops.take(device.put([1.0]), device.put([7]))
+    cupyops.gather_scatter(*map(device.put, ([1.0], [7, 0], [1.0], [0, 8])))
 """
-    assert "IndexError: in an earlier call of take, indices holds 7" in python("-c", program).stderr
+    printed = python("-c", program).stderr
+    assert "IndexError: in an earlier call of gather_scatter" in printed
+    assert "slices holds 7" in printed
+    assert "indices holds 8" in printed
 
 
 # ---- Graphs, streams and threads ----

@@ -209,14 +209,14 @@ def test_a_thread_that_inherits_a_context_inherits_no_options(sim, monkeypatch):
 
     def in_a_child_thread():
         run = contextvars.copy_context().run
-        thread = threading.Thread(target=run, args=[lambda: results.append(cupyops.take(a, [4]))])
+        thread = threading.Thread(target=run, args=[lambda: results.append(cupyops.take(a, [-1]))])
         thread.start()
         thread.join()
 
     with cupyops.options(mode="clip"):
         in_a_child_thread()
     assert not cupyops.explain(in_a_child_thread).launches
-    assert [sim.get(each).tolist() for each in results] == [[1], [1]]
+    assert [sim.get(each).tolist() for each in results] == [[2], [2]]  # clipping would give 0
 
 
 @pytest.mark.skipif(scope.THREADS_INHERIT, reason="here it cannot be told from inheriting")

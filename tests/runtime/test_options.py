@@ -18,8 +18,11 @@ BEFORE, INDICES = np.array([10, 20, 30], np.float32), np.array([4, -1])
 
 
 def read():
-    """Tells the modes apart: 20 for wrap, 30 for clip, 0 for fill."""
-    return int(cupyops.take([10, 20, 30], 4))
+    """Tells the modes apart: 20 for wrap, 30 for clip, 0 for fill, None for an error."""
+    try:
+        return int(cupyops.take([10, 20, 30], 4))
+    except IndexError:
+        return None
 
 
 def count():
@@ -93,9 +96,9 @@ def test_blocks_nest_and_unwind():
             with cupyops.options(mode="fill"):
                 assert (read(), count()) == (0, 5000)
         with pytest.raises(IndexError), cupyops.options(mode="raise"):
-            read()
+            cupyops.take([10, 20, 30], 4)
         assert read() == 30
-    assert read() == 20
+    assert read() is None
 
 
 def test_each_thread_has_its_own_options():
@@ -104,7 +107,7 @@ def test_each_thread_has_its_own_options():
             return read()
 
     with ThreadPoolExecutor(1) as other, cupyops.options(mode="fill"):
-        assert [other.submit(task).result() for task in (read, clipped, read)] == [20, 30, 20]
+        assert [other.submit(task).result() for task in (read, clipped, read)] == [None, 30, None]
         assert read() == 0
 
 
@@ -112,7 +115,7 @@ def test_each_thread_has_its_own_options():
 def test_an_unknown_mode_is_refused(mode):
     with pytest.raises(ValueError, match="mode must be one of"), cupyops.options(mode=mode):
         pass
-    assert read() == 20
+    assert read() is None
 
 
 def in_a_new_process(**variables):

@@ -71,6 +71,7 @@ RESULTS = {
     "take by a list": ((2, 64), "float32"),
     "take by DLPack": ((20_000, 64), "float32"),
     "take elsewhere": (1, 0),  # the result's device, and the current one afterwards
+    "checked offsets": ((8, 64), "float32"),
     "mask select": ((0,), "float32"),
     "install": ({"getitem": 1, "softmax": 1, "ufunc.at": 1}, {}, {}),  # served, passed, skipped
 }
@@ -90,6 +91,16 @@ def test_each_familys_first_example_launches_our_kernels(step, name):
     result, kernels = step(f"example {name}")
     assert result == (on_host.shape, on_host.dtype.name)
     assert {kernel.partition("_")[0] for kernel in kernels} == {"cupyops"}
+
+
+def test_an_entry_in_the_pinned_fault_log_is_raised_once(step):
+    (is_pinned, errors), kernels = step("fault")
+    assert is_pinned
+    assert kernels
+    assert errors == [
+        "in an earlier call of take, indices holds -7000, "
+        "which is out of bounds for an axis of size 5000"
+    ]
 
 
 def test_a_producer_is_ordered_after_reads_and_writes(step):

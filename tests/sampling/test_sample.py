@@ -8,7 +8,7 @@ from cupyops._host.sampling import philox
 from cupyops._runtime.source import pack
 from tests.support import specs
 from tests.support.arrays import laid_out
-from tests.support.guards import Guarded, assert_result, synchronisations
+from tests.support.guards import Guarded, assert_result, late_error, synchronisations
 from tests.support.phantom import Call, array
 
 inf, nan = np.inf, np.nan
@@ -94,11 +94,11 @@ def test_each_row_may_have_its_own_settings(device, length, on_host):
 
 
 @both_lengths
-def test_settings_on_the_device_are_clamped(kernels, length):
+def test_bad_settings_on_the_device_are_clamped_and_reported(kernels, length):
     logits = logits_of(6, length)
     wild_and_clamped = {
         "temperature": ([-1, nan, 1, 1, 1, 1], [0, 0, 1, 1, 1, 1]),
-        "top_k": ([9, 9, -3, 2**31 - 1, 9, 9], [9, 9, 1, length, 9, 9]),
+        "top_k": ([9, 9, -3, 2**31 - 1, 9, 9], [9, 9, length, length, 9, 9]),
         "top_p": ([1, 1, 1, 7, -1, 1], [1, 1, 1, 1, 1e-30, 1]),
         "min_p": ([0, 0, 0, -1, nan, 5], [0, 0, 0, 0, 0, 1]),
     }
@@ -107,7 +107,8 @@ def test_settings_on_the_device_are_clamped(kernels, length):
         for name, (values, _) in wild_and_clamped.items()
     }
     clamped = {name: values for name, (_, values) in wild_and_clamped.items()}
-    results = cupyops.sample(kernels.put(logits), seed=9, return_logprobs=True, **wild)
+    with late_error(ValueError, "temperature|top_k|top_p|min_p"):
+        results = cupyops.sample(kernels.put(logits), seed=9, return_logprobs=True, **wild)
     expected = cupyops.sample(logits, seed=9, return_logprobs=True, **clamped)
     assert_result(kernels, results[0], expected[0])
     np.testing.assert_allclose(kernels.get(results[1]), expected[1], atol=1e-5)

@@ -125,7 +125,7 @@ def test_keys_beyond_the_first_axis(method, rng):
 @pytest.mark.parametrize("shape", [ELEMENTS, ROWS], ids=str)
 def test_extreme_indices(method, shape):
     indices = np.repeat(extreme_indices(np.int64, shape[0]), 5)
-    for mode in ("wrap", "clip", "drop"):
+    for mode in ("check", "wrap", "clip", "drop"):
         check_scatter(method, "add", shape, indices, np.float32, mode=mode)
     check_scatter(method, "add", shape, np.full(3000, shape[0]), np.float32, mode="drop")
 

@@ -54,4 +54,5 @@ def test_the_radix_sort_takes_what_is_beyond_the_buckets(kernels, count, size, l
 def test_dropped_updates_sort_after_the_last_row(kernels, size, order):
     indices = order(np.random.default_rng(0).integers(size - 9, size + 9, 7000))
     with forced(kernels, "sorted"):
-        check_scatter(kernels, "add", (size, 2), indices, np.float32, mode="drop")
+        for mode in ("check", "drop"):
+            check_scatter(kernels, "add", (size, 2), indices, np.float32, mode=mode)

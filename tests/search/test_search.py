@@ -9,7 +9,13 @@ import cupyops
 from cupyops._planning.search.plans import SearchTuning
 from tests.support import strategies
 from tests.support.arrays import DTYPES, LAYOUTS, bfloat16, laid_out, random_bits
-from tests.support.guards import assert_result, kernel_names, scratch_limit, synchronisations
+from tests.support.guards import (
+    assert_result,
+    kernel_names,
+    late_error,
+    scratch_limit,
+    synchronisations,
+)
 
 SIDES = ("left", "right")
 # Trees for any number of queries, with room in the top for about 160 32-bit keys.
@@ -145,7 +151,10 @@ def test_a_sorter(searcher, rng):
 def test_a_sorter_out_of_range_follows_the_mode(kernels):
     a, v = kernels.put(np.int32([30, 10, 20])), kernels.put(np.int32([15, 25]))
     wraps, clips = (kernels.put(np.int16(each)) for each in ([1, -1, 300], [1, 300, -5]))
-    assert_result(kernels, cupyops.searchsorted(a, v, sorter=wraps), [1, 2])
+    with late_error(ValueError, "sorter holds 300"):
+        cupyops.searchsorted(a, v, sorter=wraps)
+    with cupyops.options(mode="wrap"):
+        assert_result(kernels, cupyops.searchsorted(a, v, sorter=wraps), [1, 2])
     with cupyops.options(mode="clip"):
         assert_result(kernels, cupyops.searchsorted(a, v, sorter=clips), [1, 2])
     with cupyops.options(mode="raise"), pytest.raises(ValueError, match="sorter holds 300"):

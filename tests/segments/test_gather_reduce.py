@@ -13,7 +13,7 @@ from tests.segments.segmenting import (
 )
 from tests.statistics import reference
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out
-from tests.support.guards import assert_result, dense_result, synchronisations
+from tests.support.guards import assert_result, dense_result, error_on, synchronisations
 from tests.support.references import gathered, ids_of, segment_reduced
 from tests.support.updates import extreme_indices, small_integers
 
@@ -113,10 +113,11 @@ def test_sums_repeat_bit_for_bit(kernels, rng):
     assert_same_bits(*(kernels.get(cupyops.gather_reduce(*on_device)) for _ in range(2)))
 
 
-def test_malformed_offsets_raise_only_on_request(device):
+def test_malformed_offsets_are_an_error(device):
     table, indices = device.put(np.ones((5, 8), np.float32)), device.put(np.zeros(9, int))
     for offsets in map(device.put, malformed_offsets(9)):
-        assert cupyops.gather_reduce(table, indices, offsets).shape == (offsets.size - 1, 8)
+        with error_on(device, ValueError, "offsets"):
+            assert cupyops.gather_reduce(table, indices, offsets).shape == (offsets.size - 1, 8)
         with cupyops.options(mode="raise"), pytest.raises(ValueError, match="offsets"):
             cupyops.gather_reduce(table, indices, offsets)
 

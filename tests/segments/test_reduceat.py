@@ -7,7 +7,7 @@ from numpy.exceptions import AxisError
 import cupyops
 from tests.support.arrays import INTEGERS, assert_same_bits, bfloat16, laid_out
 from tests.support.devices import Host
-from tests.support.guards import Guarded, assert_result, dense_result, synchronisations
+from tests.support.guards import Guarded, assert_result, dense_result, error_on, synchronisations
 from tests.support.updates import (
     OPS,
     assert_exact,
@@ -116,18 +116,21 @@ def test_empty_results(device, shape, indices):
 
 
 @pytest.mark.parametrize("dtype", [INTEGERS[0], INTEGERS[3], INTEGERS[-1]], ids=str)
-def test_indices_out_of_range_are_clamped(device, rng, dtype):
+def test_indices_out_of_range_are_an_error_or_clamped(device, rng, dtype):
     array, indices = small_integers(rng, 9, np.float32), rng.permutation(extreme_indices(dtype, 9))
     clamped = [min(max(int(index), 0), 8) for index in indices]
-    result = cupyops.add.reduceat(device.put(array), device.put(indices))
-    assert_result(device, result, np.add.reduceat(array, clamped))
+    arguments, expected = (device.put(array), device.put(indices)), np.add.reduceat(array, clamped)
+    with error_on(device, IndexError, "out of bounds"):
+        assert_result(device, cupyops.add.reduceat(*arguments), expected)
+    with cupyops.options(mode="clip"):
+        assert_result(device, cupyops.add.reduceat(*arguments), expected)
 
 
 def test_bad_input_leaves_out_unchanged(device):
     array, out = device.put(np.ones(4, np.float32)), Guarded(device, np.zeros(2, np.float32))
     for error, cause, op, changes in [
-        (IndexError, "index 4", "add", {"indices": device.put([0, 4])}),
-        (IndexError, "index -1", "add", {"indices": device.put([-1, 2])}),
+        (IndexError, "indices holds 4", "add", {"indices": device.put([0, 4])}),
+        (IndexError, "indices holds -1", "add", {"indices": device.put([-1, 2])}),
         (IndexError, "index 0|empty", "add", {"array": array[:0]}),
         (TypeError, "indices", "add", {"indices": device.put([0.0, 1.0])}),
         (ValueError, "indices", "add", {"indices": [[0, 1]]}),

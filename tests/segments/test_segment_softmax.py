@@ -8,7 +8,7 @@ import scipy.special
 import cupyops
 from tests.segments.segmenting import FORMS, LENGTHS, malformed_offsets, segments
 from tests.support.arrays import FLOATS, assert_same_bits, laid_out
-from tests.support.guards import dense_result, synchronisations
+from tests.support.guards import dense_result, error_on, synchronisations
 from tests.support.references import ids_of
 
 SMALL = [0, 3, 1, 0, 0, 70, 2, 0]
@@ -97,10 +97,11 @@ def test_results_repeat_bit_for_bit(kernels, rng, form):
     assert_same_bits(*runs)
 
 
-def test_malformed_offsets_raise_only_on_request(device):
+def test_malformed_offsets_are_an_error(device):
     data = device.put(np.ones(9, np.float32))
     for offsets in map(device.put, malformed_offsets(9)):
-        assert cupyops.segment_softmax(data, offsets=offsets).shape == (9,)
+        with error_on(device, ValueError, "offsets"):
+            assert cupyops.segment_softmax(data, offsets=offsets).shape == (9,)
         with cupyops.options(mode="raise"), pytest.raises(ValueError, match="offsets"):
             cupyops.segment_softmax(data, offsets=offsets)
 

@@ -20,7 +20,7 @@ from tests.segments.segmenting import (
 from tests.support import strategies
 from tests.support.arrays import DTYPES, INTEGERS, LAYOUTS, assert_same_bits, bfloat16, laid_out
 from tests.support.devices import Host
-from tests.support.guards import assert_result, dense_result, synchronisations
+from tests.support.guards import assert_result, dense_result, error_on, synchronisations
 from tests.support.references import segment_reduced
 from tests.support.updates import extreme_indices, small_integers
 
@@ -109,7 +109,7 @@ def test_strided_offsets_and_lengths_of_any_dtype(device, dtype):
 def test_ids_out_of_range_are_dropped(device, rng, dtype):
     ids = extreme_indices(dtype, 9)
     data = small_integers(rng, ids.size, np.float32)
-    for mode in ("wrap", "clip"):
+    for mode in ("check", "wrap", "clip"):
         with cupyops.options(mode=mode):
             result = cupyops.segment_reduce(device.put(data), ids=device.put(ids), num_segments=9)
         assert_result(device, result, segment_reduced(data, ids, 9))
@@ -188,12 +188,13 @@ def test_sums_repeat_bit_for_bit(kernels, rng, form):
         assert_same_bits(other, first)
 
 
-def test_malformed_segments_raise_only_on_request(device):
+def test_malformed_segments_are_an_error(device):
     data = device.put(np.ones((9, 8), np.float32))
     for name, cases in [("offsets", malformed_offsets(9)), ("lengths", malformed_lengths(9))]:
         for case in cases:
-            result = cupyops.segment_reduce(data, **{name: device.put(case)})
-            assert result.shape == (case.size - (name == "offsets"), 8)
+            with error_on(device, ValueError, name):
+                result = cupyops.segment_reduce(data, **{name: device.put(case)})
+                assert result.shape == (case.size - (name == "offsets"), 8)
             with cupyops.options(mode="raise"), pytest.raises(ValueError, match=name):
                 cupyops.segment_reduce(data, **{name: device.put(case)})
 

@@ -11,6 +11,7 @@ import cupyops
 from cupyops._core.selection import METHODS
 from tests.selection.ranking import patterned
 from tests.support.arrays import COMPLEX, DTYPES, LAYOUTS, assert_same_bits, bfloat16, laid_out
+from tests.support.guards import late_error
 
 
 def by_numpy(name, *arguments, **options):
@@ -124,9 +125,10 @@ def test_out_may_be_part_of_the_input(device):
     assert_same_bits(device.get(on_device), np.vstack([np.median(a, 1), a[1:]]))
 
 
-def test_q_on_the_device_is_clamped(kernels):
+def test_a_bad_q_on_the_device_is_clamped_and_reported(kernels):
     q = kernels.put(laid_out(np.array([-3, 50, 700, np.nan], np.float32), "reversed"))
-    assert ours(kernels, "percentile", np.arange(101.0), q).tolist() == [0, 50, 100, 0]
+    with late_error(ValueError, "q must be"):
+        assert ours(kernels, "percentile", np.arange(101.0), q).tolist() == [0, 50, 100, 0]
 
 
 def test_keepdims_drops_the_axis_of_a_lone_quantile_only_where_cupy_does(device):

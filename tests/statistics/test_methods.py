@@ -14,7 +14,7 @@ from cupyops._runtime.dispatch import operation
 from tests.segments.segmenting import malformed_offsets, segments
 from tests.statistics.reference import ALL, SOME, check, expected, values
 from tests.support import specs
-from tests.support.guards import Guarded, assert_result
+from tests.support.guards import Guarded, assert_result, late_error
 from tests.support.phantom import Call, K, M, f32, f64, i32, i64
 
 pytestmark = pytest.mark.sanitized
@@ -74,7 +74,8 @@ def test_malformed_offsets_touch_nothing_outside(kernels):
     for offsets in malformed_offsets(5000):
         median = Guarded(kernels, np.zeros(offsets.size - 1, np.float32))
         out = (None, None, None, None, median.array)
-        cupyops.segment_reduce(data, offsets=kernels.put(offsets), reduce=SOME, out=out)
+        with late_error(ValueError, "offsets"):
+            cupyops.segment_reduce(data, offsets=kernels.put(offsets), reduce=SOME, out=out)
         assert set(median.get()) <= {0, 1}
 
 

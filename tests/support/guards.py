@@ -1,9 +1,10 @@
 """Checks on what a call must not do: write outside its target, pad a result, or wait."""
 
 import math
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
+import pytest
 
 import cupyops
 from tests.support.arrays import assert_same_bits, random_bits
@@ -73,6 +74,24 @@ def put_key(device, key):
     if isinstance(key, tuple):
         return tuple(put_key(device, entry) for entry in key)
     return device.put(key) if isinstance(key, np.ndarray) else key
+
+
+@contextmanager
+def late_error(error=IndexError, match="out of bounds"):
+    """The block raises nothing, but its kernels leave an error for `synchronize`."""
+    yield
+    with pytest.raises(error, match=f"in an earlier call of .*(?:{match})"):
+        cupyops.synchronize()
+
+
+def error_on(device, error, match):
+    """For a bad value that `device` holds: a late error from a kernel, and at once on the host."""
+    return late_error(error, match) if device.runs_kernels else pytest.raises(error, match=match)
+
+
+def bad_indices_under(mode):
+    """For a block in which a kernel meets indices out of range."""
+    return late_error() if mode == "check" else nullcontext()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import numpy as np
 import cupyops
 from cupyops._planning.scatter.problem import Method, ScatterTuning
 from tests.support.arrays import DTYPES, FLOATS, assert_same_bits, laid_out, random_bits
-from tests.support.guards import Guarded, put_key
+from tests.support.guards import Guarded, bad_indices_under, put_key
 from tests.support.references import positions_of, scattered
 
 BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor"]
@@ -120,5 +120,6 @@ def check_scatter(device, op, shape, key, dtype, layout="dense", mode=None, **op
     values = exact_values(rng, op, positions_of(shape, key, mode or "wrap"), dtype)
     a, options = Guarded(device, before, layout), allowing_atomics(device, dtype) | options
     on_device = put_key(device, key), device.put(laid_out(values, layout))
-    assert getattr(cupyops, op).at(a.array, *on_device, mode=mode, **options) is None
+    with bad_indices_under(mode):
+        assert getattr(cupyops, op).at(a.array, *on_device, mode=mode, **options) is None
     assert_exact(a.get(), scattered(op, before, key, values, mode or "wrap"))

@@ -13,7 +13,9 @@ from cupyx.scipy import special
 from ml_dtypes import bfloat16
 
 import cupyops
+from cupyops._core.checks import INDEX, MAX_SITES, check_of
 from cupyops._runtime import foreign, ordering
+from cupyops._runtime.devices import backends
 from cupyops._runtime.discovery import read_spec
 from tests.support import calls
 from tests.support.catalogue import FIRST_EXAMPLES
@@ -91,6 +93,23 @@ def installed():
     return report.served, report.passed, report.skipped
 
 
+def reported_fault():
+    """Whether the log is pinned, and what `synchronize` raises, twice, for an entry in it."""
+    cupyops.take(zeros(ROWS, WIDTH), rows(), axis=0)
+    address, site = backends[0].faults.address, check_of("take", "indices", INDEX).site
+    is_pinned = runtime.pointerGetAttributes(address).type == runtime.memoryTypeHost
+    log = (ctypes.c_int64 * 4 * MAX_SITES).from_address(address)  # of `FaultEntry`, in faults.cuh
+    log[site][:3] = -7000, ~ROWS, backends[0].faults.new_ticket()
+    log[0][2] = 1
+    errors = []
+    for _ in range(2):
+        try:
+            cupyops.synchronize()
+        except IndexError as error:
+            errors.append(str(error).partition(". ")[0])
+    return is_pinned, errors
+
+
 def launch(grid=1, block=64, shared=1024, on_host=False):
     """One launch through the driver. The kernel has 1 KB of shared memory of its own."""
     source = """extern "C" __global__ void __launch_bounds__(64) reverse(int* a) {
@@ -133,6 +152,10 @@ STEPS = {
     "take elsewhere": take_on_another_device_and_stream,
     "mask select": lambda: described(cupyops.getitem(zeros(COUNT), zeros(COUNT, dtype=bool))),
     **{f"example {name}": partial(example, name) for name in FIRST_EXAMPLES},
+    "checked offsets": lambda: described(
+        cupyops.segment_reduce(zeros(ROWS, WIDTH), offsets=zeros(9, dtype=np.int64))
+    ),
+    "fault": reported_fault,
     "ordered": ordered_calls,
     "graphs": dropped_graphs,
     "install": installed,
