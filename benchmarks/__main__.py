@@ -1,8 +1,9 @@
-"""Times cupyops beside CuPy, PyTorch and torch.compile, checking every result first.
+"""Times cupyops beside CuPy, PyTorch, torch.compile and JAX, checking every result first.
 
 commands:
   table      the workload table, with ratios, targets and scratch memory (the default)
   programs   whole CuPy programs without and with install(), on new sizes, and their cold starts
+  libraries  calls of scikit-learn, SciPy, xarray, SigPy and PyLops, without and with install()
   calls      the host's time for one call, in CuPy's spelling and direct
   memory     host and pool memory over many calls of changing size
   overheads  a process's first call, with an empty and a warm disk cache
@@ -30,10 +31,22 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import commands, programs, sweeps, table
-from .workload import LIBRARIES
+from . import commands, drivers, programs, sweeps, table
+from .families import FAMILY_NAMED
+from .workload import LIBRARIES, OURS
 
-_COMMANDS = "table", "programs", "calls", "memory", "overheads", "sweeps", "tune", "costs", "plot"
+_COMMANDS = (
+    "table",
+    "programs",
+    "libraries",
+    "calls",
+    "memory",
+    "overheads",
+    "sweeps",
+    "tune",
+    "costs",
+    "plot",
+)
 _FEWEST_SHAPES = 30
 
 
@@ -53,10 +66,17 @@ def _parser() -> argparse.ArgumentParser:
         metavar="TEXT",
         help="only rows, series or programs named so",
     )
-    add("--libraries", nargs="+", choices=LIBRARIES, help="default: all that are installed")
+    add(
+        "--family", nargs="+", default=[], choices=FAMILY_NAMED, help="only these rows of the table"
+    )
+    who = parser.add_mutually_exclusive_group().add_argument
+    who("--libraries", nargs="+", choices=LIBRARIES, help="default: all that are installed")
+    who("--peers", nargs="*", choices=LIBRARIES[1:], help="cupyops and these, which may be none")
+    add("--baseline", type=Path, help="a saved table.json: run its rows, and compare our times")
+    add("--set", default="indexing", choices=programs.SETS, help="of programs: %(default)s")
     add("--launches", action="store_true", help="with tune, time each launch as well")
-    add("--repeats", type=int, default=5, help="with programs, timed runs of each: %(default)s")
-    add("--no-cold", action="store_true", help="with programs, skip the cold starts")
+    add("--repeats", type=int, help="timed runs of each program (5) or library call (3)")
+    add("--no-cold", action="store_true", help="with programs or libraries, skip the cold starts")
     add("--calls", type=int, default=200_000, help="with memory, how many: %(default)s")
     add("--shapes", type=int, default=1800, help="with costs, how many: %(default)s")
     add("--seed", type=int, default=0, help="with costs, of the shapes: %(default)s")
@@ -64,20 +84,34 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _repeats(args: argparse.Namespace, default: int) -> int:
+    repeats = default if args.repeats is None else args.repeats
+    if not 0 < repeats < programs.VARIATIONS:
+        raise ValueError(f"--repeats must be from 1 to {programs.VARIATIONS - 1}")
+    return repeats
+
+
 def _command(args: argparse.Namespace) -> Callable[[Path], bool]:
     if args.command != "costs" and (args.command == "tune") != (args.file is not None):
         raise ValueError("tune needs a FILE, costs may have one, and no other command takes one")
     given = json.loads(args.file.read_text(encoding="utf-8")) if args.file else None
     wanted = args.libraries or [name for name in LIBRARIES if find_spec(name.partition(".")[0])]
+    if args.peers is not None:
+        wanted = [OURS, *args.peers]
     libraries = [name for name in LIBRARIES if name in wanted]
     match args.command:
         case "table":
-            return partial(commands.run_table, table.select(args.match), libraries)
+            rows, baseline = table.select(args.match, args.family), []
+            if args.baseline:
+                baseline = json.loads(args.baseline.read_text(encoding="utf-8"))["rows"]
+                rows = [work for work in rows if any(work.name == x["name"] for x in baseline)]
+            return partial(commands.run_table, rows, libraries, baseline)
         case "programs":
-            if not 0 < args.repeats < programs.VARIATIONS:
-                raise ValueError(f"--repeats must be from 1 to {programs.VARIATIONS - 1}")
-            names = programs.select(args.match)
-            return partial(commands.run_programs, names, args.repeats, not args.no_cold)
+            names = programs.select(args.match, programs.SETS[args.set])
+            return partial(commands.run_programs, names, _repeats(args, 5), not args.no_cold)
+        case "libraries":
+            names = programs.select(args.match, drivers.NAMES)
+            return partial(commands.run_libraries, names, _repeats(args, 3), not args.no_cold)
         case "calls":
             return partial(commands.run_calls, libraries)
         case "memory":

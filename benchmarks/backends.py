@@ -20,7 +20,7 @@ from cupyops._runtime.source import Entry, instantiation, pack
 
 from . import timing
 from .cases import Call, Case
-from .libraries import bind
+from .libraries import bind, hooks
 from .workload import OURS
 
 Variant = tuple[str, dict[str, Any]]  # the name of a planner's dataclass, and fields to change
@@ -82,7 +82,7 @@ class _Clocked(GpuBackend):
 def launch_times(case: Case) -> list[tuple[str, float]]:
     """Each launch of a cupyops call, and its seconds. The events add a little to every one."""
     backend = _Clocked(current())
-    with using(backend):
+    with using(backend), hooks(OURS, case.work):
         call = bind(OURS, case.work, case.arrays)
         call()
         backend.launches.clear()

@@ -1,5 +1,6 @@
 """Measures, in a worker process, the time that the host spends on one call."""
 
+import operator
 import random
 import statistics
 import time
@@ -39,6 +40,7 @@ def _spellings() -> dict[str, Spelling]:
     a = cp.array(rng.standard_normal((_SIDE, _SIDE), np.float32))
     few = cp.array(rng.integers(_SIDE, size=_SIDE))
     rows = cp.array(rng.standard_normal((_SIDE, _SIDE), np.float32))
+    later_rows = rows[1:]
     mask = cp.array(rng.random((_SIDE, _SIDE)) < 0.5)
     table = cp.array(rng.standard_normal((5_000, _SIDE), np.float32))
     i = cp.array(rng.integers(len(table), size=_SIZES.stop))
@@ -46,6 +48,10 @@ def _spellings() -> dict[str, Spelling]:
 
     def assign(_: int) -> cp.ndarray:
         a[few, 0] = 1
+        return a
+
+    def assign_rows(_: int) -> cp.ndarray:
+        a[1:] = later_rows
         return a
 
     def add_rows(_: int) -> cp.ndarray:
@@ -67,6 +73,26 @@ def _spellings() -> dict[str, Spelling]:
         "add.at(a, i[:n], v[:n])": add_n_rows,
         "softmax(x[:n], -1)": lambda n: special.softmax(x[:n], -1),
         "bincount(i[:n])": lambda n: cp.bincount(i[:n]),
+        "a + b": lambda _: a + rows,
+        "a * 2.0": lambda _: a * 2.0,
+        "a > 0.0": lambda _: a > 0.0,
+        "a += b": lambda _: operator.iadd(a, rows),
+        "exp(a)": lambda _: cp.exp(a),
+        "where(m, a, b)": lambda _: cp.where(mask, a, rows),
+        "a.copy()": lambda _: a.copy(),
+        "a.astype(float64)": lambda _: a.astype(np.float64),
+        "a[1:] = b": assign_rows,
+        "a.sum()": lambda _: a.sum(),
+        "a.sum(0)": lambda _: a.sum(0),
+        "a.mean(1)": lambda _: a.mean(1),
+        "a.std(0)": lambda _: a.std(0),
+        "m.any()": lambda _: mask.any(),
+        "norm(a)": lambda _: cp.linalg.norm(a),
+        "a.cumsum(1)": lambda _: a.cumsum(1),
+        "argsort(a)": lambda _: cp.argsort(a),
+        "concatenate((a, b))": lambda _: cp.concatenate((a, rows)),
+        "stack((a, b))": lambda _: cp.stack((a, rows)),
+        "roll(a, 1, 0)": lambda _: cp.roll(a, 1, 0),
     }
 
 

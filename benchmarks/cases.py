@@ -4,6 +4,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, ClassVar
 
 import cupy
@@ -16,6 +17,9 @@ Shape = tuple[int, ...]
 Function = Callable[..., Any]  # of a case's arrays
 Call = Callable[[], Any]  # returns the result; one that works in place may return anything
 
+PATTERNS = ("rising", "falling", "constant", "two-valued", "heavy-tailed")
+PATTERN = rf"(?: (?P<pattern>{'|'.join(PATTERNS)}))?"
+
 
 class Case(ABC):
     """An instance holds a workload's arrays on the GPU, made once for all libraries."""
@@ -23,6 +27,7 @@ class Case(ABC):
     form: ClassVar[str]  # a regular expression for the names of its workloads
     default_axis: ClassVar[int] = 0
     peers: ClassVar[tuple[str, ...]] = (CUPY, TORCH, COMPILED)  # with a spelling of their own
+    hooked: ClassVar[bool] = False  # whether `ours` is to run under `install()`
 
     arrays: tuple[cupy.ndarray, ...]  # the call's arguments
     shape: Shape  # of the first result
@@ -56,6 +61,11 @@ class Case(ABC):
 
     @staticmethod
     def in_torch(work: Workload) -> Function:
+        raise NotImplementedError
+
+    @staticmethod
+    def spelling(work: Workload, xp: ModuleType) -> Function:
+        """For JAX, which gives `jax.numpy` as `xp`."""
         raise NotImplementedError
 
     @abstractmethod
@@ -94,6 +104,23 @@ class Case(ABC):
         array = self._empty(shape, self.work.dtype)
         launch("fill_normal", array, next(self._seeds))
         return array
+
+    def _patterned(self) -> cupy.ndarray:
+        """Normal values, or lines in the pattern that the workload names."""
+        a, axis = self._normal(self.work.shape), self.work.axis
+        match self.work.fields.get("pattern"):
+            case "rising":
+                a.sort(axis)
+            case "falling":
+                a[...] = -cupy.sort(a, axis)
+            case "constant":
+                a.fill(1)
+            case "two-valued":
+                a[...] = a > 0
+            case "heavy-tailed":
+                a /= self._normal(a.shape)
+                a[cupy.isnan(a)] = 0
+        return a
 
     def _target(self) -> cupy.ndarray:
         self.shape = self.work.shape

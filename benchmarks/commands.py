@@ -3,7 +3,7 @@
 import json
 import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -14,11 +14,11 @@ from typing import Any
 from cupyops._core.device import DeviceSpec
 from cupyops._planning.scatter.cost_model import CostTuning
 
-from . import program_runs, programs, report, sweeps, table
+from . import drivers, program_runs, programs, report, sweeps, table
 from .costs import fit, shapes
 from .families import least_bytes, parse, scratch_budget
 from .workers import Worker, prepared
-from .workload import COMPILED, CUPY, OURS, Workload
+from .workload import COMPILED, CUPY, JAX, OURS, Workload
 
 # Seconds of timed rounds for one library on one workload.
 TABLE_BUDGET, _TUNE_BUDGET, _SWEEP_BUDGET = 0.03, 0.008, 0.005
@@ -54,7 +54,12 @@ def _failure(row: report.Row) -> str | None:
     return report.failure(row["results"].get(OURS, {}))
 
 
-def run_table(workloads: Sequence[Workload], libraries: Sequence[str], out: Path) -> bool:
+def run_table(
+    workloads: Sequence[Workload],
+    libraries: Sequence[str],
+    baseline: Sequence[report.Row],
+    out: Path,
+) -> bool:
     jobs = [(work, each) for work in workloads for each in table.contenders(work, libraries)]
     rows: list[report.Row] = []
     with prepared(libraries, jobs) as (worker, machine):
@@ -67,6 +72,8 @@ def run_table(workloads: Sequence[Workload], libraries: Sequence[str], out: Path
             _save(out / "table.json", {"machine": machine, "libraries": libraries, "rows": rows})
             print(report.line(report.cells(row, libraries, machine)), *report.remarks(row))
     print(*report.summary(rows, machine), sep="\n")
+    if baseline:
+        print(*report.changes(rows, baseline), sep="\n")
     return not any(map(_failure, rows))
 
 
@@ -118,7 +125,7 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
     with ExitStack() as stack:
         cache = stack.enter_context(tempfile.TemporaryDirectory()) if cold else None
         settings = {"CUPY_CACHE_DIR": cache} if cache else {}
-        workers = {side: stack.enter_context(Worker(**settings)) for side in program_runs.SIDES}
+        workers = {side: stack.enter_context(Worker(**settings)) for side in report.SIDES}
         saved = {"machine": _machine(workers[CUPY]), "repeats": repeats, "rows": []}
         print("Timing cold starts" if cold else "Compiling")
         first = program_runs.first_runs(names, cache)
@@ -133,8 +140,54 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
     return not any(map(report.failures, saved["rows"]))
 
 
+def run_libraries(names: Sequence[str], repeats: int, cold: bool, out: Path) -> bool:
+    """Each library has a process for each side. Only timing and profiling take turns."""
+    with ExitStack() as stack:
+        cache = stack.enter_context(tempfile.TemporaryDirectory()) if cold else None
+        settings = drivers.ENVIRONMENT | ({"CUPY_CACHE_DIR": cache} if cache else {})
+        workers = {
+            library: {side: stack.enter_context(Worker(**settings)) for side in report.SIDES}
+            for library in dict.fromkeys(map(drivers.library_of, names))
+        }
+        pairs = {name: workers[drivers.library_of(name)] for name in names}
+        rows = {name: {"name": name, "target": None, "first": {}} for name in names}
+        saved = {"machine": _machine(pairs[names[0]][CUPY]), "repeats": repeats, "rows": []}
+        threads = stack.enter_context(ThreadPoolExecutor(len(workers) * len(report.SIDES)))
+
+        def on_every_worker(task: Callable[[Worker, str], Any]) -> None:
+            everyone = [
+                (worker, side) for pair in workers.values() for side, worker in pair.items()
+            ]
+            list(threads.map(lambda each: task(*each), everyone))
+
+        def warm_up(worker: Worker, side: str) -> None:
+            for name in (name for name in names if pairs[name][side] is worker):
+                rows[name]["first"][side] = program_runs.first_run(worker, name, side)
+
+        if cold:
+            print("Timing cold starts")
+            for name, each in program_runs.first_runs(names, cache, **drivers.ENVIRONMENT).items():
+                rows[name]["cold"] = each
+        print("Timing first runs")
+        on_every_worker(warm_up)
+        for name, row in rows.items():
+            row |= program_runs.timed_runs(pairs[name], name, repeats)
+            saved["rows"].append(row)
+            _save(out / "libraries.json", saved)
+            print(report.line(report.program_cells(row)), *report.failures(row))
+        print("Profiling")
+        on_every_worker(lambda worker, _: worker.call("program_jobs.start_profiler"))
+        for name, row in rows.items():
+            if "ms" in row:
+                pair = pairs[name]
+                row["gpu"] = {side: pair[side].call("program_jobs.profile", name) for side in pair}
+                _save(out / "libraries.json", saved)
+    _publish(out / "libraries.md", report.libraries_markdown(saved))
+    return not any(map(report.failures, saved["rows"]))
+
+
 def run_calls(libraries: Sequence[str], out: Path) -> bool:
-    libraries = [library for library in libraries if library != COMPILED]
+    libraries = [library for library in libraries if library not in (COMPILED, JAX)]
     with prepared(libraries, []) as (worker, machine):
         saved = {"machine": machine, "libraries": libraries, "spelled": [], "direct": []}
 
@@ -190,7 +243,7 @@ def _hopeless(point: report.Row, library: str, machine: dict[str, Any]) -> bool:
 
 
 def run_sweeps(chosen: Sequence[sweeps.Series], libraries: Sequence[str], out: Path) -> bool:
-    libraries = [library for library in libraries if library != COMPILED]
+    libraries = [library for library in libraries if library not in (COMPILED, JAX)]
     jobs = [(work, each) for series in chosen for _, work in series.points for each in libraries]
     done = []
     with prepared(libraries, jobs) as (worker, machine):

@@ -18,7 +18,7 @@ import cupyops
 from . import backends, timing
 from .cases import Case
 from .families import case_type
-from .libraries import bind, torch_compile
+from .libraries import bind, hooks, torch_compile
 from .workload import COMPILED, CUPY, OURS, TORCH, Workload
 
 _cases: dict[Workload, Case] = {}  # the last one only
@@ -65,7 +65,7 @@ def machine() -> dict[str, Any]:
         "runtime": runtime.runtimeGetVersion(),
         "driver": runtime.driverGetVersion(),
     }
-    for name in ("numpy", "cupy", "torch", "triton"):
+    for name in ("numpy", "cupy", "torch", "triton", "jax"):
         if name in sys.modules:
             versions[name] = str(sys.modules[name].__version__)
     return {
@@ -85,10 +85,11 @@ def rehearse(work: Workload, library: str, variant: backends.Variant | None = No
     try:
         with backends.tuned(variant):
             call = bind(library, work, case_type(work)(work).arrays)
-            if library == OURS:
+            if library == CUPY or case_type(work).hooked:
+                with hooks(library, work):
+                    call()
+            elif library == OURS:
                 backends.compile_only(call)
-            elif library == CUPY:
-                call()
             else:
                 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 

@@ -1,14 +1,18 @@
 """Binds a workload to one library's spelling. All of them read the same memory."""
 
+import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
 import cupy
 
-from .cases import Call
+import cupyops
+
+from .cases import Call, Case
 from .families import case_type
-from .workload import COMPILED, CUPY, OURS, Workload
+from .workload import COMPILED, CUPY, JAX, OURS, Workload
 
 
 def bind(library: str, work: Workload, arrays: Sequence[cupy.ndarray]) -> Call:
@@ -17,6 +21,8 @@ def bind(library: str, work: Workload, arrays: Sequence[cupy.ndarray]) -> Call:
         return case.ours(work, *arrays)
     if library == CUPY:
         return partial(case.in_cupy(work), *arrays)
+    if library == JAX:
+        return _jitted(case, work, arrays)
     import torch
 
     # A debugging aid that costs time. Off for every row, since it is in Inductor's cache key.
@@ -27,6 +33,19 @@ def bind(library: str, work: Workload, arrays: Sequence[cupy.ndarray]) -> Call:
     elif "deterministic" in work.flags:
         function = partial(_deterministically, function)
     return partial(function, *[torch.from_dlpack(array) for array in arrays])
+
+
+def hooks(library: str, work: Workload) -> AbstractContextManager[None]:
+    """What a bound call must run under. Entering it is too slow to be part of the call."""
+    return cupyops.install() if library == OURS and case_type(work).hooked else nullcontext()
+
+
+def _jitted(case: type[Case], work: Workload, arrays: Sequence[cupy.ndarray]) -> Call:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or it takes three quarters of the GPU
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    return partial(jax.jit(case.spelling(work, jax.numpy)), *map(jax.numpy.from_dlpack, arrays))
 
 
 def torch_compile(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
 from . import report
-from .workload import COMPILED, CUPY, LIBRARIES, OURS, TORCH
+from .workload import COMPILED, CUPY, JAX, LIBRARIES, OURS, TORCH
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _STYLES = {
@@ -19,6 +19,7 @@ _STYLES = {
     CUPY: {"label": "CuPy", "color": "#009e73", "marker": "s", "zorder": 3},
     TORCH: {"label": "PyTorch", "color": "#d55e00", "marker": "^", "zorder": 3},
     COMPILED: {"label": "torch.compile", "color": "#e69f00", "marker": "D", "zorder": 3},
+    JAX: {"label": "JAX", "color": "#cc79a7", "marker": "v", "zorder": 3},
 }
 _ROOF = {"label": "roof (a plain copy)", "color": "0.35", "linestyle": "--", "linewidth": 1}
 _PANELS_ACROSS = 3
@@ -45,7 +46,7 @@ def _tidy(axes: Axes) -> None:
 
 def _legend(figure: Figure) -> None:
     handles = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(handles=handles.values(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(handles=handles.values(), loc="outside lower center", ncols=6, frameon=False)
 
 
 def _binary(value: float, _: object) -> str:

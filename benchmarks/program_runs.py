@@ -13,43 +13,47 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .agreement import mismatch
-from .report import INSTALLED
+from .report import INSTALLED, SIDES
 from .workers import Worker
 from .workload import CUPY
 
-SIDES = (CUPY, INSTALLED)
-
 
 def _prepare(worker: Worker, name: str, side: str) -> dict[str, Any]:
-    return worker.call("program_jobs.prepare", name, side == INSTALLED)
+    return worker.call("program_jobs.prepare", name, side)
+
+
+def first_run(worker: Worker, name: str, side: str) -> dict[str, Any]:
+    if "failure" in (reply := _prepare(worker, name, side)):
+        return reply
+    reply = worker.call("program_jobs.run", name, 0)
+    return reply if "failure" in reply else {"ms": reply["ms"]}
 
 
 def _first_run(name: str, side: str, **environment: str) -> dict[str, Any]:
     with Worker(**environment) as worker:
-        if "failure" in (reply := _prepare(worker, name, side)):
-            return reply
-        reply = worker.call("program_jobs.run", name, 0)
-    return reply if "failure" in reply else {"ms": reply["ms"]}
+        return first_run(worker, name, side)
 
 
-def _cold_run(name: str, side: str, cache: str) -> dict[str, Any]:
+def _cold_run(name: str, side: str, cache: str, **environment: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as empty:
-        result = _first_run(name, side, CUPY_CACHE_DIR=empty, CUDA_CACHE_DISABLE="1")
+        result = _first_run(name, side, CUPY_CACHE_DIR=empty, CUDA_CACHE_DISABLE="1", **environment)
         shutil.copytree(empty, cache, dirs_exist_ok=True)
     return result
 
 
-def first_runs(names: Sequence[str], cache: str | None) -> dict[str, dict[str, Any]]:
+def first_runs(
+    names: Sequence[str], cache: str | None, **environment: str
+) -> dict[str, dict[str, Any]]:
     """Run each program once on each side, in fresh processes, several at a time.
 
     Given a `cache` folder, each starts with an empty disk cache, and its kernels are then copied
     there. Given none, they use and fill the usual one.
     """
-    with ThreadPoolExecutor(max((os.cpu_count() or 1) // 2, 1)) as threads:
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
         started = {
-            (name, side): threads.submit(_cold_run, name, side, cache)
+            (name, side): threads.submit(_cold_run, name, side, cache, **environment)
             if cache
-            else threads.submit(_first_run, name, side)
+            else threads.submit(_first_run, name, side, **environment)
             for side in reversed(SIDES)
             for name in names
         }
@@ -74,8 +78,9 @@ def timed_runs(workers: dict[str, Worker], name: str, repeats: int) -> dict[str,
                 return {"failure": f"{side}: {reply['failure']}"}
             if variation:
                 samples[side].append(reply["ms"])
-        arrays = [replies[side]["arrays"] for side in SIDES]
-        wrong = wrong or mismatch(*arrays, ready[0]["tolerance"])
+        for side in SIDES[1:]:
+            arrays = replies[CUPY]["arrays"], replies[side]["arrays"]
+            wrong = wrong or mismatch(*arrays, ready[0]["tolerance"])
     return {
         "ms": {side: statistics.median(samples[side]) for side in SIDES},
         "samples": samples,

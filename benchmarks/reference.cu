@@ -40,6 +40,7 @@ struct Array {
     if (type == F64) return at<double>(i);
     if (type == F32) return at<float>(i);
     if (type == BF16) return __uint_as_float(unsigned(at<u16>(i)) << 16);
+    if (type == BOOL) return at<bool>(i);
     if (type == I8) return at<signed char>(i);
     if (type == I16) return at<short>(i);
     if (type != F16) return index(i);
@@ -288,5 +289,12 @@ KERNEL check_segments(Array verdict, Array result, Array table, Array indices, A
       magnitude += fabs(value);
     }
     judge(result[i], sum, sum_bound(result.type, true, last - first, magnitude, sum));
+  }
+}
+
+KERNEL check_close(Array verdict, Array result, Array expected, double absolute, double relative) {
+  Judge judge{verdict};
+  FOR_EACH(i, expected.size) {
+    judge(result[i], expected[i], absolute + relative * fabs(expected[i]));
   }
 }

@@ -11,6 +11,7 @@ Row = dict[str, Any]  # a workload's name, bytes and budgets, and its `results` 
 
 LEGEND = "Microseconds. * marks a result outside the error bound that cupyops promises."
 INSTALLED = "install()"  # CuPy's spelling, with the hooks set
+SIDES = (CUPY, INSTALLED)  # the ways to run a whole program; `program_jobs.prepare` sets each up
 _NAME_WIDTH = 62
 
 
@@ -162,8 +163,12 @@ def markdown(saved: dict[str, Any]) -> str:
 
 def failures(row: Row) -> list[str]:
     """What went wrong in a row of `programs` or `calls`."""
-    cold = [(f"cold start, {side}: ", each) for side, each in row.get("cold", {}).items()]
-    return [label + each["failure"] for label, each in [("", row), *cold] if each.get("failure")]
+    starts = [
+        (f"{start} start, {side}: ", each)
+        for start in ("cold", "first")
+        for side, each in row.get(start, {}).items()
+    ]
+    return [label + each["failure"] for label, each in [("", row), *starts] if each.get("failure")]
 
 
 def _page(machine: dict[str, Any], parts: Sequence[str], notes: Sequence[str]) -> str:
@@ -179,26 +184,26 @@ def _figure(value: float | None) -> str:
     return "" if value is None else f"{value:,.{int(value < 100)}f}"
 
 
-def program_speedup(row: Row) -> float | None:
-    return None if row["failure"] else row["ms"][CUPY] / row["ms"][INSTALLED]
+def program_speedup(row: Row, side: str = INSTALLED) -> float | None:
+    return None if row["failure"] else row["ms"][CUPY] / row["ms"][side]
 
 
 def program_cells(row: Row) -> list[str]:
-    sides, ratio = (CUPY, INSTALLED), program_speedup(row)
+    ratios = [program_speedup(row, side) for side in SIDES[1:]]
     return [
         row["name"],
-        *[_figure(row.get("ms", {}).get(side)) for side in sides],
-        f"{ratio:.2f}x" if ratio else "FAILED",
+        *[_figure(row.get("ms", {}).get(side)) for side in SIDES],
+        *[f"{ratio:.2f}x" if ratio else "FAILED" for ratio in ratios],
         f"{row['target']:.2f}x" if row["target"] else "",
-        *[_figure(row["cold"][side].get("ms")) or "FAILED" for side in sides if "cold" in row],
+        *[_figure(row["cold"][side].get("ms")) or "FAILED" for side in SIDES if "cold" in row],
     ]
 
 
 def programs_markdown(saved: dict[str, Any]) -> str:
-    rows, head = saved["rows"], ["program", CUPY, INSTALLED, "vs cupy", "target"]
+    rows, head = saved["rows"], ["program", *SIDES, *["vs cupy" for _ in SIDES[1:]], "target"]
     legend = f"Wall milliseconds: medians of {saved['repeats']} runs, each on new sizes."
     if "cold" in rows[0]:
-        head += [f"cold, {CUPY}", f"cold, {INSTALLED}"]
+        head += [f"cold, {side}" for side in SIDES]
         legend += " Cold is a process's first run, with an empty kernel cache."
     notes, aimed = [], headline(rows)
     if right := [(ratio, row["target"]) for row in aimed if (ratio := program_speedup(row))]:
@@ -208,11 +213,63 @@ def programs_markdown(saved: dict[str, Any]) -> str:
             f"Geometric mean against CuPy: {mean:.2f}x over {len(right)} of {len(aimed)} programs; "
             f"that of their targets is {aim:.2f}x. At the H100 target: {met}."
         )
-    if others := list(filter(None, (program_speedup(row) for row in rows if not row["target"]))):
-        mean = statistics.geometric_mean(others)
-        notes.append(f"That of the {len(others)} programs without a target is {mean:.2f}x.")
+    for side in SIDES[1:]:
+        if others := [x for row in rows if not row["target"] and (x := program_speedup(row, side))]:
+            mean = statistics.geometric_mean(others)
+            notes.append(
+                f"Geometric mean with {side} of the {len(others)} programs without a target: "
+                f"{mean:.2f}x."
+            )
     parts = [legend, _table(head, map(program_cells, rows))]
     return _page(saved["machine"], parts, notes + _failure_notes(rows))
+
+
+def _kinds(profile: dict[str, Any]) -> str:
+    """The GPU's time, and the shares of its three largest kinds."""
+    if "kinds" not in profile:
+        return profile.get("failure", "")
+    total = sum(profile["kinds"].values())
+    shares = [f"{kind} {ms / total:.0%}" for kind, ms in list(profile["kinds"].items())[:3]]
+    return f"{_figure(total)}: {', '.join(shares)}"
+
+
+def libraries_markdown(saved: dict[str, Any]) -> str:
+    rows = saved["rows"]
+    starts = [start for start in ("cold", "first") if start in rows[0]]
+    head = ["call", *SIDES, *["vs cupy" for _ in SIDES[1:]], *starts]
+    body = [
+        [
+            *program_cells(row)[: 2 * len(SIDES)],
+            *[" / ".join(_figure(row[x][side].get("ms")) for side in SIDES) for x in starts],
+            *[_kinds(row.get("gpu", {}).get(side, {})) for side in SIDES],
+        ]
+        for row in rows
+    ]
+    legend = (
+        f"Wall milliseconds: medians of {saved['repeats']} runs. Cold is a process's first run, "
+        "with an empty kernel cache. First is the call's first run in its library's process, with "
+        f"the cache on disk. Those two are {' / '.join(SIDES)}, timed beside other processes."
+    )
+    notes = []
+    if ratios := list(filter(None, map(program_speedup, rows))):
+        mean = statistics.geometric_mean(ratios)
+        notes.append(f"Geometric mean against CuPy: {mean:.2f}x over {len(ratios)} of {len(rows)}.")
+    parts = [legend, _table([*head, *[f"GPU, {side}" for side in SIDES]], body)]
+    return _page(saved["machine"], parts, notes + _failure_notes(rows))
+
+
+def changes(rows: Sequence[Row], earlier: Sequence[Row]) -> Iterator[str]:
+    """Our time on each row, over ours in an earlier run."""
+    before = {row["name"]: time_of(row, OURS) for row in earlier}
+    ratios = []
+    yield line(["workload", "before", "now", "ratio"])
+    for row in rows:
+        if (old := before.get(row["name"])) and (new := time_of(row, OURS)):
+            ratios.append(new / old)
+            yield line([row["name"], _figure(old), _figure(new), f"{new / old:.2f}"])
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        yield f"Time over the baseline's: geometric mean {mean:.3f}, worst {max(ratios):.2f}"
 
 
 def call_cells(row: Row, sides: Iterable[str]) -> list[str]:

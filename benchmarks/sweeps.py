@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from .families import parse
 from .report import Row, speedup, time_of
-from .workload import CUPY, DTYPES, OURS, Workload
+from .workload import CUPY, DTYPES, OURS, Workload, matching
 
 CLIFF = 1.5  # times slower per byte than a neighbour
 SMALL_BYTES = 2**20  # up to here CuPy may win
@@ -24,6 +25,11 @@ _TARGET_SIZES = sorted(
     [4**k for k in range(13)] + [3, 37, 131, 501, 2001, 10007, 30011, 131071, 500009], reverse=True
 )
 _TOTALS = [4**k for k in range(5, 17)]
+
+_ELEMENTS, _LENGTH, _INNER = 2**25, 1000, 16  # of the series over lines
+_LENGTHS = sorted([2**k for k in range(1, 25)] + [3, 7, 33, 100, 777, 3001, 50257, 600001])
+_COUNTS = [4**k for k in range(9)]
+_PATTERNED = ["f32", *[f"f32 {each}" for each in ("rising", "falling", "constant", "two-valued")]]
 
 
 class Series(NamedTuple):
@@ -57,6 +63,24 @@ def _histogram(dtype: str, size: int) -> str:
     return f"scatter_add {dtype} ({size},) n={2**23} uniform"
 
 
+def _lines(operation: str, layout: str, dtype: str, length: int, total: int = _ELEMENTS) -> str:
+    """Lines of this length, and as many as make up the total."""
+    count = max(1, total // length)
+    inner = min(count, _INNER)
+    shape, axis = {
+        "rows": ((count, length), 1),
+        "columns": ((length, count), 0),
+        "a middle axis": ((count // inner, length, inner), 1),
+    }[layout]
+    dtype, *pattern = dtype.split()
+    return " ".join([operation, dtype, str(shape), f"axis={axis}", *pattern])
+
+
+def _counted(operation: str, layout: str, dtype: str, count: int) -> str:
+    return _lines(operation, layout, dtype, _LENGTH, count * _LENGTH)
+
+
+_LAYOUTS = ("rows", "columns", "a middle axis")
 _DENSE = [*DTYPES, "f16, misaligned"]
 _INDEXED = [*_DENSE, "f32, int32"]
 _SWEEPS: dict[str, tuple[Callable[[str, int], str], list[int], list[str]]] = {
@@ -71,6 +95,26 @@ _SWEEPS: dict[str, tuple[Callable[[str, int], str], list[int], list[str]]] = {
         _TOTALS,
         ["f16", "f32"],
     ),
+    **{
+        f"{operation} along {layout} by {size}": (partial(name, operation, layout), sizes, ["f32"])
+        for operation in ("sum", "var", "cumsum")
+        for layout in _LAYOUTS
+        for size, name, sizes in (("length", _lines, _LENGTHS), ("line count", _counted, _COUNTS))
+    },
+    **{
+        f"{operation} along {layout} by length": (
+            partial(_lines, operation, layout),
+            _LENGTHS,
+            ["f32"],
+        )
+        for operation in ("sort", "argsort")
+        for layout in _LAYOUTS[:2]
+    },
+    "sort of patterns by length": (
+        partial(_lines, "sort", "rows"),
+        [32, 1000, 2**13, 2**17, 2**24],
+        _PATTERNED,
+    ),
 }
 
 
@@ -82,10 +126,8 @@ def select(patterns: Sequence[str]) -> list[Series]:
             dtype, comma, flags = variant.partition(",")
             points = [(size, parse(name(dtype, size) + comma + flags)) for size in sizes]
             every.append(Series(sweep, variant, points))
-    for pattern in patterns:
-        if not any(pattern in series.name for series in every):
-            raise ValueError(f"no series' name contains {pattern!r}")
-    return [series for series in every if any(each in series.name for each in patterns or [""])]
+    chosen = matching([series.name for series in every], patterns, "series'")
+    return [series for series in every if series.name in chosen]
 
 
 def cliffs(points: Sequence[Row]) -> Iterator[tuple[int, int, float]]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .families import FAMILIES, GROUPS, parse, runs_on
-from .workload import OURS, TORCH, Workload
+from .families import FAMILIES, GROUPS, family_of, parse, runs_on
+from .workload import OURS, TORCH, Workload, matching
 
 TARGETS = {name: target for family in FAMILIES for name, target in family.TARGETS.items()}
 GROUP_OF = {name: group for group in GROUPS for each in GROUPS[group] for name in each.TARGETS}
@@ -52,6 +52,26 @@ HOST_TARGETS = {
     "add.at(a, i[:n], v[:n])": 22,
     "softmax(x[:n], -1)": 22,
     "bincount(i[:n])": 70,
+    "a + b": 7.6,
+    "a * 2.0": 9.4,
+    "a > 0.0": 9.5,
+    "a += b": 6.5,
+    "exp(a)": 6.8,
+    "where(m, a, b)": 8.5,
+    "a.copy()": 8.5,
+    "a.astype(float64)": 9.0,
+    "a[1:] = b": 4.6,
+    "a.sum()": 7.2,
+    "a.sum(0)": 11,
+    "a.mean(1)": 11,
+    "a.std(0)": 11,
+    "m.any()": 11,
+    "norm(a)": 11,
+    "a.cumsum(1)": 16.3,
+    "argsort(a)": 29,
+    "concatenate((a, b))": 18.6,
+    "stack((a, b))": 22.6,
+    "roll(a, 1, 0)": 24.7,
 }
 # A process's first call, in milliseconds.
 FIRST_CALL_TARGETS = {"empty": 1500, "warm": 50}  # by the state of the disk cache
@@ -62,12 +82,10 @@ _NAMES = dict.fromkeys([*TARGETS, *_SKEWED_ROWS, *PLANNED, *_EXTRA_ROWS])
 WORKLOADS = [parse(name) for name in _NAMES]
 
 
-def select(patterns: Sequence[str]) -> list[Workload]:
-    """The rows whose names contain any of `patterns`; with none, all of them."""
-    for pattern in patterns:
-        if not any(pattern in work.name for work in WORKLOADS):
-            raise ValueError(f"no row's name contains {pattern!r}")
-    return [work for work in WORKLOADS if any(each in work.name for each in patterns or [""])]
+def select(patterns: Sequence[str], families: Sequence[str] = ()) -> list[Workload]:
+    """The rows whose names contain any of `patterns`, in any of `families`. None means all."""
+    rows = {work.name: work for work in WORKLOADS if not families or family_of(work) in families}
+    return [rows[name] for name in matching(rows, patterns, "row's")]
 
 
 def contenders(work: Workload, libraries: Sequence[str]) -> list[str]:

@@ -13,8 +13,8 @@ import numpy as np
 import cupyops
 
 from .cases import Call, Case
-from .libraries import bind
-from .workload import OURS
+from .libraries import bind, hooks
+from .workload import JAX, OURS
 
 _FLUSH_FACTOR = 8  # times the L2's size; long enough, too, for the host to enqueue what follows
 _MAX_ROUNDS = 30
@@ -86,10 +86,11 @@ class _Watcher:
 
 def _checked_round(case: Case, library: str, call: Call) -> Measurement:
     """A first call. It has a sample only if the GPU was slow enough to hide compiling and such."""
-    start, began, watcher = _start(case.reset), time.perf_counter(), _Watcher()
-    with cupy.cuda.using_allocator(watcher):
-        result: Any = call()
-    end, on_host = event(), time.perf_counter() - began
+    with hooks(library, case.work):
+        start, began, watcher = _start(case.reset), time.perf_counter(), _Watcher()
+        with cupy.cuda.using_allocator(watcher):
+            result: Any = call()
+        end, on_host = event(), time.perf_counter() - began
     on_gpu = seconds(start, end)
 
     results = case.results(result)
@@ -99,14 +100,33 @@ def _checked_round(case: Case, library: str, call: Call) -> Measurement:
     return Measurement([on_gpu] if on_gpu > max(_SLOW, 50 * on_host) else [], error, scratch)
 
 
+def _queued(call: Call, count: int) -> float:
+    began = time.perf_counter()
+    for _ in range(count):
+        result = call()
+    result.block_until_ready()
+    return (time.perf_counter() - began) / count
+
+
+def _measure_jax(case: Case, call: Call, budget: float) -> Measurement:
+    """By the wall clock over queued calls, since our events do not see JAX's stream."""
+    cupy.cuda.runtime.deviceSynchronize()
+    error = case.error(*case.results(call().block_until_ready()))
+    count = min(max(int(budget / _queued(call, 1)), 1), _MAX_ROUNDS)
+    return Measurement([_queued(call, count) for _ in range(3)], error, 0)
+
+
 def measure(case: Case, library: str, budget: float) -> Measurement:
     """Check the result, then time as many rounds as fit into `budget` seconds."""
     call = bind(library, case.work, case.arrays)
+    if library == JAX:
+        return _measure_jax(case, call, budget)
     samples, error, scratch = _checked_round(case, library, call)
     if library == OURS and (probe := case.probe) is not None:
         probed = _checked_round(probe, library, bind(library, probe.work, probe.arrays))
         error = max(error, probed.error)
-    samples = samples or rounds(call, 1, case.reset)
-    if samples[0] < _SLOW:
-        samples = rounds(call, min(max(int(budget / samples[0]), 3), _MAX_ROUNDS), case.reset)
+    with hooks(library, case.work):
+        samples = samples or rounds(call, 1, case.reset)
+        if samples[0] < _SLOW:
+            samples = rounds(call, min(max(int(budget / samples[0]), 3), _MAX_ROUNDS), case.reset)
     return Measurement(samples, error, scratch)

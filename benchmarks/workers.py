@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
-from .workload import TORCH
+from .workload import JAX, TORCH
 
 _PATIENCE = 120  # seconds for one job
 _MAX_COMPILERS = 15  # each holds a context and one row's arrays
@@ -108,7 +108,8 @@ def prepared(
 ) -> Iterator[tuple[Worker, dict[str, Any]]]:
     """Compile for `jobs` (workload, library, ...), then give a worker to time on, and its facts."""
     began = time.perf_counter()
-    queue = [job for job in jobs if job[1] != TORCH]  # whose kernels come compiled
+    # PyTorch's kernels come compiled, and JAX keeps none on disk.
+    queue = [job for job in jobs if job[1] not in (TORCH, JAX)]
     random.Random(0).shuffle(queue)  # neighbours would compile the same kernels at the same time
     queue.sort(key=lambda job: libraries.index(job[1]))  # the slowest compiler is popped first
     count = min((os.cpu_count() or 1) - 1, _MAX_COMPILERS, len(queue) // _JOBS_PER_COMPILER)

@@ -1,12 +1,13 @@
 """A workload is its name. This is what a name says, and the pieces that its grammar is made of."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import ml_dtypes
 import numpy as np
 
-LIBRARIES = OURS, CUPY, TORCH, COMPILED = ("cupyops", "cupy", "torch", "torch.compile")
+LIBRARIES = OURS, CUPY, TORCH, COMPILED, JAX = ("cupyops", "cupy", "torch", "torch.compile", "jax")
 
 DTYPES = {
     "f16": np.dtype(np.float16),
@@ -54,6 +55,14 @@ class Workload:
     @property
     def index_dtype(self) -> np.dtype:
         return np.dtype(np.int32 if "int32" in self.flags else np.int64)
+
+
+def matching(names: Collection[str], patterns: Sequence[str], whose: str) -> list[str]:
+    """The names that contain any of `patterns`; with none, all of them."""
+    for pattern in patterns:
+        if not any(pattern in name for name in names):
+            raise ValueError(f"no {whose} name contains {pattern!r}")
+    return [name for name in names if any(each in name for each in patterns or [""])]
 
 
 def distinct(n: int, size: int, distribution: str) -> float:

@@ -11,17 +11,21 @@ from ..cases import Case
 from ..workload import DTYPES, FLAGS, INTEGERS, OURS, TORCH, Workload
 from . import (
     argmax,
+    arithmetic,
+    copies,
     gather_scatter,
     histograms,
     indexing,
     indices,
     ndimage,
+    reductions,
     sampling,
     scatter,
     segments,
     selection,
     sets,
     softmax,
+    sorts,
     statistics,
 )
 
@@ -31,8 +35,13 @@ GROUPS = {
     "Order statistics and sampling": (selection, argmax, sampling),
     "Grouped statistics": (histograms, statistics, ndimage, gather_scatter),
     "Making and finding indices": (indices, sets),
+    "Reductions and scans": (reductions,),
+    "Arithmetic": (arithmetic,),
+    "Copies and joins": (copies,),
+    "Sorts": (sorts,),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]
+FAMILY_NAMED = {family.__name__.rpartition(".")[2]: family for family in FAMILIES}
 
 _FLAG_LIST = rf"(?P<flags>(?:, (?:{'|'.join(FLAGS)}))*)"
 
@@ -67,6 +76,10 @@ def parse(name: str) -> Workload:
         flags=frozenset(fields["flags"].split(", ")[1:]),
         fields=fields,
     )
+
+
+def family_of(work: Workload) -> str:
+    return next(name for name, family in FAMILY_NAMED.items() if case_type(work) in family.CASES)
 
 
 def least_bytes(work: Workload) -> int:

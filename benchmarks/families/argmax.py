@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from types import ModuleType
 
 import cupy
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 import cupyops
 
 from ..cases import Call, Case, Function, array_bytes, row_bytes
-from ..workload import ARRAY, AXIS, CUPY, TORCH, Workload
+from ..workload import ARRAY, AXIS, CUPY, JAX, TORCH, Workload
 
 TARGETS = {
     "argmax f32 (4096, 50257) axis=1": 285,
@@ -20,7 +21,7 @@ TARGETS = {
 
 class Argmax(Case):
     form = rf"arg(?:max|min) {ARRAY} {AXIS}"
-    peers = (CUPY, TORCH)
+    peers = (CUPY, TORCH, JAX)
 
     @staticmethod
     def least_bytes(work: Workload) -> float:
@@ -43,6 +44,10 @@ class Argmax(Case):
         import torch
 
         return partial(getattr(torch, work.operation), dim=work.axis)
+
+    @staticmethod
+    def spelling(work: Workload, xp: ModuleType) -> Function:
+        return partial(getattr(xp, work.operation), axis=work.axis)
 
     def _make(self, work: Workload) -> None:
         self.arrays, self.dtype = (self._normal(work.shape),), np.dtype(np.int64)

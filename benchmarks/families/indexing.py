@@ -1,6 +1,7 @@
 """Benchmarks of gathers, puts and masks."""
 
 from functools import cached_property, partial
+from types import ModuleType
 
 import cupy
 import numpy as np
@@ -9,7 +10,7 @@ import cupyops
 
 from ..cases import Call, Case, Function, array_bytes, index_bytes, reached_bytes, row_bytes
 from ..reference import DISTRIBUTIONS, check, launch
-from ..workload import ARRAY, AXIS, CUPY, INDICES, TORCH, Workload, distinct
+from ..workload import ARRAY, AXIS, CUPY, INDICES, LIBRARIES, TORCH, Workload, distinct
 from .scatter import Scatter, scatter_call, scatter_scratch
 
 TARGETS = {
@@ -41,6 +42,7 @@ EXTRA_ROWS = (
 
 class Take(Case):
     form = rf"take {ARRAY} {AXIS} {INDICES}"
+    peers = LIBRARIES[1:]
 
     @staticmethod
     def least_bytes(work: Workload) -> float:
@@ -65,6 +67,10 @@ class Take(Case):
         axis = work.axis
         return lambda a, i: torch.index_select(a, axis, i)
 
+    @staticmethod
+    def spelling(work: Workload, xp: ModuleType) -> Function:
+        return partial(xp.take, axis=work.axis)
+
     def _make(self, work: Workload) -> None:
         indices = self._indices((work.n,), work.shape[work.axis], work.distribution)
         self.arrays = (self._normal(work.shape), indices)
@@ -77,6 +83,7 @@ class Take(Case):
 
 class TakeAlongAxis(Case):
     form = rf"take_along_axis {ARRAY} {AXIS} perm"
+    peers = LIBRARIES[1:]
 
     @staticmethod
     def least_bytes(work: Workload) -> float:
@@ -100,6 +107,10 @@ class TakeAlongAxis(Case):
 
         axis = work.axis
         return lambda a, i: torch.gather(a, axis, i)
+
+    @staticmethod
+    def spelling(work: Workload, xp: ModuleType) -> Function:
+        return partial(xp.take_along_axis, axis=work.axis)
 
     def _make(self, work: Workload) -> None:
         _, size, inner = work.split

@@ -8,7 +8,7 @@ import numpy as np
 
 import cupyops
 
-from ..cases import Call, Case, Function, array_bytes
+from ..cases import PATTERN, PATTERNS, Call, Case, Function, array_bytes
 from ..workload import ARRAY, AXIS, CUPY, TORCH, Workload
 
 TARGETS = {
@@ -26,17 +26,15 @@ TARGETS = {
     "median f32 (31, 2048, 2048) axis=0": 350,
 }
 
-_PATTERNS = ("rising", "falling", "constant", "two-valued", "heavy-tailed")
 EXTRA_ROWS = (
-    *[f"top_k f16 (4096, 50257) k=50 {pattern}" for pattern in _PATTERNS],
-    *[f"median f32 (67108864,) axis=0 {pattern}" for pattern in _PATTERNS],
+    *[f"top_k f16 (4096, 50257) k=50 {pattern}" for pattern in PATTERNS],
+    *[f"median f32 (67108864,) axis=0 {pattern}" for pattern in PATTERNS],
     "top_k f32 (512, 131072) k=8192",
     "top_k f32 (512, 131072) k=65536",
     "median f32 (100, 1024, 1024) axis=0",
     "median f32 (1000, 65536) axis=0",
 )
 
-_PATTERN = rf"(?: (?P<pattern>{'|'.join(_PATTERNS)}))?"
 _LINES = rf"{ARRAY}(?: {AXIS})?"
 
 
@@ -53,25 +51,13 @@ class Selection(Case):
         return 2 * array_bytes(work)
 
     def _input(self) -> cupy.ndarray:
-        a, axis = self._normal(self.work.shape), self.work.axis
-        match self.work.fields.get("pattern"):
-            case "rising":
-                a.sort(axis)
-            case "falling":
-                a[...] = -cupy.sort(a, axis)
-            case "constant":
-                a.fill(1)
-            case "two-valued":
-                a[...] = a > 0
-            case "heavy-tailed":
-                a /= self._normal(a.shape)
-                a[cupy.isnan(a)] = 0
+        a = self._patterned()
         self.arrays = (a,)
         return a
 
 
 class TopK(Selection):
-    form = rf"top_k {_LINES} k=(?P<n>\d+){_PATTERN}"
+    form = rf"top_k {_LINES} k=(?P<n>\d+){PATTERN}"
 
     @staticmethod
     def least_bytes(work: Workload) -> int:
@@ -119,7 +105,7 @@ class TopK(Selection):
 
 
 class Argpartition(Selection):
-    form = rf"argpartition {_LINES} kth=(?P<n>\d+){_PATTERN}"
+    form = rf"argpartition {_LINES} kth=(?P<n>\d+){PATTERN}"
 
     @staticmethod
     def least_bytes(work: Workload) -> int:
@@ -153,7 +139,7 @@ class Argpartition(Selection):
 
 
 class Median(Selection):
-    form = rf"median {_LINES}{_PATTERN}"
+    form = rf"median {_LINES}{PATTERN}"
 
     @staticmethod
     def least_bytes(work: Workload) -> int:

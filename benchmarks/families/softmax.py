@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property, partial
+from types import ModuleType
 
 import cupy
 import numpy as np
@@ -10,7 +11,7 @@ import cupyops
 
 from ..cases import Call, Case, Function, array_bytes
 from ..reference import check, launch
-from ..workload import ARRAY, AXIS, DTYPES, Workload
+from ..workload import ARRAY, AXIS, DTYPES, LIBRARIES, Workload
 
 TARGETS = {
     "softmax f32 (16777216, 10) axis=-1": 460,
@@ -37,6 +38,7 @@ _TERMS_PER_LANE = 256  # of a reference sum of exponentials
 
 class Softmax(Case):
     form = rf"(?:log_)?softmax {ARRAY} {AXIS}"
+    peers = LIBRARIES[1:]
 
     @staticmethod
     def least_bytes(work: Workload) -> float:
@@ -62,6 +64,12 @@ class Softmax(Case):
 
         function, axis = getattr(torch, work.operation), work.axis  # torch.compile sees constants
         return lambda x: function(x, axis)
+
+    @staticmethod
+    def spelling(work: Workload, xp: ModuleType) -> Function:
+        from jax import nn
+
+        return partial(getattr(nn, work.operation), axis=work.axis)
 
     def _make(self, work: Workload) -> None:
         self.arrays, self.shape = (self._normal(work.shape),), work.shape
@@ -121,6 +129,12 @@ class CrossEntropy(LogSumExp):
         import torch
 
         return lambda x, labels: torch.nn.functional.cross_entropy(x, labels, reduction="none")
+
+    @staticmethod
+    def spelling(work: Workload, xp: ModuleType) -> Function:
+        from jax import nn
+
+        return lambda x, y: nn.logsumexp(x, -1) - xp.take_along_axis(x, y[..., None], -1)[..., 0]
 
     def _make(self, work: Workload) -> None:
         super()._make(work)

@@ -13,6 +13,9 @@ import importlib
 from collections.abc import Sequence
 from types import ModuleType
 
+from .. import drivers, numerical
+from ..workload import matching
+
 # The speed under `install()` that each should reach, as a multiple of CuPy's.
 TARGETS = {
     "attention decode": 1.25,
@@ -28,16 +31,16 @@ TARGETS = {
 # Programs from other fields, which have no target and are reported apart.
 OTHERS = ("image stacking", "kmer counting", "voxel grid", "portfolio risk", "expert routing")
 NAMES = (*TARGETS, *OTHERS)
+SETS = {"indexing": NAMES, "numerical": numerical.NAMES}
 VARIATIONS = 16
 
 
-def select(patterns: Sequence[str]) -> list[str]:
-    """The programs whose names contain any of `patterns`; with none, all of them."""
-    for pattern in patterns:
-        if not any(pattern in name for name in NAMES):
-            raise ValueError(f"no program's name contains {pattern!r}")
-    return [name for name in NAMES if any(each in name for each in patterns or [""])]
+def select(patterns: Sequence[str], names: Sequence[str] = NAMES) -> list[str]:
+    return matching(names, patterns, "program's")
 
 
-def load(name: str) -> ModuleType:
-    return importlib.import_module(f".{name.replace(' ', '_')}", __name__)
+def load(name: str) -> ModuleType | drivers.Driver:
+    if name in drivers.NAMES:
+        return drivers.load(name)
+    package = numerical.__name__ if name in numerical.NAMES else __name__
+    return importlib.import_module(f".{name.replace(' ', '_')}", package)

@@ -88,7 +88,7 @@ def hooks(monkeypatch):
         "ndimage": StandIn(scipy.ndimage, hooks),
     }
     sizes = {programs.load(name): constants for name, (constants, _) in SMALL.items()}
-    sizes[job_module("program_jobs")] = {"gc": SimpleNamespace(collect=int)}
+    sizes[job_module("program_jobs")] = {"gc": SimpleNamespace(collect=int, freeze=int)}
     sizes[job_module("call_jobs")] = {"_ROUNDS": 3, "_CALLS": 2, "_LEAD_IN": 1}
     sizes[job_module("memory_jobs")] = {"_SMALLEST": 16, "_SIZES": 256}
     for module, constants in sizes.items():
