@@ -1,6 +1,5 @@
 """The simulator catches planted faults: each check passes on the real code, and fails without."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -39,8 +38,6 @@ def mutated(spec, file, old, new):
 def check_segment_lengths(device):
     values, lengths = np.arange(10000, dtype=np.float32), np.full(5000, 2)
     result = cupyops.segment_reduce(device.put(values), lengths=device.put(lengths))
-    with suppress(ValueError):  # a broken prefix sum may also seem to pass the end of the data
-        cupyops.synchronize()
     assert_same_bits(device.get(result), values.reshape(-1, 2).sum(1))
 
 
