@@ -74,7 +74,7 @@ struct ValuesCheck {
   DEVICE void run() const {
     const auto value_at = [&](i64 position) { return data[offset_of(position)]; };
 #pragma unroll 4
-    for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
+    for (const i64 i : grid_stride(count)) {
       rule(value_at, i, count, check);
     }
   }

@@ -16,6 +16,19 @@ constexpr int kWarps = kBlock / kWarp;
 DEVICE int lane_id() { return threadIdx.x % kWarp; }
 DEVICE int warp_id() { return threadIdx.x / kWarp; }
 
+// A grid-stride loop: `for (const i64 i : grid_stride(count))` deals [0, count) to the threads.
+struct GridStride {
+  i64 position, count;
+
+  DEVICE GridStride begin() const { return *this; }
+  DEVICE GridStride end() const { return *this; }
+  DEVICE bool operator!=(GridStride) const { return position < count; }
+  DEVICE void operator++() { position += i64(gridDim.x) * kBlock; }
+  DEVICE i64 operator*() const { return position; }
+};
+
+DEVICE GridStride grid_stride(i64 count) { return {i64(blockIdx.x) * kBlock + threadIdx.x, count}; }
+
 // ---- Warp collectives. Every lane of the warp must make the call. ----
 
 using LaneMask = Select<kWarp == 64, u64, u32>;

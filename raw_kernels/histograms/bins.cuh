@@ -79,8 +79,7 @@ struct AxisBins {
       : thresholds(thresholds),
         count(count),
         position_of(thresholds[0], thresholds[count], count),
-        margin(warp_reduce(margins[min(lane_id(), blocks - 1)],
-                           [](Real a, Real b) { return max(a, b); })) {}
+        margin(warp_reduce(margins[min(lane_id(), blocks - 1)], Larger{})) {}
 
   // The bin of each value, or kOutside.
   template <I kOutside, class T, int N>

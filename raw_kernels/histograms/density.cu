@@ -19,7 +19,7 @@ template <class D, class T>
 DEVICE D strided_sum(const T* values, i64 first, i64 stride, i64 count) {
   D sum = {};
   for (i64 i = first + threadIdx.x; i < count; i += stride) sum = sum + convert<D>(values[i]);
-  return block_reduce(sum, [](D a, D b) { return a + b; });
+  return block_reduce(sum, Plus{});
 }
 
 // A block writes one partial sum.
@@ -38,7 +38,7 @@ template <class D, class T, class E, class I>
 DEVICE void divide_cells(D* density, const T* histogram, i64 cells, const E* edges, i64 step,
                          FastDivmod<I> inner, FastDivmod<I> bins, const D* sums, int count) {
   const D total = count ? strided_sum<D>(sums, 0, kBlock, count) : D{};
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < cells; i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(cells)) {
     const i64 bin = bins.remainder(inner.quotient(I(i)));
     const E low = edges[bin * step], high = edges[(bin + 1) * step];
     double width;

@@ -73,7 +73,7 @@ DEVICE void prepare_axis(Edges edges, i64 bins, NonDeduced<C>* thresholds,
     const C threshold = thresholds[edge] = threshold_of<C>(value, edge == bins);
     margin = max(margin, position_of.error_at(threshold, edge));
   }
-  margin = block_reduce(margin, [](Real a, Real b) { return max(a, b); });
+  margin = block_reduce(margin, Larger{});
   if (threadIdx.x == 0) margins[blockIdx.x] = margin;
 }
 

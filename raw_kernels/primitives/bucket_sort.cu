@@ -138,7 +138,7 @@ struct BucketSort {
 #pragma unroll 8
       for (int tile = threadIdx.x % kLanes; tile < tiles; tile += kLanes)
         begin += piece_starts[probe * tiles + tile];
-      begin = warp_reduce<kLanes>(begin, [](int a, int b) { return a + b; });
+      begin = warp_reduce<kLanes>(begin, Plus{});
       bucket += (__syncthreads_count(begin <= position) / kLanes - 1) * step;
     }
     return bucket;

@@ -208,8 +208,7 @@ struct ExpSum {
     if (kLanes == 1) return *this;
     const V to =
         warp_reduce<kLanes, kLaneStride>(max, [](V a, V b) { return max_ignoring_nan(a, b); });
-    const auto add = [](Sum a, Sum b) { return a + b; };
-    return {to, warp_reduce<kLanes, kLaneStride>(rescaled(sum, max, to), add)};
+    return {to, warp_reduce<kLanes, kLaneStride>(rescaled(sum, max, to), Plus{})};
   }
 
   DEVICE V normaliser() const { return normaliser_of(sum); }

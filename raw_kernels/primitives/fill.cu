@@ -16,8 +16,7 @@ struct Accumulators {
 // `cells.clear(i)` sets one cell.
 template <class Cells>
 DEVICE void fill_identity(Cells cells, i64 count) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock)
-    cells.clear(i);
+  for (const i64 i : grid_stride(count)) cells.clear(i);
 }
 
 }  // namespace cupyops

@@ -13,7 +13,7 @@ DEVICE K warp_min(K word) {
   if constexpr (kLanes == kWarp && sizeof(K) == 4) return __reduce_min_sync(~0u, word);
   else
 #endif
-    return warp_reduce<kLanes>(word, [](K a, K b) { return min(a, b); });
+    return warp_reduce<kLanes>(word, Smaller{});
 }
 
 template <bool kIsBlock>

@@ -9,6 +9,28 @@
 
 namespace cupyops {
 
+// The usual values of `combine`. They give NaN no special treatment: operators.cuh does.
+struct Plus {
+  template <class T>
+  DEVICE T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+struct Larger {
+  template <class T>
+  DEVICE T operator()(T a, T b) const {
+    return max(a, b);
+  }
+};
+
+struct Smaller {
+  template <class T>
+  DEVICE T operator()(T a, T b) const {
+    return min(a, b);
+  }
+};
+
 // A butterfly over each kLanes lanes that are kStride lanes apart. The whole warp must call.
 template <int kLanes = kWarp, int kStride = 1, class T, class Combine>
 DEVICE T warp_reduce(T value, Combine combine) {

@@ -54,13 +54,13 @@ DEVICE Prefix<T> block_scan(T value, T identity, Combine combine) {
 
 template <class T>
 DEVICE Prefix<T> warp_prefix_sum(T value) {
-  const T sum = warp_inclusive_scan(value, [](T a, T b) { return T(a + b); });
+  const T sum = warp_inclusive_scan(value, Plus{});
   return {T(sum - value), shuffle(sum, kWarp - 1)};
 }
 
 template <class T>
 DEVICE Prefix<T> block_prefix_sum(T value) {
-  return across_warps(warp_prefix_sum(value), T(0), [](T a, T b) { return T(a + b); });
+  return across_warps(warp_prefix_sum(value), T(0), Plus{});
 }
 
 }  // namespace cupyops

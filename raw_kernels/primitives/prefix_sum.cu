@@ -12,7 +12,7 @@ DEVICE i64 block_sum(const Lengths& lengths, i64 first, i64 end) {
   i64 sum = 0;
 #pragma unroll 4
   for (i64 i = first + threadIdx.x; i < end; i += kBlock) sum += lengths(i);
-  return block_reduce(sum, [](i64 a, i64 b) { return a + b; });
+  return block_reduce(sum, Plus{});
 }
 
 // The reduce pass, needed only with several chunks. A block sums one; its threads stride over it.

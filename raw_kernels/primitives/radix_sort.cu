@@ -157,8 +157,7 @@ DEVICE void sort_place(RadixPass<K, kBits, kChecksOrder> pass, typename Items::I
 
   if (pass.already_sorted()) {
     if (!copy_if_sorted) return;
-    for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < pass.size;
-         i += i64(gridDim.x) * kBlock) {
+    for (const i64 i : grid_stride(pass.size)) {
       to[i] = from.at(i);
     }
     return;
@@ -249,7 +248,7 @@ DEVICE void sort_place(RadixPass<K, kBits, kChecksOrder> pass, typename Items::I
 template <class K, class Index>
 DEVICE void flag_out_of_range(Keyed<K>* keyed, Index* outlier, i64 count, const Index* indices,
                               i64 size) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(count)) {
     const Index index = indices[keyed[i].order];
     if (resolve(index, size, {kSkip}) == kNoPosition) {
       keyed[i].order |= kWasOutside<K>;

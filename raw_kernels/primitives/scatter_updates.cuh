@@ -60,8 +60,8 @@ struct TileSchedule {
 
   template <class Visit>
   DEVICE void for_each_tile(i64 count, i64 tile, Visit visit) const {
-    const i64 range = tile * tiles_per_range, grid_stride = gridDim.x / readers * range;
-    for (i64 start = blockIdx.x / readers * range; start < count; start += grid_stride) {
+    const i64 range = tile * tiles_per_range, grid_step = gridDim.x / readers * range;
+    for (i64 start = blockIdx.x / readers * range; start < count; start += grid_step) {
 #pragma unroll 1
       for (int i = 0; i < tiles_per_range && start + i * tile < count; ++i) visit(start + i * tile);
     }

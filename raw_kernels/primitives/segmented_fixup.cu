@@ -86,7 +86,7 @@ DEVICE void segment_fixup(Columns columns, Runs runs, Output output,
       for (I other = threadIdx.x; other < block_range; other += kBlock) {
         if (carries.keys[other * column_tiles + column_tile] >= 0) first_range = other;
       }
-      first_range = block_reduce(first_range, [](I a, I b) { return max(a, b); });
+      first_range = block_reduce(first_range, Larger{});
     }
     Carry<Total> tails = {Total::of(R::identity()), false};
 #pragma unroll 4

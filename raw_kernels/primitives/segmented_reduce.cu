@@ -113,7 +113,7 @@ DEVICE void reduce_segments(Columns columns, Segments segments, Output output,
 template <class T, class Total, bool kDivide, class I>
 DEVICE void finish_segments(T* out, const Total* totals, const i64* counts, i64 size,
                             FastDivmod<I> inner, FastDivmod<I> segments) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < size; i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(size)) {
     const i64 count = counts[segments.remainder(inner.quotient(I(i)))];
     if (count == 0) out[i] = T{};
     else if constexpr (kDivide) out[i] = convert<T>(mean(totals[i], count));

@@ -96,7 +96,7 @@ class Candidates {
     bool is_last = rank + 1 == filters.top_k;
     if (rank >= filters.top_k) mine.mass = 0;
     if (filters.top_p < 1) {
-      const u64 goal = filters.goal(Block::reduce(mine.mass, [](u64 a, u64 b) { return a + b; }));
+      const u64 goal = filters.goal(Block::reduce(mine.mass, Plus{}));
       if (before >= goal) mine.mass = 0;
       is_last = goal - 1 - before < mine.mass;
     }

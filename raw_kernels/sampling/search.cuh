@@ -41,7 +41,7 @@ struct Search {
     if (!filters.top_k || filters.top_k > kBlock) {
       total = row.reduce(
           [&](Summary<T> tile) { return double(masses.ratio(from_key<T>(tile.max)) * tile.sum); },
-          [](double a, double b) { return a + b; });
+          Plus{});
     }
     search.masses.unit = u64(1) << (__clzll(u64(total)) - 2);  // so masses sum to below 2^62
     if (filters.top_k == 1) {

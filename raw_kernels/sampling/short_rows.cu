@@ -16,7 +16,7 @@ struct RowKeys {
     decltype(weight(0)) sum = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) sum += keys[i] > key ? weight(i) : 0;
-    return warp_reduce(sum, lanes, [](auto a, auto b) { return a + b; });
+    return warp_reduce(sum, lanes, Plus{});
   }
 
   // The key at which the weights, summed from the largest key down, reach `goal`: by bisection.
@@ -66,8 +66,7 @@ DEVICE void sample_short_rows(Problem problem, int lane_bits) {
     const I start = row.origin() + lane * kItems;
     const Fragment<T, kItems> fragment(row, start, row.kPack);
     const Filters<T> filters = problem.filters(index);
-    const auto larger = [](auto a, auto b) { return max(a, b); };
-    const Key<T> max_key = warp_reduce(fragment.max_key(), lanes, larger);
+    const Key<T> max_key = warp_reduce(fragment.max_key(), lanes, Larger{});
     const Masses<T> masses = masses_below<T>(max_key, filters.scale(), 0x1p52);
 
     RowKeys<T, kItems> keys = {{}, lanes};
@@ -95,7 +94,7 @@ DEVICE void sample_short_rows(Problem problem, int lane_bits) {
                     masses(from_key<T>(cut.key)));
     bool is_valid = masses.max - masses.max == 0;
     if (ballot(masses.max == infinity<Real<T>>())) {
-      is_valid = warp_reduce(fragment.has_finite(), lanes, larger) && masses.max == masses.max;
+      is_valid = warp_reduce(fragment.has_finite(), lanes, Larger{}) && masses.max == masses.max;
     }
     const int item =
         keys.covering(draw.at, [&](int i) { return draw.weight(keys.keys[i], cut, mass_of[i]); });

@@ -37,11 +37,11 @@ struct TiledRow {
   // By one warp.
   DEVICE void summarise(I tile, Real<T> scale) const {
     const Fragment<T, kItems> fragment = striped(tile);
-    const Key<T> top = warp_reduce(fragment.max_key(), [](auto a, auto b) { return max(a, b); });
+    const Key<T> top = warp_reduce(fragment.max_key(), Larger{});
     const Masses<T> masses = masses_below<T>(top, scale);
     Real<T> sum = 0;
     fragment.for_each([&](T x, int) { sum += masses.ratio(x); });
-    sum = warp_reduce(sum, [](auto a, auto b) { return a + b; });
+    sum = warp_reduce(sum, Plus{});
     bool has_finite = masses.max - masses.max == 0;
     if (masses.max == infinity<Real<T>>()) has_finite = ballot(fragment.has_finite());
     if (lane_id() == 0) summaries[tile] = {sum, top, 0, has_finite};
@@ -93,8 +93,7 @@ struct TiledRow {
         if (level_of(x) > level_of_key<T>(cut.key)) sum += ratio;
         if (level_of(x) == level_of_key<T>(cut.key)) ++ties;
       });
-      const auto add = [](auto a, auto b) { return a + b; };
-      sum = warp_reduce(sum, add), ties = warp_reduce(ties, add);
+      sum = warp_reduce(sum, Plus{}), ties = warp_reduce(ties, Plus{});
       if (lane_id() == 0) summaries[tile].sum = sum, summaries[tile].ties = ties;
     });
   }
@@ -159,7 +158,7 @@ DEVICE void draw_from(const TiledRow<T, I, kItems, kUnroll>& row, Cut<T> cut,
     return tile.max > cut.key ? u64(masses.ratio(from_key<T>(tile.max)) * masses.unit * tile.sum)
                               : 0;
   };
-  const u64 above = row.reduce(mass, [](u64 a, u64 b) { return a + b; });
+  const u64 above = row.reduce(mass, Plus{});
   const Draw draw(random, above, cut.ties, masses(from_key<T>(cut.key)));
   const auto weight = [&](Summary<T> tile) { return draw.is_tie ? u64(tile.ties) : mass(tile); };
   const auto place = row.locate(draw.at, weight);

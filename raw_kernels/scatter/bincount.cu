@@ -29,7 +29,7 @@ DEVICE void count_small_values(u64* counts, int bins, Memory<T> values, I step, 
       if (value < u64(bins) && I(first) + i * kBlock < size) atomicAdd(own + value, 1u);
     }
   }
-  greatest = block_reduce(greatest, [](u64 a, u64 b) { return max(a, b); });
+  greatest = block_reduce(greatest, Larger{});
   __syncthreads();
 
   if (threadIdx.x == 0) atomicMax(counts + bins, greatest);

@@ -28,8 +28,7 @@ struct Queries {
 template <class Table, class Queries>
 DEVICE void search_table(i64* results, Table given, Queries queries) {
   const Table table = given.increasing();
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < queries.count;
-       i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(queries.count)) {
     const auto sought = table.sought(queries(typename Table::Offset(i)));
     results[i] = table.result(sought, table.lower_bound(sought));
   }
@@ -122,8 +121,7 @@ DEVICE void search_leaves(const Table& table, I leaf, const Pack<Key, N>& sought
 template <class Key, class I, int kLevels, int kNodeKeys, class Table>
 DEVICE void build_tree(Tree<Key, I, kLevels, kNodeKeys> tree, Table given) {
   const Table table = given.increasing();
-  for (i64 slot = i64(blockIdx.x) * kBlock + threadIdx.x; slot < tree.ends[kLevels];
-       slot += i64(gridDim.x) * kBlock) {
+  for (const i64 slot : grid_stride(tree.ends[kLevels])) {
     const i64 rank = tree.rank_in(I(slot));
     tree.keys[slot] = rank <= table.size ? table(I(rank - 1)) : greatest_key<Key>();
   }

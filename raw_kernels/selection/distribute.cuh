@@ -110,7 +110,7 @@ DEVICE void distribute(Keys& keys, const Goal& goal, I line, const Classes<T, I>
   keys.for_each_tile([&] {
     ClassCounts<I> running = earlier;
     if constexpr (Group::kSize > kWarp) {
-      const u32 in_warp = warp_reduce(classes.count(keys), [](u32 a, u32 b) { return a + b; });
+      const u32 in_warp = warp_reduce(classes.count(keys), Plus{});
       const Prefix<u32> prefix = Group::across_warps(in_warp);
       running = earlier + classes.tally(prefix.before);
       earlier = earlier + classes.tally(prefix.total);

@@ -39,7 +39,7 @@ DEVICE void best_of_groups(selection::Lines<T, I, kOuter, 1> lines, NonDeduced<K
         values[i] = line[max<I>(0, min<I>(start + (i << lane_bits) + lane, line.length - 1))];
       least = least_key(values, line);
     }
-    least = warp_reduce(least, 1 << lane_bits, [](auto a, auto b) { return min(a, b); });
+    least = warp_reduce(least, 1 << lane_bits, Smaller{});
     if (lane == 0 && task < groups) best[task] = least;
   }
 }

@@ -84,8 +84,7 @@ DEVICE Item pick(const Item (&items)[N], int at) {
 // A thread owns a line.
 template <class Lines, class Use>
 DEVICE void for_each_line(const Lines& lines, Use use) {
-  for (i64 line = i64(blockIdx.x) * kBlock + threadIdx.x; line < lines.count;
-       line += i64(gridDim.x) * kBlock) {
+  for (const i64 line : grid_stride(lines.count)) {
     use(typename Lines::I(line));
   }
 }

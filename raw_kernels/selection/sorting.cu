@@ -174,8 +174,7 @@ DEVICE void bitonic_steps(Sorting sorting, FastDivmod<I> line_tasks, i64 tasks, 
   const I below = (I(1) << low) - 1;
   const bool is_mirrored = low + kStepBits == stage;
   const auto last = bit_cast<Entry>(splat<sizeof(Entry)>(u8(0xff)));
-  for (i64 each = i64(blockIdx.x) * kBlock + threadIdx.x; each < tasks;
-       each += i64(gridDim.x) * kBlock) {
+  for (const i64 each : grid_stride(tasks)) {
     const auto line = sorting.template view<kResults>(line_tasks.quotient(each));
     const I task = line_tasks.remainder(each);
     const auto at = [&](int i) {
@@ -206,8 +205,7 @@ DEVICE void bitonic_steps(Sorting sorting, FastDivmod<I> line_tasks, i64 tasks, 
 template <class Lines, class Quantiles>
 DEVICE void sorted_quantiles(Lines lines, Quantiles goal) {
   using I = typename Lines::I;
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < i64(lines.count) * goal.ranks;
-       i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(i64(lines.count) * goal.ranks)) {
     const I number = i / goal.ranks;
     const auto line = lines[number];
     const I numbers = partition_point(I(0), line.length,

@@ -144,7 +144,7 @@ DEVICE void split_count(selection::Split<T, I, kBits, kBytes...> split, Lines li
     const auto found =
         WholeBlock::reduce(pass.found, [](auto a, auto b) { return a.combine(a, b); });
     if (!kNeedsKeys && kept > split.capacity && keeps) {
-      less = WholeBlock::reduce(less, [](I a, I b) { return a + b; });
+      less = WholeBlock::reduce(less, Plus{});
       if (threadIdx.x == 0) part.less = less;
     }
     for (int bucket = threadIdx.x; bucket < 1 << kBits; bucket += kBlock) {
@@ -175,7 +175,7 @@ DEVICE void split_tally(selection::Split<T, I, kBits, kBytes...> split, Lines li
     } else {
       keys.for_each_tile([&] { tally = tally + classes.tally(classes.count(keys)); });
     }
-    tally = WholeBlock::reduce(tally, [](auto a, auto b) { return a + b; });
+    tally = WholeBlock::reduce(tally, Plus{});
     if (threadIdx.x == 0) split.part(task).tally = tally;
   });
 }
@@ -190,7 +190,7 @@ DEVICE void split_distribute(selection::Split<T, I, kBits, kBytes...> split, Lin
     ClassCounts<I> earlier = {0, 0};
     for (i64 other = i * split.parts + threadIdx.x; other < task; other += kBlock)
       earlier = earlier + split.part(other).tally;
-    earlier = WholeBlock::reduce(earlier, [](auto a, auto b) { return a + b; });
+    earlier = WholeBlock::reduce(earlier, Plus{});
     distribute<WholeBlock>(keys, goal, line, classes, earlier);
   });
 }

@@ -61,7 +61,7 @@ DEVICE void count_runs(i64* heads, Runs runs) {
       typename Runs::Item items[kItems];
       count += count_bits(runs.heads(tile + first_in_tile<kItems>(), items));
     }
-    count = block_reduce(count, [](i64 a, i64 b) { return a + b; });
+    count = block_reduce(count, Plus{});
     if (threadIdx.x == 0) heads[chunk] = count;
   }
 }
@@ -75,7 +75,7 @@ DEVICE void write_runs(T* values, i64* index, i64* inverse, i64* counts, const i
   for (i64 chunk = blockIdx.x; chunk * runs.chunk_size < runs.size; chunk += gridDim.x) {
     i64 earlier = 0;  // heads before the tile
     for (i64 i = threadIdx.x; i < chunk; i += kBlock) earlier += heads[i];
-    earlier = block_reduce(earlier, [](i64 a, i64 b) { return a + b; });
+    earlier = block_reduce(earlier, Plus{});
 
     for (i64 tile = chunk * runs.chunk_size; tile < runs.end_of(chunk); tile += kBlock * kItems) {
       const i64 first = tile + first_in_tile<kItems>();

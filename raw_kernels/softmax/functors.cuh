@@ -218,7 +218,7 @@ struct PlainSum {
 
   template <int kLanes, int kLaneStride>
   DEVICE PlainSum combined_in_warp() const {
-    return {warp_reduce<kLanes, kLaneStride>(sum, [](V a, V b) { return a + b; })};
+    return {warp_reduce<kLanes, kLaneStride>(sum, Plus{})};
   }
 };
 

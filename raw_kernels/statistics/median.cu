@@ -129,7 +129,7 @@ struct SegmentValues {
           atomicAdd(tally.counts + (key >> shift) % kRadix, Bits<sizeof(I)>(1));
       }
     }
-    successor = warp_reduce(successor, [](Word a, Word b) { return min(a, b); });
+    successor = warp_reduce(successor, Smaller{});
     has_nan = ballot(has_nan);
     if (lane_id() == 0) tally.not_successor = ~u64(successor), tally.has_nan = has_nan;
     sync_warp();
@@ -163,8 +163,7 @@ struct SegmentValues {
 // one binary search at a time.
 template <class K>
 DEVICE void find_runs(i64* offsets, i64 segments, SortedById<K> order, i64 rows) {
-  for (i64 s = i64(blockIdx.x) * kBlock + threadIdx.x; s <= segments;
-       s += i64(gridDim.x) * kBlock) {
+  for (const i64 s : grid_stride(segments + 1)) {
     offsets[s] = partition_point(i64(0), rows, [&](i64 at) { return order.sorted[at].key < K(s); });
   }
 }

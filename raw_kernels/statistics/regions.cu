@@ -87,7 +87,7 @@ struct FirstMoments {
 template <int kAxes>
 DEVICE void divide_moments(double* centers, const double* masses, FirstMoments<kAxes> moments,
                            i64 count) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < count; i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(count)) {
 #pragma unroll
     for (int axis = 0; axis < kAxes; ++axis)
       centers[i * kAxes + axis] = moments.along[axis][i] / masses[i];

@@ -190,8 +190,7 @@ DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns
 // Merges the copies of each cell and writes its results. A thread owns one element at a time.
 template <class R, class Cells, class Results>
 DEVICE void finalize_table(GlobalTable<Cells> table, Results results) {
-  for (i64 i = i64(blockIdx.x) * kBlock + threadIdx.x; i < table.count;
-       i += i64(gridDim.x) * kBlock) {
+  for (const i64 i : grid_stride(table.count)) {
     typename R::Accumulator state = {table.cells.read(i)};
 #pragma unroll 4
     for (int copy = 1; copy < table.copies; ++copy)
