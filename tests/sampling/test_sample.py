@@ -185,14 +185,12 @@ def test_the_order_of_atomics_changes_nothing(gpu, shape):
         ({"temperature": [1, -1, 1]}, ValueError, "temperature must be at least 0, not -1"),
         ({"temperature": 1j}, TypeError, "temperature must be real"),
         ({"temperature": "1"}, TypeError, "temperature has the unsupported dtype"),
-        ({"top_k": 0}, ValueError, "top_k must be from 1 to the number of classes, 5, not 0"),
-        ({"top_k": 6}, ValueError, "top_k must be from 1"),
-        ({"top_k": 10**30}, ValueError, "top_k must be from 1"),
+        ({"top_k": -1}, ValueError, "top_k must be .*-1"),
         ({"top_k": 2.0}, TypeError, "top_k must be an integer"),
         ({"top_k": True}, TypeError, "top_k must be an integer"),
-        ({"top_p": 0}, ValueError, r"top_p must be in \(0, 1\]"),
-        ({"top_p": 1.01}, ValueError, r"top_p must be in \(0, 1\]"),
-        ({"min_p": -0.5}, ValueError, r"min_p must be in \[0, 1\]"),
+        ({"top_p": 0}, ValueError, r"top_p must be in the range \(0, 1\]"),
+        ({"top_p": 1.01}, ValueError, r"top_p must be in the range \(0, 1\]"),
+        ({"min_p": -0.5}, ValueError, r"min_p must be in the range \[0, 1\]"),
         ({"top_p": [0.5] * 5}, ValueError, r"top_p has shape \(5,\).* shape \(3,\)"),
         ({"top_k": [[1]] * 3}, ValueError, r"top_k has shape \(3, 1\)"),
         ({"return_logprobs": "no"}, TypeError, "return_logprobs must be"),
@@ -207,6 +205,13 @@ def test_bad_settings_are_named_and_leave_the_seed(device, options, error, messa
     with pytest.raises(error, match=message):
         cupyops.sample(device.put(logits_of(3, 5)), **{"seed": seed.array} | options)
     seed.assert_unchanged()
+
+
+@pytest.mark.parametrize("top_k", [0, 6, 10**30])
+def test_a_top_k_of_zero_or_above_the_classes_is_no_limit(device, top_k):
+    logits = device.put(logits_of(50, 5))
+    expected = device.get(cupyops.sample(logits, top_k=5, seed=3))
+    assert_result(device, cupyops.sample(logits, top_k=top_k, seed=3), expected)
 
 
 def test_bad_arrays(device):

@@ -97,7 +97,7 @@ def reported_fault():
     """Whether the log is pinned, and what `synchronize` raises, twice, for an entry in it."""
     cupyops.take(zeros(ROWS, WIDTH), rows(), axis=0)
     address, site = backends[0].faults.address, check_of("take", "indices", INDEX).site
-    is_pinned = runtime.pointerGetAttributes(address).type == runtime.memoryTypeHost
+    is_pinned = runtime.pointerGetAttributes(address).hostPointer == address
     log = (ctypes.c_int64 * 4 * MAX_SITES).from_address(address)  # of `FaultEntry`, in faults.cuh
     log[site][:3] = -7000, ~ROWS, backends[0].faults.new_ticket()
     log[0][2] = 1
