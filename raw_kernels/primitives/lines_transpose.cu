@@ -3,8 +3,8 @@
 //
 // A thread owns kItems elements of the tile. `Lines` has a `count` of lines of one `length`, and
 // lines[number][position] is an element.
-#include "common/offsets.cuh"
 #include "common/platform.cuh"
+#include "primitives/ranked_lines.cuh"
 
 namespace cupyops {
 

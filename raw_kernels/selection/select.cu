@@ -5,7 +5,6 @@
 //   kItems        keys that a thread holds at a time
 //   kBits         bits in a digit
 //   kSharedBytes  the dynamic shared memory that the planner gives the kernel: the histograms
-#include "primitives/lines_transpose.cu"
 #include "selection/distribute.cuh"
 #include "selection/quantiles.cuh"
 

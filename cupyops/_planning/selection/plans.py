@@ -43,7 +43,7 @@ from cupyops._planning.common.plan import (
     source,
 )
 from cupyops._planning.common.small import is_small
-from cupyops._planning.selection.lines import RESULT, Chosen, Lines, Results, lines_of
+from cupyops._planning.primitives.ranked_lines import RESULT, Chosen, Lines, Results, lines_of
 from cupyops._planning.selection.radix import Goal, radix_select
 from cupyops._planning.selection.sorting import sort_lines, sort_results, sorted_quantiles
 from cupyops._planning.selection.tuning import SelectTuning

@@ -9,18 +9,15 @@ from cupyops._planning.common.plan import (
     Launch,
     Scratch,
     Struct,
-    bits_above,
     ceil_div,
-    fast_divmod,
     launch,
     offset_size,
-    power_of_two_below,
     power_of_two_block,
     round_up,
-    shared_budget,
 )
 from cupyops._planning.common.small import is_small
-from cupyops._planning.selection.lines import Lines
+from cupyops._planning.primitives.lines_transpose import copy_to_rows
+from cupyops._planning.primitives.ranked_lines import Lines
 from cupyops._planning.selection.tuning import SelectTuning
 
 _COUNTER_BYTES = 4  # of a histogram in shared memory
@@ -55,18 +52,8 @@ def radix_select(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -
 
 def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launch, Lines]:
     """The launch that copies columns, and the rows that it writes."""
-    tuning, block = spec.tuned(SelectTuning), power_of_two_block(spec)
-    items, itemsize = tuning.items, lines.dtype.itemsize
-    items = min(items, power_of_two_below(shared_budget(spec) // (block * itemsize) - 1))
-    rows = scratch.take(lines.count * lines.length * itemsize)
-    most = min(tuning.transpose_bits, block.bit_length() - 1)
-    width_bits = smallest(bits_above(lines.count), most)
-    across = ceil_div(lines.count, 1 << width_bits)
-    tiles = across * ceil_div(lines.length, block * items // (1 << width_bits))
-    shared = block * (items + 1) * itemsize
-    kernel = Kernel("selection/select.cu", "transpose_lines", (items, shared), block)
-    arguments = (lines.argument(), rows, fast_divmod(lines.itype, across), tiles, width_bits)
-    copy = launch(spec, kernel, tiles, *arguments, shared=shared)
+    rows = scratch.take(lines.count * lines.length * lines.dtype.itemsize)
+    copy = copy_to_rows(spec, lines, rows)
     return copy, lines.stored(rows, lines.dtype, lines.length, lines.length, 1)
 
 

@@ -20,7 +20,7 @@ from cupyops._planning.common.plan import (
     round_up,
     shared_budget,
 )
-from cupyops._planning.selection.lines import Lines, Results
+from cupyops._planning.primitives.ranked_lines import Lines, Results
 from cupyops._planning.selection.radix import Goal
 from cupyops._planning.selection.tuning import SelectTuning
 

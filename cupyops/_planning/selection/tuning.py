@@ -41,7 +41,6 @@ class SelectTuning:
 
     # Columns, copied to rows first
     transposed_length: int = 512  # longer ones repay that
-    transpose_bits: int = 6  # a tile is at most 2**bits lines wide
 
     # Sorting
     sort_items: int = 16  # for a thread ...

@@ -1,4 +1,4 @@
-"""Describes the lines of an array, and their results, as the types of selection/lines.cuh."""
+"""Describes the lines of an array, and their results, as the types of ranked_lines.cuh."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -69,7 +69,7 @@ class Lines:
 
     def argument(self) -> Struct:
         itype = self.itype
-        name = f"selection::Lines<{self.ctype}, {itype}, {len(self.outer)}, {len(self.inner)}>"
+        name = f"ranked::Lines<{self.ctype}, {itype}, {len(self.outer)}, {len(self.inner)}>"
         offsets = [offset_calculator(itype, loops, INPUT) for loops in (self.outer, self.inner)]
         whole = Struct(name, (self.data, *offsets, self.count, self.length, int(self.descending)))
         if self.chosen is None:
@@ -113,9 +113,9 @@ class Results:
             self.index if self.positions else "void",
         )
         types = f"{value}, {index}, {lines.itype}"
-        first = Struct(f"selection::ResultLine<{types}>", (self.values, self.positions, self.step))
+        first = Struct(f"ranked::ResultLine<{types}>", (self.values, self.positions, self.step))
         starts = offset_calculator(lines.itype, self.outer, RESULT)
-        return Struct(f"selection::Results<{types}, {len(self.outer)}>", (first, starts))
+        return Struct(f"ranked::Results<{types}, {len(self.outer)}>", (first, starts))
 
 
 def lines_of(
