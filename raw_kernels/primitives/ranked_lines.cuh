@@ -59,7 +59,7 @@ template <class Element, class Offset, int kOuter, int kInner>
 struct Lines {
   using T = Element;
   using I = Offset;
-  using Line = selection::Line<T, I, kInner>;
+  using Line = ranked::Line<T, I, kInner>;
   const T* data;
   OffsetCalculator<I, kOuter> start_of;
   OffsetCalculator<I, kInner> offset_of;
