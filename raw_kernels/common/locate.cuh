@@ -17,30 +17,47 @@ enum Outside { kWrap, kClip, kSkip, kStrict };
 
 struct Bounds {
   int outside;
-  Check check;  // is told of an index that is skipped
+  Check check;  // is told of an index that is skipped; it has a site only under kSkip
 };
 
 constexpr i64 kNoPosition = -1;
 
 // Kept out of line: the 64-bit remainder is long, and valid indices never come here.
-__device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size, int outside,
-                                                   FaultEntry* log, u64 ticket, int site) {
+__device__ __noinline__ inline i64 resolve_outside(u64 index, bool negative, i64 size,
+                                                   int outside) {
   const u64 distance = negative ? ~index : index;  // from whichever end it counts from
   if (outside == kClip) return negative ? 0 : size - 1;
-  if (outside == kStrict || (outside == kSkip && distance >= u64(size))) {
-    Check{log, ticket, site}.record({index, negative ? ~size : size});
-    return kNoPosition;
-  }
+  if (outside == kStrict || (outside == kSkip && distance >= u64(size))) return kNoPosition;
   const i64 wrapped = distance < u64(size) ? distance : distance % u64(size);
   return negative ? size - 1 - wrapped : wrapped;
 }
 
 // A position in [0, size), or kNoPosition.
 template <class Index>
+DEVICE i64 resolve_unchecked(Index index, i64 size, int outside) {
+  if (u64(index) < u64(size)) return i64(index);
+  return resolve_outside(u64(index), is_negative(index), size, outside);
+}
+
+// Fails the check with one of the indices that are outside [-size, size), if there is any. One
+// report for all of them takes fewer registers than one for each, which made `fill_bins` spill.
+template <class Index, int N>
+DEVICE void check_indices(const Index (&indices)[N], i64 size, const Check& check) {
+  if (!check.site) return;
+  const auto is_bad = [&](Index i) { return (is_negative(i) ? ~u64(i) : u64(i)) >= u64(size); };
+  Index found = indices[0];
+#pragma unroll
+  for (int i = 1; i < N; ++i) found = is_bad(indices[i]) ? indices[i] : found;
+  if (is_bad(found)) check.fail(found, size);
+}
+
+// As `resolve_unchecked`, and an index that is skipped fails the check.
+template <class Index>
 DEVICE i64 resolve(Index index, i64 size, const Bounds& bounds) {
   if (u64(index) < u64(size)) return i64(index);
-  const auto [log, ticket, site] = bounds.check;
-  return resolve_outside(u64(index), is_negative(index), size, bounds.outside, log, ticket, site);
+  const i64 position = resolve_unchecked(index, size, bounds.outside);
+  if (position == kNoPosition) bounds.check.fail(index, size);
+  return position;
 }
 
 template <class I>
@@ -93,9 +110,10 @@ struct Lookup {
       for (int i = 0; i < N; ++i) places[i].array += axis(I(raw[i]));
       return;
     }
+    check_indices(raw, size, bounds.check);
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      const I position = I(resolve(raw[i], size, bounds));
+      const I position = I(resolve_unchecked(raw[i], size, bounds.outside));
       if (position < 0) places[i].valid = false;
       else places[i].array += axis(position);
     }

@@ -37,8 +37,10 @@ struct Endpoints {
 #pragma unroll
     for (int i = 0; i < N; ++i) inside &= u64(loaded[i]) < u64(size), rows[i] = I(loaded[i]);
     if (inside) return;
+    check_indices(loaded, size, bounds.check);
 #pragma unroll
-    for (int i = 0; i < N; ++i) rows[i] = I(min(u64(resolve(loaded[i], size, bounds)), u64(size)));
+    for (int i = 0; i < N; ++i)
+      rows[i] = I(min(u64(resolve_unchecked(loaded[i], size, bounds.outside)), u64(size)));
   }
 
   template <int N>

@@ -250,7 +250,7 @@ DEVICE void flag_out_of_range(Keyed<K>* keyed, Index* outlier, i64 count, const 
                               i64 size) {
   for (const i64 i : grid_stride(count)) {
     const Index index = indices[keyed[i].order];
-    if (resolve(index, size, {kSkip}) == kNoPosition) {
+    if (resolve_unchecked(index, size, kSkip) == kNoPosition) {
       keyed[i].order |= kWasOutside<K>;
       *outlier = index;
     } else if (is_negative(index)) {
