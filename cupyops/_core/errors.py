@@ -37,3 +37,7 @@ class ScratchError(MemoryError):
 
 class UnsupportedDeviceError(RuntimeError):
     """The kernels cannot be compiled for this GPU."""
+
+
+class TracingError(RuntimeError):
+    """An operation broke a rule of the tracer. This is a fault in cupyops, not in the call."""

@@ -107,6 +107,11 @@ def overlapping_distances(a: Layout, b: Layout) -> tuple[int, int]:
     return a_low - b_high, a_high - b_low
 
 
+def is_laid_out_alike(a: Layout, b: Layout) -> bool:
+    """Whether two arrays that start at one address have each element in the same bytes."""
+    return a.dtype.itemsize == b.dtype.itemsize and a.shape == b.shape and a.steps == b.steps
+
+
 class Loop(NamedTuple):
     """One loop of a nest, with a step in elements for each array that the nest walks."""
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import current_thread
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from cupyops._core.arguments import flag, one_of
@@ -77,6 +78,22 @@ def options(*, mode: Mode | None = None, deterministic: bool | None = None) -> I
 
 def in_mode(mode: Mode, function: Callable[[], Any]) -> Any:
     return run_with(_active, _chosen(mode, None), function)
+
+
+class _Unknown(NamedTuple):
+    """Stands in for a `Setting`, and calls `ask` when its value is read."""
+
+    ask: Callable[[], Any]
+    thread: Any
+
+    @property
+    def value(self) -> Any:
+        return self.ask()
+
+
+def without_options(function: Callable[[], Any], ask: Callable[[], Any]) -> Any:
+    """Calls `function`, and `ask` if that reads the options. A program must not outlive those."""
+    return run_with(_active, cast(Any, _Unknown(ask, current_thread())), function)
 
 
 def _chosen(mode: Mode | None, deterministic: bool | None) -> Setting[Options]:

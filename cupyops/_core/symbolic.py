@@ -10,21 +10,21 @@ changes. `lifted` avoids it.
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import wraps
 from itertools import permutations
-from typing import Any, NamedTuple, ParamSpec, TypeAlias, cast
+from typing import Any, ParamSpec, TypeAlias, cast
+
+import numpy as np
+
+from cupyops._core.errors import TracingError
 
 P = ParamSpec("P")
 
 Terms: TypeAlias = tuple[tuple[int, int], ...]  # (number of a variable, coefficient), in order
 
-
-class _Variable(NamedTuple):
-    """A size, or a function of sizes that is not linear."""
-
-    expression: str  # in Python, with "{}" for each operand; empty for a size
-    operands: tuple[Any, ...]
+_FACTORS = {1: "", -1: "-"}
+_QUOTIENT, _PRODUCT = "{} // {}", "{} * {}"
 
 
 class Formulas:
@@ -32,24 +32,28 @@ class Formulas:
 
     def __init__(self) -> None:
         self.constants: dict[str, Any] = {}  # the objects that spelled code refers to
-        self._variables: list[_Variable] = []
-        self._known: dict[str, Symbol] = {}  # by spelling, so that each is computed once
+        self._constant_names: dict[int, str] = {}  # by `id`
+        # A variable is a size, or the result of an operation that is not linear. It has an
+        # expression, with "{}" for each of its operands, which is empty for a size.
+        self._variables: list[tuple[str, tuple[Any, ...]]] = []
+        self._known: dict[tuple[Any, ...], Symbol] = {}  # so that each is computed once
         self._minima: dict[Terms, int] = {}  # the guards, in the order that they were met
         self._assigned: set[int] = set()
+        self._is_open = True
 
     def size(self, value: int) -> "Symbol":
         """A new variable that the generated code receives."""
         self._assigned.add(len(self._variables))
-        return self._new(_Variable("", ()), value)
+        return self._new("", (), value)
 
     def computed(self, expression: str, value: int, *operands: Any) -> "Symbol":
-        text = expression.format(*map(self.spell, operands))
-        if text not in self._known:
-            self._known[text] = self._new(_Variable(expression, operands), value)
-        return self._known[text]
+        key = (expression, *[(x.terms, x.constant) if type(x) is Symbol else x for x in operands])
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = self._new(expression, operands, value)
+        return known
 
-    def _new(self, variable: _Variable, value: int) -> "Symbol":
-        self._variables.append(variable)
+    def _new(self, expression: str, operands: tuple[Any, ...], value: int) -> "Symbol":
+        self._variables.append((expression, operands))
         return Symbol(self, ((len(self._variables) - 1, 1),), 0, value)
 
     def factors(self, symbol: "Symbol") -> tuple["Symbol", ...]:
@@ -57,97 +61,153 @@ class Formulas:
         (number, coefficient), *others = symbol.terms
         expression, operands = self._variables[number]
         is_variable = coefficient == 1 and not others and not symbol.constant
-        return operands if is_variable and expression == "{} * {}" else ()
+        return operands if is_variable and expression == _PRODUCT else ()
 
-    def require_non_negative(self, symbol: "Symbol | int") -> None:
-        """Guards on one linear combination merge, so that few are left to check."""
-        if not isinstance(symbol, Symbol):
+    def require(self, symbol: Any, sign: int, minimum: int) -> None:
+        """Records the guard `sign * symbol >= minimum`, where `sign` is 1 or -1.
+
+        Guards on one linear combination merge, so that few are left to check.
+        """
+        if type(symbol) is not Symbol:
             return
-        common = math.gcd(*[coefficient for _, coefficient in symbol.terms])
-        terms = tuple([(number, coefficient // common) for number, coefficient in symbol.terms])
-        minimum = -(symbol.constant // common)
-        (number, sign), *others = terms
-        expression, operands = self._variables[number]
-        if not others and expression == "{} // {}" and type(operands[1]) is int:
-            dividend, divisor = operands  # a bound on a quotient is one on its dividend
-            if sign > 0:
-                self.require_non_negative(dividend - minimum * divisor)
-            else:
-                self.require_non_negative((1 - minimum) * divisor - 1 - dividend)
-        elif not others and operands and operands[0] is (min if sign > 0 else max):
-            for each in operands[1:]:  # a lower bound on a minimum is one on each of its numbers
-                self.require_non_negative(sign * each - minimum)
+        if not self._is_open:
+            raise TracingError(
+                "a size was used after its trace had ended, so its value may be stale; pass it as "
+                "an argument of trace.read or trace.inspect instead of closing over it"
+            )
+        terms, minimum = symbol.terms, minimum - sign * symbol.constant
+        if len(terms) > 1:
+            common = math.gcd(*[coefficient for _, coefficient in terms])
+            terms = tuple([(number, sign * each // common) for number, each in terms])
+            minimum = -(-minimum // common)
         else:
-            self._minima[terms] = max(minimum, self._minima.get(terms, minimum))
+            ((number, coefficient),) = terms
+            minimum = -(-minimum // abs(coefficient))
+            sign = sign if coefficient > 0 else -sign
+            expression, operands = self._variables[number]
+            if expression == _QUOTIENT and type(divisor := operands[1]) is int:
+                # A bound on a quotient is one on its dividend.
+                least = minimum * divisor if sign > 0 else (minimum - 1) * divisor + 1
+                return self.require(operands[0], sign, least)
+            if operands and operands[0] is (min if sign > 0 else max):
+                for each in operands[1:]:  # a lower bound on a minimum is one on all its numbers
+                    self.require(each, sign, minimum)
+                return
+            terms = ((number, sign),)
+        if self._minima.get(terms, minimum) <= minimum:
+            self._minima[terms] = minimum
 
     # ---- Spelling ----
 
     def spell(self, value: Any) -> str:
         """An expression for a number, a tuple or slice of such, or any constant object."""
-        if isinstance(value, Symbol):
+        kind = type(value)
+        if kind is Symbol:
             return _spell_sum(value.terms, value.constant)
-        if value is None or type(value) in (int, bool):
-            return f"({value})"
-        if type(value) is tuple:
+        if kind is int:
+            return f"({value})" if value < 0 else str(value)
+        if kind is tuple:
             return f"({''.join([f'{self.spell(each)}, ' for each in value])})"
-        if type(value) is slice:
+        if kind is slice:
             return f"slice{self.spell((value.start, value.stop, value.step))}"
-        name = f"c{id(value):x}"
-        self.constants[name] = value
+        return self.constant(value)
+
+    def constant(self, value: Any) -> str:
+        """A name for an object that holds no symbol. Like code gets like names."""
+        if (name := self._constant_names.get(id(value))) is None:
+            name = self._constant_names[id(value)] = f"c{len(self.constants)}"
+            self.constants[name] = value
         return name
 
-    def assignments(self, value: Any) -> Iterator[str]:
+    def assignments(self, value: Any) -> list[str]:
         """The statements that must run, after those given so far, before `spell(value)` can."""
-        if isinstance(value, Symbol):
-            yield from self._assign(value.terms)
-        elif type(value) in (tuple, slice):
-            for each in value if type(value) is tuple else (value.start, value.stop, value.step):
-                yield from self.assignments(each)
+        statements: list[str] = []
+        for symbol in symbols_in(value):
+            self._assign(symbol.terms, statements)
+        return statements
 
-    def _assign(self, terms: Terms) -> Iterator[str]:
+    def _assign(self, terms: Terms, statements: list[str]) -> None:
         for number, _ in terms:
             if number not in self._assigned:
                 self._assigned.add(number)
                 expression, operands = self._variables[number]
-                yield from self.assignments(operands)
-                yield f"v{number} = {expression.format(*map(self.spell, operands))}"
+                for each in operands:
+                    if type(each) is Symbol:
+                        self._assign(each.terms, statements)
+                statements.append(f"v{number} = {expression.format(*map(self.spell, operands))}")
 
-    def guards(self, otherwise: str) -> Iterator[str]:
-        """Statements that run `otherwise` for sizes on which the planner would branch elsewhere."""
-        minima, sizes = dict(self._minima), set(self._assigned)
+    def guards(self, otherwise: str) -> list[str]:
+        """Statements that run `otherwise` for sizes on which the planner would branch elsewhere.
+
+        This ends the trace: no symbol may be compared after it.
+        """
+        self._is_open = False
+        minima, sizes, statements = dict(self._minima), set(self._assigned), list[str]()
         # Those on sizes alone are cheapest. The rest keep their order, as one may rule out the
         # division by zero in the next.
         for terms in sorted(minima, key=lambda terms: not sizes.issuperset(dict(terms))):
             if (low := minima.pop(terms, None)) is None:
                 continue
-            negated = minima.pop(tuple([(number, -each) for number, each in terms]), None)
-            yield from self._assign(terms)
-            total = _spell_sum(terms, 0)
-            if negated is None:
-                yield f"if {total} < {low}: {otherwise}"
-            elif low == -negated:
-                yield f"if {total} != {low}: {otherwise}"
+            opposite = tuple([(number, -each) for number, each in terms])
+            negated = minima.pop(opposite, None)
+            self._assign(terms, statements)
+            if negated is None and terms[0][1] < 0:
+                condition = f"{_spell_sum(opposite, 0)} > {-low}"
+            elif negated is None:
+                condition = f"{_spell_sum(terms, 0)} < {low}"
             else:
-                yield f"if not {low} <= {total} <= {-negated}: {otherwise}"
+                if terms[0][1] < 0:
+                    terms, low, negated = opposite, negated, low
+                total = _spell_sum(terms, 0)
+                condition = (
+                    f"{total} != {low}"
+                    if low == -negated
+                    else f"not {low} <= {total} <= {-negated}"
+                )
+            statements.append(f"if {condition}: {otherwise}")
+        return statements
+
+
+def symbols_in(value: Any) -> list["Symbol"]:
+    """Of a number, or of tuples and slices of numbers."""
+    kind = type(value)
+    if kind is not tuple and kind is not slice:
+        return [value] if kind is Symbol else []
+    items = value if kind is tuple else (value.start, value.stop, value.step)
+    return [symbol for each in items if type(each) is not int for symbol in symbols_in(each)]
 
 
 def _spell_sum(terms: Terms, constant: int) -> str:
-    parts = [f"v{number}" if each == 1 else f"{each} * v{number}" for number, each in terms]
+    if len(terms) == 1 and terms[0][1] == 1 and not constant:
+        return f"v{terms[0][0]}"
+    parts = [f"{_FACTORS.get(each, f'{each} * ')}v{number}" for number, each in terms]
     return f"({' + '.join([*parts, str(constant)] if constant else parts)})"
 
 
-def _or_fixed(plain: Callable[[Any, Any], Any]) -> Callable[[Callable[..., Any]], Any]:
-    """With a float on the other side, an operator applies `plain` to the symbol's fixed value."""
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, int | np.integer | np.bool_)
 
-    def decorate(method: Callable[..., Any]) -> Any:
-        def checked(self: "Symbol", other: Any) -> Any:
-            if isinstance(other, (int, Symbol)):
-                return method(self, other)
-            return plain(int(self), other)
 
-        return checked
+def _plainly(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """An operator, where one side is a symbol and the other no `int`. A float fixes the symbol."""
+    if _is_whole(a) and _is_whole(b):
+        return function(*[x if type(x) is Symbol else int(x) for x in (a, b)])
+    return function(*[int(x) if type(x) is Symbol else x for x in (a, b)])
 
-    return decorate
+
+def _not_linear(function: Callable[[Any, Any], Any], sign: str) -> tuple[Any, Any]:
+    """The method for an operator whose result is a new variable, and its reflection."""
+    expression = f"{{}} {sign} {{}}"
+
+    def apply(a: Any, b: Any) -> Any:
+        if type(a) not in _INTEGERS or type(b) not in _INTEGERS:
+            return _plainly(function, a, b)
+        if function is operator.pow and b < 0:  # which gives a float
+            return function(int(a), int(b))
+        formulas = (a if type(a) is Symbol else b).formulas
+        return formulas.computed(expression, function(value_of(a), value_of(b)), a, b)
+
+    return apply, lambda a, b: apply(b, a)
 
 
 class Symbol:
@@ -155,38 +215,62 @@ class Symbol:
 
     __slots__ = ("constant", "formulas", "terms", "value")
     __array_ufunc__ = None  # NumPy's scalars defer to the operators below
+    __class__ = property(lambda self: int)  # for `isinstance`
 
     def __init__(self, formulas: Formulas, terms: Terms, constant: int, value: int) -> None:
         self.formulas, self.terms, self.constant, self.value = formulas, terms, constant, value
 
     # ---- Arithmetic. A result without variables is an int. ----
 
-    @_or_fixed(operator.add)
     def __add__(self, other: Any) -> Any:
-        if not isinstance(other, Symbol):
+        if type(other) is int:
+            if not other:
+                return self
             return Symbol(self.formulas, self.terms, self.constant + other, self.value + other)
+        return (
+            self._plus(other, 1) if type(other) is Symbol else _plainly(operator.add, self, other)
+        )
+
+    def __sub__(self, other: Any) -> Any:
+        if type(other) is int:
+            return Symbol(self.formulas, self.terms, self.constant - other, self.value - other)
+        return (
+            self._plus(other, -1) if type(other) is Symbol else _plainly(operator.sub, self, other)
+        )
+
+    def _plus(self, other: "Symbol", sign: int) -> Any:
+        value = self.value + sign * other.value
+        if sign < 0 and self.terms == other.terms:
+            return value
         total = dict(self.terms)
         for number, coefficient in other.terms:
-            total[number] = total.get(number, 0) + coefficient
+            total[number] = total.get(number, 0) + sign * coefficient
         terms = tuple(sorted([term for term in total.items() if term[1]]))
-        constant, value = self.constant + other.constant, self.value + other.value
+        constant = self.constant + sign * other.constant
         return Symbol(self.formulas, terms, constant, value) if terms else value
 
-    @_or_fixed(operator.mul)
     def __mul__(self, other: Any) -> Any:
-        if isinstance(other, Symbol):
-            factors = sorted((self, other), key=lambda each: (each.terms, each.constant))
-            return self.formulas.computed("{} * {}", self.value * other.value, *factors)
-        terms = tuple([(number, coefficient * other) for number, coefficient in self.terms])
-        return other and Symbol(self.formulas, terms, self.constant * other, self.value * other)
+        if type(other) is int:
+            if 0 <= other <= 1:
+                return other and self
+            terms = tuple([(number, coefficient * other) for number, coefficient in self.terms])
+            return Symbol(self.formulas, terms, self.constant * other, self.value * other)
+        if type(other) is not Symbol:
+            return _plainly(operator.mul, self, other)
+        is_ordered = (self.terms, self.constant) < (other.terms, other.constant)
+        factors = (self, other) if is_ordered else (other, self)
+        return self.formulas.computed(_PRODUCT, self.value * other.value, *factors)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> Any:
         return self * -1
 
-    def __sub__(self, other: Any) -> Any:
-        return self + -other
+    def __pos__(self) -> Any:
+        return self
+
+    def __invert__(self) -> Any:
+        return -self - 1
 
     def __rsub__(self, other: Any) -> Any:
         return -self + other
@@ -195,38 +279,46 @@ class Symbol:
         return -self if self < 0 else self
 
     def _is_multiple_plus_constant(self, divisor: int) -> bool:
-        return not any(coefficient % divisor for _, coefficient in self.terms)
+        return not any([coefficient % divisor for _, coefficient in self.terms])  # noqa: C419
 
-    @_or_fixed(operator.floordiv)
     def __floordiv__(self, other: Any) -> Any:
-        if isinstance(other, Symbol):
-            return other.__rfloordiv__(self)
+        if type(other) is not int:
+            is_symbol = type(other) is Symbol
+            return (
+                other.__rfloordiv__(self) if is_symbol else _plainly(operator.floordiv, self, other)
+            )
+        if other == 1:
+            return self
         if other < 0:
             return -self // -other
         if not self._is_multiple_plus_constant(other):
-            return self.formulas.computed("{} // {}", self.value // other, self, int(other))
+            return self.formulas.computed(_QUOTIENT, self.value // other, self, other)
         terms = tuple([(number, coefficient // other) for number, coefficient in self.terms])
         return Symbol(self.formulas, terms, self.constant // other, self.value // other)
 
     def __rfloordiv__(self, other: Any) -> Any:
-        if not isinstance(other, int | Symbol):
-            return other // int(self)
+        if type(other) not in _INTEGERS:
+            return _plainly(operator.floordiv, other, self)
         quotient = value_of(other) // self.value
-        if isinstance(other, int):
-            return other and self.formulas.computed("{} // {}", quotient, other, self)
+        if type(other) is int:
+            return other and self.formulas.computed(_QUOTIENT, quotient, other, self)
         for divisor, result in [(other, 1), *permutations(self.formulas.factors(other), 2)]:
             if (divisor.terms, divisor.constant) == (self.terms, self.constant):
                 return result
-        return self.formulas.computed("{} // {}", quotient, other, self)
+        return self.formulas.computed(_QUOTIENT, quotient, other, self)
 
-    @_or_fixed(operator.mod)
+    _remainder, __rmod__ = _not_linear(operator.mod, "%")
+    __lshift__, __rlshift__ = _not_linear(operator.lshift, "<<")
+    __rshift__, __rrshift__ = _not_linear(operator.rshift, ">>")
+    __and__, __rand__ = _not_linear(operator.and_, "&")
+    __or__, __ror__ = _not_linear(operator.or_, "|")
+    __xor__, __rxor__ = _not_linear(operator.xor, "^")
+    __pow__, __rpow__ = _not_linear(operator.pow, "**")
+
     def __mod__(self, other: Any) -> Any:
-        if isinstance(other, int) and self._is_multiple_plus_constant(other):
+        if type(other) is int and self._is_multiple_plus_constant(other):
             return self.constant % other
-        return self.formulas.computed("{} % {}", self.value % value_of(other), self, other)
-
-    def __rmod__(self, other: int) -> Any:
-        return self.formulas.computed("{} % {}", other % self.value, other, self)
+        return self._remainder(other)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
@@ -234,23 +326,28 @@ class Symbol:
     def __rdivmod__(self, other: int) -> tuple[Any, Any]:
         return other // self, other % self
 
-    def __rlshift__(self, other: int) -> Any:
-        return self.formulas.computed("{} << {}", other << self.value, other, self)
-
     def bit_length(self) -> Any:
         return self.formulas.computed("{}.bit_length()", self.value.bit_length(), self)
 
     # ---- Comparisons, which record guards ----
 
     def __lt__(self, other: Any) -> bool:
-        if isinstance(other, float):
-            return self < math.ceil(other) if math.isfinite(other) else other > 0
-        is_less: bool = self.value < value_of(other)
-        self.formulas.require_non_negative(other - self - 1 if is_less else self - other)
-        return is_less
+        if type(other) is Symbol:
+            return bool(self._plus(other, -1) < 0)
+        if type(other) is not int:
+            return self < math.ceil(other) if math.isfinite(other) else bool(other > 0)
+        if self.value < other:
+            self.formulas.require(self, -1, 1 - other)
+            return True
+        self.formulas.require(self, 1, other)
+        return False
 
     def __gt__(self, other: Any) -> bool:
-        return bool(-self < -other)
+        if type(other) is int:
+            return not self < other + 1
+        if type(other) is Symbol:
+            return other < self
+        return self > math.floor(other) if math.isfinite(other) else bool(other < 0)
 
     def __ge__(self, other: Any) -> bool:
         return not self < other
@@ -258,21 +355,23 @@ class Symbol:
     def __le__(self, other: Any) -> bool:
         return not self > other
 
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, int | float | Symbol):
+    def __eq__(self, other: Any) -> bool:
+        if type(other) is Symbol:
+            return bool(self._plus(other, -1) == 0)
+        if type(other) is not int and not isinstance(other, int | float | np.number | np.bool_):
             return NotImplemented
-        if self.value > value_of(other):
+        if self.value > other:
             return not self > other
         return not (self < other or self > other)
 
     def __bool__(self) -> bool:
-        return self != 0
+        return not self == 0  # noqa: SIM201
 
     # ---- Uses that need the value itself ----
 
     def __index__(self) -> int:
-        self.formulas.require_non_negative(self - self.value)
-        self.formulas.require_non_negative(self.value - self)
+        self.formulas.require(self, 1, self.value)
+        self.formulas.require(self, -1, -self.value)
         return self.value
 
     def __hash__(self) -> int:
@@ -284,6 +383,9 @@ class Symbol:
     def __format__(self, specification: str) -> str:
         return format(int(self), specification)
 
+    def __round__(self, digits: Any = None) -> int:
+        return int(round(int(self), digits))
+
     def __truediv__(self, other: Any) -> Any:
         return int(self) / other
 
@@ -291,25 +393,25 @@ class Symbol:
         return other / int(self)
 
 
+_INTEGERS = (int, Symbol)
+
+
 def value_of(number: Any) -> Any:
-    return number.value if isinstance(number, Symbol) else number
-
-
-def is_integer(value: object) -> bool:
-    return isinstance(value, int | Symbol)
+    return number.value if type(number) is Symbol else number
 
 
 def lifted(function: Callable[P, int]) -> Callable[P, int]:
     """Lets a pure function take symbols. It is then called at each new size, and adds no guards."""
+    plain: Callable[..., int] = function
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        value = function(*map(value_of, arguments))  # type: ignore[call-arg]
         for each in arguments:
-            if isinstance(each, Symbol):
-                expression = f"{{}}({', '.join(['{}'] * len(arguments))})"
+            if type(each) is Symbol:
+                value = plain(*map(value_of, arguments))
+                expression = f"{{}}({'{}, ' * len(arguments)})"
                 return each.formulas.computed(expression, value, function, *arguments)
-        return value
+        return plain(*arguments)
 
     return cast(Callable[P, int], call)
 
@@ -318,9 +420,9 @@ _gcd = lifted(math.gcd)
 _min, _max = lifted(cast(Callable[..., int], min)), lifted(cast(Callable[..., int], max))
 
 
-def gcd(*numbers: int) -> int:
-    symbols: list[Any] = [each for each in numbers if isinstance(each, Symbol)]
-    known = math.gcd(*[each for each in numbers if not isinstance(each, Symbol)])
+def gcd(*numbers: Any) -> int:
+    symbols: list[Any] = [each for each in numbers if type(each) is Symbol]
+    known = math.gcd(*[each for each in numbers if type(each) is not Symbol])
     if known == 1 or not symbols:
         return known
     return _gcd(known, *symbols) if known or len(symbols) > 1 else abs(symbols[0])

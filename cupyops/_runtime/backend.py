@@ -70,6 +70,12 @@ class Backend(ABC):
         """`array[key]` for a key of integers, slices, None and Ellipsis."""
 
     @abstractmethod
+    def view_as(
+        self, array: DeviceArray, shape: Shape, strides: Shape, dtype: DType, offset: int
+    ) -> DeviceArray:
+        """Any view of an array's memory, from `offset` bytes after its first element."""
+
+    @abstractmethod
     def upload(self, array: NDArray[Any]) -> DeviceArray:
         """A temporary with the values that a host array has now."""
 

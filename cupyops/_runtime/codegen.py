@@ -1,62 +1,73 @@
-"""Turns a `Program` into one Python function, so that a call costs little more than its launches.
+"""Turns a `Program` into Python, so that a call costs little more than its launches.
 
-For `take(a, indices, axis=0)` with a changing number of indices, the source is about this:
+`bind` takes a call's sizes and gives a function that runs any call of those sizes. For
+`take(a, indices, axis=0)` with a changing number of indices, the source is about this:
 
-    def run(sizes, arrays, addresses, stream):
-        last_sizes, shape, grid, words = memo[0]
-        if sizes != last_sizes:
-            (v0, v1), (v2, v3), v4, (v5,), (v6,), v7, v8 = sizes
-            if v0 != 5000: return UNSERVED  # the guards
-            if not 2 <= v5 <= 133169152: return UNSERVED
-            ...
-            shape, grid, words = (v5, 64), (16 * v5 + 1023) // 1024, pack(16 * v5, ...)
-            memo[0] = sizes.copy(), shape, grid, words
-        p0, p1 = addresses
-        a2 = empty(shape, float32)
-        p2 = a2.data.ptr
-        launch(grid, 0, stream, False, p2, p0, p1, words)
-        return a2
+    def bind(sizes):
+        (v0, v1), (v2, f0), f1, (v3,), (f2,), f3, f4 = sizes
+        if (f0, f1, f2, f3, f4) != (4, 0, 8, 0, 0): return None  # the guards
+        if not 2 <= v3 <= 133169152: return None
+        ...
+        shape, grid, words = (v3, v1), (v1 * v3 + 4095) // 4096, pack(v1 * v3 // 4, ...)
+        def run(a0, p0, a1, p1):
+            stream = current_stream()
+            a2 = empty(shape, float32)
+            p2 = a2.data.ptr
+            launch(grid, 0, stream, False, p2, p0, p1, words)
+            return a2
+        return run
 
 Whatever can fail, compiling and allocating, comes before the first launch.
 """
 
+import copy
 import struct
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from cupyops._core.layout import Shape
-from cupyops._core.symbolic import Formulas, Symbol
+from cupyops._core.options import Options, current
+from cupyops._core.symbolic import Formulas, Symbol, symbols_in
 from cupyops._planning.common.plan import FAULT_LOG, SCRATCH, TICKET, Launch
 from cupyops._runtime.backend import Backend, Launcher
-from cupyops._runtime.program import Operand, Program, Readback, Returned
+from cupyops._runtime.program import NEEDS_OPTIONS, Operand, Program, Readback, Returned
 from cupyops._runtime.source import WORD_MASK, Packed, pack, word_bytes
 
-# Takes a call's sizes, its arrays, their addresses (for a scalar, its bytes) and the stream.
-Run: TypeAlias = Callable[[list[Any], list[Any], list[Any], int], Any]
+# Takes each of a call's arrays followed by its address, or for a scalar by its bits.
+Run: TypeAlias = Callable[..., Any]
+# Takes a call's sizes, and gives None if its guards refuse them.
+Bind: TypeAlias = Callable[[Sequence[Any]], Run | None]
 
-UNSERVED = object()  # what a `Run` returns, having done nothing, if its guards refuse the sizes
+_REFUSE = "return None"
 
 
 class Reason(Enum):
     READBACK = auto()  # with the summary that was read
     ADDRESSES = auto()  # with the arguments' addresses, relative to the first: some overlap
     NO_SCRATCH = auto()  # scratch could not be allocated
+    OTHER_DEVICE = auto()  # is current, so the run has done nothing
 
     __hash__ = object.__hash__  # a part of cache keys, and Enum's own is written in Python
 
 
-class Resume(NamedTuple):
+class Finding(NamedTuple):
     """What a call has found out as it ran. It goes on with the program that knows of it."""
 
-    reason: Reason
+    reason: Reason | Options  # the latter for an operation that reads them
     sizes: Shape = ()
+    operands: tuple[Any, ...] = ()  # that it has allocated, as a `Run` takes them
 
 
-def relative(addresses: Sequence[Any]) -> Resume:
-    distances = [each - addresses[0] if isinstance(each, int) else 0 for each in addresses]
-    return Resume(Reason.ADDRESSES, tuple(distances))
+OTHER_DEVICE = Finding(Reason.OTHER_DEVICE)
+
+
+def relative(*addresses: int | None) -> Finding:
+    """A scalar has no address."""
+    first, *_ = [each for each in addresses if each is not None]
+    return Finding(Reason.ADDRESSES, tuple([0 if x is None else x - first for x in addresses]))
 
 
 def generate(
@@ -64,13 +75,70 @@ def generate(
     backend: Backend,
     formulas: Formulas,
     sizes: Sequence[Any],
-    on_change: Callable[[list[Any]], None] | None = None,
-) -> Run:
-    """`sizes` are the symbols that the program was traced with, nested as the `Run` gets them.
+    on_change: Callable[[Sequence[Any]], None] | None = None,
+) -> Bind:
+    """`sizes` are those that the program was traced with. `on_change` sees any that it accepts."""
+    body = _Generator(program, backend, formulas).body(sizes, on_change)
+    return _as_bind(body, formulas.constants)
 
-    `on_change` is called with any that it accepts and that differ from the last.
+
+def _as_bind(body: str, constants: dict[str, Any]) -> Bind:
+    bind: Bind = defined("bind", f" def bind(sizes):\n{body}", constants)
+    vars(bind).update(body=body, constants=constants)
+    return bind
+
+
+@lru_cache(1024)
+def _maker(source: str) -> Callable[..., Any]:
+    names: dict[str, Callable[..., Any]] = {}
+    exec(compile(source, "<generated by cupyops>", "exec"), names)
+    return names["make"]
+
+
+def defined(name: str, source: str, constants: dict[str, Any]) -> Any:
+    """The function `name` of `source`, which is indented, as a closure over `constants`.
+
+    Functions that differ only in their constants are compiled once.
     """
-    return _Generator(program, backend, formulas).function(sizes, on_change)
+    return _maker(f"def make({', '.join(constants)}):\n{source}\n return {name}")(**constants)
+
+
+def source_of(bind: Bind) -> str:
+    """For a contributor: the guards and the rest of the generated code, and what its names are."""
+    legend = [
+        f"# {name} = {getattr(value, '__qualname__', None) or repr(value)}"
+        for name, value in vars(bind)["constants"].items()
+    ]
+    return "\n".join(["def bind(sizes):", vars(bind)["body"], *legend])
+
+
+def refusal(bind: Bind, sizes: Sequence[Any]) -> str:
+    """The guard at which `bind` refuses some sizes."""
+    lines = [
+        line.replace(_REFUSE, f"return {line.strip().removesuffix(f': {_REFUSE}')!r}")
+        if line.startswith("  if ")
+        else line
+        for line in vars(bind)["body"].splitlines()
+    ]
+    return str(_as_bind("\n".join(lines), vars(bind)["constants"])(sizes))
+
+
+@lru_cache(1024)
+def _packer(layout: str) -> Callable[..., bytes]:
+    """For words that are passed modulo 2**64. Nearly all of them fit a signed one as they are."""
+    signed, unsigned = struct.Struct(layout).pack, struct.Struct(layout.replace("q", "Q")).pack
+
+    def packed(*parts: Any) -> bytes:
+        try:
+            return signed(*parts)
+        except struct.error:
+            return unsigned(*[x if type(x) is bytes else x & WORD_MASK for x in parts])
+
+    return packed
+
+
+def _raise_again(error: Exception) -> NoReturn:
+    raise copy.copy(error)
 
 
 class _Code(str):
@@ -83,66 +151,88 @@ _STREAM = _Code("stream")
 class _Generator:
     def __init__(self, program: Program, backend: Backend, formulas: Formulas) -> None:
         self.program, self.backend, self.formulas = program, backend, formulas
-        self.on_new_sizes: list[str] = []  # statements
-        self.memoised: list[str] = []  # the names that those give a value
+        self.binding: list[str] = []  # the statements that run once for each new size
         self.lines: list[str] = []  # the statements that run at every call
 
-    def function(self, sizes: Sequence[Any], on_change: Callable[..., None] | None) -> Run:
-        program, formulas, emit = self.program, self.formulas, self.lines.append
+    def body(self, sizes: Sequence[Any], on_change: Callable[..., None] | None) -> str:
+        """Of `bind`."""
+        program, backend, emit = self.program, self.backend, self.lines.append
         launches = [(launch, step) for step in program.steps for launch in step.plan.launches]
         # These compare sizes, and so come before the guards are written out.
         packed = [pack(launch) for launch, _ in launches]
         nbytes = [each.nbytes for each in program.allocations]
         scratch = program.shared_scratch or None
-        launchers = self.backend.launchers([each.entry for each in packed])
+        launchers = backend.launchers([each.entry for each in packed])
 
-        self.on_new_sizes.append(f"{formulas.spell(tuple(sizes))} = sizes")
-        self.on_new_sizes += formulas.guards(otherwise=f"return {self.spell(UNSERVED)}")
-        emit(f"{''.join(f'p{i}, ' for i in range(program.inherited))} = addresses")
-        for first, second, low, high in program.hazards:
-            overlap = f"{self.spell(low)} < p{second} - p{first} < {self.spell(high)}"
-            emit(f"if {overlap}: return {self.call(relative, _Code('addresses'))}")
+        self.guard(sizes)
+        emit(f"stream = {self.call(backend.stream)}")
+        emit(f"if stream is None: return {self.spell(OTHER_DEVICE)}")
+        # The error is that of an earlier call, or of this one before a readback.
+        emit(f"if {self.spell(backend.faults.changed)}[0]: {self.call(backend.faults.raise_new)}")
+        self.look_for_overlap()
         for number, function, arguments in program.inspections:
-            emit(self.call(function, _Code(f"arrays[{number}]"), *arguments))
+            emit(self.call(function, _Code(f"a{number}"), *arguments))
         if program.reports_faults:
-            self.backend.faults.is_used = True
-            emit(f"ticket = {self.call(self.backend.faults.ticket, _STREAM)}")
+            backend.faults.is_used = True
+            emit(f"ticket = {self.call(backend.faults.ticket, _STREAM)}")
         for (operand, is_result), size in zip(program.allocations, nbytes, strict=True):
             self.allocate(operand, size, is_result)
         if scratch is not None:
-            emit(f"scratch = {self.call(self.backend.scratch, scratch, _STREAM)}")
+            emit(f"scratch = {self.call(backend.scratch, scratch, _STREAM)}")
         for i, (launch, step) in enumerate(launches):
             # Not the first: a dependent launch costs the host more, which a short call would feel.
-            is_dependent = i > 0 and self.backend.spec.has_dependent_launch
+            is_dependent = i > 0 and backend.spec.has_dependent_launch
             self.launch(launch, step.operands, packed[i], launchers[i], is_dependent)
         self.finish()
 
-        memo = formulas.spell([(None,) * (1 + len(self.memoised))])
-        entry = ", ".join(["last_sizes", *self.memoised])
-        self.on_new_sizes += ["last_sizes = sizes.copy()", f"{memo}[0] = {entry},"]
         if on_change:
-            self.on_new_sizes.append(self.call(on_change, _Code("last_sizes")))
-        start = [
-            f"{entry}, = {memo}[0]",
-            "\n  ".join(["if sizes != last_sizes:", *self.on_new_sizes]),
+            self.binding.append(self.call(on_change, _Code("sizes")))
+        operands = ", ".join([f"a{i}, p{i}" for i in range(program.inherited)])
+        run = "\n   ".join([f"def run({operands}):", *self.lines])
+        return "\n".join([f"  {each}" for each in (*self.binding, run, "return run")])
+
+    def guard(self, sizes: Sequence[Any]) -> None:
+        """Unpacks the sizes. Those that are not symbols must be what they were."""
+        fixed: list[int] = []
+
+        def target(size: Any) -> str:
+            if type(size) is Symbol:
+                return self.formulas.spell(size)
+            if symbols_in(size):
+                return f"({''.join([f'{target(each)}, ' for each in size])})"
+            fixed.append(size)
+            return f"f{len(fixed) - 1}"
+
+        self.binding.append(f"{target(tuple(sizes))} = sizes")
+        names = "".join([f"f{i}, " for i in range(len(fixed))])
+        self.binding.append(f"if ({names}) != {self.formulas.constant(tuple(fixed))}: {_REFUSE}")
+        self.binding += self.formulas.guards(otherwise=_REFUSE)
+
+    def look_for_overlap(self) -> None:
+        scalars = self.program.scalars
+        addresses = [
+            _Code("None" if i in scalars else f"p{i}") for i in range(self.program.inherited)
         ]
-        source = "\n ".join(["def run(sizes, arrays, addresses, stream):", *start, *self.lines])
-        exec(compile(source, "<cupyops program>", "exec"), formulas.constants)
-        run: Run = formulas.constants.pop("run")
-        return run
+        for first, second, low, high, harmless in self.program.hazards:
+            distance = f"p{second} - p{first}"
+            overlap = f"{self.spell(low)} < {distance} < {self.spell(high)}"
+            if harmless is not None:
+                overlap += f" and {distance} != {self.spell(harmless)}"
+            self.lines.append(f"if {overlap}: return {self.call(relative, *addresses)}")
 
     def spell(self, value: Any) -> _Code:
         """An expression for `value` in a statement that runs at every call."""
-        if isinstance(value, _Code):
+        if type(value) is _Code:
             return value
-        self.on_new_sizes += self.formulas.assignments(value)
-        spelled = self.formulas.spell(value)
-        return self.memoise(spelled) if isinstance(value, Symbol | tuple) else _Code(spelled)
+        if not symbols_in(value):
+            return _Code(self.formulas.constant(value))
+        self.binding += self.formulas.assignments(value)
+        return self.bound(self.formulas.spell(value))
 
-    def memoise(self, expression: str) -> _Code:
-        self.memoised.append(name := f"m{len(self.memoised)}")
-        self.on_new_sizes.append(f"{name} = {expression}")
-        return _Code(name)
+    def bound(self, expression: str) -> _Code:
+        name = _Code(f"m{len(self.binding)}")
+        self.binding.append(f"{name} = {expression}")
+        return name
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> _Code:
         return _Code(f"{self.spell(function)}({', '.join(map(self.spell, arguments))})")
@@ -169,17 +259,18 @@ class _Generator:
             f"p{operand.number}" + (f" + {self.spell(operand.offset)}" if is_moved else "")
         )
 
-    def words(self, words: Sequence[int]) -> _Code:
+    def words(self, words: Sequence[Any]) -> _Code:
         """Each run of constant words is packed here, once."""
+        if Symbol not in map(type, words):
+            return self.spell(word_bytes(words))
         spell, layout = self.formulas.spell, "="
         parts: list[str] = []
-        for is_symbol, group in groupby(words, lambda word: isinstance(word, Symbol)):
+        for is_symbol, group in groupby(words, lambda word: type(word) is Symbol):
             run = list(group)
-            layout += f"{len(run)}Q" if is_symbol else f"{8 * len(run)}s"
-            masked = (f"{spell(word)} & {WORD_MASK}" for word in run)
-            parts += masked if is_symbol else [spell(word_bytes(run))]
-        self.on_new_sizes += self.formulas.assignments(tuple(words))
-        return self.memoise(f"{spell(struct.Struct(layout).pack)}({', '.join(parts)})")
+            layout += f"{len(run)}q" if is_symbol else f"{8 * len(run)}s"
+            parts += map(spell, run) if is_symbol else [spell(word_bytes(run))]
+        self.binding += self.formulas.assignments(tuple(words))
+        return self.bound(f"{spell(_packer(layout))}({', '.join(parts)})")
 
     def launch(
         self,
@@ -203,24 +294,33 @@ class _Generator:
         self.lines.append(self.call(launcher, *configuration, *parameters, words))
 
     def finish(self) -> None:
-        program, outcome, result = self.program, self.program.outcome, "None"
+        program, outcome = self.program, self.program.outcome
         if isinstance(outcome, Readback):
-            for operand, _ in program.allocations:  # for the program that follows
-                self.lines.append(f"arrays.append(a{operand.number})")
-                self.lines.append(f"addresses.append(p{operand.number})")
             (shape, _, dtype, _), address = outcome.operand.layout, self.address(outcome.operand)
             values = self.call(self.backend.download, address, shape, dtype, _STREAM)
             summary = self.call(outcome.summary, values, *outcome.arguments)
-            result = self.call(Resume, Reason.READBACK, summary)
-        elif isinstance(outcome, Returned):
+            numbers = [operand.number for operand, _ in program.allocations]
+            allocated = _Code(f"({''.join([f'a{n}, p{n}, ' for n in numbers])})")
+            result = self.call(Finding, Reason.READBACK, summary, allocated)
+        elif outcome is NEEDS_OPTIONS:
+            result = self.call(Finding, self.call(current))
+        elif isinstance(outcome, Exception):
+            result = self.call(_raise_again, outcome)
+        elif isinstance(outcome, list):
+            result = _Code(f"({''.join([f'{self.returned(each)}, ' for each in outcome])})")
+        else:
             result = self.returned(outcome)
-        elif outcome is not None:
-            result = f"({''.join([f'{self.returned(each)}, ' for each in outcome])})"
         if program.reports_faults and program.follows_readback:  # a call that waits anyway
-            self.lines.append(self.call(self.backend.faults.wait_and_raise))
+            self.lines.append(f"result = {result}; {self.call(self.backend.faults.wait_and_raise)}")
+            result = _Code("result")
         self.lines.append(f"return {result}")
 
-    def returned(self, result: Returned) -> str:
-        number, key = result
-        array = _Code(f"arrays[{number}]" if number < self.program.inherited else f"a{number}")
-        return array if key is None else self.call(self.backend.view, array, key)
+    def returned(self, result: Any) -> _Code:
+        if not isinstance(result, Returned):
+            return self.spell(result)
+        (number, layout, offset, _), key = result
+        array = _Code(f"a{number}")
+        if key is None:
+            shape, strides, dtype, _ = layout
+            return self.call(self.backend.view_as, array, shape, strides, dtype, offset)
+        return self.call(self.backend.view, array, key) if key else array

@@ -126,6 +126,13 @@ class GpuBackend(Backend):
         view: DeviceArray = cupy_compat.basic_getitem(array, key)
         return view
 
+    def view_as(
+        self, array: Any, shape: Shape, strides: Shape, dtype: DType, offset: int
+    ) -> DeviceArray:
+        view: DeviceArray = new_array(ndarray)
+        init_array(view, shape, dtype, array.data + offset if offset else array.data, strides)
+        return view
+
     def rows(self, array: Any) -> list[DeviceArray]:
         """Twice as fast as indexing."""
         shape, dtype, data, stride = array.shape[1:], array.dtype, array.data, array.strides[0]

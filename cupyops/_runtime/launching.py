@@ -64,7 +64,7 @@ def _dependent(handle: int, block: int, table: int) -> Callable[[int, int, int],
 def launcher(kernel: Any, block: int) -> Launcher:
     """For a `RawKernel` on the current device."""
     handle = function_handle(kernel)
-    idle: list[tuple[ParameterBuffer, Callable[..., None]]] = []  # each thread takes its own
+    idle: list[tuple[Any, ...]] = []  # each thread takes its own
 
     def launch(
         grid: int, shared: int, stream: int, is_dependent: bool, *parameters: int | bytes
@@ -73,8 +73,8 @@ def launcher(kernel: Any, block: int) -> Launcher:
             slot = idle.pop()
         except IndexError:
             buffer = ParameterBuffer.like(parameters)
-            slot = buffer, _dependent(handle, block, buffer.table)
-        (fill, memory, table), launch_dependent = slot
+            slot = *buffer, _dependent(handle, block, buffer.table)
+        fill, memory, table, launch_dependent = slot
         fill(memory, 0, *parameters)
         if is_dependent:
             launch_dependent(grid, shared, stream)

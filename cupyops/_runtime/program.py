@@ -47,13 +47,17 @@ class Hazard(NamedTuple):
     second: int
     low: int
     high: int
+    harmless: int | None  # a distance at which they may overlap all the same
 
 
 class Returned(NamedTuple):
-    """One of the call's arrays, or its view `array[key]`."""
+    """One of the call's arrays, or a view of one."""
 
-    number: int
-    key: tuple[Any, ...] | None = None
+    operand: Operand
+    key: tuple[Any, ...] | None  # that makes the view, if one does; it is empty for the whole array
+
+
+NEEDS_OPTIONS = object()  # ends a program whose operation reads `options`, like a `Readback`
 
 
 class Readback(NamedTuple):
@@ -75,11 +79,14 @@ class Inspection(NamedTuple):
 @dataclass
 class Program:
     inherited: int  # arrays that exist already: arguments, and allocations before a readback
+    scalars: frozenset[int] = frozenset()  # those of them that have no address
     hazards: list[Hazard] = field(default_factory=list)
     inspections: list[Inspection] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    outcome: Readback | Returned | list[Returned] | None = None
+    # A `Readback`, NEEDS_OPTIONS, an error to raise, or what to return: a `Returned`, a constant,
+    # or a list of those for a tuple.
+    outcome: Any = None
     is_needed_later: bool = False  # by this call or another, so that even `explain` must run it
     reports_faults: bool = False  # some kernel of it has a `Check`
     follows_readback: bool = False

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.symbolic import Symbol
@@ -21,6 +21,7 @@ COMPILER_OPTIONS = {
 
 WORD_MASK = 2**64 - 1
 
+_INTEGERS = (int, bool, Symbol)
 _INCLUDE = re.compile(r'#include "(.+)"')
 
 
@@ -60,8 +61,8 @@ def pack(launch: Launch) -> Packed:
     def spell_all(arguments: Sequence[Argument]) -> str:
         return ", ".join([spell(argument) for argument in arguments])
 
-    def spell(argument: Argument) -> str:
-        if isinstance(argument, int | Symbol):
+    def spell(argument: Any) -> str:
+        if type(argument) in _INTEGERS:
             return f"IntegerArgument{{{word(argument)}}}"
         if isinstance(argument, Struct):
             return f"{argument.ctype}{{{spell_all(argument.fields)}}}"
@@ -76,6 +77,8 @@ def pack(launch: Launch) -> Packed:
             return f"RealArgument{{{word(int.from_bytes(struct.pack('>d', argument)))}}}"
         if argument is None:
             return "nullptr"
+        if isinstance(argument, int):  # such as a member of an `IntEnum`
+            return spell(int(argument))
         raise TypeError(f"cannot pass a {type(argument).__name__} to a kernel")
 
     call, checks = spell_all(launch.arguments), tuple(map(spell, launch.checks))
@@ -88,7 +91,7 @@ def pack(launch: Launch) -> Packed:
 def _fixed(kernel: Kernel) -> Kernel:
     """A kernel's text depends on all its numbers, so none of them stays a symbol."""
     file, function, parameters, block, min_blocks, cluster = kernel
-    plain = [int(each) if isinstance(each, Symbol) else each for each in parameters]
+    plain = [int(each) if type(each) is Symbol else each for each in cast(Any, parameters)]
     return Kernel(file, function, tuple(plain), int(block), int(min_blocks), int(cluster))
 
 

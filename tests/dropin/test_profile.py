@@ -133,8 +133,7 @@ def test_it_needs_no_cupy():
 
 
 def test_a_direct_call_is_served_or_raises_and_its_compiling_is_counted_once(sim, monkeypatch):
-    monkeypatch.setattr("cupyops._runtime.dispatch.by_kinds", fresh := {})
-    monkeypatch.setattr(programs, "by_kinds", fresh)
+    sim.backend = type(sim.backend)(sim.backend.spec)  # which has no programs
     a = sim.put(A)
     with cupyops.profile() as p:
         take(a, ROWS, 0)

@@ -41,10 +41,10 @@ def test_overlap_is_noticed_after_calls_without_it(kernels):
 def test_options_and_scalars_still_count(kernels):
     a, i = kernels.put(np.zeros(3, np.int64)), kernels.put(np.array([4]))
     for value in (1, 1, 1, 1, 2, True):
-        cupyops.scatter_add(a, i, value)
+        cupyops.scatter_add(a, i, value, mode="wrap")
     assert_same_bits(kernels.get(a), [0, 7, 0])
     for _ in range(REPEATS):
-        assert_same_bits(kernels.get(cupyops.take(a, i)), [7])
+        assert_same_bits(kernels.get(cupyops.take(a, i, mode="wrap")), [7])
     with cupyops.options(mode="raise"):
         for _ in range(REPEATS):
             cupyops.take(a, kernels.put(np.array([1])))

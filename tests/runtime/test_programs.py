@@ -1,6 +1,5 @@
 """A program that is reused at another size does just what one planned for that size would."""
 
-import math
 from unittest import mock
 
 import numpy as np
@@ -43,8 +42,7 @@ def activity(call, backend):
 def first_activity(call, spec):
     """On a device that has no programs, with the planner seeing plain integers."""
     backend = PhantomBackend(spec)
-    with mock.patch.object(programs, "_SELDOM_CHANGING", math.inf):
-        log = activity(call, backend)
+    log = activity(call, backend)
     del backends[backend.device]
     return log
 
@@ -129,8 +127,10 @@ def test_few_programs_serve_a_changing_size(name, start, traces):
 
 
 @pytest.mark.parametrize("name", ["take rows", "add rows", "a[mask]", "softmax of longer rows"])
-def test_the_first_program_serves_a_nearby_size(name, traces):
+def test_the_second_program_serves_a_nearby_size(name, traces):
     backend = PhantomBackend(specs.H100)
+    activity(CHANGING[name](2984), backend)
+    assert not any(symbolic for _, symbolic in traces)
     activity(CHANGING[name](3000), backend)
     first = len(traces)
     activity(CHANGING[name](2992), backend)
@@ -141,15 +141,15 @@ def test_a_program_whose_sizes_change_often_is_specialised_once(traces):
     backend = PhantomBackend(specs.H100)
     for n in range(3000, 3000 + 3 * programs._CHANGES_BEFORE_SPECIALISING):
         activity(CHANGING["take rows"](30 * n), backend)
-    (_, general), (_, specialised) = traces
+    _, (_, general), (_, specialised) = traces
     assert len(specialised) == 1 < len(general)
 
 
-def test_sizes_that_change_only_between_long_runs_need_one_trace(traces):
+def test_sizes_that_change_only_between_long_runs_are_not_specialised_for(traces):
     backend = PhantomBackend(specs.H100)
     for n in np.repeat(range(90_000, 90_006), programs._CHANGES_BEFORE_SPECIALISING + 5).tolist():
         activity(CHANGING["take rows"](n), backend)
-    assert len(traces) == 1
+    assert len(traces) == 2
 
 
 def test_values_are_right_as_sizes_and_alignments_change(kernels, traces):

@@ -34,6 +34,11 @@ OPERATIONS = [
     lambda a, b: a if a // 3 >= 2 else b,
     lambda a, b: a if a > 2.5 and b < math.inf else b,
     lambda a, b: (1 << a.bit_length()) + b,
+    lambda a, b: (a >> 1) + (b & 15) + (a | b) - (3 ^ a) + ~b + (a << 2),
+    lambda a, b: a**2 + 2 ** abs(b % 5),
+    lambda a, b: a if a == np.int64(3) else int(np.int32(2) * b + np.uint8(1).item()),
+    lambda a, b: a if np.int64(2) < a <= np.float32(4.5) else b,
+    lambda a, b: a if isinstance(a, int) else 99,
     lambda a, b: int(a * 0.5) + len(f"{b}"),
 ]
 numbers = st.integers(-9, 9)

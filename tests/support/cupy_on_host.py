@@ -35,7 +35,7 @@ class CupyOnHost(SimBackend):
         return np.ndarray(array.shape, array.dtype, host, offset, array.strides).copy()
 
     upload = put
-    view, rows = GpuBackend.view, GpuBackend.rows
+    view, view_as, rows = GpuBackend.view, GpuBackend.view_as, GpuBackend.rows
 
     def empty(self, shape, dtype):
         return self.put(super().empty(shape, dtype).host)

@@ -83,6 +83,11 @@ class PhantomBackend(Backend):
         self.log.append(("view", layout, offset))
         return PhantomArray(self, layout, array.data.ptr + offset)
 
+    def view_as(self, array, shape, strides, dtype, offset):
+        layout = Layout(shape, strides, dtype, array.layout.address).shifted(offset)
+        self.log.append(("view", layout, offset))
+        return PhantomArray(self, layout, array.data.ptr + offset)
+
     def _compile(self, entry):
         return lambda *arguments: self.log.append(("launch", entry, *arguments))
 

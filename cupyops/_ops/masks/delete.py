@@ -7,7 +7,6 @@ from cupyops._core.dtypes import BOOL
 from cupyops._core.errors import bad_index, bad_value
 from cupyops._core.options import Mode, bounds_for, hook_mode, write_mode
 from cupyops._core.subscript import on_axis
-from cupyops._core.symbolic import is_integer
 from cupyops._core.views import slice_range
 from cupyops._ops.steps.access import read_masked, write, write_masked
 from cupyops._ops.steps.copying import copy_into, filled, scalar
@@ -54,7 +53,7 @@ def _delete(arr: Traced, key: Any, axis: int | None, mode: Mode) -> Array:
 
 def _run(key: Any, length: int) -> tuple[int, int] | None:
     """The start and length of what the key selects, if that is plainly consecutive."""
-    if is_integer(key) and -length <= key < length:
+    if isinstance(key, int) and -length <= key < length:
         return key + length if key < 0 else key, 1
     if isinstance(key, slice) and key.step in (None, 1):
         return slice_range(key, length)[:2]

@@ -25,6 +25,7 @@ def scalar(like: Traced, value: object, dtype: DType) -> Traced:
 @host_path(host.copy_into)
 def copy_into(result: Traced, source: Traced) -> Traced:
     """`result[...] = source`, with broadcasting and casting. The two must not overlap."""
+    result.trace.will_write(result)
     plan = plan_put(result.trace.spec, whole(result.shape), "wrap", result.layout, source.layout)
     result.trace.run(plan, result, source)
     return result
@@ -66,6 +67,7 @@ def apart_from(written: Traced, source: Traced) -> Traced:
 
 def unshared(written: Traced, *sources: Traced) -> tuple[list[Traced], list[Layout]]:
     """All the arrays and their layouts, with each source `apart_from` the first."""
+    written.trace.will_write(written)
     arrays = [written, *[apart_from(written, each) for each in sources]]
     return arrays, [each.layout for each in arrays]
 

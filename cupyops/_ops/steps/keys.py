@@ -12,7 +12,6 @@ from cupyops._core.dtypes import BOOL, INT64
 from cupyops._core.errors import bad_index, bad_value, is_rejection
 from cupyops._core.layout import MAX_DIMENSIONS, Shape
 from cupyops._core.subscript import Subscript, advanced
-from cupyops._core.symbolic import is_integer
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.intake import operand
 from cupyops._runtime.tracing import Array, Traced
@@ -81,7 +80,7 @@ def _counts_as_integer(item: Any) -> bool:
 
 
 def _is_basic(item: Any) -> bool:
-    return item is None or is_integer(item) or isinstance(item, slice | EllipsisType)
+    return item is None or isinstance(item, int | slice | EllipsisType)
 
 
 def _axes_taken(item: Any) -> int:
@@ -109,7 +108,7 @@ def parse(array: Array, key: Any) -> Key:
     for item in items:
         taken = spare if item is ... else _axes_taken(item)
         if _is_basic(item):
-            if is_integer(item) and not -array.shape[axis] <= item < array.shape[axis]:
+            if isinstance(item, int) and not -array.shape[axis] <= item < array.shape[axis]:
                 raise bad_index(out_of_bounds(item, axis, array.shape[axis]))
             basic.append(item)
         else:
@@ -119,13 +118,13 @@ def parse(array: Array, key: Any) -> Key:
             arrays.append(item)
             spans.append((view_axis, view_axis + taken, axis))
         axis += taken
-        view_axis += 1 if item is None else 0 if is_integer(item) else taken
+        view_axis += 1 if item is None else 0 if isinstance(item, int) else taken
 
     if (ndim := view_axis + (0 if ellipses else spare)) > MAX_DIMENSIONS:
         raise bad_index(f"the selection would have {ndim} dimensions, over {MAX_DIMENSIONS}")
     view = array[tuple(basic) if ellipses else (*basic, ...)]
     # Arrays and integers that stand together keep their place; apart, their axes come first.
-    joined = [i for i, item in enumerate(items) if is_integer(item) or not _is_basic(item)]
+    joined = [i for i, item in enumerate(items) if isinstance(item, int) or not _is_basic(item)]
     together = arrays and joined[-1] - joined[0] == len(joined) - 1
     return Key(view, arrays, tuple(spans), spans[0][0] if together else 0)
 

@@ -174,11 +174,15 @@ def offset_size(itype: str) -> int:
 # ---- Arguments for the types in offsets.cuh and pack.cuh ----
 
 
+@lifted
+def _magic(divisor: int, bits: int) -> int:
+    return (((1 << (divisor - 1).bit_length()) - divisor) << bits) // divisor + 1
+
+
 def fast_divmod(itype: str, value: int) -> Struct:
     value = max(value, 1)
-    shift = (value - 1).bit_length()
-    magic = ((1 << shift) - value) * 2 ** int(itype[1:]) // value + 1
-    return Struct(f"FastDivmod<{itype}>", (value, magic, shift))
+    fields = (value, _magic(value, int(itype[1:])), (value - 1).bit_length())
+    return Struct(f"FastDivmod<{itype}>", fields)
 
 
 def shape(itype: str, loops: Sequence[Loop]) -> Struct:

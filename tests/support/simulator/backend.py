@@ -101,6 +101,11 @@ class SimBackend(Backend):
         assert all(k is None or k is ... or isinstance(k, int | slice) for k in key)
         return SimArray(self, array.host[key if ... in key else (*key, ...)])
 
+    def view_as(self, array, shape, strides, dtype, offset):
+        root = array.host if array.host.base is None else array.host.base
+        offset += array.host.ctypes.data - root.ctypes.data
+        return SimArray(self, np.ndarray(shape, dtype, root, offset * all(shape), strides))
+
     def _allocate(self, nbytes, stream):
         if self.scratch_limit is not None and nbytes > self.scratch_limit:
             raise MemoryError(f"out of memory allocating {nbytes} bytes")
