@@ -171,7 +171,8 @@ class _Generator:
         emit(f"if {self.spell(backend.faults.changed)}[0]: {self.call(backend.faults.raise_new)}")
         self.look_for_overlap()
         for number, function, arguments in program.inspections:
-            emit(self.call(function, _Code(f"a{number}"), *arguments))
+            values = _Code(f"a{number}.host" if number in program.uploaded else f"a{number}")
+            emit(self.call(function, values, *arguments))
         if program.reports_faults:
             backend.faults.is_used = True
             emit(f"ticket = {self.call(backend.faults.ticket, _STREAM)}")
@@ -319,7 +320,7 @@ class _Generator:
         if not isinstance(result, Returned):
             return self.spell(result)
         (number, layout, offset, _), key = result
-        array = _Code(f"a{number}")
+        array = _Code(f"a{number}.array" if number in self.program.uploaded else f"a{number}")
         if key is None:
             shape, strides, dtype, _ = layout
             return self.call(self.backend.view_as, array, shape, strides, dtype, offset)

@@ -80,6 +80,7 @@ class Inspection(NamedTuple):
 class Program:
     inherited: int  # arrays that exist already: arguments, and allocations before a readback
     scalars: frozenset[int] = frozenset()  # those of them that have no address
+    uploaded: frozenset[int] = frozenset()  # those of them that a run gets as `Uploaded`
     hazards: list[Hazard] = field(default_factory=list)
     inspections: list[Inspection] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)

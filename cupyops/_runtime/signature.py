@@ -88,7 +88,7 @@ class Signature:
         kind = type(value)
         if kind is Uploaded:
             self._read_array(f"{x}.array", x, name)
-            self.operands[-2] = f"{x}.host"  # for the program's inspections
+            self.operands[-2] = x  # so that the program can both inspect it and return it
             return lambda value, context: context.array(value.array, name, is_from_host=True)
         if kind in array_types:
             self._read_array(x, x, name)

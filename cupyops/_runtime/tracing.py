@@ -205,6 +205,8 @@ class Trace:
         array.number = number
         if layout.by_value:
             self._program.scalars |= {array.operand.number}
+        elif is_from_host:
+            self._program.uploaded |= {array.operand.number}
         if is_from_host:
             self.from_host.add(array)
         return array
@@ -267,7 +269,8 @@ class Trace:
             self._program.outcome = Readback(array.operand, summary, arguments)
             self.run_even_if_explained()
             raise _Unanswered
-        self._program = Program(self._arrays, self._program.scalars, follows_readback=True)
+        scalars, uploaded = self._program.scalars, self._program.uploaded
+        self._program = Program(self._arrays, scalars, uploaded, follows_readback=True)
         return answer
 
     def run_even_if_explained(self) -> None:

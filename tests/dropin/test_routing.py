@@ -4,6 +4,7 @@ With no GPU, the arrays are real `cupy.ndarray`s over host memory, and our kerne
 simulator. CuPy's own kernels cannot run then, so only the GPU checks what they give.
 """
 
+import copy
 import gc
 import itertools
 import weakref
@@ -93,7 +94,8 @@ def test_a_fault_of_ours_is_not_hidden_by_passing_the_call_on(place, monkeypatch
         raise error("a fault in cupyops")
 
     arguments = (cp, place.put(A), place.put(ROWS), place.put)
-    monkeypatch.setattr(backends[0], "stream", faulty)
+    monkeypatch.setitem(backends, 0, copy.copy(backends[0]))  # which has no programs yet
+    backends[0].stream = faulty
     with pytest.raises(error, match="a fault in cupyops"):
         SPELLINGS[spelling][1](*arguments)
     assert counts() == ({}, {})

@@ -1,4 +1,4 @@
-"""argmax and argmin give NumPy's positions, by every scanner and however lines are divided."""
+"""argmax and argmin give NumPy's positions, by every packing and however lines are divided."""
 
 import math
 
@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._planning.common.plan import BlockTuning
-from cupyops._planning.selection.argmax import ArgmaxTuning
+from cupyops._planning.primitives.lines_reduce import ReduceTuning
 from cupyops._runtime.source import pack
 from tests.support import huge, specs, strategies
 from tests.support.arrays import DTYPES, FLOATS, laid_out, random_bits
@@ -21,18 +20,18 @@ from tests.support.phantom import Call, array
 inf, nan = np.inf, np.nan
 both = pytest.mark.parametrize("name", ["argmax", "argmin"])
 
-# A shape, an axis, a layout, and the scanners that they reach, in float32.
+# A shape, an axis, a layout, and the packing and pack of each launch, in float32.
 METHODS = {
-    "short rows": ((301, 8), 1, "dense", ["Row"]),
-    "peeled rows": ((9, 1031), 1, "offset", ["Row"]),
-    "split row": ((70_003,), 0, "offset", ["Row", "Part"]),
-    "odd rows": ((301, 7), 1, "dense", ["Row"]),
-    "reversed rows": ((5, 700), 1, "reversed", ["Strided"]),
-    "packed columns": ((70, 136), 0, "dense", ["Strided"]),
-    "odd columns": ((70, 137), 0, "dense", ["Strided"]),
-    "split columns": ((9001, 8), 0, "dense", ["Strided", "Part"]),
-    "slabs": ((5, 90, 3), 1, "dense", ["Strided"]),
-    "transposed": ((250, 140), None, "fortran", ["Strided", "Part"]),
+    "short rows": ((301, 8), 1, "dense", ["Rows 4"]),
+    "peeled rows": ((9, 1031), 1, "offset", ["PeeledRows 4"]),
+    "split row": ((70_003,), 0, "offset", ["PeeledRows 4", "Rows 1"]),
+    "odd rows": ((301, 7), 1, "dense", ["Rows 1"]),
+    "reversed rows": ((5, 700), 1, "reversed", ["Rows 1"]),
+    "packed columns": ((70, 136), 0, "dense", ["Columns 4"]),
+    "odd columns": ((70, 137), 0, "dense", ["Columns 1"]),
+    "split columns": ((9001, 8), 0, "dense", ["Columns 4", "Rows 1"]),
+    "slabs": ((5, 90, 3), 1, "dense", ["Columns 1"]),
+    "transposed": ((250, 140), None, "fortran", ["Rows 2", "Rows 1"]),
 }
 
 
@@ -55,15 +54,12 @@ def check(device, name, a, axis=None, **options):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_is_reached_and_finds_the_first(kernels, method):
-    shape, axis, layout, scanners = METHODS[method]
+    shape, axis, layout, packings = METHODS[method]
     rng = np.random.default_rng(0)
-    launches = (
-        Call(cupyops.argmax, array("f4", *shape, layout=layout), axis)
-        .on(kernels.backend.spec)
-        .launches
-    )
-    assert [each.arguments[0].ctype.partition("Scanner")[0] for each in launches] == [
-        f"argmax::{scanner}" for scanner in scanners
+    call = Call(cupyops.argmax, array("f4", *shape, layout=layout), axis)
+    launches = call.on(specs.specialised(specs.H100)).launches
+    assert ["{} {}".format(*each.kernel.parameters) for each in launches] == [
+        f"Packing::k{each}" for each in packings
     ]
     distinct = rng.standard_normal(shape)
     length = distinct.size if axis is None else shape[axis]
@@ -175,7 +171,7 @@ def test_bad_input_writes_nothing(device, shape, options, error, message):
 
 
 def test_a_part_may_be_shorter_than_a_rows_unaligned_ends(kernels):
-    with kernels.tuned(BlockTuning(threads=32), ArgmaxTuning(packs=1, part_chunks=1, blocks=64)):
+    with kernels.tuned(ReduceTuning(threads=32, bytes_in_flight=16, part_batches=1, blocks=64)):
         for position in (0, 2, 3, 500, 1026):
             a = (np.arange(1027) == position).astype(np.float32)
             check(kernels, "argmax", laid_out(a, "offset"))

@@ -1,5 +1,6 @@
 """Raises KeyboardInterrupt at a chosen point of a call."""
 
+import inspect
 import itertools
 import sys
 
@@ -10,6 +11,8 @@ def interrupted_at(point, function, *args, events=("line", "return")):
 
     def tracer(frame, event, argument):
         if not frame.f_globals.get("__name__", "").startswith("cupyops"):
+            return None
+        if frame.f_code.co_flags & inspect.CO_GENERATOR:  # whose finaliser would swallow it
             return None
         if event in events and next(points) == point:
             raise KeyboardInterrupt

@@ -14,12 +14,13 @@ from cupyops._core.arguments import (
     reduced_axes,
     reduced_shape,
 )
-from cupyops._core.dtypes import INT64, DType
+from cupyops._core.dtypes import C_TYPES, INT64, DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._host import reductions as host
-from cupyops._ops.steps.copying import delivered, destination, require_output
-from cupyops._planning.selection.argmax import plan_argmax
+from cupyops._ops.steps.copying import require_output
+from cupyops._ops.steps.expressions import reduce_into
+from cupyops._planning.primitives.lines_reduce import Reducer
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, output_array
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -102,6 +103,8 @@ def _require_room(dtype: DType, length: int, name: str) -> None:
 def _run(
     a: Traced, is_max: bool, axes: Shape, shape: Shape, dtype: DType, out: Traced | None
 ) -> Traced:
-    result = destination(out, shape, dtype, a)
-    a.trace.run(plan_argmax(a.trace.spec, is_max, axes, a.layout, result.layout), a, result)
-    return delivered(result, out)
+    ctype = f"ArgExtreme<{C_TYPES[a.dtype]}, {str(is_max).lower()}, {{I}}>"
+    state_bytes = 2 * max(a.dtype.itemsize, 4)
+    reducer = Reducer("reductions/reduce.cu", ctype, state_bytes, offsets=2, reads_positions=True)
+    result = a.trace.empty(shape, dtype) if out is None else out
+    return reduce_into(result, reducer, INT64, a, axes)

@@ -1,0 +1,99 @@
+"""Describes an expression of expression.cuh to a kernel that reads it over some loop nest."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from cupyops._core.dtypes import C_TYPES, DType
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, Shape
+from cupyops._planning.common.plan import Pointer, Struct, Value, strides
+
+
+class Access(StrEnum):
+    """How a pack lies in an array."""
+
+    ALIGNED = "Access::kAligned"
+    BROADCAST = "Access::kBroadcast"
+    STRIDED = "Access::kStrided"
+
+
+def misalignments(layout: Layout, array: int, loops: Sequence[Loop], pack: int) -> list[int]:
+    """An array's first element and its steps along some loops, modulo a pack."""
+    first = layout.address // layout.dtype.itemsize
+    return [each % pack for each in (first, *[loop.steps[array] for loop in loops])]
+
+
+def leaf(
+    pointer: Pointer, ctype: str, access: Access, itype: str, loops: Sequence[Loop], array: int
+) -> Struct:
+    fields = (pointer, strides(itype, loops, array))
+    return Struct(f"Leaf<{ctype}, {access}, {itype}, {len(loops)}>", fields)
+
+
+def expression(ctype: str, tree: str, leaves: Sequence[Struct]) -> Struct:
+    linked = Struct("NoLeaves")
+    for each in reversed(leaves):
+        linked = Struct(f"Leaves<{each.ctype}, {linked.ctype}>", (each, linked))
+    return Struct(f"Expression<{ctype}, {tree}, {linked.ctype}>", (linked,))
+
+
+class Source(NamedTuple):
+    """A tree and its leaves. In the loops that walk it, leaf i is array i."""
+
+    tree: str  # a C++ type
+    dtype: DType  # of its value
+    leaves: Sequence[Layout]
+    first_operand: int  # that of leaf 0; the others follow
+
+    def steps_over(self, extents: Shape) -> list[Shape]:
+        return [each.steps_over(extents) for each in self.leaves]
+
+    @property
+    def main(self) -> int:
+        """The first of the leaves with the most axes that are not broadcast."""
+        axes = [-1 if each.by_value else sum(map(bool, each.steps)) for each in self.leaves]
+        return axes.index(max(axes))
+
+    @property
+    def widest_pack(self) -> int:
+        itemsizes = [each.dtype.itemsize for each in self.leaves if each.shape]
+        return PACK_BYTES // max([self.dtype.itemsize, *itemsizes])
+
+    def accesses(
+        self, loops: Sequence[Loop], axis: int, pack: int, like: int | None = None
+    ) -> list[Access]:
+        """Of packs along the loop `axis`. With `like`, they are aligned as that leaf is."""
+        others = [loop for i, loop in enumerate(loops) if i != axis]
+        wanted = [0] * len(loops)
+        if like is not None:
+            wanted = misalignments(self.leaves[like], like, others, pack)
+
+        def access(number: int, layout: Layout) -> Access:
+            step = loops[axis].steps[number]
+            if layout.by_value or (pack > 1 and step == 0):
+                return Access.BROADCAST
+            is_aligned = (
+                pack > 1 and step == 1 and misalignments(layout, number, others, pack) == wanted
+            )
+            return Access.ALIGNED if is_aligned else Access.STRIDED
+
+        return [access(*each) for each in enumerate(self.leaves)]
+
+    def loaded_bytes(self, loops: Sequence[Loop], axis: int) -> int:
+        """For each element of a pack along the loop `axis`, leaving out what is broadcast."""
+        moving = [each for i, each in enumerate(self.leaves) if loops[axis].steps[i]]
+        return sum(each.dtype.itemsize for each in moving)
+
+    def argument(
+        self, itype: str, loops: Sequence[Loop], accesses: Sequence[Access], first_array: int = 0
+    ) -> Struct:
+        """With `first_array`, leaf i is the array that many further on in the loops."""
+        leaves = []
+        for i, (layout, access) in enumerate(zip(self.leaves, accesses, strict=True)):
+            ctype, operand = C_TYPES[layout.dtype], self.first_operand + i
+            leaves.append(
+                Struct(f"ScalarLeaf<{ctype}>", (Value(operand, ctype),))
+                if layout.by_value
+                else leaf(Pointer(operand), ctype, access, itype, loops, first_array + i)
+            )
+        return expression(C_TYPES[self.dtype], self.tree, leaves)

@@ -1,0 +1,207 @@
+// Element-wise arithmetic as a type, which any kernel can read as it would read an array.
+//
+// An `Expression` is a *tree* and its *leaves*. The tree is a type with no state, such as
+// Map<Plus, Input<0>, Map<Times, Input<1>, Input<2>>>. The leaves are the arrays and scalars that
+// its inputs stand for. Each array has its own strides over one loop nest, so a `Point` of that
+// nest locates an element in all of them. A plain array is a tree of one input.
+//
+// A thread owns a pack: N elements that are neighbours along the nest's loop kAxis. It first loads
+// the leaves of all its packs, and only then evaluates them, so that the loads are in flight
+// together even if a functor branches.
+#pragma once
+
+#include "common/offsets.cuh"
+#include "common/pack.cuh"
+
+namespace cupyops {
+
+// ---- Leaves ----
+
+// How a pack lies in an array. A leaf that is read one element at a time is always kStrided.
+enum class Access { kAligned, kBroadcast, kStrided };
+
+template <class T, Access kAccess_, class I, int kRank>
+struct Leaf {
+  using Element = T;
+  static constexpr Access kAccess = kAccess_;
+  T* data;
+  Strides<I, kRank> strides;
+
+  DEVICE Leaf from(const Point<I, kRank>& at) const { return {data + strides.offset(at), strides}; }
+
+  // Aligned packs stay opaque words until they are used: see `packed` in pack.cuh.
+  template <int N, int kAxis>
+  DEVICE auto load(const Point<I, kRank>& at) const {
+    if constexpr (kAccess == Access::kAligned) {
+      return Memory<T>{data}.template packed<N>(offset<kAxis>(at));
+    } else if constexpr (kAccess == Access::kBroadcast) {
+      return data[offset<kAxis>(at)];
+    } else {
+      Pack<T, N> pack;
+#pragma unroll
+      for (int i = 0; i < N; ++i) pack[i] = data[offset<kAxis>(at) + i * strides.step[kAxis]];
+      return pack;
+    }
+  }
+
+  template <class Loaded>
+  DEVICE T element(const Loaded& loaded, int i) const {
+    if constexpr (kAccess == Access::kAligned) return unpack<T>(loaded)[i];
+    else if constexpr (kAccess == Access::kBroadcast) return loaded;
+    else return loaded[i];
+  }
+
+  template <int kAxis, int N>
+  DEVICE void write(const Point<I, kRank>& at, const Pack<T, N>& pack) const {
+    static_assert(kAccess == Access::kAligned || N == 1, "the planner aligns packs to the result");
+    store(data + offset<kAxis>(at), pack);
+  }
+
+ private:
+  template <int kAxis>
+  DEVICE I offset(const Point<I, kRank>& at) const {
+    Strides<I, kRank> known = strides;  // a constant step folds into the instruction
+    if constexpr (kAccess != Access::kStrided) known.step[kAxis] = kAccess == Access::kAligned;
+    return known.offset(at);
+  }
+};
+
+struct Nothing {};
+
+// A value that came as a kernel argument.
+template <class T>
+struct ScalarLeaf {
+  using Element = T;
+  static constexpr Access kAccess = Access::kBroadcast;
+  T value;
+
+  template <class At>
+  DEVICE ScalarLeaf from(const At&) const {
+    return *this;
+  }
+  template <int, int, class At>
+  DEVICE Nothing load(const At&) const {
+    return {};
+  }
+  DEVICE T element(Nothing, int) const { return value; }
+};
+
+// What has been loaded of each leaf.
+template <class First, class Rest>
+struct Loaded {
+  First first;
+  Rest rest;
+};
+
+// A linked list that ends in `NoLeaves`.
+struct NoLeaves {
+  template <class At>
+  DEVICE NoLeaves from(const At&) const {
+    return {};
+  }
+  template <int, int, class At>
+  DEVICE Nothing load(const At&) const {
+    return {};
+  }
+};
+
+template <class First, class Rest>
+struct Leaves {
+  First first;
+  Rest rest;
+
+  template <class At>
+  DEVICE Leaves from(const At& at) const {
+    return {first.from(at), rest.from(at)};
+  }
+
+  template <int N, int kAxis, class At>
+  DEVICE auto load(const At& at) const {
+    const auto head = first.template load<N, kAxis>(at);
+    const auto tail = rest.template load<N, kAxis>(at);
+    return Loaded<decltype(first.template load<N, kAxis>(at)),
+                  decltype(rest.template load<N, kAxis>(at))>{head, tail};
+  }
+
+  template <int kNumber, class Values>
+  DEVICE auto element(const Values& loaded, int i) const {
+    if constexpr (kNumber == 0) return first.element(loaded.first, i);
+    else return rest.template element<kNumber - 1>(loaded.rest, i);
+  }
+
+  // The elements before the first aligned pack of N. All the aligned leaves agree on it.
+  template <int N>
+  DEVICE int to_boundary() const {
+    if constexpr (First::kAccess == Access::kAligned) return elements_to_boundary<N>(first.data);
+    else return rest.template to_boundary<N>();
+  }
+};
+
+// ---- Trees. `of(leaves, loaded, i, given)` is the value for element i of a pack. ----
+
+template <int kNumber>
+struct Input {
+  template <class L, class Values, class G>
+  static DEVICE auto of(const L& leaves, const Values& loaded, int i, const G&) {
+    return leaves.template element<kNumber>(loaded, i);
+  }
+};
+
+// The value that the kernel itself has computed, such as a line's sum, for the arithmetic after it.
+struct Given {
+  template <class L, class Values, class G>
+  static DEVICE G of(const L&, const Values&, int, const G& given) {
+    return given;
+  }
+};
+
+// A functor has `static apply(arguments...)`. It rounds its result, and lets none contract into a
+// fused multiply-add with another's, so a tree gives the bits that one kernel a node would.
+template <class Functor, class... Arguments>
+struct Map {
+  template <class L, class Values, class G>
+  static DEVICE auto of(const L& leaves, const Values& loaded, int i, const G& given) {
+    return Functor::apply(Arguments::of(leaves, loaded, i, given)...);
+  }
+};
+
+template <class To>
+struct Cast {
+  template <class From>
+  static DEVICE To apply(From x) {
+    return convert<To>(x);
+  }
+};
+
+template <class T, class Tree, class L>
+struct Expression {
+  using Element = T;
+  L leaves;
+
+  // The same expression, with every array advanced to a point.
+  template <class At>
+  DEVICE Expression from(const At& at) const {
+    return {leaves.from(at)};
+  }
+
+  template <int N, int kAxis, class At>
+  DEVICE auto load(const At& at) const {
+    return leaves.template load<N, kAxis>(at);
+  }
+
+  template <int N, class Values, class G = Nothing>
+  DEVICE Pack<T, N> evaluate(const Values& loaded, const G& given = {}) const {
+    Pack<T, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; ++i) pack[i] = Tree::of(leaves, loaded, i, given);
+    return pack;
+  }
+
+  // One element, at any alignment.
+  template <int kAxis, class At, class G = Nothing>
+  DEVICE T at(const At& point, const G& given = {}) const {
+    return evaluate<1>(load<1, kAxis>(point), given)[0];
+  }
+};
+
+}  // namespace cupyops

@@ -1,0 +1,4 @@
+// The functors that the trees of expression.cuh may hold.
+#pragma once
+
+#include "primitives/expression.cuh"

@@ -1,0 +1,184 @@
+// Reduces each line of an expression, in a fixed order and with no atomics. A reducer has:
+//
+//   Accumulator          its state
+//   identity()           the state of no elements
+//   add(state, batch)    with a `LineBatch` of elements added; `fold` is the usual way
+//   combine(a, b)        the state of two disjoint sets of elements, which may come in either order
+//   finalize(state, n)   the result for a line of n elements
+#pragma once
+
+#include "primitives/expression.cuh"
+#include "primitives/lines.cuh"
+
+namespace cupyops {
+
+// The elements of one line that a thread has loaded together: up to kItems packs, and at least one.
+template <class T, int kItems_, int kPack_, class I>
+struct LineBatch {
+  using Element = T;
+  static constexpr int kItems = kItems_, kPack = kPack_;
+  Pack<T, kPack> packs[kItems];
+  I positions[kItems];  // in the line, of each pack's first element
+  I position_step;      // within a pack
+  bool has[kItems];     // true for the first few packs; the others hold anything
+
+  DEVICE I position(int item, int i) const { return positions[item] + i * position_step; }
+};
+
+template <int kCount, int kFirst = 0, class Get, class Combine>
+DEVICE auto reduce_pairwise(Get get, Combine combine) {
+  if constexpr (kCount == 1) {
+    return get(kFirst);
+  } else {
+    return combine(reduce_pairwise<kCount / 2, kFirst>(get, combine),
+                   reduce_pairwise<kCount - kCount / 2, kFirst + kCount / 2>(get, combine));
+  }
+}
+
+// The pairwise combination of a batch's lifted elements.
+template <class Batch, class A, class Lift, class Combine>
+DEVICE A fold(const Batch& batch, A identity, Lift lift, Combine combine) {
+  const auto of_pack = [&](int item) {
+    const A total = reduce_pairwise<Batch::kPack>(
+        [&](int i) -> A { return lift(batch.packs[item][i]); }, combine);
+    return item == 0 || batch.has[item] ? total : identity;
+  };
+  return reduce_pairwise<Batch::kItems>(of_pack, combine);
+}
+
+// A state in scratch or shared memory, where the planner allows it kBytes: 4, 8 or a multiple
+// of 16.
+template <class A, int kBytes>
+struct alignas(kBytes < kPackBytes ? kBytes : kPackBytes) PaddedState {
+  static_assert(sizeof(A) <= kBytes, "the planner's state size is too small");
+  A state;
+};
+
+template <class R, int kBytes>
+using StoredState = PaddedState<typename R::Accumulator, kBytes>;
+
+// The reducer of the second launch, whose elements are the states of a line's parts.
+template <class R>
+struct OfParts : R {
+  using Accumulator = typename R::Accumulator;
+
+  template <class Batch>
+  DEVICE Accumulator add(const Accumulator& state, const Batch& batch) const {
+    const auto both = [&](const Accumulator& a, const Accumulator& b) { return R::combine(a, b); };
+    return both(state, fold(batch, R::identity(), [](auto each) { return each.state; }, both));
+  }
+};
+
+// Where each line's result goes, after the arithmetic of `finish`, in which it is `Given`. Both
+// have strides over the outer nest.
+template <class Result, class Finish>
+struct LineResults {
+  Result result;
+  Finish finish;
+  i64 length;  // of a whole line
+
+  template <class R, class At>
+  DEVICE void write(const R& reducer, const typename R::Accumulator& state, const At& line) const {
+    const auto value = finish.template at<0>(line, reducer.finalize(state, length));
+    result.template write<0>(line, splat<1>(value));
+  }
+};
+
+// A block owns one part of a tile, and a group of its threads that part of kRepeat lines, or for
+// kColumns of kRepeat packs of lines. A thread owns every group.size()-th unit, and loads kItems
+// units of each of its lines at a time. With several parts, their states go to parts[line][part],
+// for a second launch of `OfParts`.
+template <Packing kPacking, int kPack, int kItems, int kRepeat, int kStateBytes, class R,
+          class Source, class Lines, class I, class Results>
+DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> tiling,
+                         NonDeduced<StoredState<R, kStateBytes>>* parts, Results results) {
+  using A = typename R::Accumulator;
+  using T = typename Source::Element;
+  constexpr bool kColumns = kPacking == Packing::kColumns,
+                 kPeeled = kPacking == Packing::kPeeledRows;
+  constexpr int kLines = kColumns ? kPack : 1, kAlong = kColumns ? 1 : kPack;
+  constexpr int kAxis = kColumns ? Lines::kOuter - 1 : Lines::kRank - 1;
+  static_assert(!kPeeled || (kRepeat == 1 && Lines::kInner == 1));
+  const DynamicGroup group = tiling.group;
+  const I step = group.size(), position_step = lines.positions.step[Lines::kRank - 1];
+
+  for (i64 task = blockIdx.x; task < i64(tiling.tiles.value) * tiling.parts; task += gridDim.x) {
+    // From the last tile back, as the end of an input that was just written is still in the L2.
+    const I part = tiling.tiles.quotient(task), tile = (part + 1) * tiling.tiles.value - 1 - task;
+    const auto line_of = [&](int r) {
+      return ((tile * kRepeat + r) * group.in_block() + group.number()) * kLines;
+    };
+    Source of_line[kRepeat];
+    A states[kRepeat][kLines];
+#pragma unroll
+    for (int r = 0; r < kRepeat; ++r) {
+      of_line[r] = source.from(lines.start(min(line_of(r), lines.count - kLines)));
+#pragma unroll
+      for (int i = 0; i < kLines; ++i) states[r][i] = reducer.identity();
+    }
+
+    I head = 0;  // elements before the first pack
+    if constexpr (kPeeled)
+      head = min<I>(of_line[0].leaves.template to_boundary<kPack>(), lines.length);
+    const I units = line_of(0) < lines.count ? I(Bits<sizeof(I)>(lines.length - head) / kAlong) : 0;
+    const I begin = part * tiling.part_units, end = min(begin + tiling.part_units, units);
+#pragma unroll 1
+    for (I first = begin + group.rank(); first < end; first += kItems * step) {
+      LineBatch<T, kItems, kAlong, I> batch;
+      decltype(source.template load<kPack, kAxis>(lines.along(0))) loaded[kRepeat][kItems] = {};
+      batch.position_step = position_step;
+#pragma unroll
+      for (int item = 0; item < kItems; ++item) {
+        const auto point = lines.along(head + (first + item * step) * kAlong);
+        batch.positions[item] = lines.positions.offset(point);
+        batch.has[item] = item == 0 || item * step < end - first;
+#pragma unroll
+        for (int r = 0; r < kRepeat; ++r) {
+          if (batch.has[item]) loaded[r][item] = of_line[r].template load<kPack, kAxis>(point);
+        }
+      }
+#pragma unroll
+      for (int r = 0; r < kRepeat; ++r) {
+        Pack<T, kPack> values[kItems];
+#pragma unroll
+        for (int item = 0; item < kItems; ++item) {
+          values[item] = of_line[r].template evaluate<kPack>(loaded[r][item]);
+        }
+#pragma unroll
+        for (int i = 0; i < kLines; ++i) {
+#pragma unroll
+          for (int item = 0; item < kItems; ++item) {
+            if constexpr (kColumns) batch.packs[item][0] = values[item][i];
+            else batch.packs[item] = values[item];
+          }
+          states[r][i] = reducer.add(states[r][i], batch);
+        }
+      }
+    }
+    if constexpr (kPeeled) {  // the elements before and after the packs go to the first part
+      const I edges = part == 0 && line_of(0) < lines.count ? lines.length - units * kPack : 0;
+#pragma unroll 1
+      for (I edge = group.rank(); edge < edges; edge += step) {
+        const I element = edge < head ? edge : edge + units * kPack;
+        const T value = of_line[0].template at<kAxis>(lines.along(element));
+        const LineBatch<T, 1, 1, I> batch = {{{{value}}}, {element * position_step}, 0, {true}};
+        states[0][0] = reducer.add(states[0][0], batch);
+      }
+    }
+
+#pragma unroll
+    for (int r = 0; r < kRepeat; ++r) {
+#pragma unroll
+      for (int i = 0; i < kLines; ++i) {
+        const auto both = [&](const A& a, const A& b) { return reducer.combine(a, b); };
+        const A state = group.reduce(states[r][i], both, dynamic_shared<A>());
+        const I line = line_of(r) + i;
+        if (group.rank() != 0 || line >= lines.count) continue;
+        if (tiling.parts > 1) parts[line * tiling.parts + part].state = state;
+        else results.write(reducer, state, lines.outer.unravel(line));
+      }
+    }
+  }
+}
+
+}  // namespace cupyops
