@@ -31,7 +31,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 from cupyops._core.layout import Shape
 from cupyops._core.options import Options, current
 from cupyops._core.symbolic import Formulas, Symbol, symbols_in
-from cupyops._planning.common.plan import FAULT_LOG, SCRATCH, TICKET, Launch
+from cupyops._planning.common.plan import FAULT_LOG, NULL, SCRATCH, TICKET, Launch
 from cupyops._runtime.backend import Backend, Launcher
 from cupyops._runtime.program import NEEDS_OPTIONS, Operand, Program, Readback, Returned
 from cupyops._runtime.source import WORD_MASK, Packed, pack, word_bytes
@@ -284,6 +284,7 @@ class _Generator:
         implicit = {
             SCRATCH: _Code("scratch.ptr"),
             FAULT_LOG: self.backend.faults.address,
+            NULL: 0,
             TICKET: _Code("ticket") if self.program.reports_faults else 0,
         }
         parameters = [

@@ -9,8 +9,9 @@ from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import Layout, Loop, require_addressable
 from cupyops._core.symbolic import largest, lifted
 
-# Operands that every plan has: its own scratch memory, and what a `Check` of faults.cuh needs.
-SCRATCH, FAULT_LOG, TICKET = -1, -2, -3
+# Operands that every plan has: its own scratch memory, what a `Check` of faults.cuh needs, and a
+# null pointer. That one lets a launch without scratch share its entry point with one that has some.
+SCRATCH, FAULT_LOG, TICKET, NULL = -1, -2, -3, -4
 STATIC_SHARED = 2048  # bytes a block that are set aside for `static_shared` in platform.cuh
 LINE_BYTES = 128  # of a cache
 SECTOR_BYTES = LINE_BYTES // 4

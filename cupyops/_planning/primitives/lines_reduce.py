@@ -19,6 +19,7 @@ from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, Shape, dense_steps, reach
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.plan import (
+    NULL,
     SECTOR_BYTES,
     Argument,
     Kernel,
@@ -176,8 +177,8 @@ class _Planner:
         reducer = Struct(self.reducer.ctype.replace("{I}", itype), self.reducer.fields)
         source = self.source.argument(itype, lines.outer + lines.inner, reading.accesses)
         tiling = self._tiling(lines, reading, may_split=True)
-        if tiling.parts == 1:  # and the kernel ignores the pointer to the parts' states
-            whole = self._launch(reducer, source, lines, reading, tiling, Pointer(RESULT))
+        if tiling.parts == 1:
+            whole = self._launch(reducer, source, lines, reading, tiling, Pointer(NULL, 0))
             return LaunchPlan([whole])
 
         scratch = Scratch()
