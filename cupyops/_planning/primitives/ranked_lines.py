@@ -10,7 +10,6 @@ from cupyops._core.layout import (
     Layout,
     Loop,
     Shape,
-    coalesce,
     reach,
     trips,
     widest_pack,
@@ -22,6 +21,7 @@ from cupyops._planning.common.plan import (
     offset_type,
 )
 from cupyops._planning.common.small import is_small
+from cupyops._planning.primitives.lines import split_into_lines
 
 INPUT, RESULT = range(2)  # the steps of an outer loop
 
@@ -126,18 +126,9 @@ def lines_of(
     The result has `kept_steps` along the other axes, and no offset beyond `span`. Positions count
     in C order if `in_order`, and else in that of memory.
     """
-    steps, kept = a.steps, [axis for axis in range(len(a.shape)) if axis not in axes]
-
-    def by_stride(loops: list[Shape]) -> list[Shape]:
-        return sorted(loops, key=lambda loop: (loop[1] != 0, -abs(loop[1])))
-
-    across = by_stride(
-        [(a.shape[i], steps[i], step) for i, step in zip(kept, kept_steps, strict=True)]
-    )
-    along: list[Shape] = [(a.shape[i], steps[i]) for i in axes]
-    along = along if in_order else by_stride(along)
-    outer = coalesce(*[[loop[column] for loop in across] for column in range(3)])
-    inner = coalesce(*[[loop[column] for loop in along] for column in range(2)])
+    kept = iter(kept_steps)
+    result_steps = tuple(0 if axis in axes else next(kept) for axis in range(len(a.shape)))
+    outer, inner = split_into_lines(a.shape, axes, a.steps, result_steps, in_order=in_order)
     # A sort counts in padded lines, which are up to twice as long.
     itype = offset_type(spec, a.size, 2 * trips(inner), reach(outer + inner, INPUT), span)
     pack = widest_pack(a, *[loop.steps[INPUT] for loop in outer])

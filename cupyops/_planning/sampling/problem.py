@@ -7,6 +7,7 @@ from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout, coalesce, reach, trips, widest_pack
 from cupyops._planning.common.plan import Pointer, Struct, Value, offset_calculator, offset_type
+from cupyops._planning.primitives.lines import loops_over
 
 # The operands. The results are dense, and the settings are temperature, top_k, top_p and min_p.
 _LOGITS, _CLASSES, _LOGPROBS, _SEED, _SETTINGS = range(5)
@@ -31,12 +32,10 @@ class Problem(NamedTuple):
         selections: int,
         with_logprobs: bool,
     ) -> "Problem":
-        (*shape, length), (*steps, step) = logits.shape, logits.steps
-        loops, itemsize, element = (
-            coalesce(shape, steps),
-            logits.dtype.itemsize,
-            C_TYPES[logits.dtype],
-        )
+        # Results and settings are in C order, so the rows are too, whatever their order in memory.
+        length, step = logits.shape[-1], logits.steps[-1]
+        loops = loops_over(range(len(logits.shape) - 1), logits.shape, [logits.steps])
+        itemsize, element = logits.dtype.itemsize, C_TYPES[logits.dtype]
         rows, pack = trips(loops), PACK_BYTES // itemsize
         is_aligned = step != 1 or widest_pack(logits, *[each.steps[0] for each in loops]) == pack
         covered = length if is_aligned else length + pack - 1

@@ -13,13 +13,18 @@ from cupyops._core.layout import (
     Layout,
     Loop,
     Shape,
-    coalesce,
     dense_steps,
     reach,
     trips,
 )
 from cupyops._core.symbolic import gcd
 from cupyops._planning.common.plan import Pointer, Struct, ceil_div, offset_type, shape, strides
+from cupyops._planning.primitives.lines import (
+    LineLoops,
+    in_memory_order,
+    loops_over,
+    split_into_lines,
+)
 
 # The arrays that the loops walk. The first three are also the first operands of every plan: the
 # input, a second input, and the output of the same shape. The last is the line's index.
@@ -43,22 +48,6 @@ class Packing(NamedTuple):
     peeled: bool = False  # each row has a head and a tail that are not whole packs
 
 
-def _in_memory_order(loops: list[Loop], array: int) -> list[Loop]:
-    """Sorted by falling step in one array, except that its broadcast loops come first."""
-    return sorted(loops, key=lambda loop: (loop.steps[array] != 0, -abs(loop.steps[array])))
-
-
-def _tile_loop(loop: Loop, limit: int) -> tuple[Loop, Loop]:
-    """As two nested loops, the inner of at most `limit` trips."""
-    trips = loop.extent if loop.extent <= limit else gcd(loop.extent, limit)
-    outer = Loop(loop.extent // trips, tuple(step * trips for step in loop.steps))
-    return outer, Loop(trips, loop.steps)
-
-
-def _is_reduced(loop: Loop) -> bool:
-    return loop.steps[INDEX] == 0
-
-
 def _divisors(itype: str, loops: list[Loop]) -> Struct:
     """A `Shape`. It never divides by its outermost extent, so no magic number is worked out."""
     return shape(itype, [loops[0]._replace(extent=1), *loops[1:]])
@@ -68,20 +57,39 @@ def _given(layouts: Sequence[Layout | None]) -> dict[int, Layout]:
     return {i: each for i, each in enumerate(layouts) if each}
 
 
-def _loops(extents: Shape, axes: Shape, layouts: Sequence[Layout | None]) -> list[Loop]:
-    """A loop for each axis longer than 1, in the memory order of the output or else the input."""
+def _steps(extents: Shape, axes: Shape, layouts: Sequence[Layout | None]) -> list[Shape]:
+    """Along every axis, for X, Y, OUT and INDEX."""
     kept = tuple(1 if axis in axes else max(n, 1) for axis, n in enumerate(extents))
     steps = [each.steps_over(extents) if each else (0,) * len(extents) for each in layouts]
-    steps.append(tuple(0 if axis in axes else n for axis, n in enumerate(dense_steps(kept))))
-    loops = [Loop(n, tuple(each)) for n, *each in zip(extents, *steps, strict=True) if n != 1]
-    return _in_memory_order(loops, OUT if layouts[OUT] else X)
+    return [*steps, tuple(0 if axis in axes else n for axis, n in enumerate(dense_steps(kept)))]
 
 
-def _nest(loops: list[Loop], reduced: bool) -> list[Loop]:
-    """The reduced loops or the others, coalesced."""
-    chosen = [loop for loop in loops if _is_reduced(loop) == reduced]
-    by_array = [[loop.steps[array] for loop in chosen] for array in range(INDEX + 1)]
-    return coalesce([loop.extent for loop in chosen], *by_array)
+def _long_axes(extents: Shape, steps: Shape) -> list[int]:
+    """The axes whose extent is not 1, in the memory order of one array."""
+    return in_memory_order([axis for axis, n in enumerate(extents) if n != 1], steps)
+
+
+def _tiled(
+    extents: Shape, axes: Shape, steps: list[Shape], order: list[int], read: int, limit: int
+) -> LineLoops:
+    """Lines for a transpose, in which a warp's accesses are close together in both arrays.
+
+    The output's innermost axis is cut into tiles of at most `limit`, and the input's innermost
+    axis, `read`, goes between the loop over those tiles and the loop within one.
+    """
+    written, within = order[-1], len(extents)
+    tile = extents[written] if extents[written] <= limit else gcd(extents[written], limit)
+    extents = (*[n // tile if axis == written else n for axis, n in enumerate(extents)], tile)
+    steps = [
+        (*[n * tile if axis == written else n for axis, n in enumerate(each)], each[written])
+        for each in steps
+    ]
+    order = [*[axis for axis in order if axis != read], read, within]
+    axes = (*axes, within) if written in axes else axes
+    return LineLoops(
+        loops_over([axis for axis in order if axis not in axes], extents, steps),
+        loops_over([axis for axis in order if axis in axes], extents, steps),
+    )
 
 
 @dataclass(frozen=True)
@@ -96,31 +104,32 @@ class Lines:
 
     @classmethod
     def of(cls, extents: Shape, axes: Shape, *layouts: Layout | None) -> "Lines":
-        arrays, loops = _given(layouts), _loops(extents, axes, layouts)
-        length = trips([loop for loop in loops if _is_reduced(loop)])
-        columns = length == 1 or (length > 1 and not _is_reduced(loops[-1]))
+        arrays, steps = _given(layouts), _steps(extents, axes, layouts)
+        primary = OUT if OUT in arrays else X
+        lines = split_into_lines(extents, axes, *steps, by=primary)
+        order = _long_axes(extents, steps[primary])
+        columns = lines.length == 1 or (lines.length > 1 and order[-1] not in axes)
 
         transposes = transposes_lines = False
-        if loops and OUT in arrays:
-            written, read = loops[-1], _in_memory_order(loops, X)[-1]
-            transposes = abs(written.steps[X]) > abs(read.steps[X])
-            transposes_lines = transposes and _is_reduced(written) != _is_reduced(read)
-            if transposes:  # tile the loops, so that a warp's accesses are close in both arrays
+        if order and OUT in arrays:
+            written, read = order[-1], in_memory_order(order, steps[X])[-1]
+            transposes = abs(steps[X][written]) > abs(steps[X][read])
+            transposes_lines = transposes and (written in axes) != (read in axes)
+            if transposes:
                 tile = _TRANSPOSE_PACKS * PACK_BYTES // arrays[OUT].dtype.itemsize
-                tiles, within = _tile_loop(written, written.extent if transposes_lines else tile)
-                loops = [*[loop for loop in loops[:-1] if loop is not read], tiles, read, within]
-
-        outer, inner = _nest(loops, reduced=False), _nest(loops, reduced=True)
-        return cls(outer, inner, arrays, columns, transposes, transposes_lines)
+                limit = extents[written] if transposes_lines else tile
+                lines = _tiled(extents, axes, steps, order, read, limit)
+        return cls(*lines, arrays, columns, transposes, transposes_lines)
 
     @classmethod
     def general(cls, extents: Shape, axes: Shape, *layouts: Layout | None) -> "Lines":
         """For the general kernel: any one axis of a dense array gives the same C++ type."""
-        loops = _loops(extents, axes, layouts)
-        outer, inner = _nest(loops, reduced=False), _nest(loops, reduced=True)
+        steps, primary = _steps(extents, axes, layouts), OUT if layouts[OUT] else X
+        outer, inner = split_into_lines(extents, axes, *steps, by=primary)
         if len(outer) == 1:
             outer.append(Loop(1, (0,) * (INDEX + 1)))
-        columns = bool(loops) and not _is_reduced(loops[-1])
+        order = _long_axes(extents, steps[primary])
+        columns = bool(order) and order[-1] not in axes
         return cls(outer, inner, _given(layouts), columns, is_general=True)
 
     @property
