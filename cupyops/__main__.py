@@ -38,11 +38,17 @@ def _main(argv: list[str]) -> int:
     run = commands.add_parser(
         "run",
         help="run a CuPy script, unchanged, on our kernels",
-        usage="python -m cupyops run [--profile] (script | -m module) [arguments ...]",
+        usage="python -m cupyops run [options] (script | -m module) [arguments ...]",
         allow_abbrev=False,
     )
     run.add_argument(
         "--profile", action="store_true", help="at exit, show what was served on each line"
+    )
+    run.add_argument(
+        "--no-arithmetic",
+        dest="arithmetic",
+        action="store_false",
+        help="leave operators, ufuncs, copies and joins to CuPy",
     )
     run.add_argument("-m", action="store_true", help="run a module, as `python -m` does")
     run.add_argument(
@@ -57,7 +63,7 @@ def _main(argv: list[str]) -> int:
         if sys.flags.no_site:
             run.error("python -S skips the site module, by which the hooks are set")
         program = ["-m", parsed.script] if parsed.m else [parsed.script]
-        restart_with_hooks([*program, *argv[end:]], parsed.profile)
+        restart_with_hooks([*program, *argv[end:]], parsed.profile, parsed.arithmetic)
     return _info() if parsed.command == "info" else demo()
 
 

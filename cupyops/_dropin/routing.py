@@ -50,6 +50,10 @@ class Hook(NamedTuple):
     takes_sequence: bool = False  # in that position; its first item is then the main array
     # Of the arguments as given: whether the call is of a form that is neither routed nor counted.
     is_other_form: Callable[..., bool] | None = None
+    switch: str | None = None  # the argument of `install` that can leave this hook out
+
+    def is_set(self, switched_off: frozenset[str]) -> bool:
+        return ("indexing" if self.is_subscript else self.switch) not in switched_off
 
     def main_array(self, arguments: tuple[Any, ...]) -> Any:
         given = arguments[self.main]

@@ -16,8 +16,10 @@ from cupyops._dropin.wrapping import Wrap
 if TYPE_CHECKING:
     from cupyops._dropin.routing import Hook
 
-# Makes changes on top of the hooks, given `_indexing` and the stack that will undo them.
-Layer: TypeAlias = Callable[[bool | None, ExitStack], None]
+# The arguments that `install` was given as False, or None while nothing is installed.
+State: TypeAlias = frozenset[str] | None
+# Makes changes on top of the hooks, given the state and the stack that will undo them.
+Layer: TypeAlias = Callable[[State, ExitStack], None]
 
 # `import cupy` leaves these out, and they are slow to import.
 _SELDOM_IMPORTED = frozenset({"cupyx.scipy.ndimage", "cupyx.scipy.special"})
@@ -26,7 +28,7 @@ _lock = threading.RLock()
 _imports = ImportWatcher(_lock)
 _undo, _outer_undo = ExitStack(), ExitStack()
 _outer_layer: Layer | None = None
-_indexing: bool | None = None  # what `install` was given, or None while nothing is installed
+_state: State = None
 _counts: defaultdict[str, Counts] = defaultdict(Counts)  # by the name in the report
 _skipped: dict[str, str] = {}
 
@@ -54,7 +56,7 @@ class Report:
 class _Installation(AbstractContextManager[None]):
     """Unlike a generator, does nothing when it is dropped without a `with`."""
 
-    def __init__(self, before: bool | None) -> None:
+    def __init__(self, before: State) -> None:
         self._before = before
 
     def __enter__(self) -> None:
@@ -64,18 +66,21 @@ class _Installation(AbstractContextManager[None]):
         _switch(self._before)
 
 
-def install(indexing: bool = True) -> AbstractContextManager[None]:
-    """Make CuPy's indexing, and each function that we share, use our kernels in every thread.
+def install(indexing: bool = True, arithmetic: bool = True) -> AbstractContextManager[None]:
+    """Make CuPy's indexing, arithmetic and each function that we share use our kernels.
 
-    `indexing=False` leaves `ndarray.__getitem__` and `__setitem__` alone. Calling it again is
-    harmless. In a `with` statement, the end of the block restores what was there before.
+    It holds in every thread. `indexing=False` leaves `ndarray.__getitem__` and `__setitem__` alone,
+    and `arithmetic=False` the operators, ufuncs, copies and joins. Calling it again is harmless. In
+    a `with` statement, the end of the block restores what was there before.
 
     >>> import cupyops
     >>> with cupyops.install():
     ...     cupyops.report().installed
     True
     """
-    return _Installation(_switch(flag(indexing, "indexing")))
+    switches = {"indexing": indexing, "arithmetic": arithmetic}
+    off = frozenset([name for name, given in switches.items() if not flag(given, name)])
+    return _Installation(_switch(off))
 
 
 def uninstall() -> None:
@@ -89,23 +94,23 @@ def report() -> Report:
         counts = {name: each.read() for name, each in _counts.items()}
         served = {name: count for name, (count, _) in counts.items() if count}
         passed = {name: reasons for name, (_, reasons) in counts.items() if reasons}
-        return Report(_indexing is not None, served, passed, dict(_skipped))
+        return Report(_state is not None, served, passed, dict(_skipped))
 
 
-def _switch(indexing: bool | None) -> bool | None:
+def _switch(state: State) -> State:
     """Go to the given state, and return the one before."""
-    global _indexing
+    global _state
     with _lock:
-        before = _indexing
-        if indexing != before:
+        before = _state
+        if state != before:
             _outer_undo.close()
             _undo.close()
-            _indexing = None
+            _state = None
             if before is None:
                 _counts.clear()
-            if indexing is not None:
-                _apply(partial(_set_hooks, indexing), _undo)
-                _indexing = indexing
+            if state is not None:
+                _apply(partial(_set_hooks, state), _undo)
+                _state = state
             set_outer_layer(_outer_layer)
         return before
 
@@ -117,7 +122,7 @@ def set_outer_layer(layer: Layer | None) -> None:
         _outer_undo.close()
         _outer_layer = layer
         if layer is not None:
-            _apply(partial(layer, _indexing), _outer_undo)
+            _apply(partial(layer, _state), _outer_undo)
 
 
 def _apply(changes: Callable[[ExitStack], None], undo: ExitStack) -> None:
@@ -129,13 +134,13 @@ def _apply(changes: Callable[[ExitStack], None], undo: ExitStack) -> None:
         raise
 
 
-def _set_hooks(indexing: bool, undo: ExitStack) -> None:
+def _set_hooks(switched_off: frozenset[str], undo: ExitStack) -> None:
     _skipped.clear()
     if hooks := available_hooks(_skipped):
         from cupyops._dropin.routing import routed
 
     for hook in hooks:
-        if indexing or not hook.is_subscript:
+        if hook.is_set(switched_off):
             set_when_possible(hook.path, partial(routed, hook, _counts[hook.name]), undo, _skipped)
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from cupyops._dropin.calls import Tally, Timer, as_compiling, is_recordable, recorded
-from cupyops._dropin.switch import available_hooks, set_when_possible
+from cupyops._dropin.switch import State, available_hooks, set_when_possible
 from cupyops._dropin.wrapping import Function, wrap_attribute
 from cupyops._ops.scatter.ufuncs import Ufunc
 from cupyops._runtime import programs
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 _NAMESPACES = ("cupyops", "cupyops.ndimage")
 
 
-def watch(indexing: bool | None, undo: ExitStack) -> None:
-    """`indexing` is what `install` was given. With None, CuPy's own calls are recorded."""
+def watch(state: State, undo: ExitStack) -> None:
+    """While nothing is installed, CuPy's own calls are recorded."""
     for owner, name, label in _public_functions():
         wrap_attribute(owner, name, partial(_direct, label), undo)
     wrap_attribute(programs, "_compiled", as_compiling, undo)
@@ -32,9 +32,9 @@ def watch(indexing: bool | None, undo: ExitStack) -> None:
     from cupyops._runtime.cupy_compat import COMPILE_FUNCTION
 
     set_when_possible(COMPILE_FUNCTION, as_compiling, undo, skipped={})
-    reason = "cupyops is not installed" if indexing is None else None
+    reason = "cupyops is not installed" if state is None else None
     for hook in hooks:
-        if hook.cupy_has_it if indexing is None else indexing or not hook.is_subscript:
+        if hook.cupy_has_it if state is None else hook.is_set(state):
             set_when_possible(hook.path, partial(_hooked, hook, reason), undo, skipped={})
 
 

@@ -14,7 +14,7 @@ _SHORT_OPTIONS = re.compile(r"-([^cmWX]*)([cmWX]?)(.*)", re.DOTALL)
 _WITH_ENVIRONMENT = str.maketrans({"E": "", "I": "sP"})
 
 
-def restart_with_hooks(arguments: list[str], is_profiled: bool) -> NoReturn:
+def restart_with_hooks(arguments: list[str], is_profiled: bool, arithmetic: bool) -> NoReturn:
     """Replaces this process with `python *arguments`."""
     environment = {
         name: value
@@ -23,6 +23,7 @@ def restart_with_hooks(arguments: list[str], is_profiled: bool) -> NoReturn:
     }
     paths = filter(None, [os.path.dirname(__file__), environment.get("PYTHONPATH")])
     environment |= {"PYTHONPATH": os.pathsep.join(paths), "_CUPYOPS_RUN_PREFIX": sys.prefix}
+    environment["_CUPYOPS_RUN_ARITHMETIC"] = str(int(arithmetic))
     if is_profiled:
         environment["_CUPYOPS_RUN_PROFILE"] = "1"
     os.execve(sys.executable, [sys.executable, *_interpreter_options(), *arguments], environment)

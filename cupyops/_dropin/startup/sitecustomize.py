@@ -32,7 +32,7 @@ def _install_on_import(is_profiled: bool) -> None:
         waiting.close()
         from cupyops._dropin import profiling, switch
 
-        switch.install()
+        switch.install(arithmetic=os.environ.get("_CUPYOPS_RUN_ARITHMETIC") != "0")
         if is_profiled:
             profile = profiling.profile().__enter__()
 
