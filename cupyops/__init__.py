@@ -20,6 +20,7 @@ from cupyops._ops.masks.nonzero import argwhere, flatnonzero, nonzero
 from cupyops._ops.masks.repeat import repeat
 from cupyops._ops.reductions.argmax import argmax, argmin
 from cupyops._ops.sampling import sample
+from cupyops._ops.scans import cumprod, cumsum, nancumprod, nancumsum
 from cupyops._ops.scatter.bincount import bincount
 from cupyops._ops.scatter.scatter_plan import ScatterPlan, plan_scatter
 from cupyops._ops.scatter.ufuncs import (
@@ -77,6 +78,8 @@ __all__ = [
     "choose",
     "compress",
     "cross_entropy",
+    "cumprod",
+    "cumsum",
     "device_info",
     "digitize",
     "explain",
@@ -98,6 +101,8 @@ __all__ = [
     "median",
     "minimum",
     "multiply",
+    "nancumprod",
+    "nancumsum",
     "nanmedian",
     "nanpercentile",
     "nanquantile",

@@ -46,7 +46,7 @@ def _public_functions() -> Iterator[tuple[object, str, Callable[..., str]]]:
             home = getattr(getattr(module, name), "__globals__", {}).get("__name__", "")
             if home.startswith("cupyops._ops."):
                 yield module, name, partial(lambda label, args: label, f"{namespace}.{name}")
-    for name in ("at", "reduceat"):
+    for name in ("at", "accumulate", "reduceat"):
         yield Ufunc, name, partial(lambda name, args: f"cupyops.{args[0].__name__}.{name}", name)
 
 

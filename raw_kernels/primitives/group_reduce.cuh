@@ -76,6 +76,8 @@ DEVICE T block_reduce(T value, Combine combine) {
   return value;
 }
 
+constexpr int kWarpBits = kWarp == 64 ? 6 : 5;
+
 // A block's threads in groups of 2^bits, so that one compiled kernel serves every shape. The
 // threads of a group differ in `bits` bits of their index, from `first_bit` on. Groups that read
 // along rows take the lowest bits, and groups that read down columns the highest, so that accesses
@@ -84,11 +86,21 @@ struct DynamicGroup {
   int first_bit, bits;
 
   DEVICE int size() const { return 1 << bits; }
+  DEVICE int stride() const { return 1 << first_bit; }
+  DEVICE int mask() const { return (size() - 1) << first_bit; }
   DEVICE int in_block() const { return kBlock >> bits; }
   DEVICE int rank() const { return threadIdx.x >> first_bit & (size() - 1); }
   DEVICE int number() const {
     const int above = threadIdx.x >> (first_bit + bits);
     return above << first_bit | (threadIdx.x & ((1 << first_bit) - 1));
+  }
+
+  // The group as two factors: its lanes in one warp, and its threads with one lane in each warp.
+  DEVICE DynamicGroup within_warp() const {
+    return {first_bit, max(min(bits, kWarpBits - first_bit), 0)};
+  }
+  DEVICE DynamicGroup across_warps() const {
+    return {first_bit + within_warp().bits, bits - within_warp().bits};
   }
 
   // A butterfly: by shuffles within a warp, and across warps through `exchange`, which is kBlock
@@ -111,5 +123,7 @@ struct DynamicGroup {
     return value;
   }
 };
+
+DEVICE DynamicGroup whole_warp() { return {0, kWarpBits}; }
 
 }  // namespace cupyops

@@ -12,24 +12,43 @@ struct Prefix {
   T total;
 };
 
-// The inclusive scan (Kogge and Stone) of each `lanes` neighbouring lanes, a power of two. The
-// whole warp must call.
+// The inclusive scan (Kogge and Stone) of each group, which lies within a warp. The whole warp must
+// call. There is no branch, so that the shuffles of several scans can overlap.
 template <class T, class Combine>
-DEVICE T warp_inclusive_scan(T value, Combine combine, int lanes = kWarp) {
-  const int rank = lane_id() & (lanes - 1);
+DEVICE T warp_inclusive_scan(T value, Combine combine, DynamicGroup group = whole_warp()) {
+  const int from_first = lane_id() & group.mask();
 #pragma unroll
   for (int distance = 1; distance < kWarp; distance *= 2) {
-    if (distance >= lanes) break;
     const T earlier = shuffle_up(value, distance);
-    if (rank >= distance) value = combine(earlier, value);
+    if (from_first >= distance && distance >= group.stride()) value = combine(earlier, value);
   }
   return value;
 }
 
 template <class T, class Combine>
-DEVICE Prefix<T> warp_scan(T value, T identity, Combine combine, int lanes = kWarp) {
-  const T inclusive = warp_inclusive_scan(value, combine, lanes), before = shuffle_up(inclusive, 1);
-  return {lane_id() & (lanes - 1) ? before : identity, shuffle(inclusive, lane_id() | (lanes - 1))};
+DEVICE Prefix<T> warp_scan(T value, T identity, Combine combine,
+                           DynamicGroup group = whole_warp()) {
+  const T inclusive = warp_inclusive_scan(value, combine, group);
+  const T before = shuffle(inclusive, lane_id() - group.stride());
+  return {group.rank() ? before : identity, shuffle(inclusive, lane_id() | group.mask())};
+}
+
+// For a group whose threads are all in different warps. `exchange` is kBlock values of shared
+// memory, and the whole block must call.
+template <class T, class Combine>
+DEVICE Prefix<T> shared_scan(T value, T identity, Combine combine, DynamicGroup group,
+                             T* exchange) {
+  if (!group.bits) return {identity, value};
+  __syncthreads();  // an earlier call may still be reading
+  exchange[threadIdx.x] = value;
+  __syncthreads();
+  Prefix<T> prefix = {identity, identity};
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (rank == group.rank()) prefix.before = prefix.total;
+    const T theirs = exchange[(threadIdx.x & ~group.mask()) + rank * group.stride()];
+    prefix.total = rank ? combine(prefix.total, theirs) : theirs;
+  }
+  return prefix;
 }
 
 // Adds the earlier warps to a scan within each warp. Also a barrier for the block.

@@ -32,7 +32,7 @@ DEVICE void probe_reductions(Answers answers, const i64* values, int first_bit, 
 DEVICE void probe_scans(Answers answers, const i64* values, int lanes) {
   const auto last = [](i64 a, i64 b) { return b ? b : a; };
   const i64 value = values[threadIdx.x];
-  const Prefix<i64> prefixes[] = {warp_scan(value, i64(0), last, lanes),
+  const Prefix<i64> prefixes[] = {warp_scan(value, i64(0), last, {0, lowest_bit(u32(lanes))}),
                                   block_scan(value, i64(0), last), warp_prefix_sum(value),
                                   block_prefix_sum(value)};
   for (const Prefix<i64>& prefix : prefixes) answers.add(prefix.before), answers.add(prefix.total);

@@ -14,6 +14,7 @@ from cupyops._core.operators import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
 from cupyops._core.statistics import sum_dtype
 from cupyops._host import segments as host
+from cupyops._ops.scans import accumulate
 from cupyops._ops.scatter.updates import scatter
 from cupyops._ops.steps.checks import require
 from cupyops._ops.steps.copying import delivered, dense_copy, destination, require_output
@@ -88,6 +89,15 @@ class Ufunc:
         if b is None:
             raise bad_value(f"{self._op}.at needs a second operand, b")
         scatter("at", self._op, a, indices, b, mode, deterministic, accumulate)
+
+    def accumulate(
+        self, array: Any, axis: int = 0, dtype: DTypeLike | None = None, out: Any = None
+    ) -> Any:
+        """The running results of the operator along `axis` of `array`, as NumPy gives them.
+
+        `dtype` and `out` are as in `cumsum`.
+        """
+        return accumulate(self._op, array, axis, dtype, out)
 
     def reduceat(
         self,

@@ -1,0 +1,129 @@
+"""Plans lines_scan.cuh: one pass over the lines of an expression.
+
+| Method | Used when |
+|---|---|
+| A group of threads goes along each line | Lines are many, or short, or the problem is small |
+| A block for each chunk, with a look-back | Otherwise. A first launch clears its board |
+
+Packs run along rows or across columns where both sides are aligned, and are one element elsewhere.
+"""
+
+from dataclasses import dataclass
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.layout import PACK_BYTES, Layout, Shape, reach
+from cupyops._core.operators import Op, accumulator
+from cupyops._core.symbolic import smallest
+from cupyops._planning.common.plan import (
+    LINE_BYTES,
+    NULL,
+    SECTOR_BYTES,
+    Kernel,
+    LaunchPlan,
+    Pointer,
+    Scratch,
+    Struct,
+    bits_above,
+    ceil_div,
+    fast_divmod,
+    launch,
+    offset_type,
+    power_of_two_below,
+    power_of_two_block,
+)
+from cupyops._planning.common.small import is_small
+from cupyops._planning.common.transfer import reduction
+from cupyops._planning.primitives.expression import Access, Source, leaf, misalignments
+from cupyops._planning.primitives.fill import counters, fill_identity
+from cupyops._planning.primitives.lines import LineLoops, split_into_lines
+
+RESULT = 0  # the operand; the source's leaves follow
+_WORD_BYTES = 8  # of the look-back's board, for each 4 bytes of a total
+
+
+@dataclass(frozen=True)
+class ScanTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    state_bytes: int = 128  # of the running totals that a thread holds at a time ...
+    max_items: int = 16  # ... in this many loads at most
+    short_state_bytes: int = 16  # the same, if a warp then holds a whole row
+    column_bytes: int = LINE_BYTES  # that a tile reads across neighbouring columns
+    blocks: int = 16  # lines are split if there are fewer tiles for each multiprocessor ...
+    least_chunks: int = 4  # ... and a line has this many chunks
+
+
+def _packs(
+    source: Source, result: Layout, lines: LineLoops, axis: int, pack: int
+) -> tuple[int, list[Access]]:
+    """`pack` if the main leaf and the result have whole aligned ones along the loop `axis`."""
+    loops, out = lines.outer + lines.inner, len(source.leaves)
+    accesses = source.accesses(loops, axis, pack)
+    others = [loop for i, loop in enumerate(loops) if i != axis]
+    if (
+        accesses[source.main] is Access.ALIGNED
+        and loops[axis].steps[out] == 1
+        and loops[axis].extent % pack == 0
+        and not any(misalignments(result, out, others, pack))
+    ):
+        return pack, accesses
+    return 1, [Access.STRIDED] * out
+
+
+def plan_line_scan(
+    spec: DeviceSpec, file: str, op: Op, source: Source, axes: Shape, result: Layout
+) -> LaunchPlan:
+    """Scans `source`, which has the dtype of `result`, in C order over `axes`."""
+    if not result.size:
+        return LaunchPlan()
+    tuning, out, acc_dtype = spec.tuned(ScanTuning), len(source.leaves), accumulator(result.dtype)
+    steps = [*source.steps_over(result.shape), result.steps]
+    lines = split_into_lines(result.shape, axes, *steps, by=out, in_order=True)
+    loops, is_column = lines.outer + lines.inner, lines.are_columns(out)
+    is_general, block = is_small(spec, result.size), power_of_two_block(spec, tuning.threads)
+
+    widest = min(source.widest_pack, PACK_BYTES // acc_dtype.itemsize if is_column else PACK_BYTES)
+    axis = len(lines.outer if is_column else loops) - 1
+    pack, accesses = _packs(source, result, lines, axis, 1 if is_general else widest)
+    unit_bytes, units = pack * acc_dtype.itemsize, lines.length // (1 if is_column else pack)
+    items = power_of_two_below(min(tuning.state_bytes // unit_bytes, tuning.max_items))
+    few = power_of_two_below(tuning.short_state_bytes // unit_bytes)
+    if not is_column and not is_general and units <= few * spec.warp_size:
+        items = few
+
+    block_bits, across_bits, is_striped = bits_above(block), 0, True
+    if is_column:
+        pack_bytes, width = pack * result.dtype.itemsize, lines.outer[-1].extent // pack
+        wanted = SECTOR_BYTES if is_general else tuning.column_bytes
+        across = smallest(width, ceil_div(wanted, pack_bytes), spec.warp_size)
+        across_bits = bits_above(across)
+        is_striped = is_general or across * pack_bytes < 2 * SECTOR_BYTES
+    lane_bits = smallest(bits_above(ceil_div(units, items)), block_bits - across_bits)
+    tiles = ceil_div(lines.count // (pack if is_column else 1), 1 << block_bits - lane_bits)
+    parts, part_units = ceil_div(units, items << lane_bits), items << lane_bits
+    scratch, board, launches = Scratch(), Pointer(NULL, 0), []
+    if is_general or tiles >= spec.multiprocessors * tuning.blocks or parts < tuning.least_chunks:
+        parts, part_units = 1, units
+    else:
+        words = 1 + parts * lines.count * acc_dtype.itemsize // 4
+        board = scratch.take(words * _WORD_BYTES)
+        launches.append(fill_identity(spec, counters(board, "u64"), words))
+
+    itype = offset_type(spec, result.size, *[reach(loops, i) for i in range(out + 1)])
+    group = Struct("DynamicGroup", (block_bits - lane_bits if is_column else 0, lane_bits))
+    parameters = (reduction(op, result.dtype, acc_dtype), is_column, pack, items, is_striped)
+    access = Access.ALIGNED if pack > 1 else Access.STRIDED
+    scan = launch(
+        spec,
+        Kernel(file, "scan_lines", parameters, block),
+        tiles * parts,
+        leaf(Pointer(RESULT), C_TYPES[result.dtype], access, itype, loops, out),
+        source.argument(itype, loops, accesses),
+        lines.argument(itype, out),
+        Struct(f"LineTiling<{itype}>", (group, fast_divmod(itype, tiles), parts, part_units)),
+        Struct(f"LookBack<{C_TYPES[acc_dtype]}>", (board,)),
+        shared=block * acc_dtype.itemsize * (pack if is_column else 1),
+    )
+    return LaunchPlan([*launches, scan], scratch.nbytes)

@@ -1,0 +1,162 @@
+// Scans each line of an expression, reading it once and combining in a fixed order.
+//
+// A *chunk* is what a block loads of its tile of lines at a time. If there are enough tiles, a
+// block goes through the chunks of one and carries their totals along. Otherwise each chunk is a
+// part with a block of its own, and the parts find their carries by a look-back.
+#pragma once
+
+#include "primitives/expression.cuh"
+#include "primitives/group_scan.cuh"
+#include "primitives/lines.cuh"
+
+namespace cupyops {
+
+// A decoupled look-back (Merrill and Garland) over fixed windows, so that results repeat.
+//
+// A window is as many parts as a group has threads. Each part posts its own total, except that the
+// last of a window posts the total of the whole line so far. So a part's carry is the combination
+// of one entry for each thread: the last of the window before, and those earlier in its own.
+//
+// Tasks are handed out by a counter, so a part waits only for blocks that have started. That needs
+// no order of dispatch, only that a block which has started goes on running, as on NVIDIA and AMD.
+template <class A>
+struct LookBack {
+  static constexpr int kWords = sizeof(A) / sizeof(u32);
+  static constexpr u64 kPosted = u64(1) << 32;
+  // It starts as zeros: the counter, and then an entry for each part and line. A word of an entry
+  // holds 32 bits of the total beside its own flag, so no fence is needed.
+  u64* board;
+
+  // The whole block must call.
+  DEVICE i64 next_task() const {
+    auto& task = static_shared<i64>();
+    __syncthreads();  // the task before may still be being read
+    if (threadIdx.x == 0) task = i64(atomicAdd(board, u64(1)));
+    __syncthreads();
+    return task;
+  }
+
+  template <int N>
+  DEVICE void post(i64 entry, const Pack<A, N>& totals) const {
+    const auto words = bit_cast<Pack<u32, N * kWords>>(totals);
+#pragma unroll
+    for (int i = 0; i < N * kWords; ++i) words_of(entry)[i] = kPosted | words[i];
+  }
+
+  // Waits for N entries.
+  template <int N>
+  DEVICE Pack<A, N> read(i64 entry) const {
+    Pack<u32, N * kWords> words;
+    for (u64 flags = 0; !(flags & kPosted);) {
+      flags = kPosted;
+#pragma unroll
+      for (int i = 0; i < N * kWords; ++i) {
+        const u64 word = words_of(entry)[i];
+        flags &= word, words[i] = u32(word);
+      }
+    }
+    return bit_cast<Pack<A, N>>(words);
+  }
+
+ private:
+  DEVICE volatile u64* words_of(i64 entry) const { return board + 1 + entry * kWords; }
+};
+
+// A group of threads owns a line, or with kColumns a pack of lines, and a thread kItems units of
+// each chunk. R is a `Reduction` of operators.cuh.
+//
+//   kStriped  the group's lanes in a warp take turns, so that their accesses are neighbours.
+//             Otherwise a thread's units are consecutive, which needs fewer shuffles
+template <class R, bool kColumns, int kPack, int kItems, bool kStriped, class Result, class Source,
+          class Lines, class I>
+DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> tiling,
+                       LookBack<typename R::Accumulator> look_back) {
+  using A = typename R::Accumulator;
+  constexpr int kLines = kColumns ? kPack : 1, kAlong = kColumns ? 1 : kPack;
+  constexpr int kAxis = kColumns ? Lines::kOuter - 1 : Lines::kRank - 1;
+  using Totals = Pack<A, kLines>;
+  const Totals none = splat<kLines>(R::identity());
+  const auto both = [](const Totals& a, const Totals& b) { return combine_packs<R>(a, b); };
+  Totals* const exchange = dynamic_shared<Totals>();
+  const DynamicGroup group = tiling.group, lanes = group.within_warp(),
+                     warps = group.across_warps();
+  const int step = kStriped ? lanes.size() : 1;  // between a thread's units
+  const int own = kStriped ? warps.rank() * step * kItems + lanes.rank() : group.rank() * kItems;
+  const bool is_split = tiling.parts > 1;
+
+  for (i64 turn = blockIdx.x; turn < i64(tiling.tiles.value) * tiling.parts; turn += gridDim.x) {
+    const I task = I(is_split ? look_back.next_task() : turn);
+    const I part = tiling.tiles.quotient(task), tile = task - part * tiling.tiles.value;
+    const I line = (tile * group.in_block() + group.number()) * kLines;
+    const bool has_line = line < lines.count;
+    const auto start = lines.start(has_line ? line : 0);
+    const Source from = source.from(start);
+    const Result to = result.from(start);
+    const I begin = part * tiling.part_units;
+    const I end = min<I>(begin + tiling.part_units, Bits<sizeof(I)>(lines.length) / kAlong);
+    Totals carry = none;
+#pragma unroll 1
+    for (I chunk = begin; chunk < end; chunk += group.size() * kItems) {
+      const I first = chunk + own, left = has_line ? end - first : 0;
+      const auto point = [&](int item) { return lines.along((first + item * step) * kAlong); };
+      decltype(source.template load<kPack, kAxis>(start)) loaded[kItems] = {};
+#pragma unroll
+      for (int item = 0; item < kItems; ++item) {
+        if (item * step < left) loaded[item] = from.template load<kPack, kAxis>(point(item));
+      }
+
+      // Units past the end come after all others, so their values reach no result.
+      Pack<A, kPack> sums[kItems];
+      Totals running = none;
+#pragma unroll
+      for (int item = 0; item < kItems; ++item) {
+        const auto values = from.template evaluate<kPack>(loaded[item]);
+        Totals total;
+#pragma unroll
+        for (int i = 0; i < kPack; ++i) {
+          const bool starts_line = item == 0 && first == 0 && (kColumns || i == 0);
+          A& sum = sums[item][i] = R::lift(values[i], starts_line);
+          if (!kColumns && i > 0) sum = R::combine(sums[item][i - 1], sum);
+          total[i % kLines] = sum;
+        }
+        Prefix<Totals> among_lanes = {none, total};
+        if constexpr (kStriped) among_lanes = warp_scan(total, none, both, lanes);
+        const Totals before = kStriped ? both(running, among_lanes.before) : running;
+#pragma unroll
+        for (int i = 0; i < kPack; ++i)
+          sums[item][i] = R::combine(before[i % kLines], sums[item][i]);
+        running = both(running, among_lanes.total);
+      }
+      Prefix<Totals> in_warp = {none, running};
+      if constexpr (!kStriped) in_warp = warp_scan(running, none, both, lanes);
+      const Prefix<Totals> in_group = shared_scan(in_warp.total, none, both, warps, exchange);
+
+      if (is_split) {
+        const int place = part & (group.size() - 1);  // in the window
+        const bool posts = has_line && group.rank() == 0, ends_window = place == group.size() - 1;
+        const auto entry = [&](I of_part) { return i64(of_part) * lines.count + line; };
+        if (posts && !ends_window) look_back.post(entry(part), in_group.total);
+        const I earlier = part - place - 1 + group.rank();
+        if (has_line && earlier >= 0 && earlier < part) {
+          carry = look_back.template read<kLines>(entry(earlier));
+        }
+        carry = warp_scan(carry, none, both, lanes).total;
+        carry = shared_scan(carry, none, both, warps, exchange).total;
+        if (posts && ends_window) look_back.post(entry(part), both(carry, in_group.total));
+      }
+
+      const Totals before = both(carry, both(in_group.before, in_warp.before));
+#pragma unroll
+      for (int item = 0; item < kItems; ++item) {
+#pragma unroll
+        for (int i = 0; i < kPack; ++i)
+          sums[item][i] = R::combine(before[i % kLines], sums[item][i]);
+        const auto rounded = convert_pack<typename Result::Element>(sums[item]);
+        if (item * step < left) to.template write<kAxis>(point(item), rounded);
+      }
+      carry = both(carry, in_group.total);
+    }
+  }
+}
+
+}  // namespace cupyops
