@@ -43,6 +43,7 @@ DEVICE Prefix<T> shared_scan(T value, T identity, Combine combine, DynamicGroup 
   exchange[threadIdx.x] = value;
   __syncthreads();
   Prefix<T> prefix = {identity, identity};
+#pragma unroll 1
   for (int rank = 0; rank < group.size(); ++rank) {
     if (rank == group.rank()) prefix.before = prefix.total;
     const T theirs = exchange[(threadIdx.x & ~group.mask()) + rank * group.stride()];

@@ -27,6 +27,7 @@ from cupyops._planning.common.plan import (
     bits_above,
     ceil_div,
     fast_divmod,
+    items_in_flight,
     launch,
     offset_type,
     power_of_two_below,
@@ -47,6 +48,7 @@ class ScanTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
+    resident: int = 0
     state_bytes: int = 128  # of the running totals that a thread holds at a time ...
     max_items: int = 16  # ... in this many loads at most
     short_state_bytes: int = 16  # the same, if a warp then holds a whole row
@@ -92,6 +94,8 @@ def plan_line_scan(
     few = power_of_two_below(tuning.short_state_bytes // unit_bytes)
     if not is_column and not is_general and units <= few * spec.warp_size:
         items = few
+    elif is_general:  # which compiles in half the time
+        items = min(items, items_in_flight(spec))
 
     block_bits, across_bits, is_striped = bits_above(block), 0, True
     if is_column:
@@ -117,7 +121,7 @@ def plan_line_scan(
     access = Access.ALIGNED if pack > 1 else Access.STRIDED
     scan = launch(
         spec,
-        Kernel(file, "scan_lines", parameters, block),
+        Kernel(file, "scan_lines", parameters, block, tuning.resident),
         tiles * parts,
         leaf(Pointer(RESULT), C_TYPES[result.dtype], access, itype, loops, out),
         source.argument(itype, loops, accesses),
