@@ -1,4 +1,21 @@
-"""Fast, exact indexing, scatter, selection and softmax kernels for CuPy."""
+"""Fast, exact indexing, scatter, selection and softmax kernels for CuPy.
+
+These arguments mean the same in every function that refers here:
+
+- `axis`: the axis to work along; a negative one counts from the end. None stands for the flattened
+  array. A reduction, a quantile or a softmax also takes a tuple of axes.
+- `keepdims`: whether the reduced axes stay in the result, with length 1.
+- `out`: an array of the result's shape, which is written and returned in place of a new one. It may
+  be strided, and may overlap an input.
+- `mode`: what an index out of range means. Under "check" it is an `IndexError`, which for an index
+  on the GPU comes from `synchronize` or a later call. "raise" waits for the GPU, and raises before
+  anything is written. "fill" reads `fill_value`, "drop" skips the write, "wrap" takes the index
+  modulo the length, and "clip" takes the nearer end. None means the mode set by `options`, or else
+  "check".
+- `deterministic`: whether every run must give the same bits. Floats are then summed in a fixed
+  order, and of the values assigned to one element the last wins. None means the setting of
+  `options`, or else False.
+"""
 
 from cupyops import _pickles
 from cupyops import ndimage as ndimage

@@ -63,6 +63,8 @@ def options(*, mode: Mode | None = None, deterministic: bool | None = None) -> I
     Until `mode` is set, it is "check" for our functions and "wrap" for CuPy's own spellings. As
     defaults, "fill" and "drop" mean the same: reads fill and writes drop.
 
+    For `mode` and `deterministic`, see `help(cupyops)`.
+
     >>> import cupyops
     >>> with cupyops.options(mode="clip"):
     ...     cupyops.take([10, 20, 30], [7])

@@ -41,6 +41,9 @@ def gather_scatter(
     may be a `plan_scatter` plan. `weights` has a factor for each edge. `mode` applies to both ends:
     under "fill" or "drop", a row outside `table` is zeros, and one outside `a` is not written.
 
+    `reduce` is "sum", "max" or "min"; the values in `a` take part. For `mode` and `deterministic`,
+    see `help(cupyops)`.
+
     >>> import numpy as np
     >>> a = np.zeros((2, 2))
     >>> gather_scatter(a, [1, 1, 0], [[1, 2], [10, 20]], [0, 1, 0], weights=[1, 2, 3])

@@ -32,9 +32,9 @@ def take(
 ) -> Array:
     """The elements of `a` at `indices` along `axis`, or along the flattened array if it is None.
 
-    `mode` says what an index out of range means. By default, under "check", it is an `IndexError`,
-    which for an index on the GPU comes from `synchronize` or a later call. "raise" waits for it.
-    The other modes are "wrap", "clip", and "fill", which gives `fill_value` (0 by default).
+    `fill_value`, by default 0, is what an index out of range reads under "fill".
+
+    For `axis`, `out` and `mode`, see `help(cupyops)`.
 
     >>> take([10, 20, 30], [2, 0, 7], mode="fill", fill_value=-1)
     array([30, 10, -1])
@@ -71,6 +71,10 @@ def take_along_axis(
 ) -> Array:
     """For each one-dimensional slice of `a` along `axis`, the elements at that slice's indices.
 
+    `indices` has as many axes as `a`, and broadcasts with it along the others. `fill_value`, by
+    default 0, is what an index out of range reads under "fill". For `axis`, `mode` and `out`, see
+    `help(cupyops)`.
+
     >>> take_along_axis([[10, 20], [30, 40]], [[1], [0]], axis=1)
     array([[20],
            [30]])
@@ -105,6 +109,8 @@ def put(
 
     Of duplicate indices any one wins, or the last if `deterministic`.
 
+    For `mode` and `deterministic`, see `help(cupyops)`.
+
     >>> a = np.zeros(4, int)
     >>> put(a, [0, 3, 9], [1, 2, 3], mode="drop")
     >>> a
@@ -137,6 +143,9 @@ def put_along_axis(
 ) -> None:
     """Write `values` where `take_along_axis` would read.
 
+    `arr` is changed in place. `indices` has its number of axes, and `values` broadcasts to them.
+    For `axis`, `mode` and `deterministic`, see `help(cupyops)`.
+
     >>> a = np.zeros((2, 2), int)
     >>> put_along_axis(a, [[1], [0]], 7, axis=1)
     >>> a
@@ -164,6 +173,9 @@ def getitem(a: Any, key: Any, *, mode: Mode | None = None, fill_value: Any = Non
     """`a[key]` for any key that NumPy takes. A key without arrays gives a view.
 
     `mode` applies to index arrays; a plain integer out of range always raises.
+
+    `fill_value`, by default 0, is what an index out of range reads under "fill". For `mode`, see
+    `help(cupyops)`.
 
     >>> getitem(np.arange(12).reshape(3, 4), ([2, 0], slice(None, None, -2)))
     array([[11,  9],
@@ -193,6 +205,8 @@ def setitem(
 
     Of duplicate indices any one wins, or the last if `deterministic`.
 
+    For `mode` and `deterministic`, see `help(cupyops)`.
+
     >>> a = np.arange(4)
     >>> setitem(a, a > 1, -1)
     >>> a
@@ -217,6 +231,9 @@ def choose(a: Any, choices: Any, out: Any = None, mode: Mode = "raise") -> Array
     """At each position, the element of `choices[a]`. `a` and the choices broadcast together.
 
     As in NumPy, `mode` is "raise" (a `ValueError`), "wrap" or "clip".
+
+    `choices` is a sequence of arrays, or one array with them along axis 0. For `out`, see
+    `help(cupyops)`.
 
     >>> choose([1, 0, 1], [[1, 2, 3], [10, 20, 30]])
     array([10,  2, 30])

@@ -48,6 +48,8 @@ def softmax(
     broadcasts to `x`, is false are left out of the sum and give 0. The result has type `dtype`: by
     default that of `x`, or for integers that of `exp(x)`. `out` must have it too, and may be `x`.
 
+    For `axis` and `out`, see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.softmax([[1.0, 1.0, 9.0]], axis=-1, where=[True, True, False])
     array([[0.5, 0.5, 0. ]])
@@ -65,6 +67,9 @@ def log_softmax(
     out: Any = None,
 ) -> Array:
     """The logarithm of `softmax`, without its underflow. An element that is left out gives -inf.
+
+    `x`, `scale`, `where` and `dtype` are as in `softmax`. For `axis` and `out`, see
+    `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.log_softmax([1000.0, 1.0]).tolist()
@@ -154,6 +159,8 @@ def logsumexp(
     `a` and `b` broadcast together, and an element whose weight is 0 is left out. A negative sum
     gives NaN, unless `return_sign` asks for the pair (log of the magnitude, sign).
 
+    For `axis` and `keepdims`, see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.logsumexp([[1000.0, 1000.0]], axis=1).round(3)
     array([1000.693])
@@ -198,6 +205,8 @@ def _run_logsumexp(
 def softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
     """The gradient with respect to `x`, given `y = softmax(x, axis)` and the gradient `dy` of `y`.
 
+    For `axis`, see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.softmax_backward([0.5, 0.5], [1.0, 0.0])
     array([ 0.25, -0.25])
@@ -207,6 +216,8 @@ def softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
 
 def log_softmax_backward(y: Any, dy: Any, axis: Axis = -1) -> Array:
     """As `softmax_backward`, for `y = log_softmax(x, axis)`.
+
+    `dy` is the gradient of `y`. For `axis`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.log_softmax_backward(cupyops.log_softmax([3.0, 3.0]), [1.0, 0.0])
@@ -250,6 +261,8 @@ def cross_entropy(
 
     As in PyTorch, `label_smoothing` is the share of each target that is spread evenly over all the
     classes, and `weight` holds a factor for each class's term of the loss.
+
+    `logits` has the classes on its last axis, and `labels` has an integer for each row.
 
     >>> import cupyops
     >>> cupyops.cross_entropy([[0.0, 0.0], [5.0, 1.0]], [1, -100], ignore_index=-100).round(3)

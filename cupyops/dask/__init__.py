@@ -27,7 +27,10 @@ _restore = ExitStack()  # what was there before the first of them
 
 
 class Plugin(WorkerPlugin):
-    """Calls `install` on every worker, present and future: `client.register_plugin(Plugin())`."""
+    """Calls `install` on every worker, present and future: `client.register_plugin(Plugin())`.
+
+    `indexing` is as in `cupyops.install`.
+    """
 
     name = "cupyops"
 

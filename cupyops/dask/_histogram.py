@@ -33,6 +33,8 @@ def histogram(
     With a number of `bins` and no `range`, the chunks are read twice. The caller's option
     `deterministic` holds on the workers.
 
+    `x`, `density` and `weights` are as in `cupyops.histogram`.
+
     >>> import dask.array as da, numpy as np, cupyops.dask
     >>> x = da.from_array(np.array([0.5, 1.0, 2.0, 7.0]), chunks=3)
     >>> cupyops.dask.histogram(x, 2, (0, 2))[0].compute()

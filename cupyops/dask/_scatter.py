@@ -38,6 +38,9 @@ def scatter_add(
     *a.shape[1:])`. Each chunk makes a partial result of the shape of `a`, which must fit one
     worker. Options left at None take the caller's defaults, not the workers'.
 
+    `accumulate` is as in `cupyops.scatter_add`. For `mode` and `deterministic`, see
+    `help(cupyops)`.
+
     >>> import dask.array as da, numpy as np, cupyops.dask
     >>> rows = da.from_array(np.array([0, 2, 2, 0, 2]), chunks=2)
     >>> cupyops.dask.scatter_add(np.zeros(3), rows, 1.0).compute()
@@ -71,6 +74,8 @@ def bincount(
     """`cupyops.bincount` of a chunked vector, as a Dask array of one chunk.
 
     Without `length`, the result's size is unknown until it is computed.
+
+    `x`, `weights` and `minlength` are as in `cupyops.bincount`.
 
     >>> import dask.array as da, numpy as np, cupyops.dask
     >>> cupyops.dask.bincount(da.from_array(np.array([1, 0, 3, 1]), chunks=2)).compute()

@@ -48,6 +48,9 @@ def segment_reduce(
     The result has one chunk along the segments, and the chunks of `data` along the axes that `ids`
     does not label. Without `num_segments`, its size is unknown until it is computed.
 
+    `reduce`, `skipna`, `ddof`, `dtype` and `fill_value` are as in `cupyops.segment_reduce`. For
+    `axis` and `deterministic`, see `help(cupyops)`.
+
     >>> import dask.array as da, numpy as np, cupyops.dask
     >>> data = da.from_array(np.array([1.0, 5.0, 3.0, 5.0]), chunks=2)
     >>> cupyops.dask.segment_reduce(data, ids=[0, 1, 0, 1], reduce="var").compute()

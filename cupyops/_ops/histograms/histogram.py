@@ -42,6 +42,8 @@ def histogram(
     the last holds both. The call synchronises only to find a missing `range`, or to check edges
     that are on the GPU.
 
+    `density` divides each total by its bin's width and by the sum of all.
+
     >>> histogram([0.5, 1.0, 2.0, 7.0], 2, range=(0, 2))
     (array([1, 2]), array([0., 1., 2.]))
     """
@@ -55,6 +57,8 @@ def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, weights: Any = None, density: Any = None
 ) -> tuple[Array, Array, Array]:
     """`histogramdd` of the points `(x, y)`. One array of `bins` gives the edges of both axes.
+
+    `range`, `weights` and `density` are as in `histogramdd`.
 
     >>> histogram2d([0, 1, 1], [0, 0, 3], 2)[0]
     array([[1., 0.],
@@ -75,6 +79,9 @@ def histogramdd(
     `sample` is an array with a row for each point, or a sequence of D arrays of coordinates. `bins`
     and `range` have an entry for each axis, as `histogram` takes them. A lone number of bins
     serves every axis.
+
+    `weights` holds what each point counts for. `density` divides each total by its bin's volume and
+    by the sum of all.
 
     >>> import numpy as np
     >>> histogramdd(np.array([[0, 0], [1, 0], [1, 3]]), bins=(2, 1))

@@ -19,6 +19,8 @@ from cupyops._runtime.tracing import Array, Traced, host_path
 def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> Array:
     """The slices of `a` along `axis` where the one-dimensional `condition` is true. Synchronises.
 
+    For `axis` and `out`, see `help(cupyops)`.
+
     >>> compress([True, False, True], [[1, 2, 3], [4, 5, 6]], axis=1)
     array([[1, 3],
            [4, 6]])
@@ -52,6 +54,8 @@ def _select(a: Array, condition: Array, axis: int | None, out: Array) -> Array:
 
 def place(arr: Any, mask: Any, vals: Any) -> None:
     """Write the first, second, ... of `vals`, repeated as needed, where `mask` is true.
+
+    `arr` is changed in place, and `mask` has as many elements as it has.
 
     >>> a = np.arange(5)
     >>> place(a, a > 1, [-1, -2])

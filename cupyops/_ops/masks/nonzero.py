@@ -25,6 +25,8 @@ def nonzero(a: Any, *, size: int | None = None, fill_value: Fill = 0) -> tuple[A
     indices beyond that many are dropped, and missing ones are `fill_value`, which is an integer or
     one for each axis.
 
+    `a` may have any dtype; NaN is not zero.
+
     >>> nonzero([[0, 7], [5, 0]], size=3, fill_value=-1)
     (array([ 0,  1, -1]), array([ 1,  0, -1]))
     """
@@ -35,6 +37,8 @@ def nonzero(a: Any, *, size: int | None = None, fill_value: Fill = 0) -> tuple[A
 def flatnonzero(a: Any, *, size: int | None = None, fill_value: int = 0) -> Array:
     """As `nonzero`, but one array of indices into the flattened `a`.
 
+    `size` and `fill_value` are as in `nonzero`.
+
     >>> flatnonzero([[0, 7], [5, 0]])
     array([1, 2])
     """
@@ -43,6 +47,8 @@ def flatnonzero(a: Any, *, size: int | None = None, fill_value: int = 0) -> Arra
 
 def argwhere(a: Any, *, size: int | None = None, fill_value: Fill = 0) -> Array:
     """As `nonzero`, but one array with a row for each element and a column for each axis.
+
+    `a`, `size` and `fill_value` are as in `nonzero`.
 
     >>> argwhere([[0, 7], [5, 0]])
     array([[0, 1],

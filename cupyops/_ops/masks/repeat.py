@@ -27,6 +27,8 @@ def repeat(a: Any, repeats: Any, axis: int | None = None, *, size: int | None = 
     the call synchronises. With `size` it does not: what is beyond that length is dropped, and what
     is missing is zeros.
 
+    For `axis`, see `help(cupyops)`.
+
     >>> repeat([7, 8, 9], [2, 0, 1], size=4)
     array([7, 7, 9, 0])
     """

@@ -33,10 +33,12 @@ def argmax(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """The position of the largest element along `axis`: the first of equals, or the first NaN.
+    """The position of the largest of `a` along `axis`: the first of equals, or the first NaN.
 
     Over a tuple of axes, or over all of them by default, positions count in C order. They have the
     integer type `dtype`, by default int64, and are cast to that of `out`.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.argmax([[1, 7, 7], [9, 2, 3]], axis=1)
@@ -53,6 +55,8 @@ def argmin(
     keepdims: bool = False,
 ) -> Array:
     """As `argmax`, for the smallest element. A NaN still comes before any number.
+
+    `a` and `dtype` are as in `argmax`. For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.argmin([[1.0, 0.0], [0.0, float("nan")]], axis=0)

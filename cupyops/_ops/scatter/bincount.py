@@ -26,6 +26,8 @@ def bincount(
     The result's size depends on the largest value, so the call synchronises. With `length` it does
     not: the size is fixed, and values outside `[0, length)` are dropped.
 
+    `weights` has the shape of `x`. The result has at least `minlength` elements.
+
     >>> bincount([1, 1, 3, 9], length=4)
     array([0, 2, 0, 1])
     """

@@ -84,7 +84,9 @@ class Ufunc:
     ) -> None:
         """Apply the operator to `a[indices]` and `b` in place, once for every index.
 
-        The keywords are those of `scatter_add`.
+        `indices` is any key that `getitem` takes. `accumulate` is as in `scatter_add`.
+
+        For `mode` and `deterministic`, see `help(cupyops)`.
         """
         if b is None:
             raise bad_value(f"{self._op}.at needs a second operand, b")
@@ -111,6 +113,8 @@ class Ufunc:
 
         An index outside the axis is an `IndexError`, unless `options` has a mode that allows it.
         It is then clipped.
+
+        `dtype` is that of the sums and of the result. For `axis` and `out`, see `help(cupyops)`.
         """
         return reduceat(self._op, array, indices, axis, dtype, out, current().mode)
 

@@ -41,6 +41,8 @@ def scatter_add(
     `accumulate=a.dtype` lets them round at every update, which can be faster if indices seldom
     repeat. `deterministic=True` gives the same bits on every run.
 
+    For `mode` and `deterministic`, see `help(cupyops)`.
+
     >>> import numpy as np
     >>> a = np.zeros(3)
     >>> scatter_add(a, [0, 2, 2], [1, 2, 4])
@@ -53,6 +55,8 @@ def scatter_add(
 def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
     """Raise each element of `a[slices]` to the largest of its values. NaN propagates.
 
+    `slices` and `value` are as in `scatter_add`. For `mode`, see `help(cupyops)`.
+
     >>> import numpy as np
     >>> a = np.zeros(3)
     >>> scatter_max(a, [0, 2, 2], [-1, 2, 4])
@@ -64,6 +68,8 @@ def scatter_max(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) ->
 
 def scatter_min(a: Any, slices: Any, value: Any, *, mode: Mode | None = None) -> None:
     """Lower each element of `a[slices]` to the smallest of its values. NaN propagates.
+
+    `slices` and `value` are as in `scatter_add`. For `mode`, see `help(cupyops)`.
 
     >>> import numpy as np
     >>> a = np.zeros(3)

@@ -47,6 +47,8 @@ def gather_reduce(
     `reduce` and `dtype` are as in `segment_reduce`, and positions are those in the flattened
     `indices`. Only a median copies the picked rows.
 
+    For `mode`, see `help(cupyops)`.
+
     >>> gather_reduce([[1, 2], [10, 20]], [0, 1, 1], [0, 2, 3])
     array([[11, 22],
            [10, 20]])

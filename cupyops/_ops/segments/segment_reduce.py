@@ -61,6 +61,9 @@ def segment_reduce(
     True for "all", -1 for positions and `-inf` for "logsumexp". Sums and products of integers
     have 64 bits, as NumPy's do, unless `dtype` or `out` names another dtype.
 
+    "var" and "std" divide by the count less `ddof`. For `axis`, `out` and `deterministic`, see
+    `help(cupyops)`.
+
     >>> segment_reduce([1, 2, 3, 4], lengths=[3, 0, 1], reduce="max")
     array([3, 0, 4])
     >>> segment_reduce([[1, 9], [3, 5]], ids=[[0, 1], [0, 1]], reduce=("var", "argmax"))

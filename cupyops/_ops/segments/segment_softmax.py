@@ -33,6 +33,9 @@ def segment_softmax(
 
     A row that is in no segment gives 0.
 
+    `data` holds the logits. `offsets`, `lengths`, `ids` and `num_segments` are as in
+    `segment_reduce`.
+
     >>> segment_softmax([0.0, 5.0, 0.0], ids=[1, 0, 1])
     array([0.5, 1. , 0.5])
     """

@@ -61,6 +61,8 @@ def median(
 
     Integers give float64. `a` is never written, whatever `overwrite_input` says.
 
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.median([[1, 9, 4], [8, 2, 6]], axis=0)
     array([4.5, 5.5, 5. ])
@@ -76,6 +78,9 @@ def nanmedian(
     keepdims: bool = False,
 ) -> Array:
     """The `median` of the values that are not NaN.
+
+    `a` and `overwrite_input` are as in `median`. For `axis`, `out` and `keepdims`, see
+    `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanmedian([[1, float("nan"), 4]], axis=1)
@@ -100,6 +105,9 @@ def quantile(
     The axes of `q` come first in the result.
     `interpolation` is CuPy's older name for `method`.
 
+    `a` is never written, whatever `overwrite_input` says. For `axis`, `out` and `keepdims`, see
+    `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.quantile([1, 2, 3, 4, 5], [0.25, 0.9])
     array([2. , 4.6])
@@ -120,6 +128,9 @@ def percentile(
 ) -> Array:
     """`quantile`, with `q` from 0 to 100.
 
+    `a`, `overwrite_input`, `method` and `interpolation` are as in `quantile`. For `axis`, `out` and
+    `keepdims`, see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.percentile([1, 2, 3, 4, 5], [90], method="lower")
     array([4])
@@ -138,6 +149,9 @@ def nanquantile(
 ) -> Array:
     """The `quantile` of the values that are not NaN.
 
+    `a`, `q`, `overwrite_input` and `method` are as in `quantile`. For `axis`, `out` and `keepdims`,
+    see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.nanquantile([1, float("nan"), 3], [0.25])
     array([1.5])
@@ -155,6 +169,9 @@ def nanpercentile(
     keepdims: bool = False,
 ) -> Array:
     """The `percentile` of the values that are not NaN.
+
+    `a`, `q`, `overwrite_input` and `method` are as in `percentile`. For `axis`, `out` and
+    `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanpercentile([1, float("nan"), 3], [25])

@@ -32,6 +32,9 @@ def top_k(
     NaN comes last in both modes, and of equal values the lowest index comes first. With
     `sorted=False` the same elements come in an unspecified order.
 
+    `mode` is "largest" or "smallest". `k` is from 0 to the length of the axis of `a`. For `axis`,
+    see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.top_k([3, 9, 1, 9, 4], 3)
     TopK(values=array([9, 9, 4]), indices=array([1, 3, 4]))
@@ -46,6 +49,9 @@ def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:
 
     No larger element is before it, and no smaller one after it. NaN is the largest.
 
+    `a` is not changed. `kth` is an integer or a sequence, and may count from the end. For `axis`,
+    see `help(cupyops)`.
+
     >>> import cupyops
     >>> cupyops.partition([7, 1, 9, 3, 5], 2)[2]
     np.int64(5)
@@ -55,6 +61,8 @@ def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:
 
 def argpartition(a: Any, kth: Any, axis: int | None = -1) -> Array:
     """The int64 indices along `axis` that would `partition` the array.
+
+    `a` and `kth` are as in `partition`. For `axis`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.argpartition([7, 1, 9, 3, 5], [0, -1])[[0, -1]]

@@ -25,6 +25,8 @@ def isin(
 
     `assume_unique` changes nothing, as in CuPy.
 
+    `invert` negates the result.
+
     >>> isin([[0, 2], [4, 6]], [1, 2, 4, 8])
     array([[False,  True],
            [ True, False]])

@@ -21,8 +21,8 @@ _Arguments: TypeAlias = tuple[Array, Array, Array, bool]
 def sum_labels(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The sum of `input` over the region of each label in `index`, or 0 for a missing label.
 
-    Without `index` there is one region, of the labels above zero; without `labels` it is the whole
-    image. The other measurements take the same arguments.
+    `labels` gives each pixel's label, and broadcasts with `input`. Without `index` there is one
+    region, of the labels above zero; without `labels` it is the whole image.
 
     >>> sum_labels([[1, 2], [3, 4]], [[7, 7], [0, -2]], index=[-2, 7, 5])
     array([4., 3., 0.])
@@ -33,6 +33,8 @@ def sum_labels(input: Any, labels: Any = None, index: Any = None) -> Array:
 def mean(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The mean of each region, in float64, or NaN for a missing label.
 
+    `input`, `labels` and `index` are as in `sum_labels`.
+
     >>> mean([1, 2, 6], [1, 1, 2], index=[1, 2])
     array([1.5, 6. ])
     """
@@ -41,6 +43,8 @@ def mean(input: Any, labels: Any = None, index: Any = None) -> Array:
 
 def variance(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The variance of each region, in float64, or NaN for a missing label.
+
+    `input`, `labels` and `index` are as in `sum_labels`.
 
     >>> variance([1, 5, 6], [1, 1, 2], index=[1, 2])
     array([4., 0.])
@@ -51,6 +55,8 @@ def variance(input: Any, labels: Any = None, index: Any = None) -> Array:
 def standard_deviation(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The square root of `variance`.
 
+    `input`, `labels` and `index` are as in `sum_labels`.
+
     >>> standard_deviation([1, 5, 6], [1, 1, 2], index=[1, 2])
     array([2., 0.])
     """
@@ -59,6 +65,8 @@ def standard_deviation(input: Any, labels: Any = None, index: Any = None) -> Arr
 
 def minimum(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The least value of each region, or 0 for a missing label.
+
+    `input`, `labels` and `index` are as in `sum_labels`.
 
     >>> minimum([5, 1, 6], [1, 1, 2], index=[1, 2])
     array([1, 6])
@@ -69,6 +77,8 @@ def minimum(input: Any, labels: Any = None, index: Any = None) -> Array:
 def maximum(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The greatest value of each region, or 0 for a missing label.
 
+    `input`, `labels` and `index` are as in `sum_labels`.
+
     >>> maximum([5, 1, 6], [1, 1, 2], index=[1, 2])
     array([5, 6])
     """
@@ -77,6 +87,8 @@ def maximum(input: Any, labels: Any = None, index: Any = None) -> Array:
 
 def median(input: Any, labels: Any = None, index: Any = None) -> Array:
     """The median of each region, or NaN for a missing label. That of integers is float64.
+
+    `input`, `labels` and `index` are as in `sum_labels`.
 
     >>> median([5, 2, 6], [1, 1, 2], index=[1, 2])
     array([3.5, 6. ])
@@ -87,6 +99,8 @@ def median(input: Any, labels: Any = None, index: Any = None) -> Array:
 def minimum_position(input: Any, labels: Any = None, index: Any = None) -> Positions:
     """The coordinates of each region's first minimum, as a tuple on the host. Synchronises.
 
+    `input`, `labels` and `index` are as in `sum_labels`.
+
     >>> minimum_position([[5, 1], [6, 1]]) == (0, 1)
     True
     """
@@ -96,6 +110,8 @@ def minimum_position(input: Any, labels: Any = None, index: Any = None) -> Posit
 
 def maximum_position(input: Any, labels: Any = None, index: Any = None) -> Positions:
     """The coordinates of each region's first maximum, as a tuple on the host. Synchronises.
+
+    `input`, `labels` and `index` are as in `sum_labels`.
 
     >>> maximum_position([[5, 1], [6, 1]], [[1, 2], [1, 2]], index=[1, 2]) == [(1, 0), (0, 1)]
     True
@@ -108,6 +124,8 @@ def extrema(
     input: Any, labels: Any = None, index: Any = None
 ) -> tuple[Array, Array, Positions, Positions]:
     """The minima, the maxima and the positions of both, from one read of `input`. Synchronises.
+
+    `input`, `labels` and `index` are as in `sum_labels`.
 
     >>> extrema([5, 1, 6]) == (1, 6, (1,), (2,))
     True
@@ -123,6 +141,8 @@ def center_of_mass(
     """The mean of each region's coordinates, weighted by `input`, in float64.
 
     An array `index` gives a list with an array for each region. One region gives a tuple.
+
+    `input`, `labels` and `index` are as in `sum_labels`.
 
     >>> center_of_mass([[1, 3], [0, 2]], [[1, 1], [2, 2]], index=[1, 2])
     [array([0.  , 0.75]), array([1., 1.])]

@@ -26,8 +26,11 @@ def unique(
 ) -> Any:
     """The distinct elements of `ar` in ascending order, or its distinct subarrays along `axis`.
 
-    A tuple adds what is asked for: where each first occurs, the indices that rebuild `ar` from
-    them, and how often each occurs. Synchronises.
+    A tuple adds what is asked for: where each first occurs (`return_index`), the indices that
+    rebuild `ar` from them (`return_inverse`), and how often each occurs (`return_counts`). With
+    `equal_nan`, all NaNs count as one value. Synchronises.
+
+    For `axis`, see `help(cupyops)`.
 
     >>> unique([3, 1, 3, 3], return_inverse=True, return_counts=True)
     (array([1, 3]), array([1, 0, 1, 1]), array([1, 3]))
