@@ -21,6 +21,8 @@ from cupyops import _pickles
 from cupyops import ndimage as ndimage
 from cupyops._core.options import options
 from cupyops._dropin import install, profile, report, uninstall
+from cupyops._dropin.ipython import load_ipython_extension as load_ipython_extension
+from cupyops._dropin.ipython import unload_ipython_extension as unload_ipython_extension
 from cupyops._ops.gather_scatter import gather_scatter
 from cupyops._ops.histograms.histogram import histogram, histogram2d, histogramdd
 from cupyops._ops.indexing import (

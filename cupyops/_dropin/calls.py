@@ -6,30 +6,46 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from itertools import islice
+from types import FrameType
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from cupyops._dropin.wrapping import Function, package_of
 from cupyops._runtime.dispatch import current_observer
 
+NOT_INSTALLED = "cupyops is not installed"
 _LIBRARIES = frozenset({"cupyops", "cupy", "cupyx", "numpy"})
+
+# Of an expression in its file: the first and last lines, then the first and last columns.
+Span: TypeAlias = tuple[int | None, ...]
 
 
 class Site(NamedTuple):
     file: str
     line: int
     call: str
+    instruction: int  # which tells apart the calls of one line
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """Of the calls at one site. Each is served, passed on, or raises an error of ours."""
 
+    span: Span
     served: int = 0
     passed: Counter[str] = field(default_factory=Counter)
     raised: Counter[str] = field(default_factory=Counter)
     captured: int = 0
     gpu_seconds: float = 0.0
+    passed_gpu_seconds: float = 0.0  # a part of `gpu_seconds`
     compile_seconds: float = 0.0
+    waits: int = 0
+    wait_seconds: float = 0.0
+
+    @property
+    def calls(self) -> int:
+        """Zero at a site that only waits."""
+        return self.served + self.passed.total() + self.raised.total()
 
 
 class Timer(Protocol):
@@ -42,8 +58,9 @@ class Timer(Protocol):
     def stop(self) -> None: ...
 
 
-@dataclass
+@dataclass(slots=True)
 class Call:
+    tallies: list[Tally]  # one for each open profile
     reason: str | None  # why our kernels do not run it
     timer: Timer | None = None
     compile_seconds: float = 0.0
@@ -52,6 +69,7 @@ class Call:
 
 class _Thread(threading.local):
     call: Call | None = None  # the outermost, as those inside it are part of it
+    is_waiting = False
 
 
 _thread = _Thread()
@@ -72,16 +90,14 @@ def is_recordable() -> bool:
 def recorded(
     name: str,
     reason: str | None,
-    start_timer: Callable[[str, list[Tally]], Timer | None],
+    start_timer: Callable[[str, Call], Timer | None],
     function: Callable[[], Any],
 ) -> Any:
     """Calls `function`. `reason` is given if it is known beforehand that we do not serve it."""
-    site, call, raised = _site(name), Call(reason), None
-    with lock:
-        tallies = [table.setdefault(site, Tally()) for table in tables]
+    call, raised = Call(_tallies(name), reason), None
     try:
         _thread.call = call
-        call.timer = start_timer(name, tallies)
+        call.timer = start_timer(name, call)
         return function()
     except BaseException as error:
         raised = type(error).__name__
@@ -91,8 +107,9 @@ def recorded(
         if call.timer:
             call.timer.stop()
         with lock:
-            for tally in tallies:
+            for tally in call.tallies:
                 _count(tally, call, raised)
+        call.timer = None  # which refers back to the call
 
 
 def _count(tally: Tally, call: Call, raised: str | None) -> None:
@@ -106,15 +123,43 @@ def _count(tally: Tally, call: Call, raised: str | None) -> None:
     tally.compile_seconds += call.compile_seconds
 
 
-def _site(name: str) -> Site:
-    """The innermost line outside the libraries. A function of CuPy's in between is named too."""
-    frame, entered = sys._getframe(), name
+def _tallies(name: str) -> list[Tally]:
+    """Those of the innermost line outside the libraries. A function of CuPy's in between is named
+    with the call."""
+    frame, entered = sys._getframe(2), name
     while (package := package_of(frame)) in _LIBRARIES and frame.f_back:
         if package in ("cupy", "cupyx"):
             entered = frame.f_code.co_name
         frame = frame.f_back
     call = name if entered == name else f"{name} in {entered}"
-    return Site(frame.f_code.co_filename, frame.f_lineno, call)
+    site = Site(frame.f_code.co_filename, frame.f_lineno, call, frame.f_lasti)
+    with lock:
+        return [table.get(site) or table.setdefault(site, Tally(_span(frame))) for table in tables]
+
+
+def _span(frame: FrameType) -> Span:
+    """There is a position for every two bytes of code."""
+    return next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+
+
+def as_waiting(name: str, function: Function) -> Function:
+    """`function`, counted as a wait for the GPU: the current call's, if there is one."""
+
+    def timed(*args: Any, **kwargs: Any) -> Any:
+        if _thread.is_waiting:
+            return function(*args, **kwargs)
+        tallies = _thread.call.tallies if _thread.call else _tallies(name)
+        _thread.is_waiting, start = True, time.perf_counter()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _thread.is_waiting, seconds = False, time.perf_counter() - start
+            with lock:
+                for tally in tallies:
+                    tally.waits += 1
+                    tally.wait_seconds += seconds
+
+    return timed
 
 
 def as_compiling(compiler: Function) -> Function:

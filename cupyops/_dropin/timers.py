@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cupy import ndarray
 from cupy.cuda import Device, Event, get_current_stream, get_elapsed_time, nvtx, runtime
 
-from cupyops._dropin.calls import Tally, lock
+from cupyops._dropin.calls import Call, lock
 from cupyops._runtime.capture import is_capturing
 
 _MAX_UNREAD = 4096  # intervals; a driver queues fewer launches, so the oldest has seldom to wait
@@ -18,7 +18,7 @@ class _Interval(NamedTuple):
     device: int
     start: Any
     end: Any
-    tallies: list[Tally]
+    call: Call
 
 
 _unread: deque[_Interval] = deque()
@@ -28,12 +28,12 @@ _idle: defaultdict[int, list[Any]] = defaultdict(list)  # events, by device
 class StreamTimer:
     """A call that is captured is not timed: its work runs when the graph does."""
 
-    def __init__(self, array: Any, label: str, tallies: list[Tally]) -> None:
+    def __init__(self, array: Any, label: str, call: Call) -> None:
         has_device = isinstance(array, ndarray) and array.data.device_id >= 0
         self._device: int = array.data.device_id if has_device else runtime.getDevice()
-        self._stream, self._tallies = get_current_stream(self._device), tallies
+        self._stream, self._call = get_current_stream(self._device), call
         self.is_captured = is_capturing(self._stream.ptr)
-        if not self.is_captured:
+        if len(_unread) > _MAX_UNREAD and not self.is_captured:
             read_intervals(keep=_MAX_UNREAD)
         if nvtx.available:
             nvtx.RangePush(label)
@@ -45,7 +45,7 @@ class StreamTimer:
     def pause(self) -> None:
         start, self._start = self._start, None
         if start and (end := self._recorded_event()):
-            _unread.append(_Interval(self._device, start, end, self._tallies))
+            _unread.append(_Interval(self._device, start, end, self._call))
 
     def stop(self) -> None:
         self.pause()
@@ -54,23 +54,28 @@ class StreamTimer:
 
     def _recorded_event(self) -> Any:
         """None after a fault on the device, which is for the program's own calls to report."""
-        with suppress(runtime.CUDARuntimeError), Device(self._device):
-            with lock:
-                event = _idle[self._device].pop() if _idle[self._device] else Event()
-            return self._stream.record(event)
-        return None
+        with lock:
+            event = idle.pop() if (idle := _idle[self._device]) else None
+        try:
+            if event and runtime.getDevice() == self._device:
+                return self._stream.record(event)
+            with Device(self._device):
+                return self._stream.record(event or Event())
+        except runtime.CUDARuntimeError:
+            return None
 
 
 def read_intervals(keep: int = 0) -> None:
     """Adds all but the newest `keep` intervals to their tallies, waiting for them to end."""
     with lock:
         while len(_unread) > keep:
-            device, start, end, tallies = _unread.popleft()
+            device, start, end, call = _unread.popleft()
             with suppress(runtime.CUDARuntimeError):
-                end.synchronize()
+                runtime.eventSynchronize(end.ptr)  # `end.synchronize` would count as a wait
                 seconds = get_elapsed_time(start, end) / 1000
-                for tally in tallies:
+                for tally in call.tallies:
                     tally.gpu_seconds += seconds
+                    tally.passed_gpu_seconds += seconds if call.reason else 0
                 _idle[device] += start, end
         if not keep:
             _idle.clear()

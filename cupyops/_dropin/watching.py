@@ -5,11 +5,19 @@ They exist only while a profile is open, so that no call pays for them at any ot
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from cupyops._dropin.calls import Tally, Timer, as_compiling, is_recordable, recorded
+from cupyops._dropin.calls import (
+    NOT_INSTALLED,
+    Call,
+    Timer,
+    as_compiling,
+    as_waiting,
+    is_recordable,
+    recorded,
+)
 from cupyops._dropin.switch import State, available_hooks, set_when_possible
 from cupyops._dropin.wrapping import Function, wrap_attribute
 from cupyops._ops.scatter.ufuncs import Ufunc
@@ -32,7 +40,9 @@ def watch(state: State, undo: ExitStack) -> None:
     from cupyops._runtime.cupy_compat import COMPILE_FUNCTION
 
     set_when_possible(COMPILE_FUNCTION, as_compiling, undo, skipped={})
-    reason = "cupyops is not installed" if state is None else None
+    for owner, name, label in _waiting_functions():
+        wrap_attribute(owner, name, partial(as_waiting, label), undo)
+    reason = NOT_INSTALLED if state is None else None
     for hook in hooks:
         if hook.cupy_has_it if state is None else hook.is_set(state):
             set_when_possible(hook.path, partial(_hooked, hook, reason), undo, skipped={})
@@ -42,12 +52,26 @@ def _public_functions() -> Iterator[tuple[object, str, Callable[..., str]]]:
     """The owner and name of each function on arrays, and its label from a call's arguments."""
     for namespace in _NAMESPACES:
         module = sys.modules[namespace]
-        for name in module.__all__:
-            home = getattr(getattr(module, name), "__globals__", {}).get("__name__", "")
-            if home.startswith("cupyops._ops."):
+        for name, function in vars(module).items():
+            home = getattr(function, "__globals__", {}).get("__name__", "")
+            if home.startswith("cupyops._ops.") and function.__name__ == name:  # and no alias
                 yield module, name, partial(lambda label, args: label, f"{namespace}.{name}")
-    for name in ("at", "accumulate", "reduceat"):
+    for name in [name for name in vars(Ufunc) if not name.startswith("_")]:
         yield Ufunc, name, partial(lambda name, args: f"cupyops.{args[0].__name__}.{name}", name)
+
+
+def _waiting_functions() -> Iterator[tuple[object, str, str]]:
+    """Their owners, names and labels. `Device.synchronize` is left out: its type is immutable."""
+    import cupy
+
+    from cupyops._runtime import gpu
+
+    yield cupy.ndarray, "get", "get"  # which `float(a)`, `if a:`, `a.item()` and `print(a)` call
+    for owner in (cupy.cuda.Stream, cupy.cuda.ExternalStream, cupy.cuda.Event):
+        yield owner, "synchronize", "synchronize"
+    yield cupy.cuda.runtime, "deviceSynchronize", "synchronize"
+    yield gpu, "wait_for_current_stream", "cupyops.synchronize"
+    yield gpu.GpuBackend, "download", "readback"
 
 
 def _direct(label: Callable[..., str], function: Function) -> Function:
@@ -77,19 +101,21 @@ def _first_device_array(values: Iterable[Any]) -> Any:
     """Among the values, or at the start of a list or tuple among them."""
     for value in values:
         for each in value[:2] if type(value) in (list, tuple) else (value,):
-            with suppress(Exception):  # the function itself says what is wrong with an argument
+            try:
                 if is_device_array(each):
                     return each
+            except Exception:  # the function itself says what is wrong with an argument
+                continue
     return None
 
 
-def _timer(array: Any, name: str, tallies: list[Tally]) -> Timer | None:
+def _timer(array: Any, name: str, call: Call) -> Timer | None:
     if array is None:
         return None
     try:
         from cupyops._dropin.timers import StreamTimer
 
         label = name if name.startswith("cupyops.") else f"cupyops: {name}"
-        return StreamTimer(array, label, tallies)
+        return StreamTimer(array, label, call)
     except (ImportError, RuntimeError):  # there is no usable GPU, which the call will report
         return None

@@ -48,6 +48,9 @@ def test_direct_calls_are_counted_by_line_however_they_were_imported():
 
 def test_every_function_on_arrays_is_watched():
     tools = {
+        "fuse",
+        "load_ipython_extension",
+        "unload_ipython_extension",
         "device_info",
         "explain",
         "kernel_header",
@@ -57,10 +60,10 @@ def test_every_function_on_arrays_is_watched():
         "synchronize",
     }
     functions = {
-        f"{module.__name__}.{name}": getattr(module, name)
+        f"{module.__name__}.{function.__name__}": function
         for module in (cupyops, cupyops.ndimage)
-        for name in set(module.__all__) - tools - {"install", "uninstall"}
-        if inspect.isfunction(getattr(module, name))
+        for name, function in inspect.getmembers(module, inspect.isfunction)
+        if name not in tools | {"install", "uninstall"}
     }
     with cupyops.profile() as p:
         for function in functions.values():
@@ -75,7 +78,7 @@ def test_the_table_shows_lines_figures_reasons_and_a_total():
         line = this_line() + 2
         for _ in range(1200):
             take([10], [0])
-    heading, row, reason, total = str(p).splitlines()
+    heading, row, reason, total = str(p).split("\n\n")[1].splitlines()
     assert heading.split()[:3] == ["Line", "Call", "Served"]
     where, *cells = row.split()
     assert where.endswith(f"test_profile.py:{line}")
@@ -241,6 +244,6 @@ def test_nvtx_ranges_are_balanced_and_events_are_reused(cp, monkeypatch):
             a[rows]
         with pytest.raises(np.exceptions.AxisError):
             take(a, rows, 2)
+        assert len(timers._unread) <= 8
     take(a, rows, 0)
     assert marks == ["cupyops: getitem", None] * 20 + ["cupyops.take", None]
-    assert len(timers._unread) <= 8
