@@ -40,8 +40,8 @@ def watch(state: State, undo: ExitStack) -> None:
     from cupyops._runtime.cupy_compat import COMPILE_FUNCTION
 
     set_when_possible(COMPILE_FUNCTION, as_compiling, undo, skipped={})
-    for owner, name, label in _waiting_functions():
-        wrap_attribute(owner, name, partial(as_waiting, label), undo)
+    for owner, name, wait in _waiting_functions():
+        wrap_attribute(owner, name, partial(as_waiting, wait), undo)
     reason = NOT_INSTALLED if state is None else None
     for hook in hooks:
         if hook.cupy_has_it if state is None else hook.is_set(state):
