@@ -21,21 +21,25 @@ TEST_GPU := $(or $(GPU),$(if $(LINUX),cuda13))
 BASE_PYTHON ?= python3
 DEMO_ENV := .venv-demo$(GPU:%=-%)
 TEST_ENV := .venv-test$(TEST_GPU:%=-%)
+DOCS_ENV := .venv-docs
 COMPILERS := .cache/compilers
 VERSIONS := lowest-cuda12 lowest-cuda13 newest-cuda12
 
 ifdef PYTHON
   DEMO_PYTHON := $(PYTHON)
   TEST_PYTHON := $(PYTHON)
+  DOCS_PYTHON := $(PYTHON)
 else
   DEMO_PYTHON := $(DEMO_ENV)/bin/python
   TEST_PYTHON := $(TEST_ENV)/bin/python
+  DOCS_PYTHON := $(DOCS_ENV)/bin/python
   demo: $(DEMO_ENV)/.ready
+  docs: $(DOCS_ENV)/.ready
   test lint $(VERSIONS) torch sanitize memcheck racecheck: $(TEST_ENV)/.ready
   test: $(if $(LINUX),compilers)
 endif
 
-.PHONY: demo test lint versions $(VERSIONS) torch compilers sanitize memcheck racecheck
+.PHONY: demo docs test lint versions $(VERSIONS) torch compilers sanitize memcheck racecheck
 .DEFAULT_GOAL := demo
 
 demo:
@@ -43,6 +47,10 @@ demo:
 
 test:
 	$(TEST_PYTHON) -m pytest -n auto --dist loadgroup $(ARGS)
+
+# The site, in build/site. A broken link or anchor fails it.
+docs:
+	$(DOCS_PYTHON) -m mkdocs build
 
 TOOLS = $(shell $(TEST_PYTHON) -c 'import sysconfig; print(sysconfig.get_path("scripts"))')
 CXX_SOURCES := $(wildcard raw_kernels/*/*.cu* benchmarks/*.cu tests/*/*.cu) \
@@ -101,6 +109,11 @@ memcheck racecheck:
 $(DEMO_ENV)/.ready: pyproject.toml
 	$(BASE_PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable '.$(GPU:%=[%])'
+	touch $@
+
+$(DOCS_ENV)/.ready: pyproject.toml
+	$(BASE_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable '.[docs]'
 	touch $@
 
 comma := ,

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .table import DISTRIBUTIONS, SKEW_LIMIT, SKEWED
+from .skew import DISTRIBUTIONS, SKEW_LIMIT, SKEWED
 from .workload import CUPY, LIBRARIES, OURS
 
 Row = dict[str, Any]  # a workload's name, bytes and budgets, and its `results` by library
@@ -290,6 +290,16 @@ def calls_markdown(saved: dict[str, Any]) -> str:
     rows = saved["spelled"] + saved["direct"]
     notes = [f"At the H100 target: {met} of {len(rows)}.", *_failure_notes(rows)]
     return _page(saved["machine"], parts, notes)
+
+
+def overheads_markdown(saved: dict[str, Any]) -> str:
+    rows = saved["rows"]
+    body = [
+        [row["name"], *[_figure(each.get("ms")) or "FAILED" for each in row["first_call"].values()]]
+        for row in rows
+    ]
+    legend = "Milliseconds for a process's first call, by the state of the kernel cache on disk."
+    return _page(saved["machine"], [legend, _table(["call", *rows[0]["first_call"]], body)], [])
 
 
 # The heading, the unit and the decimals of each reading.

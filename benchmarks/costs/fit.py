@@ -11,7 +11,7 @@ import numpy as np
 from cupyops._core.device import DeviceSpec
 from cupyops._planning.scatter.cost_model import CostTuning
 
-from ..table import SKEW_LIMIT
+from ..skew import SKEW_LIMIT
 from .shapes import Shape
 
 CLOSE = 1.15  # a choice is close within this factor of the fastest method's time
