@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[2]
@@ -20,6 +21,7 @@ _ROOT_PAGES = {
     "CHANGELOG.md": "CHANGELOG.md",
     "CONTRIBUTING.md": "CONTRIBUTING.md",
 }
+_NOT_TABLED = ("costs", "sweeps")  # results that are fitted or plotted
 _GENERATED = "<!-- generated -->"  # in a page, what follows this is for readers of the repository
 
 
@@ -85,7 +87,7 @@ def _public(module: str) -> list[tuple[str, Any]]:
 def _family(value: Any) -> str:
     """From the file or folder of `_ops` that defines it."""
     value = inspect.unwrap(value)
-    if inspect.isclass(value) or not inspect.isfunction(value):
+    if not inspect.isfunction(value):
         value = (value if inspect.isclass(value) else type(value)).__init__
     _, package, *rest = value.__globals__["__name__"].split(".")
     return rest[0].replace("_", "-").capitalize() if package == "_ops" else "Tools"
@@ -97,8 +99,7 @@ def _entry(path: str, **options: Any) -> str:
 
 def _benchmarks() -> Iterator[str]:
     """A file is known by the start of its name, so `programs-numerical.json` is of programs."""
-    from benchmarks import report
-
+    report = import_module("benchmarks.report")
     kinds = {
         "programs": ("Whole programs", report.programs_markdown),
         "libraries": ("Libraries", report.libraries_markdown),
@@ -107,10 +108,11 @@ def _benchmarks() -> Iterator[str]:
         "overheads": ("Compiling", report.overheads_markdown),
         "memory": ("Memory", report.memory_markdown),
     }
+    paths = sorted((ROOT / "benchmarks/results").glob("*.json"), key=lambda path: path.stem)
+    if unknown := [path.name for path in paths if not path.stem.startswith((*kinds, *_NOT_TABLED))]:
+        raise PluginError(f"the names of {unknown} must start with one of {list(kinds)}")
     for kind, (title, as_markdown) in kinds.items():
-        for path in sorted(
-            (ROOT / "benchmarks/results").glob(f"{kind}*.json"), key=lambda p: p.stem
-        ):
+        for path in [path for path in paths if path.stem.startswith(kind)]:
             variant = path.stem.removeprefix(kind).strip("-_")
             yield f"## {title}: {variant}" if variant else f"## {title}"
             yield as_markdown(json.loads(path.read_text("utf-8")))
