@@ -76,6 +76,8 @@ from cupyops._ops.softmax import (
     softmax,
     softmax_backward,
 )
+from cupyops._ops.sorting.lexsort import lexsort
+from cupyops._ops.sorting.sort import argsort, sort
 from cupyops._tools.explain import explain
 from cupyops._tools.header import kernel_header
 from cupyops._tools.info import device_info
@@ -89,6 +91,7 @@ __all__ = [
     "argmax",
     "argmin",
     "argpartition",
+    "argsort",
     "argwhere",
     "bincount",
     "bitwise_and",
@@ -113,6 +116,7 @@ __all__ = [
     "install",
     "isin",
     "kernel_header",
+    "lexsort",
     "log_softmax",
     "log_softmax_backward",
     "logsumexp",
@@ -148,6 +152,7 @@ __all__ = [
     "setitem",
     "softmax",
     "softmax_backward",
+    "sort",
     "subtract",
     "synchronize",
     "take",

@@ -45,3 +45,9 @@ def sliced(layout: Layout, key: Sequence[Any]) -> tuple[Layout, int]:
 
 def reshaped(dense: Layout, shape: Shape) -> Layout:
     return Layout.dense(shape, dense.dtype)._replace(address=dense.address)
+
+
+def permuted(layout: Layout, axes: Sequence[int]) -> Layout:
+    """The layout of `array.transpose(axes)`."""
+    shape, strides = (tuple(each[i] for i in axes) for each in (layout.shape, layout.strides))
+    return layout._replace(shape=shape, strides=strides)

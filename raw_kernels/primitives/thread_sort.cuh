@@ -36,4 +36,15 @@ DEVICE void sort_network(Item (&items)[N]) {
   }
 }
 
+// The same for each 2^bits of the items, or for all if they are fewer.
+template <int kCount = 2, int kFirst = 0, class Item, int N>
+DEVICE void sort_runs(Item (&items)[N], int bits) {
+  if constexpr (kFirst == 0) {
+    if (kCount > 1 << bits) return;
+  }
+  merge_halves<kFirst, kCount, 1>(items);
+  if constexpr (kFirst + kCount < N) sort_runs<kCount, kFirst + kCount>(items, bits);
+  else if constexpr (kCount < N) sort_runs<2 * kCount>(items, bits);
+}
+
 }  // namespace cupyops

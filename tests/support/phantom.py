@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from cupyops._core.layout import Layout
-from cupyops._core.views import sliced
+from cupyops._core.views import permuted, sliced
 from cupyops._runtime.backend import Backend
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.dispatch import observed
@@ -26,6 +26,9 @@ class PhantomArray:
         self.backend, self.layout, self.data = backend, layout, Memory(ptr, backend.device)
         self.shape, self.strides, self.dtype, _ = layout
         self.ndim = len(self.shape)
+
+    def transpose(self, *axes):
+        return PhantomArray(self.backend, permuted(self.layout, axes), self.data.ptr)
 
 
 array_types.add(PhantomArray)

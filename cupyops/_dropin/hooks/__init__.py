@@ -11,6 +11,7 @@ from cupyops._dropin.hooks import (
     selection,
     sets,
     softmax,
+    sorting,
     statistics,
 )
 
@@ -25,5 +26,6 @@ HOOKS = (
     *selection.HOOKS,
     *sets.HOOKS,
     *softmax.HOOKS,
+    *sorting.HOOKS,
     *statistics.HOOKS,
 )

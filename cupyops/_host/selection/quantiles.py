@@ -10,7 +10,7 @@ from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.layout import Shape
 from cupyops._core.selection import Method, Rounding
 from cupyops._host.arrays import delivered
-from cupyops._host.selection.top_k import comparable
+from cupyops._host.sorting import comparable
 
 
 def _locate(method: Method, q: NDArray[Any], count: NDArray[Any]) -> tuple[Any, Any]:

@@ -5,23 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cupyops._core.dtypes import HALVES
 from cupyops._core.layout import Shape
-
-
-def comparable(a: NDArray[Any]) -> NDArray[Any]:
-    """NumPy does not put a bfloat16 NaN last."""
-    return a.astype(np.float32) if a.dtype in HALVES else a
+from cupyops._host.sorting import argsort, comparable
 
 
 def top_k(
     a: NDArray[Any], axes: Shape, k: int, descending: bool, sorts: bool
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     a, axis = (a, axes[0]) if len(axes) == 1 else (a.reshape(-1), 0)
-    keys = comparable(a)
-    if descending:
-        keys = ~keys if keys.dtype.kind in "biu" else -keys
-    positions = np.argsort(keys, axis, kind="stable").take(np.arange(k), axis).astype(np.int64)
+    positions = argsort(a, axis, descending).take(np.arange(k), axis)
     return np.take_along_axis(a, positions, axis), positions
 
 

@@ -18,6 +18,7 @@ from cupyops._planning.common.plan import (
     Pointer,
     Struct,
     offset_calculator,
+    offset_size,
     offset_type,
 )
 from cupyops._planning.common.small import is_small
@@ -64,6 +65,11 @@ class Lines:
         return 0 < abs(self.outer[-1].steps[INPUT]) < abs(self.inner[-1].steps[INPUT])
 
     @property
+    def neighbours(self) -> int:
+        """How many consecutive lines interleave in memory: 1 for rows."""
+        return self.outer[-1].extent if self.are_columns else 1
+
+    @property
     def ctype(self) -> str:
         return C_TYPES[self.dtype]
 
@@ -98,6 +104,22 @@ class Results:
         """In scratch, where positions have the type of offsets."""
         outer = [Loop(lines.count, (0, length))]
         return cls(values, positions, outer, 1, lines.itype)
+
+    @property
+    def index_bytes(self) -> int:
+        return offset_size(self.index)
+
+    @property
+    def neighbours(self) -> int:
+        """As of `Lines`."""
+        last = self.outer[-1]
+        return last.extent if 0 < abs(last.steps[RESULT]) < abs(self.step) else 1
+
+    def are_dense_rows(self, length: int) -> bool:
+        """Whether lines of this length follow each other in memory, in order and without gaps."""
+        extents, steps = zip(*[(loop.extent, loop.steps[RESULT]) for loop in self.outer], strict=True)
+        first, *others = coalesce((*extents, length), (*steps, self.step))
+        return not others and first.steps == (1,)
 
     def starting_at(self, first: int, itemsize: int) -> "Results":
         def moved(pointer: Pointer | None, nbytes: int) -> Pointer | None:

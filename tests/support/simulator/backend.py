@@ -58,6 +58,9 @@ class SimArray:
         assert self.host.flags.c_contiguous
         return SimArray(self.backend, self.host.reshape(*shape))
 
+    def transpose(self, *axes):
+        return SimArray(self.backend, self.host.transpose(*axes))
+
 
 array_types.add(SimArray)
 

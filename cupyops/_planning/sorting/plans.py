@@ -1,0 +1,60 @@
+"""Plans `sort` and `argsort`. Every array has the sorted axis last."""
+
+from dataclasses import replace
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import Layout, Shape, coalesce, reach, trips
+from cupyops._planning.common.plan import LaunchPlan, Pointer, Scratch, offset_type
+from cupyops._planning.primitives.lines_sort import sort_lines, suits_columns
+from cupyops._planning.primitives.lines_sort.problem import Room
+from cupyops._planning.primitives.lines_transpose import copy_to_rows
+from cupyops._planning.primitives.ranked_lines import Lines, Results, lines_of
+
+_RESULT, _FREE = Pointer(1), Pointer(2)
+
+
+class LineSort:
+    """Of the lines over the last `rank` axes of `a`. In the result they are one axis."""
+
+    def __init__(
+        self, spec: DeviceSpec, a: Layout, rank: int, result: Layout, gives_positions: bool
+    ) -> None:
+        self._spec, self._result = spec, result
+        *kept_steps, step = result.steps
+        axes: Shape = tuple(range(len(a.shape) - rank, len(a.shape)))
+        span = reach(coalesce(result.shape, result.steps), 0)
+        self._lines = lines = lines_of(spec, a, axes, tuple(kept_steps), span)
+        pointers = (None, _RESULT) if gives_positions else (_RESULT, None)
+        self._results = Results(*pointers, lines.outer, step)
+
+    def sides_to_transpose(self) -> tuple[bool, bool]:
+        """Whether the input, and whether the result, should go through a copy in rows."""
+        reads, writes = self._lines.neighbours > 1, self._results.neighbours > 1
+        if (reads or writes) and not suits_columns(self._spec, self._lines, self._results):
+            return reads, writes
+        return False, False
+
+    def plan(self, descending: bool, is_in_place: bool, has_free: bool) -> LaunchPlan:
+        """Operands: a, the result, and if `has_free`, a dense array like it to use as scratch.
+
+        Unless it `is_in_place`, the result must be a dense array, with its axes in any order.
+        """
+        lines, results = replace(self._lines, descending=descending), self._results
+        itemsize, scratch = self._result.dtype.itemsize, Scratch()
+        is_usable = not is_in_place or results.are_dense_rows(lines.length)
+        rooms = (
+            Room(_FREE, itemsize) if has_free else None,
+            Room(_RESULT, itemsize) if is_usable else None,
+        )
+        launches = sort_lines(self._spec, scratch, lines, results, rooms, is_in_place)
+        return LaunchPlan(launches, scratch.nbytes)
+
+
+def plan_transpose(spec: DeviceSpec, source: Layout) -> LaunchPlan | None:
+    """Operands: the source, and a dense copy. None if a plain copy coalesces as well."""
+    *outer, inner = loops = coalesce(source.shape, source.steps)
+    if not outer or inner.extent < spec.warp_size // 2:
+        return None
+    itype = offset_type(spec, trips(loops), reach(loops, 0))
+    lines = Lines(Pointer(0), source.dtype, itype, outer, [inner])
+    return LaunchPlan([copy_to_rows(spec, lines, _RESULT)])
