@@ -1,4 +1,4 @@
-// Assignment in which the last of duplicate indices wins, from updates that radix_sort.cu has
+// Assignment in which the last of duplicate indices wins, from updates that sort_updates.cu has
 // sorted.
 #include "common/keyed.cuh"
 #include "indexing/move.cu"

@@ -8,9 +8,8 @@
 //
 //   Item, I             what moves, and the type of offsets
 //   count, length       of the lines
-//   sorting[number]     a line, with `read(at)` for the unsorted and `write(at, item)` for the sorted
-//   key(item)           unsigned, for the radix sort
-//   precedes(a, b)      for the merge sort
+//   sorting[number]     a line, with `read(at)` for the unsorted and `write(at, item)` for the
+//   sorted key(item)           unsigned, for the radix sort precedes(a, b)      for the merge sort
 //   is_needed()         false if an earlier kernel found that there is nothing to sort
 #pragma once
 

@@ -151,8 +151,7 @@ struct Tile {
 #pragma unroll
       for (int step = kWindowBits - 1; step >= 0; --step) {
         const int bit = low(window) + step;
-        if (bit < window * kWindowBits || (window && bit >= level))
-          continue;
+        if (bit < window * kWindowBits || (window && bit >= level)) continue;
 #pragma unroll
         for (int i = 0; i < kItems; ++i) {
           if (!(i >> step & 1)) compare_exchange(mine[i], mine[i + (1 << step)]);
@@ -243,9 +242,10 @@ DEVICE void sort_by_network(Sorting sorting, network::Walk reading, network::Wal
   for (i64 first = i64(blockIdx.x) * in_tile; first < sorting.count;
        first += i64(gridDim.x) * in_tile) {
     const int lines = min<i64>(in_tile, sorting.count - first);
-    const auto read = [&](Place place) {  // padding reads a neighbour, so that no load is in a branch
-      return sorting[I(first) + min(place.line, lines - 1)].read(min(place.at, length - 1));
-    };
+    const auto read =
+        [&](Place place) {  // padding reads a neighbour, so that no load is in a branch
+          return sorting[I(first) + min(place.line, lines - 1)].read(min(place.at, length - 1));
+        };
 
     const Route<Slots> from(reading, lines, length);
     Item items[kItems];

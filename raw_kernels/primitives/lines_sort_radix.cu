@@ -34,7 +34,8 @@ struct RadixState {
   DEVICE u32 live_passes() const {
     u32 live = 0;
     u64 bits = *varying;
-    for (int pass = 0; pass < passes; ++pass, bits >>= kBits) live |= u32(bits % kRadix != 0) << pass;
+    for (int pass = 0; pass < passes; ++pass, bits >>= kBits)
+      live |= u32(bits % kRadix != 0) << pass;
     if (!live) live = 1;
     return is_in_place && count_bits(live) % 2 ? live | (live + 1) : live;
   }
@@ -119,8 +120,8 @@ struct LookBack {
 // The last live pass reads `scratch`, the one before it `spare`, and so on in turn.
 template <int kItems, int kDepth, int kSharedBytes, class Sorting, class Count, int kBits, class I,
           class Buffer>
-DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state, FastDivmod<I> line_tiles,
-                           Buffer scratch, Buffer spare, int pass) {
+DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state,
+                           FastDivmod<I> line_tiles, Buffer scratch, Buffer spare, int pass) {
   using Item = typename Sorting::Item;
   using Key = decltype(sorting.key(Item{}));
   constexpr int kRadix = 1 << kBits, kTile = kBlock * kItems;

@@ -76,7 +76,8 @@ DEVICE void measure_fields(Fields<T, I, kRank> fields, int shares) {
     for (i64 first = task % shares * kTile; first < fields.size; first += shares * kTile) {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        const u64 value = fields.at(field, min<I>(first + i * kBlock + threadIdx.x, fields.size - 1));
+        const u64 value =
+            fields.at(field, min<I>(first + i * kBlock + threadIdx.x, fields.size - 1));
         range = combine(range, {value, ~value, value ^ any});
       }
     }

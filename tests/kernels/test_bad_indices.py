@@ -112,7 +112,7 @@ CASES = [
         BucketTuning(threads=64, few_items=(2, 2)),
         **NARROW,
     ),
-    case("radix sort", "sort_place", writing(cupyops.add.at), (2**20,), SORTED),
+    case("sort of one line", "key_updates", writing(cupyops.add.at), (2**20,), SORTED),
     case("planned", None, by_plan, (302,)),
     *[
         each

@@ -191,7 +191,7 @@ def test_python_and_cpp_agree_on_the_constants_that_both_state():
 
 @pytest.mark.nvrtc
 @pytest.mark.parametrize(
-    "function", ["sort_start", "sort_place", "reduce_runs", "reduce_segments", "mask_select"]
+    "function", ["count_digits", "place_by_digit", "reduce_runs", "reduce_segments", "mask_select"]
 )
 def test_too_little_shared_memory_does_not_compile(function):
     every = (launch for name in CALLS for launch in launches(name, SM90.spec))

@@ -174,9 +174,12 @@ def test_every_element_is_moved_once(family, spec, data):
     ]
     assert [covered(each, problem.dtype) for each in movers] == [problem.size]
     for launch in launches:
-        for sort in structs(launch, "RadixPass<"):
-            size, chunk_size, chunks = sort.fields[2:5]
-            assert (chunks - 1) * chunk_size < size <= chunks * chunk_size
+        if launch.kernel.function == "place_by_digit":
+            tile, length = (
+                launch.kernel.block * launch.kernel.parameters[0],
+                launch.arguments[0][1][-1],
+            )
+            assert (launch.tasks - 1) * tile < length <= launch.tasks * tile
 
 
 @many
@@ -232,7 +235,7 @@ SLACK = 64 * K  # for the counters and alignment that even a tiny call needs
 def test_scratch_stays_within_its_budget(family, spec, data):
     problem = data.draw(PROBLEMS[family])
     backend, budget = problem.call.on(spec), BUDGETS[family](problem)
-    if any(structs(launch, "RadixPass<u64") for launch in backend.launches):
+    if any(structs(launch, "UpdateSorting<u64") for launch in backend.launches):
         # The one exception: sorting 2^30 indices, or 2^31 rows, takes keys twice as wide.
         assert max(2 * problem.indices, problem.call.args[0].size) > spec.max_narrow_offset
         budget += 12 * problem.indices

@@ -5,6 +5,7 @@ import pytest
 
 import cupyops
 from cupyops._planning.primitives.bucket_sort import BucketTuning
+from cupyops._planning.primitives.lines_sort.tuning import LineSortTuning
 from tests.support.guards import kernel_names
 from tests.support.updates import DISTRIBUTIONS, check_scatter, drawn, forced
 
@@ -29,7 +30,7 @@ def test_buckets_of_any_size(kernels, distribution, size):
             assert_sorted_stably(kernels, drawn(rng, distribution, count, size), size)
 
 
-@pytest.mark.parametrize("size", [300, 70_001])
+@pytest.mark.parametrize("size", [300, 70_001, 2**20])
 @pytest.mark.parametrize("position", [1, 31, 32, 64, 127, 128, 256, 896, 999])
 def test_keys_that_fall_only_once(kernels, size, position):
     """Within a thread's warp, from one warp to the next, and from one tile to the next."""
@@ -40,11 +41,11 @@ def test_keys_that_fall_only_once(kernels, size, position):
 
 @pytest.mark.parametrize(
     ("count", "size", "last"),
-    [(8192, 5000, "merge_slices"), (8193, 5000, "sort_place"), (3000, 2**20, "sort_place")],
+    [(8192, 5000, "merge_slices"), (8193, 5000, "place_by_digit"), (500, 2**20, "sort_line_tiles")],
 )
-def test_the_radix_sort_takes_what_is_beyond_the_buckets(kernels, count, size, last):
+def test_the_sorts_of_lines_take_what_is_beyond_the_buckets(kernels, count, size, last):
     indices = drawn(np.random.default_rng(0), "zipf", count, size)
-    with kernels.changed(tunings=(SMALL,), max_narrow_offset=2**30):
+    with kernels.changed(tunings=(SMALL, LineSortTuning(max_merged=0)), max_narrow_offset=2**30):
         assert kernel_names(cupyops.plan_scatter, kernels.put(indices), size)[-2] == last
         assert_sorted_stably(kernels, indices, size)
 

@@ -14,7 +14,6 @@ _RADIX = SelectTuning(
     thread_lengths=(1,),
     list_bytes=0,
     items=4,
-    sort_items=4,
     transposed_length=0,
     few_items=(),
     block_threads=(128,),

@@ -16,6 +16,8 @@ from tests.selection.ranking import (
     check_top_k,
     patterned,
 )
+from tests.sorting.orders import KERNELS
+from tests.sorting.orders import METHODS as SORTS
 from tests.support.arrays import bfloat16, laid_out
 
 pytestmark = pytest.mark.sanitized
@@ -116,11 +118,12 @@ def test_columns_are_copied_to_rows(kernels, dtype, shape):
         check_ranks(kernels, a, [0.1, 0.5], axis=-2)
 
 
-@pytest.mark.parametrize(
-    ("length", "kernel"), [(1500, "bitonic_steps"), (9000, "merge_line_tiles")]
-)
-def test_long_results_are_merged_in_place_unless_scratch_is_allowed(kernels, length, kernel):
-    a = patterned("normal", (2, length), np.float16)
-    with kernels.tuned(SMALL_BLOCKS, METHODS["block"]):
-        assert kernel in kernels_of(cupyops.top_k, kernels.put(a), 1400)
-        check_top_k(kernels, a, 1400)
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+@pytest.mark.parametrize("sort", SORTS)
+def test_results_are_sorted_where_they_are_by_each_sort(kernels, sort, dtype, axis):
+    a = np.ascontiguousarray(np.moveaxis(patterned("bits", (2, 1000), dtype), 1, axis))
+    with kernels.tuned(SMALL_BLOCKS, METHODS["block"], SORTS[sort]):
+        assert KERNELS[sort] in kernels_of(cupyops.top_k, kernels.put(a), 500, axis=axis)
+        check_top_k(kernels, a, 500, axis=axis)
+        check_partition(kernels, a, list(range(0, 400, 10)), axis=axis)

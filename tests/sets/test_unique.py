@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupyops
-from cupyops._planning.primitives.sort import SortTuning
+from cupyops._planning.primitives.lines_sort.tuning import LineSortTuning
 from cupyops._planning.sets.tuning import (
     BitmapTuning,
     HashingTuning,
@@ -27,8 +27,8 @@ REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
 HASHING = HashingTuning(min_size=1)
 SMALL_TALLY = OccurrenceTuning(tally_entries=64)
 NO_BITMAP = BitmapTuning(bits_per_byte=0)
-RADIX = SortingTuning(min_radix_size=1, radix=SortTuning(), radix_items=4)
-METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (RADIX, NO_BITMAP)}
+RADIX = (SortingTuning(min_ranged=1), LineSortTuning(merge_items=3, max_merged=0, radix_items=2))
+METHODS = {"merge": (), "hashing": (HASHING, SMALL_TALLY), "radix": (*RADIX, NO_BITMAP)}
 
 methods = pytest.mark.parametrize("method", METHODS)
 flags = st.fixed_dictionaries(dict.fromkeys(EVERYTHING, st.booleans()))
@@ -58,8 +58,8 @@ def test_every_real_dtype_by_hashing(kernels, rng, dtype):
 @each_of(["i1", "f2", "u4", "f4", "i8", "f8"], "kernels")
 def test_each_width_by_radix_sort(kernels, rng, dtype):
     a = with_repeats(rng, 2500, dtype, 2000)
-    with kernels.tuned(RADIX, NO_BITMAP):
-        assert "sort_place" in launched(kernels, a, **EVERYTHING)
+    with kernels.tuned(*RADIX, NO_BITMAP):
+        assert "place_by_digit" in launched(kernels, a, **EVERYTHING)
         check_unique(kernels, a, **EVERYTHING)
 
 
@@ -114,9 +114,9 @@ def test_the_inverse_has_the_arrays_shape(device, shape):
     ids=["around zero", "multiples", "multiples and an offset", "equal"],
 )
 def test_the_radix_sort_skips_the_bits_that_do_not_vary(kernels, rng, keys, passes):
-    with kernels.tuned(RADIX, NO_BITMAP):
+    with kernels.tuned(*RADIX, NO_BITMAP):
         a = rng.permutation(keys)
-        assert launched(kernels, a).count("sort_place") <= passes + (a.size == 400)
+        assert launched(kernels, a).count("place_by_digit") <= passes + (a.size == 400)
         check_unique(kernels, a, return_counts=True)
 
 
@@ -128,16 +128,16 @@ def test_wide_keys_are_sorted_by_a_prefix_and_again_if_many_tie(kernels, rng, ti
     for start, prefix in [(1, -(2**63)), (100, 0), (2900, 2**63 - 64)]:
         a[start : start + ties] = prefix + rng.integers(0, 20, ties)
     a[200:300] = 2**50  # a long tie that is in order
-    with kernels.tuned(RADIX, NO_BITMAP):
+    with kernels.tuned(*RADIX, NO_BITMAP):
         names = launched(kernels, a, **options)
         assert names.index("sort_ties") < 15
-        assert 1 + ("sort_place" in names[names.index("sort_ties") :]) == sorts
+        assert 1 + ("place_by_digit" in names[names.index("sort_ties") :]) == sorts
         check_unique(kernels, a, **options)
 
 
 def test_keys_that_cluster_are_sorted_by_all_their_bits_at_once(kernels, rng):
     a = np.append(rng.permutation(5000), 2**63 - 1)
-    with kernels.tuned(RADIX, NO_BITMAP):
+    with kernels.tuned(*RADIX, NO_BITMAP):
         assert "sort_ties" not in launched(kernels, a)
         check_unique(kernels, a)
 
@@ -185,7 +185,7 @@ def test_close_integers_by_bitmap(kernels, dtype, size, density, shift, end, opt
         keys = np.iinfo(dtype).max - keys
     else:
         keys += np.iinfo(dtype).min if end else -50 * (dtype.kind == "i")
-    with kernels.tuned(RADIX, SMALL_TALLY):
+    with kernels.tuned(*RADIX, SMALL_TALLY):
         assert "write_keys" in launched(kernels, keys, **options)
         check_unique(kernels, keys, **options)
 
@@ -201,7 +201,7 @@ def test_distinct_values_are_returned_as_they_were_sorted(kernels, rng, method):
 
 def test_one_far_key_rules_out_the_bitmap(kernels):
     a = np.append(np.arange(3000), 2**32 + 5)
-    with kernels.tuned(RADIX):
+    with kernels.tuned(*RADIX):
         assert launched(kernels, a, **EVERYTHING)[-1] == "write_runs"
         check_unique(kernels, a, **EVERYTHING)
 

@@ -13,7 +13,12 @@ from tests.support.arrays import FLOATS, assert_same_bits
 # Small enough that a line of a thousand elements has several tiles.
 SMALL_BLOCKS = BlockTuning(threads=64)
 _NO_NETWORK = LineSortTuning(
-    small_items=2, small_threads=64, min_filled=2**62, merge_items=3, radix_threads=64, radix_items=3
+    small_items=2,
+    small_threads=64,
+    min_filled=2**62,
+    merge_items=3,
+    radix_threads=64,
+    radix_items=3,
 )
 METHODS = {
     "network": LineSortTuning(min_filled=0),

@@ -77,7 +77,9 @@ def test_lexsort_packs_the_bits_that_vary(kernels, method, bits):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", KEYS, ids=str)
-@pytest.mark.parametrize("shape", [(3_000_001,), (7, 300_001), (150, 16_000), (70, 32_768)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3_000_001,), (7, 300_001), (150, 16_000), (70, 32_768)], ids=str
+)
 def test_long_lines_on_the_gpu(gpu, shape, dtype):
     """Only here do a radix sort's blocks run at once, and look back over each other's tiles."""
     check_sorts(gpu, patterned("bits", shape, dtype))

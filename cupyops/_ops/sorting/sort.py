@@ -14,7 +14,9 @@ from cupyops._runtime.intake import main_array, target_array
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
-def sort(a: Any, axis: int | None = -1, kind: str | None = None, *, descending: bool = False) -> Array:
+def sort(
+    a: Any, axis: int | None = -1, kind: str | None = None, *, descending: bool = False
+) -> Array:
     """A copy that is sorted along `axis`, or flat if that is None.
 
     The sort is stable, so `kind` may only be None or "stable". NaN comes last in both directions,

@@ -117,7 +117,9 @@ class Results:
 
     def are_dense_rows(self, length: int) -> bool:
         """Whether lines of this length follow each other in memory, in order and without gaps."""
-        extents, steps = zip(*[(loop.extent, loop.steps[RESULT]) for loop in self.outer], strict=True)
+        extents, steps = zip(
+            *[(loop.extent, loop.steps[RESULT]) for loop in self.outer], strict=True
+        )
         first, *others = coalesce((*extents, length), (*steps, self.step))
         return not others and first.steps == (1,)
 

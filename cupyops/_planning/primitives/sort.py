@@ -1,13 +1,11 @@
-"""Plans the radix sort of radix_sort.cu, and its use to sort a scatter's updates by target row."""
+"""Plans the sort of a scatter's updates by target row (sort_updates.cu, bucket_sort.cu)."""
 
 from copy import copy
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.options import Bounds
 from cupyops._planning.common.plan import (
-    Argument,
     Kernel,
     Launch,
     LaunchPlan,
@@ -19,28 +17,16 @@ from cupyops._planning.common.plan import (
     items_in_flight,
     launch,
     offset_type,
-    power_of_two_below,
-    round_up,
-    shared_budget,
+    resident_blocks,
 )
-from cupyops._planning.common.small import is_small
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.primitives.bucket_sort import BucketSort
+from cupyops._planning.primitives.fill import counters, fill_identity
+from cupyops._planning.primitives.lines_sort import sort_items
+from cupyops._planning.primitives.lines_sort.problem import Room, Sorting
+from cupyops._planning.primitives.lines_sort.radix import digit_bits
 
-_FILE = "primitives/radix_sort.cu"
-
-
-@dataclass(frozen=True)
-class SortTuning:
-    """Chosen on an H100 80GB HBM3."""
-
-    threads: int = 256
-    max_items: int = 16  # a thread's fragment of a tile
-    min_items: int = 4  # when larger tiles would leave multiprocessors idle
-    count_items: int = 16
-    digit_bits: int = 9
-    elements_per_key: int = 128  # of a row, that take as long to reduce as a key takes to sort
-    chunks_per_multiprocessor: int = 4
+_FILE = "primitives/sort_updates.cu"
 
 
 class KeyType(NamedTuple):
@@ -55,72 +41,6 @@ class KeyType(NamedTuple):
         return cls("u32", 4) if narrow else cls("u64", 8)
 
 
-def _digit_bytes(spec: DeviceSpec, tuning: SortTuning, count: KeyType) -> int:
-    """The shared memory that a block needs for each value of a digit."""
-    return count.nbytes + 2 * block_size(spec, tuning.threads) // spec.warp_size
-
-
-def max_digit_bits(spec: DeviceSpec, tuning: SortTuning, count: KeyType) -> int:
-    widest = power_of_two_below(shared_budget(spec) // 2 // _digit_bytes(spec, tuning, count))
-    return min(tuning.digit_bits, widest.bit_length() - 1)
-
-
-class RadixSort:
-    """The launches of a sort's passes, for `size` items of `item_bytes` and digits of `bits`."""
-
-    def __init__(
-        self,
-        spec: DeviceSpec,
-        tuning: SortTuning,
-        scratch: Scratch,
-        size: int,
-        item_bytes: int,
-        count: KeyType,
-        bits: int,
-        checks_order: bool,
-    ) -> None:
-        self._spec, self._tuning = spec, tuning
-        self._block = block = block_size(spec, tuning.threads)
-        self._radix = radix = 1 << bits
-        digits_bytes = radix * _digit_bytes(spec, tuning, count)
-
-        per_thread = size // (block * spec.multiprocessors)
-        wanted = min(tuning.max_items, max(tuning.min_items, per_thread))
-        fits = (shared_budget(spec) - digits_bytes) // (item_bytes * block)
-        self._items = items = power_of_two_below(min(wanted, fits))
-        max_chunks = spec.multiprocessors * tuning.chunks_per_multiprocessor
-        chunk_size = round_up(ceil_div(size, max_chunks), block * items)
-        self._chunks = chunks = ceil_div(size, chunk_size)
-
-        self._histogram = count.nbytes * (radix + 1)
-        self._storage = round_up(item_bytes * block * items + digits_bytes, item_bytes)
-        counts, totals = scratch.take(self._histogram * chunks), scratch.take(self._histogram)
-        self._ctype = f"RadixPass<{count.name}, {bits}, {str(checks_order).lower()}>"
-        self._fields = (counts, totals, size, chunk_size, chunks)
-
-    def _launch(self, kernel: Kernel, tasks: int, shift: int, *arguments: Argument) -> Launch:
-        state = Struct(self._ctype, (*self._fields, shift))
-        shared = {"sort_sum": 0, "sort_place": self._storage}.get(kernel.function, self._histogram)
-        return launch(self._spec, kernel, tasks, state, *arguments, shared=shared)
-
-    def count(self, file: str, function: str, shift: int, *arguments: Argument) -> Launch:
-        """The upsweep of the digit that starts at bit `shift`. `file` includes radix_sort.cu."""
-        parameters = (min(self._items, self._tuning.count_items), self._histogram)
-        kernel = Kernel(file, function, parameters, self._block)
-        return self._launch(kernel, self._chunks, shift, *arguments)
-
-    def sum(self, shift: int, with_descents: bool = False) -> Launch:
-        rows = self._radix + with_descents
-        kernel = Kernel(_FILE, "sort_sum", (items_in_flight(self._spec),), self._block)
-        return self._launch(kernel, ceil_div(rows * self._spec.warp_size, self._block), shift, rows)
-
-    def place(self, file: str, shift: int, to: Pointer, items: Struct, copies: bool) -> Launch:
-        """The downsweep. If the keys came sorted, it does nothing unless it `copies`."""
-        parameters = (self._items, self._storage)
-        kernel = Kernel(file, "sort_place", parameters, self._block)
-        return self._launch(kernel, self._chunks, shift, to, items, copies)
-
-
 def bucket_sort(spec: DeviceSpec, target_rows: TargetRows) -> BucketSort | None:
     """The faster sort, where it serves."""
     size = target_rows.updates.positions
@@ -129,11 +49,8 @@ def bucket_sort(spec: DeviceSpec, target_rows: TargetRows) -> BucketSort | None:
 
 
 def sort_passes(spec: DeviceSpec, target_rows: TargetRows) -> int:
-    key = KeyType.of(spec, target_rows.updates.positions, target_rows.size)
     # The key `target_rows.size` is for dropped updates.
-    return ceil_div(
-        target_rows.size.bit_length(), max_digit_bits(spec, spec.tuned(SortTuning), key)
-    )
+    return ceil_div(target_rows.size.bit_length(), digit_bits(spec))
 
 
 def sort(
@@ -145,35 +62,26 @@ def sort(
     result: Pointer,
 ) -> list[Launch]:
     """Write a `Keyed` for every update to `result`, by target row and then by position."""
-    tuning = spec.tuned(SortTuning)
-    size, passes = target_rows.updates.positions, sort_passes(spec, target_rows)
+    size = target_rows.updates.positions
     itype = offset_type(spec, target_rows.updates.magnitude(), target_rows.size)
     updates = target_rows.updates._replace(general=False)  # has no row loop to pad for
     keys = (updates.locator(itype, mode), target_rows.origin, target_rows.size)
 
     if buckets := bucket_sort(spec, target_rows):
         return buckets.launches(scratch, keys, result)
-    if is_small(spec, size, ceil_div(target_rows.row.extent, tuning.elements_per_key)):
-        bits = max_digit_bits(spec, tuning, key)
-    else:
-        bits = ceil_div(target_rows.size.bit_length(), passes)
-    spare = scratch.take(2 * key.nbytes * size)
-    radix = RadixSort(spec, tuning, scratch, size, 2 * key.nbytes, key, bits, checks_order=True)
-
-    launches = []
-    source, to = (spare, result) if passes % 2 else (result, spare)
-    for shift in range(0, passes * bits, bits):
-        items, is_first = Struct(f"KeyedUpdates<{key.name}>", (source,)), shift == 0
-        launches += [
-            radix.count(_FILE, "sort_start", shift, source, *keys)
-            if is_first
-            else radix.count(_FILE, "sort_count", shift, items),
-            radix.sum(shift, with_descents=is_first),
-            # Keys that came sorted have to reach `result` too.
-            radix.place(_FILE, shift, to, items, copies=is_first and to is result),
-        ]
-        source, to = to, source
-    return launches
+    offsets, descends = offset_type(spec, 2 * size), scratch.take(4)
+    fields = (scratch.take(key.nbytes * size), result, descends, 1, size)
+    argument = Struct(f"UpdateSorting<{key.name}, {offsets}>", fields)
+    sizes = (1, size, 2 * key.nbytes, target_rows.size.bit_length())
+    sorting = Sorting(argument, offsets, *sizes, _FILE, rooms=(None, Room(result, 2 * key.nbytes)))
+    block, items = block_size(spec), items_in_flight(spec)
+    kernel = Kernel(_FILE, "key_updates", (items,), block)
+    resident = spec.multiprocessors * resident_blocks(spec, block)
+    return [
+        fill_identity(spec, counters(descends, "u32"), 1),
+        launch(spec, kernel, ceil_div(size, block * items), argument, *keys, most=resident),
+        *sort_items(spec, scratch, sorting),
+    ]
 
 
 class Sorted(NamedTuple):

@@ -96,7 +96,7 @@ def plan_index_sort(spec: DeviceSpec, size: int, key: KeyType, indices: Layout) 
     launches = sort(spec, scratch, TargetRows.of(nest), "wrap", key, Pointer(ARRAY))
     parameters = (key.name, C_TYPES[indices.dtype])
     kernel = Kernel(
-        "primitives/radix_sort.cu", "flag_out_of_range", parameters, launches[0].kernel.block
+        "primitives/sort_updates.cu", "flag_out_of_range", parameters, launches[0].kernel.block
     )
     arguments = (Pointer(ARRAY), Pointer(DENSE), indices.size, Pointer(INDICES), size)
     launches.append(launch(spec, kernel, ceil_div(indices.size, kernel.block), *arguments))

@@ -8,8 +8,8 @@ Methods:
                    stream compaction then moves the elements. Long columns are first copied to rows.
   best of groups   A small k of a long line. One pass finds the best of each group, one select the k
                    best groups, and another the k best elements within those.
-  sort             By counting or by merging, for top-k's results, complex lines, and more than 32
-                   ranks. Without room for a copy, tiles are merged in place by bitonic steps.
+  sort             By the sorts of primitives/lines_sort: top-k's results, and whole lines if they
+                   are complex, or if more than 32 ranks are wanted.
 """
 
 from dataclasses import replace
@@ -31,6 +31,7 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
+    block_size,
     ceil_div,
     fast_divmod,
     launch,
@@ -43,9 +44,10 @@ from cupyops._planning.common.plan import (
     source,
 )
 from cupyops._planning.common.small import is_small
+from cupyops._planning.primitives.lines_sort import sort_lines, sort_results
+from cupyops._planning.primitives.lines_sort.problem import Room
 from cupyops._planning.primitives.ranked_lines import RESULT, Chosen, Lines, Results, lines_of
 from cupyops._planning.selection.radix import Goal, radix_select
-from cupyops._planning.selection.sorting import sort_lines, sort_results, sorted_quantiles
 from cupyops._planning.selection.tuning import SelectTuning
 
 _VALUES, _POSITIONS, _RANKS = 1, 2, 3  # operands
@@ -121,6 +123,15 @@ def _first_sorted(spec: DeviceSpec, lines: Lines, results: Results, k: int) -> l
     return []
 
 
+def _whole_lines(spec: DeviceSpec, lines: Lines, results: Results) -> LaunchPlan:
+    """Sorts them into dense results."""
+    scratch = Scratch()
+    room = Room(Pointer(_VALUES), lines.dtype.itemsize)
+    if results.positions:
+        room = Room(results.positions, results.index_bytes)
+    return LaunchPlan(sort_lines(spec, scratch, lines, results, (None, room)), scratch.nbytes)
+
+
 # ---- top_k ----
 
 
@@ -138,10 +149,10 @@ def plan_top_k(
         return LaunchPlan()
     lines, results = _described(spec, a, axes, values, positions)
     lines, k = replace(lines, descending=descending), values.size // lines.count
-    if a.dtype.kind == "c":  # the results are scratch already
-        return LaunchPlan(sort_lines(spec, None, lines, results))
-    if launches := _first_sorted(spec, lines, results, k):
+    if a.dtype.kind != "c" and (launches := _first_sorted(spec, lines, results, k)):
         return LaunchPlan(launches)
+    if a.dtype.kind == "c" or (sorts and k == lines.length):
+        return _whole_lines(spec, lines, results)
     selecting, sorting = Scratch(), Scratch()  # one after the other, in the same memory
     launches, is_sorted = _smallest(spec, selecting, lines, results, k, sorts)
     if sorts and not is_sorted:
@@ -238,10 +249,9 @@ def plan_partition(
     is_real = a.dtype.kind != "c"
     if is_real and (launches := _first_sorted(spec, lines, results, lines.length)):
         return LaunchPlan(launches)
-    scratch, sorting = Scratch(), Scratch()  # one after the other, in the same memory
     if not is_real or lines.length <= 2 * tuning.sorted_side + 1:
-        launches = sort_lines(spec, sorting, lines, results)
-        return LaunchPlan(launches, sorting.nbytes)
+        return _whole_lines(spec, lines, results)
+    scratch, sorting = Scratch(), Scratch()  # one after the other, in the same memory
     written = results.argument(lines)
 
     def around(listed: Pointer | None, count: int, only: int = 0) -> list[Launch]:
@@ -254,7 +264,10 @@ def plan_partition(
     rank, start, side = (
         (last, 0, last) if is_front else (first, first + 1, lines.length - first - 1)
     )
-    if side <= tuning.sorted_side or (ranks is not None and ranks.size > tuning.max_ranks):
+    has_many = ranks is not None and ranks.size > tuning.max_ranks
+    if has_many and 2 * side > lines.length:
+        return _whole_lines(spec, lines, results)
+    if side <= tuning.sorted_side or has_many:
         launches = around(None, 1, rank)
         launches += sort_results(
             spec, sorting, lines, results.starting_at(start, a.dtype.itemsize), side
@@ -305,7 +318,10 @@ def plan_quantiles(
         launches = radix_select(spec, scratch, lines, goal)
     else:
         copy = scratch.take(a.size * a.dtype.itemsize)
-        launches = sort_lines(spec, scratch, lines, Results.dense(lines, lines.length, copy))
+        rows, room = Results.dense(lines, lines.length, copy), Room(copy, a.dtype.itemsize)
+        launches = sort_lines(spec, scratch, lines, rows, (None, room))
         in_order = lines.stored(copy, lines.dtype, lines.length, lines.length, 1)
-        launches.append(sorted_quantiles(spec, in_order, goal))
+        kernel = Kernel("selection/sorted_quantiles.cu", "sorted_quantiles", (), block_size(spec))
+        tasks = ceil_div(lines.count * ranks, kernel.block)
+        launches.append(launch(spec, kernel, tasks, in_order.argument(), goal.argument))
     return LaunchPlan(launches, scratch.nbytes)

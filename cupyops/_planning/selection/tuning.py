@@ -43,8 +43,5 @@ class SelectTuning:
     transposed_length: int = 512  # longer ones repay that
 
     # Sorting
-    sort_items: int = 16  # for a thread ...
-    few_sort_items: int = 4  # ... and instead, for a few short lines
     max_ranks: int = 32  # a line is sorted if more are wanted of it
-    counted_length: int = 128  # up to which each element's place is found by counting
     sorted_side: int = 32  # a partition's side is sorted if it is no longer, as it is by CuPy

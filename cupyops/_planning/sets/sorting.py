@@ -1,6 +1,6 @@
 """Plans the sorts of `unique`, and the encoding of their runs. Operands: the array, its items."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -15,24 +15,24 @@ from cupyops._planning.common.plan import (
     Pointer,
     Scratch,
     Struct,
-    bits_above,
     block_size,
     ceil_div,
     items_in_flight,
     launch,
     offset_calculator,
+    offset_type,
     resident_blocks,
     round_up,
-    shared_budget,
 )
-from cupyops._planning.primitives.sort import KeyType, RadixSort, max_digit_bits
+from cupyops._planning.primitives.lines_sort import sort_items
+from cupyops._planning.primitives.lines_sort.problem import Room, Sorting
+from cupyops._planning.primitives.lines_sort.radix import digit_bits
 from cupyops._planning.sets.tables import elements, unsigned_bytes
 from cupyops._planning.sets.tuning import SortingTuning
 
 ARRAY, ITEMS, PER_BLOCK, *RESULTS = range(7)
 FAILED = 2  # a sort's third operand
-_RADIX_FILE = "sets/radix_keys.cu"
-_MIN_MERGE_ITEMS = 3
+_FILE = "sets/sorting.cu"
 
 
 class KeyRange(NamedTuple):
@@ -48,14 +48,14 @@ def _resident(spec: DeviceSpec, block: int) -> int:
     return spec.multiprocessors * resident_blocks(spec, block)
 
 
-def suits_radix_sort(spec: DeviceSpec, array: Layout) -> bool:
-    return array.dtype.kind != "c" and array.size >= spec.tuned(SortingTuning).min_radix_size
+def repays_key_range(spec: DeviceSpec, array: Layout) -> bool:
+    return array.dtype.kind != "c" and array.size >= spec.tuned(SortingTuning).min_ranged
 
 
 def plan_key_range(spec: DeviceSpec, array: Layout) -> LaunchPlan:
-    """Operands: a real array, and for each block the words of radix_keys.cu's `KeyBounds`."""
+    """Operands: a real array, and for each block the words of sorting.cu's `KeyBounds`."""
     block = block_size(spec)
-    kernel = Kernel(_RADIX_FILE, "key_bounds", (items_in_flight(spec),), block)
+    kernel = Kernel(_FILE, "key_bounds", (items_in_flight(spec),), block)
     tiles = ceil_div(array.size, block * items_in_flight(spec))
     reader = elements(spec, ARRAY, array)
     return LaunchPlan(
@@ -113,87 +113,42 @@ class Sort:
         ctype = f"ByRow<{C_TYPES[self.array.dtype]}, {len(loops)}>"
         return Struct(ctype, (Pointer(ARRAY), step, *columns, equal_nan))
 
-    def _destinations(self, scratch: Scratch, passes: int) -> list[Pointer]:
-        """Where each pass writes, so that the last one writes the items."""
-        spare = scratch.take(self.size * self.item_bytes) if passes > 1 else Pointer(ITEMS)
-        return [spare if left % 2 else Pointer(ITEMS) for left in reversed(range(passes))]
-
-    # ---- Merge sort ----
-
-    def plan_merge_sort(self) -> LaunchPlan:
-        spec, tuning, size = self.spec, self._tuning, self.size
-        fitting = shared_budget(spec) // self.item_bytes
-        warps = fitting // _MIN_MERGE_ITEMS // spec.warp_size
-        block = block_size(spec, min(block_size(spec), warps * spec.warp_size))
-        items = min(tuning.merge_items, tuning.merge_bytes // self.item_bytes, fitting // block)
-        items = max((items - 1) | 1, _MIN_MERGE_ITEMS)
-        tiles, shared = ceil_div(size, block * items), block * items * self.item_bytes
-
-        scratch, launches, source = Scratch(), [], self._unsorted()
-        for number, to in enumerate(self._destinations(scratch, 1 + int(bits_above(tiles)))):
-            function, level = ("merge_tiles", [number - 1]) if number else ("sort_tiles", [])
-            kernel = Kernel("sets/merge_sort.cu", function, (items, shared), block)
-            arguments: list[Argument] = [to, source, size, self._order(), *level]
-            launches.append(launch(spec, kernel, tiles, *arguments, shared=shared))
-            source = self.stored(to)
-        return LaunchPlan(launches, scratch.nbytes)
-
-    # ---- Radix sort ----
-
-    @property
-    def _count(self) -> KeyType:
-        nbytes = unsigned_bytes(self.spec, self.size)
-        return KeyType(bits_type(nbytes), nbytes)
-
-    def _digits(self, total: int) -> tuple[int, int]:
-        """The passes that sort by so many bits, and the bits of each."""
-        widest = max_digit_bits(self.spec, self._tuning.radix, self._count)
-        passes = int(ceil_div(largest(total, 1), widest))
-        narrowest = min(self._tuning.min_digit_bits, widest)
-        return passes, int(largest(ceil_div(total, passes), narrowest))
-
     def skipped_bits(self, keys: KeyRange) -> int:
         """How many low bits to leave to `sort_ties`: 0 unless the rest tell most keys apart."""
-        total, tuning = keys.span.bit_length(), self._tuning
-        passes, bits = self._digits(self.size.bit_length() + tuning.spare_bits)
-        if self._digits(total)[0] - passes < tuning.min_saved_passes:
+        total, tuning, bits = keys.span.bit_length(), self._tuning, digit_bits(self.spec)
+        passes = int(ceil_div(self.size.bit_length() + tuning.spare_bits, bits))
+        if ceil_div(total, bits) - passes < tuning.min_saved_passes:
             return 0
         skipped = total - passes * bits
         return skipped if skipped < keys.gap_bits else 0
 
-    def plan_radix_sort(self, keys: KeyRange, skipped: int = 0) -> LaunchPlan:
+    def plan_sort(self, keys: KeyRange | None, skipped: int = 0) -> LaunchPlan:
         """If bits are `skipped`, a failure sets the operand FAILED, a word that starts as 0."""
-        spec, tuning, count = self.spec, self._tuning, self._count
-        passes, bits = self._digits(keys.span.bit_length() - skipped)
-        lowest_bit = keys.zeros + skipped
+        spec, size, dtype, scratch = self.spec, self.size, self.array.dtype, Scratch()
+        if keys:
+            lowest, shift = keys.lowest, keys.zeros + skipped
+            bits = largest(keys.span.bit_length() - skipped, 1)
+        else:
+            lowest, shift, bits = (
+                0,
+                0,
+                0 if self.by_row or dtype.kind == "c" else 8 * dtype.itemsize,
+            )
+        items = Room(Pointer(ITEMS), self.item_bytes)
+        to = Room(scratch.take(size * self.item_bytes), self.item_bytes) if skipped else items
+        unsorted, order, itype = self._unsorted(), self._order(), offset_type(spec, 2 * size)
+        ctype = f"ItemSorting<{unsorted.ctype}, {order.ctype}, {itype}>"
+        argument = Struct(ctype, (unsorted, to.data, order, lowest, shift, 1, size))
+        rooms = (items if skipped else None, to)
+        sorting = Sorting(argument, itype, 1, size, self.item_bytes, bits, _FILE, rooms=rooms)
+        launches = sort_items(spec, scratch, sorting)
+        return LaunchPlan(launches + [self._sort_ties(argument)] * bool(skipped), scratch.nbytes)
 
-        scratch, launches, source = Scratch(), [], self._unsorted()
-        items = min(tuning.radix_items, tuning.radix_bytes // self.item_bytes)
-        fitted = replace(tuning.radix, max_items=items)
-        radix = RadixSort(
-            spec, fitted, scratch, self.size, self.item_bytes, count, bits, checks_order=False
-        )
-        for number, to in enumerate(self._destinations(scratch, passes + bool(skipped))):
-            keyed = Struct(f"RadixKeys<{source.ctype}>", (source, keys.lowest))
-            if number == passes:
-                launches.append(self._sort_ties(to, keyed, lowest_bit))
-                break
-            shift = lowest_bit + number * bits
-            launches += [
-                radix.count(_RADIX_FILE, "sort_count", shift, keyed),
-                radix.sum(shift),
-                radix.place(_RADIX_FILE, shift, to, keyed, copies=False),
-            ]
-            source = self.stored(to)
-        return LaunchPlan(launches, scratch.nbytes)
-
-    def _sort_ties(self, to: Pointer, keyed: Struct, shift: int) -> Launch:
-        tuning, block = self._tuning, block_size(self.spec)
-        kernel = Kernel(
-            _RADIX_FILE, "sort_ties", (items_in_flight(self.spec), tuning.max_ties), block
-        )
-        tiles = ceil_div(self.size, block * items_in_flight(self.spec))
-        return launch(self.spec, kernel, tiles, to, Pointer(FAILED), keyed, self.size, shift)
+    def _sort_ties(self, sorting: Struct) -> Launch:
+        items, block = items_in_flight(self.spec), block_size(self.spec)
+        kernel = Kernel(_FILE, "sort_ties", (items, self._tuning.max_ties), block)
+        tiles = ceil_div(self.size, block * items)
+        return launch(self.spec, kernel, tiles, Pointer(ITEMS), Pointer(FAILED), sorting)
 
     # ---- Runs of equal items ----
 

@@ -2,11 +2,6 @@
 
 from dataclasses import dataclass
 
-from cupyops._planning.primitives.sort import SortTuning
-
-# The downsweep is bound by its scattered writes, so its tiles are as large as registers allow.
-_RADIX = SortTuning(threads=512, chunks_per_multiprocessor=1)
-
 
 @dataclass(frozen=True)
 class MembershipTuning:
@@ -58,13 +53,7 @@ class OccurrenceTuning:
 class SortingTuning:
     """Of `unique` by sorting. Chosen on an H100 80GB HBM3."""
 
-    merge_bytes: int = 112  # that a thread holds
-    merge_items: int = 11  # at most
-    min_radix_size: int = 5 * 2**20  # a merge sort has fewer launches, and needs no readback
-    radix: SortTuning = _RADIX
-    radix_bytes: int = 128  # that a thread holds
-    radix_items: int = 32  # at most
-    min_digit_bits: int = 8
+    min_ranged: int = 5 * 2**20  # elements that repay reading their range back
     spare_bits: int = 12  # of a prefix, beyond those that could number the keys
     min_saved_passes: int = 2  # that repay sorting the ties of a prefix
     max_ties: int = 64  # twice the repeats of a value that hashing leaves to the sort

@@ -15,7 +15,7 @@ from cupyops._ops.sets.unique.results import Results
 from cupyops._ops.steps.access import read
 from cupyops._ops.steps.copying import copy_into, filled
 from cupyops._planning.common.plan import ceil_div
-from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range, suits_radix_sort
+from cupyops._planning.sets.sorting import KeyRange, Sort, plan_key_range, repays_key_range
 from cupyops._planning.sets.tuning import SortingTuning
 from cupyops._runtime.tracing import Traced, host_path
 
@@ -92,8 +92,8 @@ def _combined(bounds: NDArray[Any]) -> tuple[int, int, int, int]:
 
 
 def key_range(array: Traced) -> KeyRange | None:
-    """Synchronises, unless the array does not suit a radix sort, which gives None."""
-    if not suits_radix_sort(array.trace.spec, array.layout):
+    """Synchronises, unless the array is complex or too short to repay that, which gives None."""
+    if not repays_key_range(array.trace.spec, array.layout):
         return None
     trace, plan = array.trace, plan_key_range(array.trace.spec, array.layout)
     bounds = trace.temporary((plan.launches[0].grid, 4), _WORD)
@@ -107,10 +107,10 @@ def _sorted(array: Traced, sort: Sort, keys: KeyRange | None, is_result: bool = 
     items = trace.empty((sort.size,), dtype, is_result)
     if keys and (skipped := sort.skipped_bits(keys)):
         failed = filled(trace.temporary((1,), _WORD), 0)
-        trace.run(sort.plan_radix_sort(keys, skipped), array, items, failed)
+        trace.run(sort.plan_sort(keys, skipped), array, items, failed)
         if not trace.read(failed, _total)[0]:
             return Sorted(array, sort, items)
-    trace.run(sort.plan_radix_sort(keys) if keys else sort.plan_merge_sort(), array, items)
+    trace.run(sort.plan_sort(keys), array, items)
     return Sorted(array, sort, items)
 
 

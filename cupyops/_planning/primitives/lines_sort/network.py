@@ -39,7 +39,9 @@ class Network(NamedTuple):
         if is_small := sorting.size < tuning.min_filled:
             items, threads = tuning.small_items, tuning.small_threads
         else:
-            items = min(tuning.network_items, power_of_two_below(tuning.network_bytes // word_bytes))
+            items = min(
+                tuning.network_items, power_of_two_below(tuning.network_bytes // word_bytes)
+            )
             threads = tuning.network_threads
         network = cls(spec, word_bytes, items, power_of_two_block(spec, threads), length)
         while not network.fits and network.items > 2:

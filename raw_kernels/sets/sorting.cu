@@ -1,19 +1,34 @@
-// Lets the radix sort of radix_sort.cu sort real elements, by only the bits in which they differ.
-#include "primitives/radix_sort.cu"
+// Lets the sorts of primitives/lines_sort.cuh sort the items of `unique`, as one line.
+#include "primitives/lines_sort_merge.cu"
+#include "primitives/lines_sort_radix.cu"
 #include "sets/order.cuh"
 
 namespace cupyops {
 
-// Items whose key is the distance from the lowest one.
-template <class Items>
-struct RadixKeys {
+// `Order` is ByValue or ByRow. A real item's key is its distance from the lowest one, without the
+// bits below `shift`.
+template <class Items, class Order, class Offset>
+struct ItemSorting {
+  using I = Offset;
   using Item = typename Items::Item;
-  using Key = KeyWord<decltype(value_of(Item()))>;
-  Items items;
-  Key lowest;
+  Items unsorted;
+  Item* sorted;
+  Order order;
+  u64 lowest;
+  int shift;
+  I count, length;
 
-  DEVICE Item at(i64 position) const { return items.at(position); }
-  DEVICE Key key(Item item) const { return ordered_key(value_of(item)) - lowest; }
+  static DEVICE bool is_needed() { return true; }
+  DEVICE auto distance(Item item) const {
+    using Word = KeyWord<decltype(value_of(item))>;
+    return Word(ordered_key(value_of(item))) - Word(lowest);
+  }
+  DEVICE auto key(Item item) const { return distance(item) >> shift; }
+  DEVICE bool precedes(Item a, Item b) const { return order.precedes(a, b); }
+
+  DEVICE const ItemSorting& operator[](I) const { return *this; }
+  DEVICE Item read(I at) const { return unsorted.at(at); }
+  DEVICE void write(I at, Item item) const { sorted[at] = item; }
 };
 
 struct KeyBounds {
@@ -53,32 +68,34 @@ DEVICE void key_bounds(KeyBounds* ranges, Elements elements) {
 // Finishes a sort by the keys' bits from `shift` up. Each item finds its place among the neighbours
 // that tie with it in those bits. More than kMaxTies such items stay as they are, and set `failed`
 // if they are out of order. A thread owns kItems items of each tile, kBlock apart.
-template <int kItems, int kMaxTies, class Items>
-DEVICE void sort_ties(typename Items::Item* to, u64* failed, Items from, i64 size, int shift) {
+template <int kItems, int kMaxTies, class Sorting>
+DEVICE void sort_ties(typename Sorting::Item* to, u64* failed, Sorting sorting) {
+  const auto* from = sorting.sorted;
+  const i64 size = sorting.length;
   constexpr i64 kTile = kBlock * kItems;
   for (i64 first = blockIdx.x * kTile + threadIdx.x; first < size; first += gridDim.x * kTile) {
-    typename Items::Item items[kItems];
+    typename Sorting::Item items[kItems];
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) items[i] = from.at(min(first + i * kBlock, size - 1));
+    for (int i = 0; i < kItems; ++i) items[i] = from[min(first + i * kBlock, size - 1)];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const i64 position = first + i * kBlock;
       if (position >= size) break;
-      const auto key = from.key(items[i]);
+      const auto key = sorting.distance(items[i]);
       int ties = 1, move = 0;
 #pragma unroll
       for (int step = -1; step <= 1; step += 2) {
 #pragma unroll 1
         for (i64 at = position + step; u64(at) < u64(size) && ties <= kMaxTies;
              at += step, ++ties) {
-          const auto other = from.key(from.at(at));
-          if ((other ^ key) >> shift) break;
+          const auto other = sorting.distance(from[at]);
+          if ((other ^ key) >> sorting.shift) break;
           if (step < 0 ? other > key : other < key) move += step;
         }
       }
       if (ties > kMaxTies) {
         move = 0;
-        if (position && from.key(from.at(position - 1)) > key) *failed = 1;
+        if (position && sorting.distance(from[position - 1]) > key) *failed = 1;
       }
       to[position + move] = items[i];
     }
