@@ -45,6 +45,18 @@ struct WideWord {
   }
 };
 
+// Member by member, as hiprtc would choose between whole words by their addresses.
+template <class P>
+DEVICE void compare_exchange(WideWord<P>& a, WideWord<P>& b) {
+  const bool swaps = b < a;
+  const auto exchange = [&](auto& x, auto& y) {
+    const auto first = x, second = y;
+    x = swaps ? second : first, y = swaps ? first : second;
+  };
+  exchange(a.position, b.position), exchange(a.low, b.low), exchange(a.high, b.high);
+}
+using cupyops::compare_exchange;
+
 // `mask` is 0 or -1.
 DEVICE u32 complemented(u32 word, int mask) { return word ^ mask; }
 DEVICE LongWord complemented(LongWord word, int mask) {
@@ -58,6 +70,13 @@ DEVICE WideWord<P> complemented(WideWord<P> word, int mask) {
 
 template <int kBytes>
 using PlainWord = Select<kBytes <= 4, u32, LongWord>;
+
+// The word, or if `is_padding` one that sorts last.
+template <class Word>
+DEVICE Word padded(Word word, bool is_padding) {
+  if (is_padding) word = complemented(Word{}, -1);
+  return word;
+}
 
 // An item as a *word*, whose `<` is the order of the sort.
 template <class T>
@@ -257,7 +276,7 @@ DEVICE void sort_by_network(Sorting sorting, network::Walk reading, network::Wal
       const Word word = Coding<Item>::word(items[i]);
       if constexpr (kLosesBits)
         loses_bits |= (word == ranked::kLastKey<T>) | (bit_cast<Key<T>>(items[i]) == kSignBit<T>);
-      from.slot(i) = i < from.count ? word : complemented(Word{}, -1);
+      from.slot(i) = padded(word, i >= from.count);
     }
     loses_bits = __syncthreads_count(loses_bits);
 
@@ -286,14 +305,11 @@ DEVICE void sort_by_network(Sorting sorting, network::Walk reading, network::Wal
     __syncthreads();
 
     const Route<Slots> to(writing, lines, length);
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) tile.mine[i] = to.slot(i);
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      if (i >= to.count) break;
+#pragma unroll 4
+    for (int i = 0; i < min(to.count, kItems); ++i) {
       const auto line = sorting[I(first) + to[i].line];
-      if constexpr (kLosesBits) line.write(to[i].at, bit_cast<T>(Key<T>(tile.mine[i])));
-      else line.write(to[i].at, Coding<Item>::item(tile.mine[i]));
+      if constexpr (kLosesBits) line.write(to[i].at, bit_cast<T>(Key<T>(to.slot(i))));
+      else line.write(to[i].at, Coding<Item>::item(to.slot(i)));
     }
     __syncthreads();
   }

@@ -12,6 +12,8 @@ template <class K, class Offset>
 struct UpdateSorting {
   using I = Offset;
   using Item = Keyed<K>;
+  // Wide keys save memory by waiting in `sorted`, and are sorted in place.
+  static constexpr int kKeyStep = sizeof(K) / sizeof(u32);
   K* keys;
   Item* sorted;
   u32* descends;  // starts as zero, and stays so if the keys came in order
@@ -22,7 +24,7 @@ struct UpdateSorting {
   static DEVICE bool precedes(Item a, Item b) { return a.key < b.key; }
 
   DEVICE const UpdateSorting& operator[](I) const { return *this; }
-  DEVICE Item read(I at) const { return {keys[at], K(at)}; }
+  DEVICE Item read(I at) const { return {keys[at * kKeyStep], K(at)}; }
   DEVICE void write(I at, Item item) const { sorted[at] = item; }
 };
 
@@ -54,7 +56,7 @@ DEVICE void key_updates(UpdateSorting<K, Offset> sorting, Locator locator, i64 o
       const K key = key_of(places[i]), rotated = shuffle(key, lane_id() - 1);
       descends |= position < end && key < (lane_id() ? rotated : previous);
       previous = rotated;
-      if (position < end) sorting.keys[position] = key;
+      if (position < end) sorting.keys[position * sorting.kKeyStep] = key;
     }
     is_in_order &= !ballot(descends);
 #pragma unroll

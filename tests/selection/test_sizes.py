@@ -27,11 +27,23 @@ def test_scratch_is_within_its_limits(dtype):
         a, n = array(dtype, *shape), shape[1]
         for k in {min(n, k) for k in (1, 32, n // 128, n // 64, n // 48, 2048)}:
             assert scratch_share(cupyops.top_k, a, k) < 0.1 or k > 2048, (shape, k)
-        for ranks in (1, 31, 100):
+        for ranks in (1, 31):
             q = np.linspace(0, 1, ranks)
             assert scratch_share(cupyops.quantile, a, q, 1) <= 2
             assert scratch_share(cupyops.argpartition, a, (q * (n - 1)).astype(int)) <= 2
-        assert scratch_share(cupyops.top_k, a, n) <= 2
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8"])
+def test_a_sort_within_a_selection_takes_one_buffer_and_its_counters(dtype):
+    """The buffer has a key and a position for each element, or else is a second copy."""
+    q, itemsize = np.linspace(0, 1, 100), np.dtype(dtype).itemsize
+    counters, pairs = 1 / itemsize, max(2, 8 / itemsize)
+    for rows, n in SHAPES:
+        a, ranks = array(dtype, rows, n), (q * (n - 1)).astype(int)
+        assert scratch_share(cupyops.quantile, a, q, 1) <= 2 + counters
+        assert scratch_share(cupyops.argpartition, a, ranks) <= pairs + counters
+        for k in (n // 2, n - 1, n):
+            assert scratch_share(cupyops.top_k, a, k) <= pairs + counters
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from cupyops._core.layout import (
     Layout,
     Loop,
     Shape,
+    coalesce,
     reach,
     trips,
     widest_pack,

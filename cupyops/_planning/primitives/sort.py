@@ -70,10 +70,12 @@ def sort(
     if buckets := bucket_sort(spec, target_rows):
         return buckets.launches(scratch, keys, result)
     offsets, descends = offset_type(spec, 2 * size), scratch.take(4)
-    fields = (scratch.take(key.nbytes * size), result, descends, 1, size)
+    is_wide = key.name == "u64"
+    fields = (result if is_wide else scratch.take(key.nbytes * size), result, descends, 1, size)
     argument = Struct(f"UpdateSorting<{key.name}, {offsets}>", fields)
     sizes = (1, size, 2 * key.nbytes, target_rows.size.bit_length())
-    sorting = Sorting(argument, offsets, *sizes, _FILE, rooms=(None, Room(result, 2 * key.nbytes)))
+    rooms = (None, Room(result, 2 * key.nbytes))
+    sorting = Sorting(argument, offsets, *sizes, _FILE, is_in_place=is_wide, rooms=rooms)
     block, items = block_size(spec), items_in_flight(spec)
     kernel = Kernel(_FILE, "key_updates", (items,), block)
     resident = spec.multiprocessors * resident_blocks(spec, block)

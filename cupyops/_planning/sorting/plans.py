@@ -24,8 +24,8 @@ class LineSort:
         axes: Shape = tuple(range(len(a.shape) - rank, len(a.shape)))
         span = reach(coalesce(result.shape, result.steps), 0)
         self._lines = lines = lines_of(spec, a, axes, tuple(kept_steps), span)
-        pointers = (None, _RESULT) if gives_positions else (_RESULT, None)
-        self._results = Results(*pointers, lines.outer, step)
+        values, positions = (None, _RESULT) if gives_positions else (_RESULT, None)
+        self._results = Results(values, positions, lines.outer, step)
 
     def sides_to_transpose(self) -> tuple[bool, bool]:
         """Whether the input, and whether the result, should go through a copy in rows."""

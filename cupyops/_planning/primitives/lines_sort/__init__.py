@@ -41,7 +41,7 @@ def sort_lines(
     is_in_place: bool = False,
 ) -> list[Launch]:
     """Makes the results a sorted copy of the lines. The last two arguments are as in `Sorting`."""
-    sorting = replace(line_sorting(lines, results), rooms=rooms, is_in_place=is_in_place)
+    sorting = replace(line_sorting(spec, lines, results), rooms=rooms, is_in_place=is_in_place)
     return _by_length(spec, scratch, sorting, lines, results)
 
 
@@ -51,7 +51,7 @@ def sort_results(
     """Sorts the first `length` results of each line where they are."""
     if length <= 1:
         return []
-    sorting = line_sorting(lines, results, length)
+    sorting = line_sorting(spec, lines, results, length)
     if results.positions and results.are_dense_rows(length):
         sorting = replace(sorting, rooms=(None, Room(results.positions, results.index_bytes)))
     return _by_length(spec, scratch, sorting, None, results)
@@ -69,7 +69,7 @@ def _by_length(
 
 def suits_columns(spec: DeviceSpec, lines: Lines, results: Results) -> bool:
     """Whether lines that are columns are sorted as fast where they lie as from a copy in rows."""
-    sorting, tuning = line_sorting(lines, results), spec.tuned(LineSortTuning)
+    sorting, tuning = line_sorting(spec, lines, results), spec.tuned(LineSortTuning)
     if sorting.size <= tuning.max_strided:
         return True
     network = Network.of(spec, sorting, has_columns=True)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import bits_type
-from cupyops._planning.common.plan import Pointer, Scratch, Struct, offset_size
+from cupyops._planning.common.plan import Pointer, Scratch, Struct, offset_size, offset_type
 from cupyops._planning.primitives.ranked_lines import Lines, Results
 
 WORD_BYTES = 4  # of a register
@@ -52,14 +53,20 @@ class Sorting:
         return buffers
 
 
-def line_sorting(lines: Lines, results: Results, in_results: int | None = None) -> Sorting:
+def line_sorting(
+    spec: DeviceSpec, lines: Lines, results: Results, in_results: int | None = None
+) -> Sorting:
     """Of the lines, or of so many results of each."""
     itemsize = lines.dtype.itemsize
     position, item_bytes = "void", itemsize
     parts: tuple[int, ...] = ()
     if results.positions:
         is_short = itemsize <= 2 and lines.length <= 2**16
-        pair = (2, 2) if is_short else (max(itemsize, WORD_BYTES), offset_size(lines.itype))
+        pair = (
+            (2, 2)
+            if is_short
+            else (max(itemsize, WORD_BYTES), offset_size(offset_type(spec, lines.length)))
+        )
         position, item_bytes = bits_type(pair[1]), 2 * max(pair)
         parts = pair if item_bytes > 8 else ()
     read, written = lines.argument(), results.argument(lines)

@@ -44,9 +44,7 @@ class RadixSort:
     def launches(self, scratch: Scratch) -> list[Launch]:
         spec, sorting, tuning, block = self._spec, self._sorting, self._tuning, self._block
         radix, passes = 1 << self._bits, self.passes
-        count_bytes = offset_size(
-            offset_type(spec, 2 * sorting.length)
-        )  # leaves two bits for flags
+        count_bytes = offset_size(offset_type(spec, 2 * sorting.length))  # two bits are flags
         digits_bytes = radix * (block // spec.warp_size * WORD_BYTES + offset_size(sorting.itype))
         fitting = (shared_budget(spec) - digits_bytes) // (block * sorting.item_bytes)
         items = min(tuning.radix_items, tuning.radix_bytes // sorting.item_bytes, fitting)
