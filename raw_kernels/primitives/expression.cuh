@@ -51,6 +51,8 @@ struct Leaf {
     else return loaded[i];
   }
 
+  DEVICE void prefetch(const Point<I, kRank>& at) const { prefetch_to_l2(from(at).data); }
+
   template <int kAxis, int N>
   DEVICE void write(const Point<I, kRank>& at, const Pack<T, N>& pack) const {
     static_assert(kAccess == Access::kAligned || N == 1, "the planner aligns packs to the result");
@@ -83,6 +85,8 @@ struct ScalarLeaf {
   DEVICE Nothing load(const At&) const {
     return {};
   }
+  template <class At>
+  DEVICE void prefetch(const At&) const {}
   DEVICE T element(Nothing, int) const { return value; }
 };
 

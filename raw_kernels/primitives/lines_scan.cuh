@@ -26,6 +26,7 @@ struct LookBack {
   // It starts as zeros: the counter, and then an entry for each part and line. A word of an entry
   // holds 32 bits of the total beside its own flag, so no fence is needed.
   u64* board;
+  u32 pause;  // nanoseconds between polls, which would otherwise crowd the L2
 
   // The whole block must call.
   DEVICE i64 next_task() const {
@@ -54,6 +55,9 @@ struct LookBack {
         const u64 word = words_of(entry)[i];
         flags &= word, words[i] = u32(word);
       }
+#if CUPYOPS_PTX
+      if (!(flags & kPosted) && pause) __nanosleep(pause);
+#endif
     }
     return bit_cast<Pack<A, N>>(words);
   }
@@ -70,7 +74,7 @@ struct LookBack {
 template <class R, bool kColumns, int kPack, int kItems, bool kStriped, class Result, class Source,
           class Lines, class I>
 DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> tiling,
-                       LookBack<typename R::Accumulator> look_back) {
+                       LookBack<typename R::Accumulator> look_back, NonDeduced<I> ahead) {
   using A = typename R::Accumulator;
   constexpr int kLines = kColumns ? kPack : 1, kAlong = kColumns ? 1 : kPack;
   constexpr int kAxis = kColumns ? Lines::kOuter - 1 : Lines::kRank - 1;
@@ -93,7 +97,8 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
     const Source from = source.from(start);
     const Result to = result.from(start);
     const I begin = part * tiling.part_units;
-    const I end = min<I>(begin + tiling.part_units, Bits<sizeof(I)>(lines.length) / kAlong);
+    const I units = Bits<sizeof(I)>(lines.length) / kAlong,
+            end = min(begin + tiling.part_units, units);
     Totals carry = none;
 #pragma unroll 1
     for (I chunk = begin; chunk < end; chunk += group.size() * kItems) {
@@ -103,6 +108,14 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
 #pragma unroll
       for (int item = 0; item < kItems; ++item) {
         if (item * step < left) loaded[item] = from.template load<kPack, kAxis>(point(item));
+      }
+
+      if (ahead && has_line) {
+#pragma unroll
+        for (int item = 0; item < kItems; ++item) {
+          if (item * step >= units - first - ahead) break;
+          from.leaves.first.prefetch(lines.along((first + ahead + item * step) * kAlong));
+        }
       }
 
       // Units past the end come after all others, so their values reach no result.

@@ -49,5 +49,5 @@ def written(function, target, *args, **kwargs):
 
 
 def plan_of_rows(d):
-    d.plan = cupyops.plan_scatter(d.rows, d.x.shape[0])
+    d.plan = cupyops.plan_scatter(d.rows, d.x.shape[0] if hasattr(d.x, "shape") else ROWS)
     return d.plan

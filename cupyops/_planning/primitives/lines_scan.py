@@ -47,13 +47,15 @@ _WORD_BYTES = 8  # of the look-back's board, for each 4 bytes of a total
 class ScanTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 256
+    threads: int = 128
     resident: int = 0
+    pause: int = 0
+    ahead_bytes: int = 0
     state_bytes: int = 128  # of the running totals that a thread holds at a time ...
     max_items: int = 16  # ... in this many loads at most
-    short_state_bytes: int = 16  # the same, if a warp then holds a whole row
+    short_state_bytes: int = 32  # the same, if a warp then holds a whole row
     column_bytes: int = LINE_BYTES  # that a tile reads across neighbouring columns
-    blocks: int = 16  # lines are split if there are fewer tiles for each multiprocessor ...
+    blocks: int = 8  # lines are split if there are fewer tiles for each multiprocessor ...
     least_chunks: int = 4  # ... and a line has this many chunks
 
 
@@ -115,6 +117,8 @@ def plan_line_scan(
         board = scratch.take(words * _WORD_BYTES)
         launches.append(fill_identity(spec, counters(board, "u64"), words))
 
+    chunk_bytes = tiles * block * items * pack * result.dtype.itemsize
+    ahead = smallest(ceil_div(tuning.ahead_bytes, chunk_bytes) * (items << lane_bits), units)
     itype = offset_type(spec, result.size, *[reach(loops, i) for i in range(out + 1)])
     group = Struct("DynamicGroup", (block_bits - lane_bits if is_column else 0, lane_bits))
     parameters = (reduction(op, result.dtype, acc_dtype), is_column, pack, items, is_striped)
@@ -127,7 +131,8 @@ def plan_line_scan(
         source.argument(itype, loops, accesses),
         lines.argument(itype, out),
         Struct(f"LineTiling<{itype}>", (group, fast_divmod(itype, tiles), parts, part_units)),
-        Struct(f"LookBack<{C_TYPES[acc_dtype]}>", (board,)),
+        Struct(f"LookBack<{C_TYPES[acc_dtype]}>", (board, tuning.pause)),
+        ahead,
         shared=block * acc_dtype.itemsize * (pack if is_column else 1),
     )
     return LaunchPlan([*launches, scan], scratch.nbytes)
