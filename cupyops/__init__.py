@@ -37,7 +37,17 @@ from cupyops._ops.indexing import (
 from cupyops._ops.masks.conditions import compress, extract, place, putmask
 from cupyops._ops.masks.nonzero import argwhere, flatnonzero, nonzero
 from cupyops._ops.masks.repeat import repeat
-from cupyops._ops.reductions.argmax import argmax, argmin
+from cupyops._ops.reductions.argmax import argmax, argmin, nanargmax, nanargmin
+from cupyops._ops.reductions.average import average
+from cupyops._ops.reductions.counts import all as all
+from cupyops._ops.reductions.counts import any as any
+from cupyops._ops.reductions.counts import count_nonzero
+from cupyops._ops.reductions.extremes import amax, amin, nanmax, nanmin, ptp
+from cupyops._ops.reductions.extremes import max as max
+from cupyops._ops.reductions.extremes import min as min
+from cupyops._ops.reductions.moments import mean, nanmean, nanstd, nanvar, std, var
+from cupyops._ops.reductions.sums import nanprod, nansum, prod
+from cupyops._ops.reductions.sums import sum as sum
 from cupyops._ops.sampling import sample
 from cupyops._ops.scans import cumprod, cumsum, nancumprod, nancumsum
 from cupyops._ops.scatter.bincount import bincount
@@ -85,20 +95,25 @@ from cupyops._tools.synchronize import synchronize
 
 __version__ = "0.2.0"
 
+# Without sum, max, min, any and all, so that `import *` does not shadow Python's.
 __all__ = [
     "ScatterPlan",
     "add",
+    "amax",
+    "amin",
     "argmax",
     "argmin",
     "argpartition",
     "argsort",
     "argwhere",
+    "average",
     "bincount",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
     "choose",
     "compress",
+    "count_nonzero",
     "cross_entropy",
     "cumprod",
     "cumsum",
@@ -121,21 +136,33 @@ __all__ = [
     "log_softmax_backward",
     "logsumexp",
     "maximum",
+    "mean",
     "median",
     "minimum",
     "multiply",
+    "nanargmax",
+    "nanargmin",
     "nancumprod",
     "nancumsum",
+    "nanmax",
+    "nanmean",
     "nanmedian",
+    "nanmin",
     "nanpercentile",
+    "nanprod",
     "nanquantile",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "nonzero",
     "options",
     "partition",
     "percentile",
     "place",
     "plan_scatter",
+    "prod",
     "profile",
+    "ptp",
     "put",
     "put_along_axis",
     "putmask",
@@ -153,6 +180,7 @@ __all__ = [
     "softmax",
     "softmax_backward",
     "sort",
+    "std",
     "subtract",
     "synchronize",
     "take",
@@ -160,6 +188,7 @@ __all__ = [
     "top_k",
     "uninstall",
     "unique",
+    "var",
 ]
 
 _pickles.give_stable_names(globals())

@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from cupyops._core.names import public_names
+
 # The modules that pickles from earlier versions may name, and where their contents are found.
 _FORMER_MODULES = {
     "_explain": "cupyops._tools.explain",
@@ -22,7 +24,7 @@ _FORMER_MODULES = {
 
 def give_stable_names(package: dict[str, Any]) -> None:
     """Makes each public name of the package pickle as `cupyops.name`."""
-    for name in package["__all__"]:
+    for name in public_names(package):
         package[name].__module__ = "cupyops"
     for former, current in _FORMER_MODULES.items():
         sys.modules[f"cupyops.{former}"] = sys.modules[current]

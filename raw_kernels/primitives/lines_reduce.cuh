@@ -35,15 +35,23 @@ DEVICE auto reduce_pairwise(Get get, Combine combine) {
   }
 }
 
+// The pairwise combination of what `of_pack` gives for each of a batch's packs.
+template <class Batch, class A, class OfPack, class Combine>
+DEVICE A fold_packs(const Batch& batch, A identity, OfPack of_pack, Combine combine) {
+  const auto of_item = [&](int item) {
+    const A total = of_pack(batch.packs[item]);
+    return item == 0 || batch.has[item] ? total : identity;
+  };
+  return reduce_pairwise<Batch::kItems>(of_item, combine);
+}
+
 // The pairwise combination of a batch's lifted elements.
 template <class Batch, class A, class Lift, class Combine>
 DEVICE A fold(const Batch& batch, A identity, Lift lift, Combine combine) {
-  const auto of_pack = [&](int item) {
-    const A total = reduce_pairwise<Batch::kPack>(
-        [&](int i) -> A { return lift(batch.packs[item][i]); }, combine);
-    return item == 0 || batch.has[item] ? total : identity;
+  const auto of_pack = [&](const auto& pack) {
+    return reduce_pairwise<Batch::kPack>([&](int i) -> A { return lift(pack[i]); }, combine);
   };
-  return reduce_pairwise<Batch::kItems>(of_pack, combine);
+  return fold_packs(batch, identity, of_pack, combine);
 }
 
 // A state in scratch or shared memory, where the planner allows it kBytes: 4, 8 or a multiple

@@ -186,10 +186,11 @@ __device__ __noinline__ V variance_in_any_range(V correction, Parts... parts) {
 
 // Of a real number's moments, or of those of a complex one's two parts. With kRoot this is the
 // standard deviation. It is NaN if a value was not finite, or if there are no more than `ddof`.
-template <bool kRoot, class V, class I, class... Others>
-DEVICE V variance(i64 ddof, const CentralMoments<V, I>& first, const Others&... others) {
+template <bool kRoot, class D, class V, class I, class... Others>
+DEVICE V variance(D ddof, const CentralMoments<V, I>& first, const Others&... others) {
   const V zero_or_nan = ((first.mean - first.mean) + ... + (others.mean - others.mean));
-  const V freedom = first.count > ddof ? V(first.count - I(ddof)) + zero_or_nan : quiet_nan<V>();
+  const V spare = V(first.count - Select<kIsFloat<D>, D, I>(ddof));
+  const V freedom = first.count > ddof ? spare + zero_or_nan : quiet_nan<V>();
   const V squares = (first.squares + ... + others.squares), quotient = squares / freedom;
   const bool underflows = (squares > 0) & (quotient < first.kLeast);
   if ((first.is_rooted() | ... | others.is_rooted()) | underflows)

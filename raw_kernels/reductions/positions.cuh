@@ -12,8 +12,9 @@ struct Candidate {
   I position;
 };
 
-// The position of the element with the largest merit, and of several such the first.
-template <class T, bool kMax, class I>
+// The position of the element with the largest merit, and of several such the first. With
+// kSkipsNan, NaN has a merit of 0, below every number's, and a line of nothing else gives -1.
+template <class T, bool kMax, bool kSkipsNan, class I>
 struct ArgExtreme {
   using Accumulator = Candidate<Merit<T>, I>;
 
@@ -44,20 +45,30 @@ struct ArgExtreme {
       int within = kPack - 1;
 #pragma unroll
       for (int i = kPack - 2; i >= 0; --i) {
-        if (merit<kMax>(winner[i]) == best.merit) within = i;
+        if (merit_of(winner[i]) == best.merit) within = i;
       }
       best.position += within * batch.position_step;
     }
     return best;
   }
 
-  static DEVICE i64 finalize(const Accumulator& best, i64) { return best.position; }
+  static DEVICE i64 finalize(const Accumulator& best, i64) {
+    return kSkipsNan && best.merit == Merit<T>{} ? -1 : best.position;
+  }
 
  private:
+  static DEVICE Merit<T> merit_of(T value) {
+    const Merit<T> found = merit<kMax>(value);
+    if constexpr (kSkipsNan) {
+      if (found == merit<kMax>(convert<T>(quiet_nan<float>()))) return {};
+    }
+    return found;
+  }
+
   template <int N>
   static DEVICE Merit<T> of_pack(const Pack<T, N>& pack) {
-    if constexpr (N == 1) return merit<kMax>(pack[0]);
-    else return best_merit<kMax>(pack);
+    if constexpr (N > 1 && !kSkipsNan) return best_merit<kMax>(pack);
+    else return reduce_pairwise<N>([&](int i) { return merit_of(pack[i]); }, Larger{});
   }
 };
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from cupyops._core.names import public_names
 from tests.support.processes import ROOT
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
@@ -20,6 +21,7 @@ PREFIXES = {
     "a": "cupy.ndarray",
     "cp": "cupy",
     "cupyx": "cupyx",
+    "linalg": "cupy.linalg",
     "ndimage": "cupyx.scipy.ndimage",
     "special": "cupyx.scipy.special",
 }
@@ -36,7 +38,7 @@ def shared_functions():
         f"{theirs}.{name}"
         for ours, namespaces in COUNTERPARTS.items()
         for theirs in namespaces
-        for name in pkgutil.resolve_name(ours).__all__
+        for name in public_names(vars(pkgutil.resolve_name(ours)))
         if hasattr(pkgutil.resolve_name(theirs), name)
     ]
 
@@ -49,6 +51,7 @@ def reaches_a_hook(path, hooked):
         )
         reduceat = compat.REDUCEAT_METHOD if name == "add" else f"{path}.reduceat"
         return has_at and reduceat in hooked
+    name = {"amax": "max", "amin": "min"}.get(name, name)
     called = getattr(getattr(function, "__code__", None), "co_names", ())
     routes = [path, f"cupy.ndarray.{name}"] if name in called else [path]
     return any(FORWARDED.get(route, route) in hooked for route in routes)

@@ -8,6 +8,7 @@ import pytest
 import scipy.special
 
 import cupyops
+from cupyops._core.names import public_names
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -58,7 +59,7 @@ def computed(xp, lazy):
 
 
 def test_every_public_function_pickles():
-    functions = [getattr(cupyops, name) for name in cupyops.__all__]
+    functions = [getattr(cupyops, name) for name in public_names(vars(cupyops))]
     assert all(pickle.loads(pickle.dumps(each)) == each for each in functions)
     target = np.zeros(2)
     pickle.loads(pickle.dumps(cupyops.add.at))(target, [1, 1], 2)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._core.names import public_names
 
 # The module that a pickle from version 0.1.0 names, for each public name.
 FIRST_RELEASE = {
@@ -72,7 +73,7 @@ def test_errors_and_parts_of_results_of_the_second_release(module, names):
         assert loaded(module, name).__name__ == name
 
 
-@pytest.mark.parametrize("name", cupyops.__all__)
+@pytest.mark.parametrize("name", public_names(vars(cupyops)))
 def test_a_new_pickle_names_no_private_module(name):
     pickled = pickle.dumps(getattr(cupyops, name))
     assert b"cupyops._" not in pickled

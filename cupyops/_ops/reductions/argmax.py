@@ -1,4 +1,4 @@
-"""argmax and argmin."""
+"""argmax and argmin, and their forms that skip NaN."""
 
 import math
 from typing import Any
@@ -14,13 +14,14 @@ from cupyops._core.arguments import (
     reduced_axes,
     reduced_shape,
 )
-from cupyops._core.dtypes import C_TYPES, INT64, DType
+from cupyops._core.dtypes import C_TYPES, INT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._host import reductions as host
 from cupyops._ops.steps.copying import require_output
 from cupyops._ops.steps.expressions import reduce_into
 from cupyops._planning.primitives.lines_reduce import Reducer
+from cupyops._planning.reductions.reducers import FILE
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, output_array
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -44,7 +45,7 @@ def argmax(
     >>> cupyops.argmax([[1, 7, 7], [9, 2, 3]], axis=1)
     array([1, 0])
     """
-    return position_of(True, a, axis, dtype, out, keepdims)
+    return position_of("argmax", a, axis, dtype, out, keepdims)
 
 
 def argmin(
@@ -62,16 +63,48 @@ def argmin(
     >>> cupyops.argmin([[1.0, 0.0], [0.0, float("nan")]], axis=0)
     array([1, 1])
     """
-    return position_of(False, a, axis, dtype, out, keepdims)
+    return position_of("argmin", a, axis, dtype, out, keepdims)
+
+
+def nanargmax(
+    a: Any,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+) -> Array:
+    """As `argmax`, among the elements that are not NaN. If there are none it is -1, as in CuPy.
+
+    >>> import cupyops
+    >>> cupyops.nanargmax([[float("nan"), 1.0], [float("nan"), float("nan")]], axis=1)
+    array([ 1, -1])
+    """
+    return position_of("nanargmax", a, axis, dtype, out, keepdims)
+
+
+def nanargmin(
+    a: Any,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+) -> Array:
+    """As `nanargmax`, for the smallest element.
+
+    >>> import cupyops
+    >>> cupyops.nanargmin([[float("nan"), 4.0, 2.0]], axis=1)
+    array([2])
+    """
+    return position_of("nanargmin", a, axis, dtype, out, keepdims)
 
 
 def position_of(
-    is_max: bool, a: Any, axis: Axis, dtype: DTypeLike | None, out: Any, keepdims: bool
+    name: str, a: Any, axis: Axis, dtype: DTypeLike | None, out: Any, keepdims: bool
 ) -> Array:
     a = main_array(a, "a")
     return _position_of(
         a,
-        is_max,
+        name,
         axis if type(axis) is int else given_axes(axis),
         None if dtype is None else optional_dtype(dtype, "dtype"),
         None if out is None else output_array(out, a),
@@ -81,19 +114,19 @@ def position_of(
 
 @operation
 def _position_of(
-    a: Array, is_max: bool, axis: Axis, dtype: DType | None, out: Array, keepdims: bool
+    a: Array, name: str, axis: Axis, dtype: DType | None, out: Array, keepdims: bool
 ) -> Array:
     axes = reduced_axes(axis, a.ndim)
     shape, length = reduced_shape(a.shape, axes, keepdims), math.prod(a.shape[i] for i in axes)
     if length == 0 and 0 not in shape:
-        name = "argmax" if is_max else "argmin"
         raise bad_value(f"a of shape {a.shape} has a zero-size axis, which has no {name}")
     require_output(out, shape)
     if dtype is not None:
         _require_room(dtype, length, "dtype")
     if out is not None and out.dtype.kind in "iu":
         _require_room(dtype := out.dtype, length, "the dtype of out")
-    return _run(a, is_max, axes, shape, dtype or INT64, out)
+    is_max, skips_nan = name.endswith("max"), name.startswith("nan") and is_inexact(a.dtype)
+    return _run(a, is_max, skips_nan, axes, shape, dtype or INT64, out)
 
 
 def _require_room(dtype: DType, length: int, name: str) -> None:
@@ -105,10 +138,17 @@ def _require_room(dtype: DType, length: int, name: str) -> None:
 
 @host_path(host.argmax)
 def _run(
-    a: Traced, is_max: bool, axes: Shape, shape: Shape, dtype: DType, out: Traced | None
+    a: Traced,
+    is_max: bool,
+    skips_nan: bool,
+    axes: Shape,
+    shape: Shape,
+    dtype: DType,
+    out: Traced | None,
 ) -> Traced:
-    ctype = f"ArgExtreme<{C_TYPES[a.dtype]}, {str(is_max).lower()}, {{I}}>"
+    flags = f"{is_max}, {skips_nan}".lower()
+    ctype = f"ArgExtreme<{C_TYPES[a.dtype]}, {flags}, {{I}}>"
     state_bytes = 2 * max(a.dtype.itemsize, 4)
-    reducer = Reducer("reductions/reduce.cu", ctype, state_bytes, offsets=2, reads_positions=True)
+    reducer = Reducer(FILE, ctype, state_bytes, offsets=2, reads_positions=True)
     result = a.trace.empty(shape, dtype) if out is None else out
     return reduce_into(result, reducer, INT64, a, axes)

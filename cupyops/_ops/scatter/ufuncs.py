@@ -1,19 +1,20 @@
-"""Ufunc objects whose `at` and `reduceat` run our kernels."""
+"""Ufunc objects whose `at`, `reduce` and `reduceat` run our kernels."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cupyops._core.arguments import axis_index, integer, optional_dtype
+from cupyops._core.arguments import Axis, axis_index, integer, optional_dtype
 from cupyops._core.checks import START, check_of
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_index, bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.operators import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
-from cupyops._core.statistics import sum_dtype
+from cupyops._core.reductions import folded_dtype
 from cupyops._host import segments as host
+from cupyops._ops.reductions.along_axes import reduce_with
 from cupyops._ops.scans import accumulate
 from cupyops._ops.scatter.updates import scatter
 from cupyops._ops.steps.checks import require
@@ -101,6 +102,17 @@ class Ufunc:
         """
         return accumulate(self._op, array, axis, dtype, out)
 
+    def reduce(
+        self,
+        array: Any,
+        axis: Axis = 0,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+    ) -> Any:
+        """Apply the operator between all the elements along `axis`. `add.reduce` is `sum`."""
+        return reduce_with(self._op, array, axis, dtype, out, keepdims)
+
     def reduceat(
         self,
         array: Any,
@@ -128,13 +140,6 @@ def reduceat(op: Op, array: Any, indices: Any, axis: Any, dtype: Any, out: Any, 
     return _reduceat(array, indices, op, axis, dtype, out, mode)
 
 
-def _reduced_dtype(op: Op, dtype: DType, out: Array | None) -> DType:
-    if out is not None and np.can_cast(dtype, out.dtype):
-        named: DType = out.dtype
-        return named
-    return sum_dtype(dtype) if op in ("add", "multiply") else dtype
-
-
 @operation
 def _reduceat(
     array: Array, indices: Array, op: Op, axis: int, dtype: DType | None, out: Array, mode: Mode
@@ -146,7 +151,7 @@ def _reduceat(
     axis = axis_index(axis, array.ndim)
     rows, shape = array.shape[axis], (*array.shape[:axis], indices.size, *array.shape[axis + 1 :])
     require_output(out, shape)
-    dtype = dtype or _reduced_dtype(op, array.dtype, out)
+    dtype = dtype or folded_dtype(op, array.dtype, None if out is None else out.dtype)
     require_defined(op, dtype)
     if indices.size and not rows:
         raise bad_index(f"indices cannot point into axis {axis}, which is empty")

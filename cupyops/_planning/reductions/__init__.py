@@ -1,0 +1,1 @@
+"""Reductions along axes, which all run on primitives/lines_reduce.py."""
