@@ -14,7 +14,9 @@ from tests.support import specs
 from tests.support.phantom import Call, array, i64, phantom_backend
 
 SIZES = [10**4, 2**17, 600_000, 2**21, 5 * 10**6, 2**26, 2**33]
-PER_BLOCK_BYTES = 2**21  # for all the blocks' counts. CuPy's sort has such too
+# A one-sweep radix sort, which CuPy's is too, keeps 1 KB of counts for each tile, or 2 KB beyond
+# 2**30 elements.
+LOOK_BACK_BYTES = 0.3  # for each element
 
 
 def peak_scratch(a, distinct, **options):
@@ -55,7 +57,7 @@ def test_unique_takes_no_more_scratch_than_cupy(dtype, option):
         for distinct in (1, size // 70, size // 17, size // 9, size):
             options = {option: True} if option else {}
             ours = peak_scratch(array(dtype, size), min(distinct, 256**itemsize), **options)
-            assert ours <= theirs * size + min(size // 8, PER_BLOCK_BYTES), (size, distinct)
+            assert ours <= (theirs + LOOK_BACK_BYTES) * size, (size, distinct)
 
 
 @pytest.mark.parametrize(

@@ -35,21 +35,23 @@ class MergeSort:
         sorting, block = self._sorting, self._block
         line_tiles = ceil_div(sorting.length, self.tile)
         tiles, levels = sorting.count * line_tiles, int(bits_above(line_tiles))
-        shared = self.tile * sorting.item_bytes
+        shared, buffers = self.tile * sorting.item_bytes, sorting.buffers(scratch, levels + 1)
 
         def step(function: str, tasks: int, *others: Argument) -> Launch:
             file = sorting.file or "primitives/lines_sort_merge.cu"
             kernel = Kernel(file, function, (self._items, shared), block)
-            arguments = (sorting.argument, fast_divmod(sorting.itype, line_tiles), *others)
+            arguments = (
+                sorting.argument,
+                fast_divmod(sorting.itype, line_tiles),
+                *buffers,
+                *others,
+            )
             return launch(self._spec, kernel, tasks, *arguments, shared=shared)
 
-        buffers = sorting.buffers(scratch, levels + 1)
         lanes = ceil_div(sorting.length, self._items)
         lane_bits = smallest(bits_above(lanes), block.bit_length() - 1)
-        tasks, to = ceil_div(tiles * (1 << lane_bits), block), buffers[(levels - 1) % 2]
-        launches = [step("sort_line_tiles", tasks, lane_bits, to, int(not levels))]
-        for level in range(levels):
-            left = levels - 1 - level
-            source, to = buffers[left % 2], buffers[1 - left % 2]
-            launches.append(step("merge_line_tiles", tiles, level, source, to, int(not left)))
-        return launches
+        first = step(
+            "sort_line_tiles", ceil_div(tiles * (1 << lane_bits), block), lane_bits, levels
+        )
+        merges = [step("merge_line_tiles", tiles, i, levels - 1 - i) for i in range(levels)]
+        return [first, *merges]

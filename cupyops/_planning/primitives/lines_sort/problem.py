@@ -42,13 +42,11 @@ class Sorting:
     def buffers(self, scratch: Scratch, passes: int) -> list[Struct]:
         """Both `ItemBuffer`s. One that so few passes never reach takes no memory."""
         parts = self.parts or (self.item_bytes,)
-        pointers: list[Pointer | None] = [None] * len(parts)
         buffers = []
         for number, room in enumerate(self.rooms):
-            if number < passes - 1:
-                fits = room and room.nbytes == parts[0]
-                pointers = [room.data if room and fits else scratch.take(self.size * parts[0])]
-                pointers += [scratch.take(self.size * nbytes) for nbytes in parts[1:]]
+            size = self.size if number < passes - 1 else 0
+            first = room.data if room and room.nbytes == parts[0] else scratch.take(size * parts[0])
+            pointers = (first, *[scratch.take(size * nbytes) for nbytes in parts[1:]])
             buffers.append(Struct(f"ItemBuffer<{self.argument.ctype}::Item>", pointers))
         return buffers
 
