@@ -8,7 +8,9 @@ of dimensions, and arguments that are not numbers. The *sizes* are the integers:
 alignments and integer arguments.
 """
 
+import math
 import struct
+from bisect import bisect_left
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +43,22 @@ def _width(value: int) -> int | None:
     return ~_INTEGER_WIDTHS[bits] if value < 0 else _INTEGER_WIDTHS[bits]
 
 
+_FLOAT_LIMITS = [float(np.finfo(each).max) for each in (np.float16, np.float32, np.float64)]
+
+
+def _limit(value: complex) -> float:
+    """The greatest value of the narrowest float type that holds a number's finite parts."""
+    parts = [abs(each) for each in (value.real, value.imag) if math.isfinite(each)]
+    return _FLOAT_LIMITS[bisect_left(_FLOAT_LIMITS, max(parts, default=0))]
+
+
+# Code for what a program may know of a number's magnitude. The common case needs no call.
+_SMALL = _FLOAT_LIMITS[0]
+_MAGNITUDES: dict[type, str] = {
+    int: "width({0})",
+    float: f"{_SMALL} if {-_SMALL} <= {{0}} <= {_SMALL} else limit({{0}})",
+    complex: "limit({0})",
+}
 # How each of Python's numbers travels as a kernel argument: its dtype, and code for its bits.
 _NUMBERS: dict[type, tuple[DType, str]] = {
     bool: (BOOL, "pack('?', {})"),
@@ -48,7 +66,7 @@ _NUMBERS: dict[type, tuple[DType, str]] = {
     float: (FLOAT64, "pack('d', {})"),
     complex: (COMPLEX128, "pack('dd', {0}.real, {0}.imag)"),
 }
-_HELPERS = {"backends": backends, "pack": struct.pack, "width": _width}
+_HELPERS = {"backends": backends, "pack": struct.pack, "width": _width, "limit": _limit}
 
 
 class Signature:
@@ -101,7 +119,7 @@ class Signature:
             self._by_value(x, f"{x}.tobytes()")
             return lambda value, context: context.scalar(value)
         if has_numbers and kind in _NUMBERS:
-            self.kinds += [f"width({x})"] if kind is int else []
+            self.kinds += [_MAGNITUDES[kind].format(x)] if kind in _MAGNITUDES else []
             self._by_value(x, _NUMBERS[kind][1].format(x))
             return lambda value, context: context.number(value, name)
         if kind is int:
@@ -186,7 +204,7 @@ def number_of(value: Any, name: str) -> tuple[DType, Number]:
     """The dtype that one of Python's numbers travels in, and what a program may know of it."""
     kind = type(value)
     if kind is not int:
-        return _NUMBERS[kind][0], Number(kind)
+        return _NUMBERS[kind][0], Number(kind, _limit(value))
     if (width := _width(value)) is None:
         raise bad_magnitude(f"{name} is an integer that does not fit in 64 bits")
     dtype = np.dtype(np.uint64) if width == 64 else INT64

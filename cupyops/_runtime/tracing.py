@@ -50,7 +50,8 @@ class Number(NamedTuple):
 
     type: type
     # An integer may be as far from zero as this, and every integer type holds both or neither.
-    extreme: int = 0
+    # So too for a finite float, or the parts of a complex number, and every float type.
+    extreme: float = 0
 
 
 @dataclass(eq=False, slots=True)

@@ -98,10 +98,24 @@ SIM_MATH(sin);
 SIM_MATH(cos);
 SIM_MATH(sqrt);
 SIM_MATH(rint);
+SIM_MATH(floor);
+SIM_MATH(ceil);
+SIM_MATH(trunc);
+SIM_MATH(log10);
+SIM_MATH(tan);
+SIM_MATH(asin);
+SIM_MATH(acos);
+SIM_MATH(atan);
+SIM_MATH(sinh);
+SIM_MATH(cosh);
+SIM_MATH(tanh);
+SIM_MATH(asinh);
+SIM_MATH(acosh);
+SIM_MATH(atanh);
 double fmax(double, double), fmin(double, double), atan2(double, double), hypot(double, double);
 float fmaxf(float, float), fminf(float, float), atan2f(float, float), hypotf(float, float);
-double fma(double, double, double);
-float fmaf(float, float, float);
+double fma(double, double, double), pow(double, double);
+float fmaf(float, float, float), powf(float, float);
 }
 
 namespace cupyops {

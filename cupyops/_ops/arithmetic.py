@@ -1,0 +1,59 @@
+"""One ufunc as one kernel. Each operation returns the result, or why the call is CuPy's.
+
+An operator has an operation of its own, as it takes the shortest key. In all of them `a` is a
+device array, and any other argument may be a number.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cupyops._core.dtypes import DType
+from cupyops._ops.steps.arithmetic import NotServed, applied, as_output, evaluated
+from cupyops._ops.steps.expressions import assign
+from cupyops._runtime.dispatch import operation, operation_on_numbers
+from cupyops._runtime.tracing import Traced
+
+
+def _computed(
+    name: str, arguments: Sequence[Traced], out: Traced | None = None, dtype: DType | None = None
+) -> Traced | str:
+    try:
+        expression = applied(name, *arguments, dtype=dtype)
+        if out is not None:
+            return assign(out, as_output(expression, out))
+    except NotServed as refusal:
+        return str(refusal)
+    trace = arguments[0].trace
+    trace.run_even_if_explained()  # the result may be a later call's mask or indices
+    return evaluated(trace, expression)
+
+
+@operation
+def unary(a: Any, name: str) -> Any:
+    return _computed(name, (a,))
+
+
+@operation_on_numbers("b")
+def binary(a: Any, b: Any, name: str) -> Any:
+    return _computed(name, (a, b))
+
+
+@operation_on_numbers("b")
+def reflected(a: Any, b: Any, name: str) -> Any:
+    return _computed(name, (b, a))
+
+
+@operation_on_numbers("b")
+def in_place(a: Any, b: Any, name: str) -> Any:
+    return _computed(name, (a, b), a)
+
+
+@operation_on_numbers("b", "c")
+def ternary(a: Any, b: Any, c: Any, name: str) -> Any:
+    return _computed(name, (a, b, c))
+
+
+@operation_on_numbers("arguments")
+def general(arguments: tuple[Any, ...], out: Any, dtype: DType | None, name: str) -> Any:
+    """Any of the arguments, or `out`, is a device array."""
+    return _computed(name, arguments, out, dtype)
