@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._planning.sorting.plans import BatchTuning
 from tests.selection.ranking import PATTERNS, patterned
 from tests.sorting.orders import (
     KERNELS,
@@ -47,6 +48,13 @@ def test_long_columns_go_through_rows(kernels, method, shape):
         for layout in ("dense", "fortran", "stepped"):
             check_sorts(kernels, laid_out(a, layout), -2)
         assert "transpose_lines" in kernels_of(cupyops.sort, kernels.put(a), -2)
+
+
+def test_long_rows_are_sorted_in_batches(kernels):
+    a = patterned("bits", (7, 2, 300), np.float32)
+    with kernels.tuned(SMALL_BLOCKS, METHODS["radix"], BatchTuning(scratch=1, max_batches=3)):
+        assert kernels_of(cupyops.sort, kernels.put(a)).count("count_digits") == 3
+        check_sorts(kernels, a)
 
 
 @pytest.mark.parametrize("mask", [0, 0xFF, 0xFC0, 0x3F03F03F, 0x7F000001], ids=hex)

@@ -8,7 +8,7 @@ from cupyops._core.layout import Layout, Shape, coalesce, never_aliases
 from cupyops._core.views import permuted
 from cupyops._host import sorting as host
 from cupyops._ops.steps.copying import copy_into
-from cupyops._planning.sorting.plans import LineSort, plan_transpose
+from cupyops._planning.sorting.plans import LineSort, in_batches, plan_transpose
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, target_array
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -116,19 +116,24 @@ def _sort_values(a: Traced, axis: int | None, result: Traced, descending: bool) 
     trace, rank, is_in_place = a.trace, a.ndim if axis is None else 1, result is a
     source, target = _axis_last(a, axis), _axis_last(result, axis)
 
-    def planned() -> LineSort:
+    def planned(source: Traced, target: Traced) -> LineSort:
         return LineSort(trace.spec, source.layout, rank, target.layout, gives_positions=False)
 
-    reads_columns, writes_columns = (sorting := planned()).sides_to_transpose()
+    reads_columns, writes_columns = planned(source, target).sides_to_transpose()
     if writes_columns:
-        target = trace.temporary(target.shape, a.dtype)
-        is_in_place = False
+        target, is_in_place = trace.temporary(target.shape, a.dtype), False
     if reads_columns:
         source, is_in_place = _transposed(target, source), True
-    if reads_columns or writes_columns:
-        sorting = planned()
     free = result if writes_columns and _is_dense(result.layout) else None
-    trace.run(sorting.plan(descending, is_in_place, free is not None), source, target, free)
+    options = (descending, is_in_place, free is not None)
+    plan = planned(source, target).plan(*options)
+    may_batch = target.ndim > 1 and free is None and _is_dense(target.layout)
+    if may_batch and len(batches := in_batches(trace.spec, plan, target.shape[0])) > 1:
+        for batch in batches:
+            arrays = source[batch], target[batch]
+            trace.run(planned(*arrays).plan(*options), *arrays)
+    else:
+        trace.run(plan, source, target, free)
     if writes_columns:
         assert axis is not None
         _transposed(result, target.viewed(permuted(target.layout, _axes_back(axis, a.ndim))))

@@ -12,8 +12,8 @@
 | sorted           | a sort, then reduce-by-key                    | rows are wide; always serves |
 | hashed           | each block sums a share of the rows, by hash  | few updates must round once  |
 
-The sort is a bucket sort for a few million keys of two digits, and otherwise a radix sort. Both end
-early if the keys came in order.
+The sort is a bucket sort for a few million keys of two digits, and otherwise one of
+primitives/lines_sort. All end early if the keys came in order.
 
 A 16-bit float stops growing once its terms fall under half an ulp, and the planner cannot see which
 indices repeat. So by default such a target takes atomics only where the shapes rule that out.

@@ -7,9 +7,8 @@ Methods:
               a larger table or a sort.
   bitmap      After that, integers in a narrow range. The prefix sums of the bitmap's bits are the
               values' ranks.
-  radix sort  Millions of real values, by only the bits that vary. Wide keys that a sample shows far
-              apart are sorted by a prefix, and then within its ties. Too many ties mean sorting
-              again.
-  merge sort  Fewer values, complex ones, and rows. Long rows are first replaced by the ranks of
-              their pieces.
+  sort        The rest, by primitives/lines_sort. Millions of real values go by only the bits that
+              vary. Wide keys that a sample shows far apart are sorted by a prefix, and then within
+              its ties; too many ties mean sorting again. Long rows are first replaced by the ranks
+              of their pieces.
 """

@@ -1,16 +1,23 @@
 """Plans `sort` and `argsort`. Every array has the sorted axis last."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.layout import Layout, Shape, coalesce, reach, trips
-from cupyops._planning.common.plan import LaunchPlan, Pointer, Scratch, offset_type
+from cupyops._core.symbolic import smallest
+from cupyops._planning.common.plan import LaunchPlan, Pointer, Scratch, ceil_div, offset_type
 from cupyops._planning.primitives.lines_sort import sort_lines, suits_columns
 from cupyops._planning.primitives.lines_sort.problem import Room
 from cupyops._planning.primitives.lines_transpose import copy_to_rows
 from cupyops._planning.primitives.ranked_lines import Lines, Results, lines_of
 
 _RESULT, _FREE = Pointer(1), Pointer(2)
+
+
+@dataclass(frozen=True)
+class BatchTuning:
+    scratch: int = 72 * 2**20  # bytes that a `sort` of many lines aims for, about as CuPy's does
+    max_batches: int = 32
 
 
 class LineSort:
@@ -48,6 +55,15 @@ class LineSort:
         )
         launches = sort_lines(self._spec, scratch, lines, results, rooms, is_in_place)
         return LaunchPlan(launches, scratch.nbytes)
+
+
+def in_batches(spec: DeviceSpec, plan: LaunchPlan, rows: int) -> list[slice]:
+    """The parts of axis 0 to sort one after the other, so that they can share their scratch."""
+    tuning = spec.tuned(BatchTuning)
+    if plan.scratch <= tuning.scratch:
+        return [slice(0, rows)]
+    count = int(smallest(ceil_div(plan.scratch, tuning.scratch), tuning.max_batches, rows))
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
 def plan_transpose(spec: DeviceSpec, source: Layout) -> LaunchPlan | None:
