@@ -10,9 +10,10 @@ namespace cupyops {
 
 // What the elements of a pack are.
 enum class Packing {
-  kRows,        // neighbours in one line
-  kPeeledRows,  // likewise, but a line may start and end between the boundaries of packs
-  kColumns,     // one element of each of several neighbouring lines
+  kRows,            // neighbours in one line
+  kPeeledRows,      // likewise, but a line may start and end between the boundaries of packs
+  kColumns,         // one element of each of several neighbouring lines
+  kWrappedColumns,  // likewise, with several rows of a narrow matrix read as one
 };
 
 template <class I, int kOuter_, int kInner_>

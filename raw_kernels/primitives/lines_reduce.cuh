@@ -85,26 +85,44 @@ struct LineResults {
   Finish finish;
   i64 length;  // of a whole line
 
-  template <class R, class At>
-  DEVICE void write(const R& reducer, const typename R::Accumulator& state, const At& line) const {
-    const auto value = finish.template at<0>(line, reducer.finalize(state, length));
-    result.template write<0>(line, splat<1>(value));
+  // Of N lines that are neighbours in the last outer loop, from `line` on.
+  template <class R, class A, int N, class I, int kOuter>
+  DEVICE void write(const R& reducer, const A (&states)[N], const Point<I, kOuter>& line) const {
+    constexpr bool kIsPacked = Result::kAccess == Access::kAligned;
+    Pack<typename Result::Element, N> values;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      Point<I, kOuter> at = line;
+      at.at[kOuter - 1] += i;
+      values[i] = finish.template at<0>(at, reducer.finalize(states[i], length));
+      if constexpr (!kIsPacked) result.template write<0>(at, splat<1>(values[i]));
+    }
+    if constexpr (kIsPacked) result.template write<kOuter - 1>(line, values);
   }
+};
+
+// The states of the lines that one load reads.
+template <class A, int N>
+struct LineStates {
+  A of[N];
 };
 
 // A block owns one part of a tile, and a group of its threads that part of kRepeat lines, or for
 // kColumns of kRepeat packs of lines. A thread owns every group.size()-th unit, and loads kItems
-// units of each of its lines at a time. With several parts, their states go to parts[line][part],
-// for a second launch of `OfParts`.
+// units of each of its lines at a time. If there are `parts`, the states go to parts[line][part],
+// for a second launch of `OfParts`. For kWrappedColumns, the first `longer` lines have one more
+// element than the others.
 template <Packing kPacking, int kPack, int kItems, int kRepeat, int kStateBytes, class R,
           class Source, class Lines, class I, class Results>
 DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> tiling,
-                         NonDeduced<StoredState<R, kStateBytes>>* parts, Results results) {
+                         NonDeduced<StoredState<R, kStateBytes>>* parts, Results results,
+                         NonDeduced<I> longer) {
   using A = typename R::Accumulator;
   using T = typename Source::Element;
-  constexpr bool kColumns = kPacking == Packing::kColumns,
+  constexpr bool kColumns = kPacking == Packing::kColumns || kPacking == Packing::kWrappedColumns,
                  kPeeled = kPacking == Packing::kPeeledRows;
   constexpr int kLines = kColumns ? kPack : 1, kAlong = kColumns ? 1 : kPack;
+  using States = LineStates<A, kLines>;
   constexpr int kAxis = kColumns ? Lines::kOuter - 1 : Lines::kRank - 1;
   static_assert(!kPeeled || (kRepeat == 1 && Lines::kInner == 1));
   const DynamicGroup group = tiling.group;
@@ -117,12 +135,12 @@ DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> ti
       return ((tile * kRepeat + r) * group.in_block() + group.number()) * kLines;
     };
     Source of_line[kRepeat];
-    A states[kRepeat][kLines];
+    States states[kRepeat];
 #pragma unroll
     for (int r = 0; r < kRepeat; ++r) {
       of_line[r] = source.from(lines.start(min(line_of(r), lines.count - kLines)));
 #pragma unroll
-      for (int i = 0; i < kLines; ++i) states[r][i] = reducer.identity();
+      for (int i = 0; i < kLines; ++i) states[r].of[i] = reducer.identity();
     }
 
     I head = 0;  // elements before the first pack
@@ -159,7 +177,7 @@ DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> ti
             if constexpr (kColumns) batch.packs[item][0] = values[item][i];
             else batch.packs[item] = values[item];
           }
-          states[r][i] = reducer.add(states[r][i], batch);
+          states[r].of[i] = reducer.add(states[r].of[i], batch);
         }
       }
     }
@@ -170,20 +188,36 @@ DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> ti
         const I element = edge < head ? edge : edge + units * kPack;
         const T value = of_line[0].template at<kAxis>(lines.along(element));
         const LineBatch<T, 1, 1, I> batch = {{{{value}}}, {element * position_step}, 0, {true}};
-        states[0][0] = reducer.add(states[0][0], batch);
+        states[0].of[0] = reducer.add(states[0].of[0], batch);
+      }
+    }
+    if constexpr (kPacking == Packing::kWrappedColumns) {  // and so does a last, partial row
+#pragma unroll
+      for (int i = 0; i < kLines; ++i) {
+        if (part != 0 || group.rank() != 0 || line_of(0) + i >= longer) break;
+        const T value =
+            source.from(lines.start(line_of(0) + i)).template at<kAxis>(lines.along(lines.length));
+        const LineBatch<T, 1, 1, I> batch = {{{{value}}}, {0}, 0, {true}};
+        states[0].of[i] = reducer.add(states[0].of[i], batch);
       }
     }
 
+    const auto both = [&](States a, const States& b) {
+#pragma unroll
+      for (int i = 0; i < kLines; ++i) a.of[i] = reducer.combine(a.of[i], b.of[i]);
+      return a;
+    };
 #pragma unroll
     for (int r = 0; r < kRepeat; ++r) {
+      const States totals = group.reduce(states[r], both, dynamic_shared<States>());
+      const I line = line_of(r);
+      if (group.rank() != 0 || line >= lines.count) continue;
+      if (parts) {
 #pragma unroll
-      for (int i = 0; i < kLines; ++i) {
-        const auto both = [&](const A& a, const A& b) { return reducer.combine(a, b); };
-        const A state = group.reduce(states[r][i], both, dynamic_shared<A>());
-        const I line = line_of(r) + i;
-        if (group.rank() != 0 || line >= lines.count) continue;
-        if (tiling.parts > 1) parts[line * tiling.parts + part].state = state;
-        else results.write(reducer, state, lines.outer.unravel(line));
+        for (int i = 0; i < kLines; ++i)
+          parts[(line + i) * tiling.parts + part].state = totals.of[i];
+      } else if constexpr (kPacking != Packing::kWrappedColumns) {
+        results.write(reducer, totals.of, lines.outer.unravel(line));
       }
     }
   }

@@ -67,6 +67,8 @@ def test_a_map_reads_all_before_it_writes(kernels, to, source):
         ((300, 32), (1,), "dense"),
         ((3, 5003), (1,), "offset"),
         ((3001, 8), (0,), "dense"),
+        ((4003, 3), (0,), "dense"),
+        ((2, 2000, 5), (1,), "dense"),
         ((900, 5), (0,), "reversed"),
         ((3, 400), (0,), "dense"),
         ((9, 3, 8, 64), (0, 2, 3), "dense"),

@@ -215,3 +215,18 @@ def test_a_star_import_leaves_pythons_builtins_alone():
     exec("from cupyops import *", names)
     assert "mean" in names
     assert not {"sum", "max", "min", "any", "all"} & set(names)
+
+
+@pytest.mark.gpu
+def test_those_that_report_by_value_can_be_captured(gpu):
+    import cupy
+
+    a, weights = gpu.put(np.float32([[1, NAN], [2, 4]])), gpu.put(np.float32([1, 3]))
+    with cupy.cuda.Stream() as stream:
+        stream.begin_capture()
+        results = cupyops.nanmax(a, 1), cupyops.average(a, 1, weights)
+        graph = stream.end_capture()
+        a[0, 1] = 5
+        graph.launch()
+        stream.synchronize()
+    assert [each.tolist() for each in results] == [[5, 4], [4, 3.5]]

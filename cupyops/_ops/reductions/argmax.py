@@ -73,7 +73,11 @@ def nanargmax(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `argmax`, among the elements that are not NaN. If there are none it is -1, as in CuPy.
+    """As `argmax`, among the elements of `a` that are not NaN.
+
+    If there are none it is -1, as in CuPy, which an unsigned `dtype` wraps.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanargmax([[float("nan"), 1.0], [float("nan"), float("nan")]], axis=1)
@@ -89,7 +93,9 @@ def nanargmin(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `nanargmax`, for the smallest element.
+    """As `nanargmax`, for the smallest element of `a`, and with the same `dtype`.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanargmin([[float("nan"), 4.0, 2.0]], axis=1)

@@ -29,11 +29,13 @@ def average(
     *,
     keepdims: bool = False,
 ) -> Any:
-    """The weighted mean along `axis`, and with `returned` also the sum of the weights.
+    """The weighted mean of `a` along `axis`, and with `returned` also the sum of the weights.
 
     `weights` has the shape of `a`, or that of the axes in `axis`. Weights that sum to zero are a
     `ZeroDivisionError`, so this waits for the GPU, as CuPy does. In a captured graph it does not
     wait, and such a line gives NaN or infinity.
+
+    For `axis` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.average([[1, 5], [2, 6]], axis=1, weights=[3, 1])

@@ -8,7 +8,9 @@ from cupyops._runtime.tracing import Array
 
 
 def any(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """Whether some element along `axis` is nonzero.
+    """Whether some element of `a` along `axis` is nonzero.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.any([[0, 0], [0, 2]], axis=1)
@@ -18,7 +20,9 @@ def any(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> A
 
 
 def all(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """Whether every element along `axis` is nonzero.
+    """Whether every element of `a` along `axis` is nonzero.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.all([[0, 1], [3, 2]], axis=1)
@@ -28,7 +32,9 @@ def all(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> A
 
 
 def count_nonzero(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Array:
-    """The number of nonzero elements along `axis`, in int64.
+    """The number of nonzero elements of `a` along `axis`, in int64.
+
+    For `axis` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.count_nonzero([[0, 1], [3, 2]], axis=1)

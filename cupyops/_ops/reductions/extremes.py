@@ -18,7 +18,9 @@ from cupyops._runtime.tracing import Array, Traced, host_path
 
 
 def max(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """The largest element along `axis`, or NaN if there is one. An empty line is a `ValueError`.
+    """The largest element of `a`, or NaN if there is one. An empty line is a `ValueError`.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.max([[1, 7], [9, 2]], axis=1)
@@ -28,7 +30,9 @@ def max(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> A
 
 
 def min(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """As `max`, for the smallest element.
+    """As `max`, for the smallest element of `a`.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.min([[1, 7], [9, 2]], axis=1)
@@ -38,7 +42,9 @@ def min(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> A
 
 
 def amax(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """Another name for `max`.
+    """The `max` of `a`, by another name.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.amax([1, 7, 2])
@@ -48,7 +54,9 @@ def amax(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> 
 
 
 def amin(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """Another name for `min`.
+    """The `min` of `a`, by another name.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.amin([1, 7, 2])
@@ -58,7 +66,9 @@ def amin(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> 
 
 
 def ptp(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """The maximum less the minimum, in one pass. Signed integers may wrap, as they do in NumPy.
+    """The maximum of `a` less its minimum, in one pass. Signed integers may wrap, as in NumPy.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.ptp([[1, 7], [9, 2]], axis=1)
@@ -68,10 +78,12 @@ def ptp(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> A
 
 
 def nanmax(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """As `max`, of the elements that are not NaN.
+    """As `max`, of the elements of `a` that are not NaN.
 
     A line of nothing else gives NaN and a `RuntimeWarning`, so on floats this waits for the GPU, as
     CuPy does. In a captured graph it neither waits nor warns.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanmax([1.0, float("nan"), 2.0])
@@ -81,7 +93,9 @@ def nanmax(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -
 
 
 def nanmin(a: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """As `nanmax`, for the smallest element.
+    """As `nanmax`, for the smallest element of `a`.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanmin([1.0, float("nan"), 2.0])

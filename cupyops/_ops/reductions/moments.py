@@ -19,7 +19,9 @@ def mean(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """The mean along `axis`. It is float64 for booleans and integers, and NaN for no elements.
+    """The mean of `a`, or NaN for no elements. For integers, `dtype` is float64 by default.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.mean([[1, 2], [3, 5]], axis=0)
@@ -36,9 +38,12 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Array:
-    """The sum of the squared deviations from the mean, divided by their number less `ddof`.
+    """The sum of the squared deviations of `a` from its mean, over their number less `ddof`.
 
     It reads the data once, and is stable far from zero. It is NaN for `ddof` elements or fewer.
+    `dtype` is as in `mean`, but real by default.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.var([[1, 3], [2, 8]], axis=1)
@@ -55,7 +60,11 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Array:
-    """The square root of `var`. It is right even where the variance would overflow or underflow.
+    """The square root of the `var` of `a`, with the same `dtype` and `ddof`.
+
+    It is right even where the variance would overflow or underflow.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.std([[1, 3], [2, 8]], axis=1)
@@ -71,7 +80,9 @@ def nanmean(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `mean`, of the elements that are not NaN.
+    """The `mean`, in `dtype`, of the elements of `a` that are not NaN.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanmean([1.0, float("nan"), 2.0])
@@ -88,7 +99,9 @@ def nanvar(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Array:
-    """As `var`, of the elements that are not NaN.
+    """The `var`, with `dtype` and `ddof`, of the elements of `a` that are not NaN.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanvar([2.0, float("nan"), 8.0])
@@ -105,7 +118,9 @@ def nanstd(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Array:
-    """As `std`, of the elements that are not NaN.
+    """The `std`, with `dtype` and `ddof`, of the elements of `a` that are not NaN.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanstd([2.0, float("nan"), 8.0])

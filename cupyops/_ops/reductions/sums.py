@@ -16,10 +16,12 @@ def sum(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """The sum along `axis`: an integer, a tuple of them, or by default all axes.
+    """The sum of `a` along `axis`: an integer, a tuple of them, or by default all axes.
 
     Booleans and integers are summed in 64 bits, unless `dtype` or `out` names another type. 16-bit
     floats are summed in float32 and rounded once. The error does not grow with a line's length.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.sum([[1, 2], [3, 4]], axis=0)
@@ -35,7 +37,9 @@ def prod(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `sum`, for the product.
+    """The product of `a`, with `dtype` as in `sum`.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.prod([[1, 2], [3, 4]], axis=1)
@@ -51,7 +55,9 @@ def nansum(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `sum`, with NaN taken for 0.
+    """The `sum` of `a` in `dtype`, with NaN taken for 0.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nansum([1.0, float("nan"), 2.0])
@@ -67,7 +73,9 @@ def nanprod(
     out: Any = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `prod`, with NaN taken for 1.
+    """The `prod` of `a` in `dtype`, with NaN taken for 1.
+
+    For `axis`, `out` and `keepdims`, see `help(cupyops)`.
 
     >>> import cupyops
     >>> cupyops.nanprod([3.0, float("nan"), 2.0])

@@ -110,7 +110,10 @@ class Ufunc:
         out: Any = None,
         keepdims: bool = False,
     ) -> Any:
-        """Apply the operator between all the elements along `axis`. `add.reduce` is `sum`."""
+        """Apply the operator between all the elements of `array` along `axis`.
+
+        `dtype`, `out` and `keepdims` are as in `sum`, which is `add.reduce` over all axes.
+        """
         return reduce_with(self._op, array, axis, dtype, out, keepdims)
 
     def reduceat(
