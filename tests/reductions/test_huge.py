@@ -7,7 +7,11 @@ import cupyops
 from tests.support.huge import BEYOND_32_BITS, assert_follows, large_gpu, made, pattern
 
 __all__ = ["large_gpu"]
-pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("large_gpu")]
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.xdist_group("huge"),
+    pytest.mark.usefixtures("large_gpu"),
+]
 
 
 def test_one_line():
