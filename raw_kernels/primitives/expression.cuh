@@ -7,9 +7,11 @@
 //
 // A thread owns a pack: N elements that are neighbours along the nest's loop kAxis. It first loads
 // the leaves of all its packs, and only then evaluates them, so that the loads are in flight
-// together even if a functor branches.
+// together even if a functor branches. A gather has to wait for its indices, so `gather` is a
+// second round of loads between the two. A kernel may leave it to `evaluate`.
 #pragma once
 
+#include "common/locate.cuh"
 #include "common/offsets.cuh"
 #include "common/pack.cuh"
 
@@ -90,6 +92,85 @@ struct ScalarLeaf {
   DEVICE T element(Nothing, int) const { return value; }
 };
 
+// One axis of a table whose positions are the values of a tree, and the chain of those after it.
+template <class IndexTree, class Next>
+struct IndexedAxis {
+  i64 size, step;
+  Bounds bounds;
+  Next next;
+
+  // Moves `address` along each axis, for element i of a pack. False if an index is skipped.
+  template <class T, class L, class Values>
+  DEVICE bool move(T*& address, const L& leaves, const Values& loaded, int i) const {
+    const i64 position = resolve(IndexTree::of(leaves, loaded, i, Nothing{}), size, bounds);
+    address += position * step;
+    return next.move(address, leaves, loaded, i) && position != kNoPosition;
+  }
+};
+
+struct NoIndexedAxis {
+  template <class T, class L, class Values>
+  DEVICE bool move(T*&, const L&, const Values&, int) const {
+    return true;
+  }
+};
+
+// Where a pack along the loop kAxis would start in a table if all its indices were 0.
+template <class T, int kAxis>
+struct Unindexed {
+  T* address;
+};
+
+// `table[indices]`, in which a skipped index gives 0. The strides are those of the axes that are
+// not indexed, so under kBroadcast each element of a pack has its own indices, and otherwise all
+// share.
+template <class T, Access kAccess, class I, int kRank, class Axes>
+struct GatherLeaf : Leaf<T, kAccess, I, kRank> {
+  using Table = Leaf<T, kAccess, I, kRank>;
+  Axes axes;
+
+  DEVICE GatherLeaf from(const Point<I, kRank>& at) const { return {Table::from(at), axes}; }
+
+  template <int, int kAxis>
+  DEVICE Unindexed<T, kAxis> load(const Point<I, kRank>& at) const {
+    return {Table::from(at).data};
+  }
+
+  template <int N, int kAxis, class L, class Values>
+  DEVICE Pack<T, N> gather(Unindexed<T, kAxis> start, const L& leaves, const Values& loaded) const {
+    Pack<T, N> pack = {};
+    if constexpr (kAccess == Access::kBroadcast) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (T* address = start.address; axes.move(address, leaves, loaded, i)) pack[i] = *address;
+      }
+    } else if (axes.move(start.address, leaves, loaded, 0)) {
+      const Table row = {start.address, Table::strides};
+      const auto elements = row.template load<N, kAxis>({});
+#pragma unroll
+      for (int i = 0; i < N; ++i) pack[i] = row.element(elements, i);
+    }
+    return pack;
+  }
+
+  template <int N>
+  DEVICE T element(const Pack<T, N>& pack, int i) const {
+    return pack[i];
+  }
+};
+
+// A leaf's share of the second round of loads. Only one that is still `Unindexed` has any.
+template <int N, class Leaf, class Own, class L, class Values>
+DEVICE Own gathered(const Leaf&, const Own& own, const L&, const Values&, bool) {
+  return own;
+}
+
+template <int N, class Leaf, class T, int kAxis, class L, class Values>
+DEVICE Pack<T, N> gathered(const Leaf& leaf, const Unindexed<T, kAxis>& start, const L& leaves,
+                           const Values& loaded, bool is_loaded) {
+  return is_loaded ? leaf.template gather<N>(start, leaves, loaded) : Pack<T, N>{};
+}
+
 // What has been loaded of each leaf.
 template <class First, class Rest>
 struct Loaded {
@@ -105,6 +186,10 @@ struct NoLeaves {
   }
   template <int, int, class At>
   DEVICE Nothing load(const At&) const {
+    return {};
+  }
+  template <int, class L, class Values>
+  DEVICE Nothing gather(Nothing, const L&, const Values&, bool) const {
     return {};
   }
 };
@@ -125,6 +210,14 @@ struct Leaves {
     const auto tail = rest.template load<N, kAxis>(at);
     return Loaded<decltype(first.template load<N, kAxis>(at)),
                   decltype(rest.template load<N, kAxis>(at))>{head, tail};
+  }
+
+  // `own` is this list's part of what has been `loaded` of `all` the leaves.
+  template <int N, class Own, class L, class Values>
+  DEVICE auto gather(const Own& own, const L& all, const Values& loaded, bool is_loaded) const {
+    auto head = gathered<N>(first, own.first, all, loaded, is_loaded);
+    auto tail = rest.template gather<N>(own.rest, all, loaded, is_loaded);
+    return Loaded<decltype(head), decltype(tail)>{head, tail};
   }
 
   template <int kNumber, class Values>
@@ -193,11 +286,18 @@ struct Expression {
     return leaves.template load<N, kAxis>(at);
   }
 
+  // What was loaded, with the elements that its indices select. Doing it again changes nothing.
+  template <int N, class Values>
+  DEVICE auto gather(const Values& loaded, bool is_loaded = true) const {
+    return leaves.template gather<N>(loaded, leaves, loaded, is_loaded);
+  }
+
   template <int N, class Values, class G = Nothing>
   DEVICE Pack<T, N> evaluate(const Values& loaded, const G& given = {}) const {
+    const auto values = gather<N>(loaded);
     Pack<T, N> pack;
 #pragma unroll
-    for (int i = 0; i < N; ++i) pack[i] = Tree::of(leaves, loaded, i, given);
+    for (int i = 0; i < N; ++i) pack[i] = Tree::of(leaves, values, i, given);
     return pack;
   }
 

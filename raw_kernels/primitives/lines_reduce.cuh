@@ -163,12 +163,19 @@ DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> ti
           if (batch.has[item]) loaded[r][item] = of_line[r].template load<kPack, kAxis>(point);
         }
       }
+      decltype(source.template gather<kPack>(loaded[0][0])) whole[kRepeat][kItems];
+#pragma unroll
+      for (int item = 0; item < kItems; ++item) {
+#pragma unroll
+        for (int r = 0; r < kRepeat; ++r)
+          whole[r][item] = of_line[r].template gather<kPack>(loaded[r][item], batch.has[item]);
+      }
 #pragma unroll
       for (int r = 0; r < kRepeat; ++r) {
         Pack<T, kPack> values[kItems];
 #pragma unroll
         for (int item = 0; item < kItems; ++item) {
-          values[item] = of_line[r].template evaluate<kPack>(loaded[r][item]);
+          values[item] = of_line[r].template evaluate<kPack>(whole[r][item]);
         }
 #pragma unroll
         for (int i = 0; i < kLines; ++i) {

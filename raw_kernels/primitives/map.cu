@@ -26,10 +26,14 @@ DEVICE void map(Result result, Source source, Shape<I, kRank> shape, NonDeduced<
       points[i] = point_of(first + i * kBlock);
       if (i * kBlock < left) loaded[i] = source.template load<kPack, kAxis>(points[i]);
     }
+    decltype(source.template gather<kPack>(loaded[0])) values[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      values[i] = source.template gather<kPack>(loaded[i], i * kBlock < left);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (i * kBlock >= left) break;
-      result.template write<kAxis>(points[i], source.template evaluate<kPack>(loaded[i]));
+      result.template write<kAxis>(points[i], source.template evaluate<kPack>(values[i]));
     }
   }
   if constexpr (kRank == 1 && kPack > 1) {

@@ -1,13 +1,13 @@
-"""The norms that are one reduction: a map before a sum or an extreme. Only a hook calls this."""
+"""The norms that are one reduction: a map before a sum or an extreme."""
 
 import math
 
 from cupyops._core.arguments import Axis
 from cupyops._core.dtypes import FLOAT64
 from cupyops._core.operators import accumulator
-from cupyops._core.reductions import Name, real_dtype, reduction_of
+from cupyops._core.reductions import Name, Reduction, real_dtype, reduction_of
 from cupyops._ops.steps.expressions import Expression, cast, mapped
-from cupyops._ops.steps.reducing import reduced
+from cupyops._ops.steps.reducing import Finish, reduced
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.tracing import Traced
 
@@ -18,7 +18,16 @@ _OF_MAGNITUDES: dict[object, Name] = {1: "add", math.inf: "maximum", -math.inf: 
 @operation
 def norm(x: Traced, order: float | str | None, axis: Axis, keepdims: bool) -> Traced | str:
     """As `cupy.linalg.norm`, or else the reason why the call is not one reduction."""
-    rank = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
+    if isinstance(parts := norm_parts(x, order, axis, keepdims), str):
+        return parts
+    terms, reduction, finish = parts
+    return reduced(terms, reduction, finish=finish)
+
+
+def norm_parts(
+    x: Expression, order: float | str | None, axis: Axis, keepdims: bool
+) -> tuple[Expression, Reduction, Finish] | str:
+    rank = len(x.shape) if axis is None else len(axis) if isinstance(axis, tuple) else 1
     is_euclidean = (order is None and axis is None) or order in _EUCLIDEAN.get(int(rank), ())
     if not is_euclidean and (rank != 1 or order not in _OF_MAGNITUDES):
         return "another kind of norm"
@@ -32,4 +41,4 @@ def norm(x: Traced, order: float | str | None, axis: Axis, keepdims: bool) -> Tr
         return cast(root, real_dtype(dtype))
 
     reduction = reduction_of(name, x.shape, real, axis, keepdims=keepdims)
-    return reduced(mapped(functor, real, cast(x, acc_dtype)), reduction, finish=finish)
+    return mapped(functor, real, cast(x, acc_dtype)), reduction, finish

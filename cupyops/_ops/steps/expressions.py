@@ -7,8 +7,9 @@ from typing import TypeAlias
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import Shape, broadcast_shapes, never_aliases
+from cupyops._core.options import Bounds
 from cupyops._planning.primitives import lines_reduce
-from cupyops._planning.primitives.expression import Source
+from cupyops._planning.primitives.expression import IndexedAxis, Source
 from cupyops._planning.primitives.lines_reduce import Reducer, plan_line_reduction
 from cupyops._planning.primitives.map import RESULT, plan_map
 from cupyops._runtime.tracing import Traced
@@ -32,7 +33,27 @@ class Given:
     shape: Shape
 
 
-Expression: TypeAlias = Traced | Map | Given
+@dataclass(frozen=True, eq=False)
+class Gather:
+    """Elements of `table`, which has an axis for each of `indices` and then the result's axes.
+
+    Along each of those, either the table or all the indices are broadcast. No index holds a gather.
+    """
+
+    table: Traced
+    indices: Sequence["Expression"]
+    bounds: Sequence[Bounds]
+
+    @property
+    def dtype(self) -> DType:
+        return self.table.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.table.shape[len(self.indices) :]
+
+
+Expression: TypeAlias = Traced | Map | Given | Gather
 
 
 def mapped(functor: str, dtype: DType, *arguments: Expression) -> Map:
@@ -51,21 +72,32 @@ def cast(expression: Expression, dtype: DType) -> Expression:
 
 def as_source(expression: Expression, first_operand: int) -> tuple[Source, list[Traced]]:
     """For a planner, and the arrays that its plan takes from `first_operand` on."""
-    numbers: dict[Traced, int] = {}
+    numbers: dict[Traced | Gather, int] = {}
+    tables: dict[int, list[IndexedAxis]] = {}
 
     def spelled(node: Expression) -> str:
         if isinstance(node, Map):
             return f"Map<{', '.join([node.functor, *map(spelled, node.arguments)])}>"
-        return (
-            "Given"
-            if isinstance(node, Given)
-            else f"Input<{numbers.setdefault(node, len(numbers))}>"
-        )
+        if isinstance(node, Given):
+            return "Given"
+        number = numbers.setdefault(node, len(numbers))
+        if isinstance(node, Gather):
+            axes = (
+                map(spelled, node.indices),
+                node.table.shape,
+                node.table.layout.steps,
+                node.bounds,
+            )
+            tables[number] = [IndexedAxis(*each) for each in zip(*axes, strict=False)]
+        return f"Input<{number}>"
 
     tree = spelled(expression)
-    return Source(tree, expression.dtype, [each.layout for each in numbers], first_operand), [
-        *numbers
+    arrays = [each.table if isinstance(each, Gather) else each for each in numbers]
+    layouts = [
+        each[(0,) * len(tables[i])].layout if i in tables else each.layout
+        for i, each in enumerate(arrays)
     ]
+    return Source(tree, expression.dtype, layouts, first_operand, tables), arrays
 
 
 def assign(result: Traced, expression: Expression) -> Traced:

@@ -1,11 +1,13 @@
 """Describes an expression of expression.cuh to a kernel that reads it over some loop nest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, Shape
+from cupyops._core.options import Bounds
+from cupyops._planning.common.checks import bounds_argument
 from cupyops._planning.common.plan import Pointer, Struct, Value, strides
 
 
@@ -37,6 +39,23 @@ def expression(ctype: str, tree: str, leaves: Sequence[Struct]) -> Struct:
     return Struct(f"Expression<{ctype}, {tree}, {linked.ctype}>", (linked,))
 
 
+class IndexedAxis(NamedTuple):
+    """An axis of a table, whose positions are the values of a tree."""
+
+    tree: str
+    size: int
+    step: int
+    bounds: Bounds
+
+
+def _gather_leaf(table: Struct, axes: Sequence[IndexedAxis]) -> Struct:
+    linked = Struct("NoIndexedAxis")
+    for tree, size, step, bounds in axes:
+        fields = (size, step, bounds_argument(bounds), linked)
+        linked = Struct(f"IndexedAxis<{tree}, {linked.ctype}>", fields)
+    return Struct(f"Gather{table.ctype.removesuffix('>')}, {linked.ctype}>", (table, linked))
+
+
 class Source(NamedTuple):
     """A tree and its leaves. In the loops that walk it, leaf i is array i."""
 
@@ -44,6 +63,7 @@ class Source(NamedTuple):
     dtype: DType  # of its value
     leaves: Sequence[Layout]
     first_operand: int  # that of leaf 0; the others follow
+    tables: Mapping[int, Sequence[IndexedAxis]] = {}  # by leaf; its layout has the other axes
 
     def steps_over(self, extents: Shape) -> list[Shape]:
         return [each.steps_over(extents) for each in self.leaves]
@@ -75,6 +95,8 @@ class Source(NamedTuple):
             is_aligned = (
                 pack > 1 and step == 1 and misalignments(layout, number, others, pack) == wanted
             )
+            if is_aligned and any(each.step % pack for each in self.tables.get(number, ())):
+                return Access.STRIDED
             return Access.ALIGNED if is_aligned else Access.STRIDED
 
         return [access(*each) for each in enumerate(self.leaves)]
@@ -96,4 +118,6 @@ class Source(NamedTuple):
                 if layout.by_value
                 else leaf(Pointer(operand), ctype, access, itype, loops, first_array + i)
             )
+            if i in self.tables:
+                leaves[i] = _gather_leaf(leaves[i], self.tables[i])
         return expression(C_TYPES[self.dtype], self.tree, leaves)
