@@ -116,7 +116,7 @@ struct NanMean {
 
   template <class Batch>
   static DEVICE Accumulator add(const Accumulator& state, const Batch& batch) {
-    const auto term = [](auto x) { return terms::NanAs<0>::apply(convert<A>(x)); };
+    const auto term = [](auto x) { return ReplaceNan<0>::apply(convert<A>(x)); };
     const int count = fold(batch, 0, [](auto x) { return !is_nan(convert<A>(x)); }, Plus{});
     return {Sum::add(state.total, batch, term), state.count + count};
   }

@@ -1,23 +1,18 @@
-// The functors that turn a sum or a product into another reduction, before it or after it.
+// The functors that reductions and scans need beside those of the ufuncs.
 #pragma once
 
 #include "common/operators.cuh"
+#include "primitives/functors.cuh"
 
-namespace cupyops::terms {
+namespace cupyops {
 
-template <int kValue>
-struct NanAs {
+// For those that skip NaN, as their operator's identity.
+template <int kReplacement>
+struct ReplaceNan {
   template <class T>
   static DEVICE T apply(T x) {
-    return is_nan(x) ? convert<T>(kValue) : x;
+    return ufunc::IsNan::apply(x) ? convert<T>(kReplacement) : x;
   }
-};
-
-struct Magnitude {
-  static DEVICE float apply(float x) { return bit_cast<float>(bit_cast<u32>(x) & ~0u >> 1); }
-  static DEVICE double apply(double x) { return fabs(x); }
-  static DEVICE float apply(complex64 z) { return hypotf(z.real, z.imag); }
-  static DEVICE double apply(complex128 z) { return hypot(z.real, z.imag); }
 };
 
 struct SquaredMagnitude {
@@ -28,11 +23,7 @@ struct SquaredMagnitude {
   }
 };
 
-struct Root {
-  static DEVICE float apply(float x) { return sqrtf(x); }
-  static DEVICE double apply(double x) { return sqrt(x); }
-};
-
+// Keeps subnormals, as a sum does.
 struct Difference {
   template <class T>
   static DEVICE T apply(T a, T b) {
@@ -40,32 +31,4 @@ struct Difference {
   }
 };
 
-struct Product {
-  template <class T>
-  static DEVICE T apply(T a, T b) {
-    return a * b;
-  }
-};
-
-struct Quotient {
-  template <class T>
-  static DEVICE T apply(T a, T b) {
-    if constexpr (kIsComplex<T>) {  // with the divisor scaled, so that its square stays in range
-      const auto scale = max(Magnitude::apply(b.real), Magnitude::apply(b.imag));
-      const T unit = {b.real / scale, -b.imag / scale}, product = a * unit;
-      const auto norm = SquaredMagnitude::apply(unit);
-      return {product.real / norm / scale, product.imag / norm / scale};
-    } else {
-      return a / b;
-    }
-  }
-};
-
-struct IsNan {
-  template <class T>
-  static DEVICE bool apply(T x) {
-    return is_nan(x);
-  }
-};
-
-}  // namespace cupyops::terms
+}  // namespace cupyops

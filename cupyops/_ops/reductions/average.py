@@ -102,9 +102,9 @@ def _weighted(
     totals = reducing.reduced(weights, of_weights)
 
     def divided(total: Expression) -> Expression:
-        return cast(mapped("terms::Quotient", dtype, total, totals), sums.dtype)
+        return cast(mapped("ufunc::Divide", dtype, total, totals), sums.dtype)
 
-    products = mapped("terms::Product", dtype, cast(a, dtype), cast(weights, dtype))
+    products = mapped("ufunc::Multiply", dtype, cast(a, dtype), cast(weights, dtype))
     result = reducing.reduced(products, sums._replace(dtype=dtype), finish=divided)
     spread = copy_into(a.trace.empty(sums.shape, sums.dtype), totals) if returned else None
     if not checks:

@@ -5,13 +5,13 @@ from typing import Any
 
 from cupyops._core.arguments import Axis, flag, given_axes
 from cupyops._core.dtypes import BOOL
-from cupyops._core.operators import Op, accumulator
+from cupyops._core.operators import Op
 from cupyops._core.reductions import reduction_of
 from cupyops._host import reductions as host
 from cupyops._ops.reductions.along_axes import checked, may_wait, reduce, reduced
 from cupyops._ops.steps import reducing
 from cupyops._ops.steps.copying import copy_into
-from cupyops._ops.steps.expressions import cast, mapped
+from cupyops._ops.steps.expressions import mapped
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, output_array
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -124,5 +124,5 @@ def _inspected(a: Array, op: Op, axis: Axis, out: Array, keepdims: bool) -> tupl
 
 @host_path(host.has_nan)
 def _has_nan(a: Traced) -> int:
-    flags = mapped("terms::IsNan", BOOL, cast(a, accumulator(a.dtype)))
+    flags = mapped("ufunc::IsNan", BOOL, a)
     return reducing.is_true(reducing.reduced(flags, reduction_of("any", a.shape, BOOL)))

@@ -33,11 +33,11 @@ def norm_parts(
         return "another kind of norm"
     dtype = x.dtype if x.dtype.kind in "fc" else FLOAT64  # for bfloat16 too, as in CuPy
     real = real_dtype(acc_dtype := accumulator(dtype))
-    functor = "terms::SquaredMagnitude" if is_euclidean else "terms::Magnitude"
+    functor = "SquaredMagnitude" if is_euclidean else "ufunc::Absolute"
     name = "add" if is_euclidean else _OF_MAGNITUDES[order]
 
     def finish(total: Expression) -> Expression:
-        root = mapped("terms::Root", real, total) if is_euclidean else total
+        root = mapped("ufunc::Sqrt", real, total) if is_euclidean else total
         return cast(root, real_dtype(dtype))
 
     reduction = reduction_of(name, x.shape, real, axis, keepdims=keepdims)

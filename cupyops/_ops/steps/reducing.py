@@ -62,9 +62,7 @@ def _terms(
     """What the reducer reads, and the reduction that is left to it."""
     name, data = reduction.name, expression.dtype
     if reduction.skips_nan and name in ("add", "multiply"):
-        acc_dtype = accumulator(data)
-        functor = f"terms::NanAs<{int(name == 'multiply')}>"
-        expression = mapped(functor, acc_dtype, cast(expression, acc_dtype))
+        expression = mapped(f"ReplaceNan<{int(name == 'multiply')}>", data, expression)
         reduction = reduction._replace(skips_nan=False)
     if working == BOOL and name in _ON_BOOLEANS:
         reduction = reduction._replace(name=_ON_BOOLEANS[name])
@@ -88,7 +86,7 @@ def _difference(array: Traced, reduction: Reduction, out: Traced, finish: Finish
 
     def from_first(total: Expression) -> Expression:
         minuend = cast(first, acc_dtype)
-        return finish(cast(mapped("terms::Difference", acc_dtype, minuend, total), dtype))
+        return finish(cast(mapped("Difference", acc_dtype, minuend, total), dtype))
 
     total = reduction._replace(name="add", dtype=acc_dtype)
     return reduced(array[*before, 1:], total, out, from_first)
