@@ -19,9 +19,13 @@ def patch(path: str, wrap: Wrap, undo: ExitStack) -> None:
     owner = pkgutil.resolve_name(owner_path)
     is_closed_ufunc = isinstance(owner, cupy.ufunc) and not isinstance(owner, _OpenUfunc)
     if is_closed_ufunc and hasattr(owner, name):
-        owner = _OpenUfunc.copy_of(owner, owner_path)
-        assign(cupy, owner_path.removeprefix("cupy."), owner, undo)
-    wrap_attribute(owner, name, wrap, undo)
+        ufunc, owner = owner, _OpenUfunc.copy_of(owner, owner_path)
+        for alias in [alias for alias, value in vars(cupy).items() if value is ufunc]:
+            assign(cupy, alias, owner, undo)
+    if name == "__call__":  # which Python looks up on the type, and each copy has its own
+        assign(type(owner), name, staticmethod(wrap(owner.__call__)), undo)
+    else:
+        wrap_attribute(owner, name, wrap, undo)
 
 
 class _OpenUfunc(cupy.ufunc):  # type: ignore[misc]

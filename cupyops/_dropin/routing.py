@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from types import EllipsisType, FrameType, NoneType
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ from cupy.cuda import get_current_stream
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.errors import ScratchError, UnsupportedDeviceError, is_rejection
 from cupyops._core.options import Options, current, in_mode
-from cupyops._core.scope import run_with
 from cupyops._dropin.calls import note_passed
 from cupyops._dropin.counts import Counts
 from cupyops._dropin.wrapping import Function, package_of
@@ -32,11 +31,15 @@ _FORWARDERS = frozenset({"take", "scatter_add", "scatter_max", "scatter_min"})
 
 # CuPy builds some hooked calls from others. Once it has a call, it keeps those too.
 _passed_on: ContextVar[bool] = ContextVar("cupyops.passed_on", default=False)
+is_passed_on = _passed_on.get
 _signature = cache(inspect.signature)
 
 
 class Hook(NamedTuple):
-    """`serve` has the signature of the CuPy function that it stands for."""
+    """`serve` has the signature of the CuPy function that it stands for.
+
+    To leave a call to CuPy it raises `Declined`, or returns the reason, which costs far less.
+    """
 
     name: str  # in the report
     path: str  # of what is patched
@@ -51,6 +54,7 @@ class Hook(NamedTuple):
     # Of the arguments as given: whether the call is of a form that is neither routed nor counted.
     is_other_form: Callable[..., bool] | None = None
     switch: str | None = None  # the argument of `install` that can leave this hook out
+    router: Callable[["Hook", Counts, Function], Function] | None = None  # in place of `routed`
 
     def is_set(self, switched_off: frozenset[str]) -> bool:
         return ("indexing" if self.is_subscript else self.switch) not in switched_off
@@ -75,27 +79,43 @@ def is_basic(key: Any) -> bool:
     return kind in _BASIC_INDICES or (kind is tuple and _BASIC_INDICES.issuperset(map(type, key)))
 
 
+def pass_on(
+    reason: str, counts: Counts, original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Gives a call to CuPy, in a copy of the context so that no interrupt can leave it marked."""
+    counts.count_passed(reason)
+    note_passed(reason)
+    context = copy_context()
+    context.run(_passed_on.set, True)
+    return context.run(original, *args, **kwargs)
+
+
 def routed(hook: Hook, counts: Counts, original: Function) -> Function:
     """What replaces `original`."""
+    if hook.router:
+        return hook.router(hook, counts, original)
     serve, main, count_served = hook.serve, hook.main, counts.count_served
+    ignores_mode = hook.switch == "arithmetic"  # which takes no indices
 
     def route(*args: Any, **kwargs: Any) -> Any:
-        if _passed_on.get():
+        if is_passed_on():
             return original(*args, **kwargs)
         try:
-            if len(args) > main and type(args[main]) is ndarray and current().hook_mode == "wrap":
+            if (
+                len(args) > main
+                and type(args[main]) is ndarray
+                and (ignores_mode or current().hook_mode == "wrap")
+            ):
                 result = serve(*args, **kwargs)
             else:
                 result = _serve_unusual(hook, args, kwargs)
         except Exception as error:
-            if (reason := _reason_to_pass(hook, error, args, kwargs)) is None:
+            if (result := _reason_to_pass(hook, error, args, kwargs)) is None:
                 raise
-        else:
-            count_served()
-            return result
-        counts.count_passed(reason)
-        note_passed(reason)
-        return run_with(_passed_on, True, partial(original, *args, **kwargs))
+        if type(result) is str:
+            return pass_on(result, counts, original, args, kwargs)
+        count_served()
+        return result
 
     if is_other_form := hook.is_other_form:
         return lambda *a, **k: original(*a, **k) if is_other_form(*a, **k) else route(*a, **k)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import cupy
+from cupy._core.fusion import _is_fusing
 from cupy._core.syncdetect import _declare_synchronize
 from cupy.cuda.pinned_memory import is_memory_pinned
 from cupy_backends.cuda.api.driver import CUDADriverError, launchKernel
@@ -20,6 +21,7 @@ new_array, init_array = _base.__new__, _base._init
 basic_getitem = _base.__getitem__  # which `install` does not reach, as it patches the subclass
 declare_synchronize = _declare_synchronize  # raises inside `cupyx.allow_synchronize(False)`
 DriverError = CUDADriverError  # made from a status
+is_fusing = _is_fusing  # whether `cupy.fuse` is tracing a function in this thread
 is_pinned = is_memory_pinned
 launch_kernel = launchKernel  # `cuLaunchKernel` or `hipModuleLaunchKernel`, with integer arguments
 

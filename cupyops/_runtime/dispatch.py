@@ -74,6 +74,7 @@ def operation(function: Callable[P, Any], numbers: Sequence[str] = ()) -> Callab
     types = _listed([f"type({each})" for each in arguments])
     source = f" def call({_listed(arguments)}): return get(({types}), learn)({_listed(arguments)})"
     call = defined("call", source, {"get": known.fronts.get, "learn": known.learn})
+    call.fronts = known.fronts  # for a caller that has already looked at the types
     return cast(Callable[P, Any], update_wrapper(call, function))
 
 

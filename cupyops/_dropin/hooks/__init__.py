@@ -1,6 +1,7 @@
 """CuPy's spellings: where each is caught, which of our functions it means, and when it needs us."""
 
 from cupyops._dropin.hooks import (
+    arithmetic,
     histograms,
     indexing,
     masks,
@@ -16,6 +17,7 @@ from cupyops._dropin.hooks import (
 )
 
 HOOKS = (
+    *arithmetic.HOOKS,
     *histograms.HOOKS,
     *indexing.HOOKS,
     *masks.HOOKS,

@@ -1,7 +1,6 @@
 """CuPy's spellings of reads and writes by a condition, `nonzero`, `repeat` and `delete`.
 
-`cupy.nonzero`, `cupy.repeat` and `cupy.where` with one argument call the methods. So `where` has no
-hook, and with three arguments it costs what it did.
+`cupy.nonzero`, `cupy.repeat` and `cupy.where` with one argument call the methods.
 """
 
 import math

@@ -1,0 +1,143 @@
+"""Routes operators and ufuncs, which are most of a program's calls, by their arguments' types.
+
+A hook looks those up, and calls the front of an operation with no frame in between. What it gets
+back is the result, or the reason why the call is CuPy's. Both look-ups are cached.
+"""
+
+from typing import Any
+
+import numpy as np
+from cupy import ndarray
+
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.errors import UnsupportedDeviceError, is_rejection
+from cupyops._core.ufuncs import UFUNCS
+from cupyops._dropin.counts import Counts
+from cupyops._dropin.routing import Hook, is_passed_on, pass_on
+from cupyops._dropin.wrapping import Function
+from cupyops._ops import arithmetic
+from cupyops._runtime.cupy_compat import is_fusing
+from cupyops._runtime.devices import array_types
+from cupyops._runtime.faults import is_late
+
+Types = tuple[type, ...]
+
+_NUMPY_SCALARS = frozenset({np.longlong, np.ulonglong, *[dtype.type for dtype in C_TYPES]})
+_OPERANDS = _NUMPY_SCALARS | {ndarray, bool, int, float, complex}
+_OTHER_ARGUMENTS = "arguments that cupyops does not take"
+
+array_types.add(ndarray)
+
+
+def _refusal(types: Types) -> str | None:
+    """Other types may override the call, or decide the type of its result."""
+    if ndarray in types and _OPERANDS.issuperset(types):
+        return None
+    is_subclass = any(each is not ndarray and issubclass(each, ndarray) for each in types)
+    return "ndarray subclass" if is_subclass else "not a CuPy array"
+
+
+def _taken_in(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    """An operation takes one of NumPy's scalars as a 0-d array."""
+    return tuple([np.asarray(each) if type(each) in _NUMPY_SCALARS else each for each in operands])
+
+
+class Fronts(dict[Types, Function]):
+    """For the types of some operands, the function that takes them and then a ufunc's name."""
+
+    def __init__(self, operation: Any, arity: int) -> None:
+        self.operation, self.arity = operation, arity
+
+    def __missing__(self, types: Types) -> Function:
+        if reason := _refusal(types):  # not kept, as a program may make types without end
+            return lambda *arguments: reason
+        operation = self.operation
+        if len(types) != self.arity:
+            return lambda *arguments: general(arguments[-1], arguments[:-1], {})
+        if types[0] is not ndarray:
+            self[types] = lambda a, b, name: REFLECTED[types[::-1]](b, a, name)
+        elif not _NUMPY_SCALARS.isdisjoint(types):
+            self[types] = lambda *arguments: operation(*_taken_in(arguments))
+        elif front := operation.fronts.get((*types, str)):  # which the first call has made
+            self[types] = front
+        return self.get(types, operation)
+
+
+UNARY, BINARY = Fronts(arithmetic.unary, 1), Fronts(arithmetic.binary, 2)
+TERNARY = Fronts(arithmetic.ternary, 3)
+REFLECTED, IN_PLACE = Fronts(arithmetic.reflected, 2), Fronts(arithmetic.in_place, 2)
+
+
+def general(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A call that may have `out`, by position or by name, and `dtype`."""
+    arity = UFUNCS[name].arity
+    out, dtype = kwargs.get("out"), kwargs.get("dtype")
+    keywords = ("out" in kwargs) + ("dtype" in kwargs)
+    if len(args) == arity + 1 and out is None:
+        args, out = args[:arity], args[arity]
+    elif type(out) is tuple and len(out) == 1:
+        (out,) = out
+    if len(args) != arity or len(kwargs) != keywords:
+        return _OTHER_ARGUMENTS
+    if reason := _refusal(tuple(map(type, args if out is None else (*args, out)))):
+        return reason
+    if out is not None and type(out) is not ndarray:
+        return _OTHER_ARGUMENTS
+    try:
+        dtype = None if dtype is None else np.dtype(dtype)
+    except (TypeError, ValueError):
+        return _OTHER_ARGUMENTS
+    return arithmetic.general(_taken_in(args), out, dtype, name)
+
+
+def _reason_to_pass(error: Exception) -> str | None:
+    """None if the caller should see `error`."""
+    if isinstance(error, UnsupportedDeviceError):
+        return "unsupported GPU"
+    if is_rejection(error) and not is_late(error):
+        return f"input that cupyops rejects ({type(error).__name__})"
+    return None
+
+
+def routed_operator(fronts: Fronts, hook: Hook, counts: Counts, original: Function) -> Function:
+    """What replaces a method such as `__add__`. Like CuPy's, `__pow__` ignores a modulus."""
+    name, count_served = hook.name, counts.count_served
+
+    def operator(a: Any, b: Any, modulus: Any = None, /) -> Any:
+        if is_passed_on() or is_fusing():
+            return original(a, b)
+        try:
+            result = fronts[type(a), type(b)](a, b, name)
+        except Exception as error:
+            if (result := _reason_to_pass(error)) is None:
+                raise
+        if type(result) is str:
+            return pass_on(result, counts, original, (a, b), {})
+        count_served()
+        return result
+
+    return operator
+
+
+def routed_ufunc(hook: Hook, counts: Counts, original: Function) -> Function:
+    """What replaces a ufunc's call, or a unary operator."""
+    name, count_served = hook.name, counts.count_served
+    fronts = (UNARY, BINARY)[UFUNCS[name].arity - 1]
+
+    def ufunc(*args: Any, **kwargs: Any) -> Any:
+        if is_passed_on() or is_fusing():
+            return original(*args, **kwargs)
+        try:
+            if kwargs:
+                result = general(name, args, kwargs)
+            else:
+                result = fronts[tuple(map(type, args))](*args, name)
+        except Exception as error:
+            if (result := _reason_to_pass(error)) is None:
+                raise
+        if type(result) is str:
+            return pass_on(result, counts, original, args, kwargs)
+        count_served()
+        return result
+
+    return ufunc
