@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial, update_wrapper
-from types import FrameType, FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType, WrapperDescriptorType
 from typing import Any, TypeAlias
 
 Function: TypeAlias = Callable[..., Any]
@@ -56,8 +56,11 @@ def _stand_in(owner: object, name: str, original: Function, wrapper: Any) -> Any
         wrapper = _BoundMethod(wrapper)
         wrapper.__self__ = owner
     update_wrapper(wrapper, original)
-    with suppress(ValueError):  # a compiled method may have none
-        wrapper.__signature__ = inspect.signature(original)
+    if isinstance(original, WrapperDescriptorType):  # there are many, and parsing is slow
+        wrapper.__text_signature__ = original.__text_signature__
+    else:
+        with suppress(ValueError):  # a compiled method may have none
+            wrapper.__signature__ = inspect.signature(original)
     if isinstance(owner, type):
         wrapper.__module__, wrapper.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
     elif isinstance(owner, ModuleType):

@@ -22,7 +22,9 @@ def cupys_loop(name, arguments):
     from cupy._sorting.search import _where_ufunc
 
     ufunc = {"where": _where_ufunc, "clip": clip}.get(name) or getattr(cp, name)
-    given = [cp.ndarray(0, x, NO_MEMORY) if isinstance(x, np.dtype) else CScalar(x) for x in arguments]
+    given = [
+        cp.ndarray(0, x, NO_MEMORY) if isinstance(x, np.dtype) else CScalar(x) for x in arguments
+    ]
     try:
         return ufunc._ops.guess_routine(name, {}, given, None, None)
     except TypeError:

@@ -36,7 +36,11 @@ def sampled_loops(name):
     """A few of each ufunc's loops, as each is a compile. Between them, the ufuncs have all."""
     loops, turn = UFUNCS[name].loops, list(UFUNCS).index(name)
     step = 3 if len(loops) < 7 else 5
-    return [each for each in loops[turn % step :: step] if (name, each.output) != ("remainder", BFLOAT16)]
+    return [
+        each
+        for each in loops[turn % step :: step]
+        if (name, each.output) != ("remainder", BFLOAT16)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,8 @@ def documented_paths():
 
 
 def test_the_docs_list_what_is_served_and_nothing_else():
-    named = {hook.path for hook in HOOKS if not hook.is_subscript and "ufunc." not in hook.name}
+    # Subscripts, operators and ufuncs are not listed one by one there.
+    named = {hook.path for hook in HOOKS if "__" not in hook.path and "ufunc." not in hook.name}
     served = named | set(shared_functions())
     assert served - documented_paths() == set()
     names = {path.rpartition(".")[2] for path in served}

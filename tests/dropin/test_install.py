@@ -17,6 +17,7 @@ special = pytest.importorskip("cupyx.scipy.special")
 hooks = pytest.importorskip("cupyops._dropin.hooks")
 
 PATHS = [hook.path for hook in hooks.HOOKS]
+CALLABLES = [path.removesuffix(".__call__") for path in PATHS]
 
 
 @pytest.fixture(autouse=True)
@@ -119,7 +120,7 @@ def test_inspect_sees_through_every_hook(layer):
     questions = [inspect.getdoc, inspect.signature, inspect.getfullargspec, inspect.getsourcefile]
     questions += [inspect.getsourcelines, attrgetter("__name__"), attrgetter("__self__.name")]
     before = {}
-    for path, ask in product(PATHS, questions):
+    for path, ask in product(CALLABLES, questions):
         with suppress(TypeError, ValueError, AttributeError):  # compiled methods answer few
             before[path, ask] = ask(pkgutil.resolve_name(path))
     assert "ar" in before["cupy.unique", inspect.getfullargspec].args
@@ -131,7 +132,7 @@ def test_inspect_sees_through_every_hook(layer):
 @pytest.mark.parametrize("pickler", ["pickle", "cloudpickle"])
 def test_every_hook_pickles_as_a_reference_that_needs_no_cupyops(pickler, layer):
     dumps = pytest.importorskip(pickler).dumps
-    paths = [*PATHS, "cupy.maximum", "cupy.maximum.at"]
+    paths = [*CALLABLES, "cupy.maximum.at"]
     with cupyops.install(), layer():
         pickles = {path: dumps(pkgutil.resolve_name(path)) for path in paths}
         for path, data in pickles.items():
