@@ -11,10 +11,7 @@ from cupyops._runtime.dispatch import operation_on_numbers
 from tests.arithmetic.operands import differing, mismatch, operands, ordinary
 from tests.support.arrays import assert_same_bits
 
-APPROXIMATE = {
-    *"exp exp2 expm1 log log2 log10 log1p power hypot sin cos tan sinh cosh tanh".split(),
-    *[name for name in UFUNCS if name.startswith("arc")],
-}
+APPROXIMATE = ("exp", "log", "power", "hypot", "sin", "cos", "tan", "arc")  # how their names start
 
 
 def reference(name, inputs):
@@ -57,7 +54,11 @@ def test_a_functor(sim, name, loop):
     with np.errstate(all="ignore"):
         widened = [each.astype(FLOAT32) if each.dtype in HALVES else each for each in inputs]
         expected = reference(name, widened).astype(loop.output)
-    ulps = 4 * (is_complex or name in APPROXIMATE or name == "remainder")
+    ulps = 4 * (
+        is_complex
+        or (name.startswith(APPROXIMATE) and loop.output.kind not in "biu")
+        or name == "remainder"
+    )
     either_zero = name in ("maximum", "minimum") and (actual == 0) & (expected == 0)
     assert mismatch(actual, expected, inputs, ulps, either_zero) is None
 
