@@ -40,6 +40,11 @@ def bits_type(nbytes: int) -> str:
     return f"u{8 * nbytes}"
 
 
+def word_dtype(dtype: DType) -> DType:
+    """The one dtype that stands for all of this size, where elements are only moved."""
+    return dtype if dtype == COMPLEX128 else np.dtype(f"u{dtype.itemsize}")
+
+
 def is_inexact(dtype: DType) -> bool:
     """Whether `dtype` is floating-point or complex. NumPy's own test leaves out bfloat16."""
     return dtype.kind == "c" or dtype in FLOATS

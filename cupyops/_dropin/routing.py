@@ -22,7 +22,7 @@ from cupyops._runtime.capture import is_capturing
 from cupyops._runtime.dispatch import current_observer
 from cupyops._runtime.faults import is_late
 
-_BASIC_INDICES = frozenset(
+BASIC_INDICES = frozenset(
     {int, slice, NoneType, EllipsisType, *[np.dtype(c).type for c in np.typecodes["AllInteger"]]}
 )
 _DEFAULTS = (Options(), Options(mode="wrap"))  # under which a hook does what CuPy does
@@ -55,9 +55,11 @@ class Hook(NamedTuple):
     is_other_form: Callable[..., bool] | None = None
     switch: str | None = None  # the argument of `install` that can leave this hook out
     router: Callable[["Hook", Counts, Function], Function] | None = None  # in place of `routed`
+    # From the routed function and the original, one that keeps the calls of another form unrouted.
+    shortcut: Callable[[Function, Function], Function] | None = None
 
     def is_set(self, switched_off: frozenset[str]) -> bool:
-        return ("indexing" if self.is_subscript else self.switch) not in switched_off
+        return not {self.switch, self.is_subscript and "indexing"} & switched_off
 
     def main_array(self, arguments: tuple[Any, ...]) -> Any:
         given = arguments[self.main]
@@ -65,9 +67,9 @@ class Hook(NamedTuple):
         return given[0] if is_sequence else given
 
     def ignores(self, /, *args: Any, **kwargs: Any) -> bool:
-        if self.is_subscript:
-            return is_basic(args[1])
-        return self.is_other_form is not None and self.is_other_form(*args, **kwargs)
+        if self.is_other_form is not None:
+            return self.is_other_form(*args, **kwargs)
+        return self.is_subscript and is_basic(args[1])
 
 
 class Declined(Exception):
@@ -76,7 +78,7 @@ class Declined(Exception):
 
 def is_basic(key: Any) -> bool:
     kind = type(key)
-    return kind in _BASIC_INDICES or (kind is tuple and _BASIC_INDICES.issuperset(map(type, key)))
+    return kind in BASIC_INDICES or (kind is tuple and BASIC_INDICES.issuperset(map(type, key)))
 
 
 def pass_on(
@@ -103,7 +105,7 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
         try:
             if (
                 len(args) > main
-                and type(args[main]) is ndarray
+                and (type(args[main]) is ndarray or type(hook.main_array(args)) is ndarray)
                 and (ignores_mode or current().hook_mode == "wrap")
             ):
                 result = serve(*args, **kwargs)
@@ -117,6 +119,8 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
         count_served()
         return result
 
+    if hook.shortcut:
+        return hook.shortcut(route, original)
     if is_other_form := hook.is_other_form:
         return lambda *a, **k: original(*a, **k) if is_other_form(*a, **k) else route(*a, **k)
 
@@ -125,13 +129,13 @@ def routed(hook: Hook, counts: Counts, original: Function) -> Function:
 
     def getitem(a: Any, key: Any) -> Any:
         for item in key if type(key) is tuple else (key,):
-            if type(item) not in _BASIC_INDICES:
+            if type(item) not in BASIC_INDICES:
                 return route(a, key)
         return original(a, key)
 
     def setitem(a: Any, key: Any, value: Any) -> Any:
         for item in key if type(key) is tuple else (key,):
-            if type(item) not in _BASIC_INDICES:
+            if type(item) not in BASIC_INDICES:
                 return route(a, key, value)
         return original(a, key, value)
 

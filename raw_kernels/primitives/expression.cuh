@@ -270,6 +270,15 @@ struct Cast {
   }
 };
 
+// The device's own cast from a float to an integer, which is CuPy's. Out of range it saturates.
+template <class To>
+struct Truncate {
+  template <class From>
+  static DEVICE To apply(From x) {
+    return To(convert<Select<kIsHalf<From>, float, From>>(x));
+  }
+};
+
 template <class T, class Tree, class L>
 struct Expression {
   using Element = T;

@@ -2,8 +2,10 @@
 
 from cupyops._dropin.hooks import (
     arithmetic,
+    copies,
     histograms,
     indexing,
+    joins,
     masks,
     reductions,
     scans,
@@ -20,6 +22,8 @@ HOOKS = (
     *arithmetic.HOOKS,
     *histograms.HOOKS,
     *indexing.HOOKS,
+    *copies.HOOKS,  # whose `__setitem__` goes around that of indexing
+    *joins.HOOKS,
     *masks.HOOKS,
     *reductions.HOOKS,
     *scans.HOOKS,

@@ -110,6 +110,12 @@ class Source(NamedTuple):
         self, itype: str, loops: Sequence[Loop], accesses: Sequence[Access], first_array: int = 0
     ) -> Struct:
         """With `first_array`, leaf i is the array that many further on in the loops."""
+        leaves = self.leaf_arguments(itype, loops, accesses, first_array)
+        return expression(C_TYPES[self.dtype], self.tree, leaves)
+
+    def leaf_arguments(
+        self, itype: str, loops: Sequence[Loop], accesses: Sequence[Access], first_array: int = 0
+    ) -> list[Struct]:
         leaves = []
         for i, (layout, access) in enumerate(zip(self.leaves, accesses, strict=True)):
             ctype, operand = C_TYPES[layout.dtype], self.first_operand + i
@@ -120,4 +126,4 @@ class Source(NamedTuple):
             )
             if i in self.tables:
                 leaves[i] = _gather_leaf(leaves[i], self.tables[i])
-        return expression(C_TYPES[self.dtype], self.tree, leaves)
+        return leaves

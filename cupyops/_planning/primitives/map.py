@@ -2,6 +2,7 @@
 
 | Method | Used when |
 |---|---|
+| Tiles in shared memory | A leaf lies across the result's rows: see map_transposing.py |
 | Packs | The result and every leaf are aligned along the innermost loop, or broadcast |
 | Single elements | Otherwise. A warp still reads neighbours, and keeps more of them in flight |
 
@@ -11,7 +12,7 @@ The choice depends on no size but through alignment, so one kernel serves a chan
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES
+from cupyops._core.dtypes import C_TYPES, word_dtype
 from cupyops._core.layout import Layout, Loop, reach, trips
 from cupyops._planning.common.plan import (
     Kernel,
@@ -27,6 +28,7 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.primitives.expression import Access, Source, leaf, misalignments
 from cupyops._planning.primitives.lines import in_memory_order, loops_over
+from cupyops._planning.primitives.map_transposing import transposing_map
 
 RESULT = 0  # the operand; the source's leaves follow
 
@@ -48,6 +50,12 @@ def plan_map(spec: DeviceSpec, result: Layout, source: Source) -> LaunchPlan:
     axes = in_memory_order(range(len(steps)), steps)
     loops = loops_over(axes, result.shape, [*source.steps_over(result.shape), steps])
     *outer, row = loops
+    if source.tree == "Input<0>":  # a copy moves words, so one kernel serves all dtypes of a size
+        word = word_dtype(result.dtype)
+        result = result._replace(dtype=word)
+        source = source._replace(dtype=word, leaves=[source.leaves[0]._replace(dtype=word)])
+    if transposing := transposing_map(spec, Pointer(RESULT), result, source, loops):
+        return LaunchPlan([transposing])
 
     pack = source.widest_pack
     accesses = source.accesses(loops, len(outer), pack)

@@ -1,0 +1,1 @@
+"""Copies and joins. They have no public names, and are reached through the hooks."""

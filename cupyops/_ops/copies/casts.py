@@ -1,0 +1,62 @@
+"""Copies, casts and assignments, with CuPy's conversions and memory order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cupyops._core.dtypes import BFLOAT16, C_TYPES, FLOAT32, DType, is_inexact, require_supported
+from cupyops._core.errors import bad_type
+from cupyops._core.layout import Layout, dense_steps, require_broadcast
+from cupyops._ops.steps.expressions import Expression, assign, mapped
+from cupyops._runtime.dispatch import operation
+from cupyops._runtime.tracing import Traced
+
+
+def _is_contiguous(layout: Layout, axes: Sequence[int]) -> bool:
+    """With the axes in this order, the outermost first."""
+    extents = tuple([layout.shape[axis] for axis in axes])
+    return not layout.size or all(
+        n == 1 or layout.strides[axis] == step * layout.dtype.itemsize
+        for axis, n, step in zip(axes, extents, dense_steps(extents), strict=True)
+    )
+
+
+def memory_order(layout: Layout, order: str) -> Sequence[int]:
+    """The axes of a copy in the order "C", "F", "A" or "K", the outermost first."""
+    axes = range(len(layout.shape))
+    if order == "C" or (order != "F" and _is_contiguous(layout, axes)):
+        return axes
+    if order == "F" or _is_contiguous(layout, axes[::-1]):
+        return axes[::-1]
+    return axes if order == "A" else sorted(axes, key=lambda axis: -abs(layout.strides[axis]))
+
+
+def converted(source: Traced, dtype: DType) -> Expression:
+    """Rejects the casts for which CuPy warns, or rounds in another way."""
+    require_supported(source.dtype, "the source")
+    require_supported(dtype, "the result")
+    if source.dtype.kind == "c" and dtype.kind != "c":
+        raise bad_type("the cast would discard the imaginary part")
+    if dtype == BFLOAT16 and source.dtype.itemsize > 2 and source.dtype != FLOAT32:
+        raise bad_type(f"a cast from {source.dtype} to bfloat16 would round twice")
+    if source.dtype == dtype:
+        return source
+    is_truncated = is_inexact(source.dtype) and dtype.kind in "iu"
+    functor = "Truncate" if is_truncated else "ufunc::LoopCast"
+    return mapped(f"{functor}<{C_TYPES[dtype]}>", dtype, source)
+
+
+@operation
+def copied(a: Traced, dtype: DType | None, order: str) -> Traced:
+    dtype = a.dtype if dtype is None else dtype
+    values = converted(a, dtype)
+    return assign(a.trace.empty_in_order(a.shape, dtype, memory_order(a.layout, order)), values)
+
+
+@operation
+def copy_to(target: Traced, source: Traced, casting: "np._CastingKind") -> None:
+    """As if all of `source` were read first."""
+    if not np.can_cast(source.dtype, target.dtype, casting):
+        raise bad_type(f"cannot cast {source.dtype} to {target.dtype} under the rule {casting!r}")
+    require_broadcast(source.shape, target.shape, "the source")
+    assign(target, converted(source, target.dtype))

@@ -1,0 +1,1 @@
+"""Plans joins, and the copies that pad or roll an array."""

@@ -1,0 +1,157 @@
+"""Plans map_transposing.cu, the map for large problems with leaves across the result's rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cupyops._core.device import DeviceSpec
+from cupyops._core.dtypes import C_TYPES
+from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach, trips
+from cupyops._planning.common.plan import (
+    Kernel,
+    Launch,
+    Pointer,
+    Struct,
+    block_size,
+    ceil_div,
+    fast_divmod,
+    launch,
+    offset_type,
+    power_of_two_below,
+    round_up,
+    shape,
+    shared_budget,
+    strides,
+)
+from cupyops._planning.common.small import is_small
+from cupyops._planning.primitives.expression import Access, Source, expression, leaf, misalignments
+
+_SIDE_MULTIPLE = 32  # of a tile's side, unless it is a whole extent; every pack divides it
+
+
+@dataclass(frozen=True)
+class TransposeTuning:
+    """Chosen on an H100 80GB HBM3."""
+
+    threads: int = 256
+    resident: int = 4  # blocks that must fit a multiprocessor
+    items: int = 4  # packs that a thread has in flight
+    tile_bytes: int = 16384  # of all the staged leaves together
+    height: int = 0
+    swap: int = 0
+    narrow: int = 128  # a tile takes the whole of a loop up to this extent
+    least_plane: int = 1024  # elements of the two loops; the cache serves fewer as well
+    small_factor: int = 16  # a problem this many times a small one still takes the plain map
+
+
+def _lies_across(loops: Sequence[Loop], array: int, axis: int) -> bool:
+    return 0 < abs(loops[axis].steps[array]) < abs(loops[-1].steps[array])
+
+
+def _across(loops: Sequence[Loop], leaves: int) -> int | None:
+    """The loop with the shortest step in the first leaf that lies across the last loop."""
+    for array in range(leaves):
+        if axes := [axis for axis in range(len(loops) - 1) if _lies_across(loops, array, axis)]:
+            return min(axes, key=lambda axis: abs(loops[axis].steps[array]))
+    return None
+
+
+def _as_one_row(loops: Sequence[Loop], arrays: Sequence[int]) -> list[Loop] | None:
+    """With the last two loops as one, if they are one in each of some arrays."""
+    *outer, rows, row = loops
+    steps = [(rows.steps[array], row.steps[array]) for array in arrays]
+    if len(coalesce((rows.extent, row.extent), *steps)) > 1:
+        return None
+    return [*outer, Loop(rows.extent * row.extent, row.steps)]
+
+
+def _has_packs(layout: Layout, array: int, loops: Sequence[Loop], pack: int) -> bool:
+    *outer, row = loops
+    return (
+        row.steps[array] == 1
+        and row.extent % pack == 0
+        and not any(misalignments(layout, array, outer, pack))
+    )
+
+
+def _packed_loops(
+    layout: Layout, arrays: Sequence[int], loops: Sequence[Loop], pack: int, is_whole: bool
+) -> Sequence[Loop] | None:
+    """The loops along whose last the first of `arrays` has packs. They may join whole rows."""
+    if _has_packs(layout, arrays[0], loops, pack):
+        return loops
+    joined = _as_one_row(loops, arrays) if is_whole else None
+    return joined if joined and _has_packs(layout, arrays[0], joined, pack) else None
+
+
+def _padded_bytes(elements: int, itemsize: int) -> int:
+    """As `StagedLeaf::slot` lays a tile out."""
+    nbytes = elements * itemsize
+    return round_up(nbytes + max(itemsize, 4) * (nbytes // 128 + nbytes // 4096), PACK_BYTES)
+
+
+def transposing_map(
+    spec: DeviceSpec, to: Pointer, result: Layout, source: Source, loops: Sequence[Loop]
+) -> Launch | None:
+    """None where the plain map does as well. The loops have the result's steps last."""
+    tuning, out = spec.tuned(TransposeTuning), len(source.leaves)
+    if (axis := _across(loops, out)) is None or is_small(spec, trips(loops) // tuning.small_factor):
+        return None
+    staged = [array for array in range(out) if _lies_across(loops, array, axis)]
+    *outer, across, row = loops = [*loops[:axis], *loops[axis + 1 : -1], loops[axis], loops[-1]]
+    room = min(tuning.tile_bytes, shared_budget(spec) * 7 // 8)
+    area = power_of_two_below(room // sum(source.leaves[i].dtype.itemsize for i in staged))
+    if across.extent * row.extent < tuning.least_plane or area < PACK_BYTES**2:
+        return None
+
+    narrow = min(tuning.narrow, area // _SIDE_MULTIPLE)
+    is_low, is_thin = across.extent <= narrow, False
+    if is_low and across.extent <= row.extent:
+        height, width = across.extent, area // across.extent // _SIDE_MULTIPLE * _SIDE_MULTIPLE
+    elif is_thin := row.extent <= narrow:
+        height, width = area // row.extent // _SIDE_MULTIPLE * _SIDE_MULTIPLE, row.extent
+        is_low = False
+    else:
+        height = tuning.height or 1 << area.bit_length() // 2
+        width = area // height
+
+    itype = offset_type(spec, trips(loops), *[reach(loops, i) for i in range(out + 1)])
+    direct = [array for array in range(out) if array not in staged]
+    pack = PACK_BYTES // max(
+        each.dtype.itemsize for each in [result, *[source.leaves[i] for i in direct]]
+    )
+    if packed := _packed_loops(result, [out, *direct], loops, pack, is_thin):
+        accesses = source.accesses(packed, len(packed) - 1, pack)
+    else:
+        pack, accesses = 1, [Access.STRIDED] * out
+
+    leaves, shared = source.leaf_arguments(itype, loops, accesses), 0
+    for array in staged:
+        layout = source.leaves[array]
+        load = PACK_BYTES // layout.dtype.itemsize
+        if not _packed_loops(layout, [array], [*outer, row, across], load, is_low):
+            load = 1
+        leaves[array] = Struct(
+            f"StagedLeaf<{C_TYPES[layout.dtype]}, {load}, {itype}, {len(loops)}>",
+            (Pointer(source.first_operand + array), strides(itype, loops, array), shared),
+        )
+        shared += _padded_bytes(area, layout.dtype.itemsize)
+
+    counts = [Loop(ceil_div(across.extent, height), ()), Loop(ceil_div(row.extent, width), ())]
+    grid = [*outer, *(counts[::-1] if tuning.swap else counts)]
+    parameters = (pack, packed is not None and packed is not loops, tuning.items)
+    block = block_size(spec, tuning.threads)
+    access = Access.ALIGNED if pack > 1 else Access.STRIDED
+    return launch(
+        spec,
+        Kernel("primitives/map_transposing.cu", "map_transposing", parameters, block, tuning.resident),
+        trips(grid),
+        leaf(to, C_TYPES[result.dtype], access, itype, loops, out),
+        expression(C_TYPES[source.dtype], source.tree, leaves),
+        shape(itype, grid),
+        trips(grid),
+        Struct("TileShape", (fast_divmod("i32", height), fast_divmod("i32", width))),
+        across.extent,
+        row.extent,
+        tuning.swap,
+        shared=shared,
+    )

@@ -1,0 +1,74 @@
+// Joins any number of arrays. The result is seen as rows, each of which holds a row of every piece.
+//
+// A block owns kBlock * kItems consecutive words of the result, and a thread every kBlock-th of
+// them. It finds the piece of each in a table, so no kernel depends on how many there are.
+#include "common/offsets.cuh"
+#include "common/pack.cuh"
+#include "common/platform.cuh"
+
+namespace cupyops {
+
+struct alignas(16) Piece {
+  i64 start;  // its first byte in a row of the result
+  const u8* data;
+  i64 row_stride;  // in bytes
+  i64 step;        // along a row, in elements
+};
+
+// A table that came as a kernel argument. Such memory serves a warp one address at a time, so the
+// block first copies it.
+template <int N>
+struct PiecesByValue {
+  Piece piece[N];
+};
+
+template <int N>
+DEVICE const Piece* searchable(const PiecesByValue<N>& table, int count) {
+  Piece* copy = dynamic_shared<Piece>();
+  for (int i = threadIdx.x; i < count; i += kBlock) copy[i] = table.piece[i];
+  __syncthreads();
+  return copy;
+}
+
+DEVICE const Piece* searchable(Memory<Piece> table, int) { return table.data; }
+
+template <class Word, int kItems, class Table, class I>
+DEVICE void join(Word* result, const Table& table, int count, FastDivmod<I> row_words,
+                 NonDeduced<I> words) {
+  constexpr int kTile = kBlock * kItems;
+  const Piece* pieces = searchable(table, count);
+#pragma unroll 1
+  for (i64 tile = i64(blockIdx.x) * kTile; tile < words; tile += i64(gridDim.x) * kTile) {
+    const I first = I(tile) + I(threadIdx.x), left = words - first;
+    I rows[kItems], bytes[kItems];
+    int found[kItems] = {};
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const I word = min<I>(first + i * kBlock, words - 1);
+      rows[i] = row_words.quotient(word);
+      bytes[i] = (word - rows[i] * row_words.value) * I(sizeof(Word));
+    }
+#pragma unroll 1
+    for (int candidates = count; candidates > 1; candidates -= candidates / 2) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        const int middle = found[i] + candidates / 2;
+        if (I(pieces[middle].start) <= bytes[i]) found[i] = middle;
+      }
+    }
+    Word loaded[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const Piece& piece = pieces[found[i]];
+      const I byte = bytes[i] - I(piece.start);
+      const u8* address = piece.data + rows[i] * piece.row_stride + byte * piece.step;
+      loaded[i] = load_word<kKeep>(reinterpret_cast<const Word*>(address));
+    }
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (i * kBlock < left) store_word<kKeep>(result + first + i * kBlock, loaded[i]);
+    }
+  }
+}
+
+}  // namespace cupyops

@@ -1,0 +1,70 @@
+"""Each kernel of copies and joins, at the ends of its tiles and arrays."""
+
+import numpy as np
+import pytest
+
+from tests.copies.arrays import WORDS, assert_as_numpy, noise
+
+pytestmark = pytest.mark.sanitized
+
+TRANSPOSES = [
+    ("float32", (260, 132), (1, 0)),
+    ("float32", (131, 257), (1, 0)),
+    ("uint8", (272, 144), (1, 0)),
+    ("complex128", (70, 45), (1, 0)),
+    ("float16", (2, 3000, 3), (0, 2, 1)),
+    ("float16", (2, 3, 3000), (0, 2, 1)),
+    ("float32", (2501, 2), (1, 0)),
+    ("float32", (5, 1001), (1, 0)),
+    ("int64", (40, 3, 50), (2, 1, 0)),
+]
+
+
+@pytest.mark.parametrize(("dtype", "shape", "order"), TRANSPOSES)
+def test_transposing_copies(place, dtype, shape, order):
+    a = noise(shape, dtype)
+    assert_as_numpy(place, lambda xp, a: a.transpose(order).copy(), a, served="copy")
+
+
+def test_a_transposing_cast_into_a_window(place):
+    def call(xp, a, b):
+        a[1:-1, 4:-4] = b[::-1].T
+
+    assert_as_numpy(
+        place, call, noise((162, 208)), noise((200, 160), "uint8"), served="slice assignment"
+    )
+
+
+@pytest.mark.parametrize("dtype", WORDS)
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_pieces_of_odd_lengths(place, dtype, axis):
+    shapes = [(*(3, 5, 7)[:axis], n, *(3, 5, 7)[axis + 1 :]) for n in (41, 0, 1, 130)]
+    pieces = [noise(shape, dtype, seed) for seed, shape in enumerate(shapes)]
+    assert_as_numpy(place, lambda xp, *x: xp.concatenate(x, axis), *pieces, served="concatenate")
+
+
+@pytest.mark.parametrize("count", [1, 8, 9, 120, 121, 300])
+def test_tables_of_each_kind(place, count):
+    pieces = [noise((9,), seed=seed) for seed in range(count)]
+    assert_as_numpy(place, lambda xp, *x: xp.stack(x, -1), *pieces, served="stack")
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_padding(place, mode, dtype):
+    a = noise((37, 101), dtype)
+    assert_as_numpy(place, lambda xp, a: xp.pad(a, ((2, 0), (3, 5)), mode), a, served="pad")
+
+
+@pytest.mark.parametrize("dtype", WORDS)
+def test_rolling(place, dtype):
+    a = noise((37, 101), dtype)
+    assert_as_numpy(place, lambda xp, a: xp.roll(a, (5, -7), (0, 1)), a, served="roll")
+
+
+@pytest.mark.parametrize("shift", [np.s_[1:], np.s_[:-1]])
+def test_a_slice_is_read_before_it_is_written(place, shift):
+    def call(xp, a):
+        a[shift] = a[:-1] if shift.start else a[1:]
+
+    assert_as_numpy(place, call, noise((300, 150)), served="slice assignment")
