@@ -25,6 +25,7 @@ struct PiecesByValue {
 template <int N>
 DEVICE const Piece* searchable(const PiecesByValue<N>& table, int count) {
   Piece* copy = dynamic_shared<Piece>();
+#pragma unroll 1
   for (int i = threadIdx.x; i < count; i += kBlock) copy[i] = table.piece[i];
   __syncthreads();
   return copy;

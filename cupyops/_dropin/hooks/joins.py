@@ -14,7 +14,7 @@ from cupyops._ops.copies.joins import join_by_copies, join_by_table
 from cupyops._planning.copies.extend import Extension
 
 _UNUSUAL = "arguments that cupyops does not take"
-_MODES = frozenset(get_args(Extension))
+_MODES = get_args(Extension)
 
 # CuPy joins more than this many arrays of one dtype in a single launch too.
 _FEW = 8
@@ -123,7 +123,7 @@ def _pad_widths(given: Any) -> Any:
 
 
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
-    if type(mode) is not str or mode not in _MODES:
+    if mode not in _MODES:
         raise Declined("a mode that does not only copy")
     constant = kwargs.pop("constant_values", 0) if mode == "constant" else 0
     if mode in ("reflect", "symmetric") and kwargs.pop("reflect_type", "even") != "even":

@@ -9,7 +9,7 @@ from cupyops._core.errors import bad_type
 from cupyops._core.layout import Layout, dense_steps, require_broadcast
 from cupyops._ops.steps.expressions import Expression, assign, mapped
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.tracing import Traced
+from cupyops._runtime.tracing import Array, Traced
 
 
 def _is_contiguous(layout: Layout, axes: Sequence[int]) -> bool:
@@ -54,7 +54,7 @@ def copied(a: Traced, dtype: DType | None, order: str) -> Traced:
 
 
 @operation
-def copy_to(target: Traced, source: Traced, casting: "np._CastingKind") -> None:
+def copy_to(target: Array, source: Array, casting: "np._CastingKind") -> None:
     """As if all of `source` were read first."""
     if not np.can_cast(source.dtype, target.dtype, casting):
         raise bad_type(f"cannot cast {source.dtype} to {target.dtype} under the rule {casting!r}")

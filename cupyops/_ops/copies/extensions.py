@@ -10,7 +10,7 @@ from cupyops._ops.steps.copying import flattened
 from cupyops._ops.steps.expressions import assign
 from cupyops._planning.copies.extend import Extension, plan_extend
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.tracing import Traced
+from cupyops._runtime.tracing import Array, Traced
 
 
 def _extend(
@@ -68,7 +68,7 @@ def shift_spectrum(x: Traced, axes: int | Shape | None, is_inverse: bool) -> Tra
 
 
 @operation
-def pad(a: Traced, widths: int | tuple[Shape, ...], mode: Extension, constant: Traced) -> Traced:
+def pad(a: Traced, widths: int | tuple[Shape, ...], mode: Extension, constant: Array) -> Traced:
     """`widths` is one for all ends, one pair for all axes, or a pair for each."""
     pairs = widths if isinstance(widths, tuple) else ((widths, widths),)
     pairs = pairs * a.ndim if len(pairs) == 1 else pairs

@@ -24,7 +24,8 @@ from cupyops._ops.copies.casts import copy_to
 from cupyops._planning.copies.join import PIECE_BYTES, PIECE_FORMAT, TABLE_SIZES, plan_join
 from cupyops._runtime.backend import DeviceArray
 from cupyops._runtime.dispatch import operation
-from cupyops._runtime.tracing import Traced
+from cupyops._runtime.source import WORD_MASK
+from cupyops._runtime.tracing import Array, Traced
 
 _SHORT, _LONG = TABLE_SIZES
 _SHORT_TABLE, _LONG_TABLE = (np.dtype((np.void, count * PIECE_BYTES)) for count in TABLE_SIZES)
@@ -83,7 +84,7 @@ def join_by_table(pieces: Sequence[DeviceArray], axis: int, is_stack: bool) -> A
             if data.device_id != device and device >= 0:
                 return None
             address, device = data.ptr, data.device_id
-            words += start, address, row_stride, step
+            words += start, address & WORD_MASK, row_stride, step
             start += width
             low_bits |= address
     low_bits |= itemsize if is_strided else PACK_BYTES
@@ -101,7 +102,7 @@ def join_by_table(pieces: Sequence[DeviceArray], axis: int, is_stack: bool) -> A
 
 @operation
 def _join(
-    like: Traced, table: Traced, count: int, shape: Shape, axis: int, word_bytes: int
+    like: Array, table: Array, count: int, shape: Shape, axis: int, word_bytes: int
 ) -> Traced:
     trace, axis = like.trace, int(axis)
     result = trace.empty(shape, like.dtype)

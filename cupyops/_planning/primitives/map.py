@@ -50,8 +50,8 @@ def plan_map(spec: DeviceSpec, result: Layout, source: Source) -> LaunchPlan:
     axes = in_memory_order(range(len(steps)), steps)
     loops = loops_over(axes, result.shape, [*source.steps_over(result.shape), steps])
     *outer, row = loops
-    if source.tree == "Input<0>":  # a copy moves words, so one kernel serves all dtypes of a size
-        word = word_dtype(result.dtype)
+    if source.tree == "Input<0>" and not source.tables:
+        word = word_dtype(result.dtype)  # so that one kernel copies all dtypes of a size
         result = result._replace(dtype=word)
         source = source._replace(dtype=word, leaves=[source.leaves[0]._replace(dtype=word)])
     if transposing := transposing_map(spec, Pointer(RESULT), result, source, loops):

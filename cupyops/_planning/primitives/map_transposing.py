@@ -94,7 +94,8 @@ def transposing_map(
 ) -> Launch | None:
     """None where the plain map does as well. The loops have the result's steps last."""
     tuning, out = spec.tuned(TransposeTuning), len(source.leaves)
-    if (axis := _across(loops, out)) is None or is_small(spec, trips(loops) // tuning.small_factor):
+    axis = None if source.tables else _across(loops, out)
+    if axis is None or is_small(spec, trips(loops) // tuning.small_factor):
         return None
     staged = [array for array in range(out) if _lies_across(loops, array, axis)]
     *outer, across, row = loops = [*loops[:axis], *loops[axis + 1 : -1], loops[axis], loops[-1]]
@@ -143,7 +144,9 @@ def transposing_map(
     access = Access.ALIGNED if pack > 1 else Access.STRIDED
     return launch(
         spec,
-        Kernel("primitives/map_transposing.cu", "map_transposing", parameters, block, tuning.resident),
+        Kernel(
+            "primitives/map_transposing.cu", "map_transposing", parameters, block, tuning.resident
+        ),
         trips(grid),
         leaf(to, C_TYPES[result.dtype], access, itype, loops, out),
         expression(C_TYPES[source.dtype], source.tree, leaves),
