@@ -34,10 +34,14 @@ struct Check {
   }
 
   DEVICE void record(Evidence evidence) const {
-    if (!site || log[site].ticket == ticket) return;
-    store(&log[site].evidence, Pack<Evidence, 1>{evidence});
+    int entry = site;
+#if CUPYOPS_PTX
+    asm volatile("" : "+r"(entry));  // or its address is hoisted, and takes the caller's registers
+#endif
+    if (!entry || log[entry].ticket == ticket) return;
+    store(&log[entry].evidence, Pack<Evidence, 1>{evidence});
     __threadfence_system();
-    log[site].ticket = ticket;
+    log[entry].ticket = ticket;
     __threadfence_system();
     log[0].ticket = 1;
   }

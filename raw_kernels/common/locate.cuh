@@ -39,18 +39,6 @@ DEVICE i64 resolve_unchecked(Index index, i64 size, int outside) {
   return resolve_outside(u64(index), is_negative(index), size, outside);
 }
 
-// Fails the check with one of the indices that are outside [-size, size), if there is any. One
-// report for all of them takes fewer registers than one for each, which made `fill_bins` spill.
-template <class Index, int N>
-DEVICE void check_indices(const Index (&indices)[N], i64 size, const Check& check) {
-  if (!check.site) return;
-  const auto is_bad = [&](Index i) { return (is_negative(i) ? ~u64(i) : u64(i)) >= u64(size); };
-  Index found = indices[0];
-#pragma unroll
-  for (int i = 1; i < N; ++i) found = is_bad(indices[i]) ? indices[i] : found;
-  if (is_bad(found)) check.fail(found, size);
-}
-
 // As `resolve_unchecked`, and an index that is skipped fails the check.
 template <class Index>
 DEVICE i64 resolve(Index index, i64 size, const Bounds& bounds) {
@@ -58,6 +46,34 @@ DEVICE i64 resolve(Index index, i64 size, const Bounds& bounds) {
   const i64 position = resolve_unchecked(index, size, bounds.outside);
   if (position == kNoPosition) bounds.check.fail(index, size);
   return position;
+}
+
+// Resolves a thread's indices together, and calls use(i, position) or skip(i) for each.
+template <class I, class Index, int N, class Use, class Skip>
+DEVICE void resolve_all(const Index (&indices)[N], i64 size, const Bounds& bounds, Use use,
+                        Skip skip) {
+  bool inside = true;
+#pragma unroll
+  for (int i = 0; i < N; ++i) inside &= u64(indices[i]) < u64(size);
+  if (inside) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) use(i, I(indices[i]));
+    return;
+  }
+  // The rare path is a rolled loop, to keep it short. Registers cannot be indexed, so they rotate.
+  using Word = Select<(sizeof(Index) > sizeof(I)), Index, I>;
+  Word queue[N];
+#pragma unroll
+  for (int i = 0; i < N; ++i) queue[i] = indices[i];
+#pragma unroll 1
+  for (int turn = 0; turn < N; ++turn) {
+    const Word position = resolve(Index(queue[0]), size, bounds);
+#pragma unroll
+    for (int i = 1; i < N; ++i) queue[i - 1] = queue[i];
+    queue[N - 1] = position;
+  }
+#pragma unroll
+  for (int i = 0; i < N; ++i) I(queue[i]) < 0 ? skip(i) : use(i, I(queue[i]));
 }
 
 template <class I>
@@ -102,21 +118,9 @@ struct Lookup {
     for (int i = 0; i < N; ++i)
       raw[i] = indices.template read<1, kReuse>(steps.offset(points[i]))[0];
     next.template add<kReuse>(points, places, while_loading);
-    bool inside = true;
-#pragma unroll
-    for (int i = 0; i < N; ++i) inside &= u64(raw[i]) < u64(size);
-    if (inside) {
-#pragma unroll
-      for (int i = 0; i < N; ++i) places[i].array += axis(I(raw[i]));
-      return;
-    }
-    check_indices(raw, size, bounds.check);
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      const I position = I(resolve_unchecked(raw[i], size, bounds.outside));
-      if (position < 0) places[i].valid = false;
-      else places[i].array += axis(position);
-    }
+    resolve_all<I>(
+        raw, size, bounds, [&](int i, I position) { places[i].array += axis(position); },
+        [&](int i) { places[i].valid = false; });
   }
 };
 

@@ -33,14 +33,8 @@ struct Endpoints {
   // An index that is skipped gives `size`.
   template <int N>
   DEVICE void to_rows(const Index (&loaded)[N], I (&rows)[N]) const {
-    bool inside = true;
-#pragma unroll
-    for (int i = 0; i < N; ++i) inside &= u64(loaded[i]) < u64(size), rows[i] = I(loaded[i]);
-    if (inside) return;
-    check_indices(loaded, size, bounds.check);
-#pragma unroll
-    for (int i = 0; i < N; ++i)
-      rows[i] = I(min(u64(resolve_unchecked(loaded[i], size, bounds.outside)), u64(size)));
+    resolve_all<I>(
+        loaded, size, bounds, [&](int i, I row) { rows[i] = row; }, [&](int i) { rows[i] = size; });
   }
 
   template <int N>

@@ -12,11 +12,10 @@ namespace cupyops {
 // number.
 template <int kWindowBits>
 struct ItemWindows {
+  u32 valid;  // the other items are in no window
   u32 plane[kWindowBits] = {};
-  u32 valid = 0;
 
   DEVICE void set(int item, u32 window) {
-    valid |= 1u << item;
 #pragma unroll
     for (int bit = 0; bit < kWindowBits; ++bit) plane[bit] |= (window >> bit & 1) << item;
   }
@@ -68,27 +67,36 @@ DEVICE void gather_swept(T* dense, const T* array, Locator locator, Pack<u64, 2>
   u32 flip = 0;  // sweeps alternate in direction, so each starts in the window that is cached
   for (i64 tile = blockIdx.x * kTile; tile < locator.count; tile += gridDim.x * kTile) {
     const i32 first = i32(tile) + warp_id() * kWarp * (kItems + kHeld) + lane_id();
-    // Writes the offsets of `count` items, from `item` on, to this thread's column.
+    // Writes the offsets of `count` items, from `item` on, to this thread's column. The result has
+    // a bit for each that is valid.
     const auto locate = [&](int item, int count) {
-      ItemWindows<kWindowBits> windows;
+      u32 valid = 0;
 #pragma unroll 1
       for (int batch = 0; batch < count; batch += kBatch) {
         Place<i32> places[kBatch];
         locator.locate(places, first + (item + batch) * kWarp, kWarp, locator.count, [] {});
 #pragma unroll
         for (int i = 0; i < kBatch; ++i) {
-          if (places[i].valid)
-            windows.set(batch + i, window_size.quotient(places[i].array - min_offset));
+          valid |= u32(places[i].valid) << (batch + i);
           mine[(batch + i) * kBlock] = places[i].valid ? Word(places[i].array) : fill_word<T>(fill);
         }
       }
-      return windows;
+      return valid;
     };
-    const auto held_windows = locate(kItems, kHeld);
+    ItemWindows<kWindowBits> held_windows = {locate(kItems, kHeld)};
     Word held[kHeld ? kHeld : 1];
 #pragma unroll
     for (int i = 0; i < kHeld; ++i) held[i] = mine[i * kBlock];
-    const auto windows = locate(0, kItems);
+    ItemWindows<kWindowBits> windows = {locate(0, kItems)};
+
+    // The windows come last, since locating takes all the registers that `held` leaves.
+    const auto window_of = [&](Word offset) {
+      return window_size.quotient(i32(u32(offset) - u32(min_offset)));
+    };
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i) held_windows.set(i, window_of(held[i]));
+#pragma unroll 4
+    for (int i = 0; i < kItems; ++i) windows.set(i, window_of(mine[i * kBlock]));
 
 #pragma unroll 1
     for (u32 step = 0; step < 1 << kWindowBits; ++step) {

@@ -104,8 +104,10 @@ struct HotLines {
   // A barrier must follow.
   DEVICE void clear() {
     constexpr int kPack = kPackBytes / sizeof(A);
+#pragma unroll 1  // short launches wait for their instructions to be fetched
     for (int i = threadIdx.x * kPack; i < kEntries * kLine; i += kBlock * kPack)
       store(&totals[0][0] + i, splat<kPack>(R::identity()));
+#pragma unroll 1
     for (int i = threadIdx.x; i < kEntries; i += kBlock) tags[i].clear();
   }
 
