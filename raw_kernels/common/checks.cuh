@@ -1,7 +1,7 @@
 // Checks of a whole argument that ride on another kernel's launch, ahead of that kernel's own work.
 //
-// The grid strides over the values, and a thread owns one at a time. A rule is called as
-// rule(value_at, position, count, check), and fails the check if the value at that position is bad.
+// The grid strides over the values, and a thread owns a few at a time. A rule says whether the
+// value at a position `breaks` it, and how to `report` such a value.
 #pragma once
 
 #include "common/faults.cuh"
@@ -18,11 +18,13 @@ struct IntegerRange {
   i64 limit;
 
   template <class ValueAt>
-  DEVICE void operator()(ValueAt value_at, i64 position, i64, const Check& check) const {
+  DEVICE bool breaks(ValueAt value_at, i64 position, i64) const {
     const auto value = value_at(position);
-    if (is_negative(value) ? i64(value) < low : u64(value) >= end) {
-      check.fail(value, limit);
-    }
+    return is_negative(value) ? i64(value) < low : u64(value) >= end;
+  }
+  template <class T>
+  DEVICE void report(T value, const Check& check) const {
+    check.fail(value, limit);
   }
 };
 
@@ -32,9 +34,13 @@ struct RealRange {
   i64 limit;
 
   template <class ValueAt>
-  DEVICE void operator()(ValueAt value_at, i64 position, i64, const Check& check) const {
+  DEVICE bool breaks(ValueAt value_at, i64 position, i64) const {
     const double value = convert<double>(value_at(position));
-    if (!(low <= value && value <= high)) check.fail(value, limit);
+    return !(low <= value && value <= high);
+  }
+  template <class T>
+  DEVICE void report(T value, const Check& check) const {
+    check.fail(convert<double>(value), limit);
   }
 };
 
@@ -43,28 +49,33 @@ struct RisingOffsets {
   i64 limit;
 
   template <class ValueAt>
-  DEVICE void operator()(ValueAt value_at, i64 position, i64, const Check& check) const {
+  DEVICE bool breaks(ValueAt value_at, i64 position, i64) const {
     const auto value = value_at(position), before = value_at(max(position - 1, i64(0)));
-    if (u64(value) > u64(limit) || (value < before && u64(before) <= u64(limit))) {
-      check.fail(value, limit);
-    }
+    return (u64(value) > u64(limit)) | ((value < before) & (u64(before) <= u64(limit)));
+  }
+  template <class T>
+  DEVICE void report(T value, const Check& check) const {
+    check.fail(value, limit);
   }
 };
 
 // Reals that are sorted one way or the other, with NaN as the greatest value.
 struct Monotonic {
   template <class ValueAt>
-  DEVICE void operator()(ValueAt value_at, i64 position, i64 count, const Check& check) const {
+  DEVICE bool breaks(ValueAt value_at, i64 position, i64 count) const {
     const auto key_at = [&](i64 at) { return sort_key(value_at(at)); };
     const auto key = key_at(position), before = key_at(max(position - 1, i64(0)));
-    if (key_at(count - 1) < key_at(0) ? before < key : key < before) {
-      check.fail(convert<double>(value_at(position)));
-    }
+    return key_at(count - 1) < key_at(0) ? before < key : key < before;
+  }
+  template <class T>
+  DEVICE void report(T value, const Check& check) const {
+    check.fail(convert<double>(value));
   }
 };
 
 template <class Rule, class T, class Offsets>
 struct ValuesCheck {
+  static constexpr int kItems = 4;  // in flight together, since no report comes between them
   Rule rule;
   const T* data;
   Offsets offset_of;
@@ -73,10 +84,18 @@ struct ValuesCheck {
 
   DEVICE void run() const {
     const auto value_at = [&](i64 position) { return data[offset_of(position)]; };
-#pragma unroll 4
-    for (const i64 i : grid_stride(count)) {
-      rule(value_at, i, count, check);
+    const i64 threads = i64(gridDim.x) * kBlock;
+    i64 bad = -1;
+#pragma unroll 1
+    for (i64 first = i64(blockIdx.x) * kBlock + threadIdx.x; first < count;
+         first += kItems * threads) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        const i64 position = min(first + i * threads, count - 1);
+        bad = rule.breaks(value_at, position, count) ? position : bad;
+      }
     }
+    if (bad >= 0) rule.report(value_at(bad), check);
   }
 };
 
