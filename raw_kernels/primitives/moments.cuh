@@ -48,6 +48,15 @@ struct CentralMoments {
     else return squares < 0;
   }
 
+  // Of the state of one value. No set of *moderate* values has squares that leave the range, for
+  // two of them that differ do so by at least the last place of the smaller. NaN is moderate.
+  DEVICE bool is_moderate() const {
+    constexpr V kLow = kSame<V, float> ? 0x1p-26 : 0x1p-370;
+    constexpr V kHigh = kSame<V, float> ? 0x1p40 : 0x1p370;
+    const auto rank = [](V x) { return 2 * bit_cast<Bits<sizeof(V)>>(x) - 1; };  // zero is last
+    return (rank(mean) >= rank(kLow)) & !(fabs(mean) > kHigh);
+  }
+
   // Numbers in the `Band` that suits the deviations, and the values. Float32 is always ordinary.
   DEVICE double deviation() const {
     if constexpr (kSame<V, float>) return 0;
@@ -97,7 +106,7 @@ struct CentralMoments {
 //
 //   V          float or double
 //   I          the type of the count
-//   kInRange_  the values come from a type so narrow that V holds all their squares
+//   kInRange_  V holds all the squares: the values are moderate, or come from a narrow type
 template <class V, class I, bool kInRange_>
 struct Moments {
   using Accumulator = CentralMoments<V, I>;

@@ -60,6 +60,7 @@ DEVICE void reduce_segments(Columns columns, Segments segments, Output output,
   WarpCarry* warp_carries = dynamic_shared<WarpCarry>();
   const int lane = threadIdx.x % kLanes;
   const I column_tiles = columns.column_tiles();
+  rows.check_outside(segments.offsets(0), segments.offsets(segments.count));
 
   for (i64 task = blockIdx.x; task < i64(carries.block_ranges) * column_tiles; task += gridDim.x) {
     const I block_range = I(task) / column_tiles;

@@ -130,6 +130,7 @@ struct PlainRows {
   OffsetCalculator<I, kRank> offset_of;
 
   DEVICE void prefetch_index(I) const {}
+  DEVICE void check_outside(i64, i64) const {}
   DEVICE I find(I row) const { return row; }
   DEVICE bool offset(I row, I& found) const { return found = offset_of(row), true; }
   template <class R, class V>
@@ -163,6 +164,13 @@ struct GatheredRows {
   };
   DEVICE void prefetch_index(I row) const {
     if (row < count) prefetch(indices.data + row * index_step);
+  }
+  // The grid checks the indices of the rows outside [first, stop), which no segment will read.
+  DEVICE void check_outside(i64 first, i64 stop) const {
+    const i64 inside = max(stop - first, i64(0));
+#pragma unroll 1
+    for (const i64 i : grid_stride(bounds.check.site ? count - inside : 0))
+      resolve(indices.read(I(i < first ? i : i + inside) * index_step)[0], size, bounds);
   }
   DEVICE IndexAndWeight find(I row) const {
     return {indices.read(row * index_step)[0], weights.read(row * weight_step)[0]};

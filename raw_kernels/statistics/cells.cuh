@@ -38,7 +38,8 @@ struct alignas(sizeof(typename R::Accumulator)) SwappedCell {
 
   DEVICE void clear() { state = R::identity(); }
   DEVICE A read() const { return state; }
-  static DEVICE bool takes(const A&) { return true; }
+  // Moments here are all of moderate values, so that those can be added with no check.
+  static DEVICE bool takes(const A&) { return !kChecksRange<R>; }
   DEVICE void add(const A& value) {
     atomic_change(&state, [&](const A& old) { return R::combine(old, value); });
   }
@@ -106,7 +107,7 @@ struct BandedSumsCell {
   }
 
   DEVICE void add(const A& value) {
-    const Band band = Band::of(value.magnitude());
+    const Band band = R::kInRange ? Band{} : Band::of(value.magnitude());
     bands[band.number].add(value, band);
   }
 };
@@ -147,5 +148,11 @@ struct CellArrays {
                                                                 others().read(i)};
   }
 };
+
+// The same cells, to add the states of moderate values to.
+template <class Cells>
+DEVICE ForModerate<Cells> for_moderate(const Cells& cells) {
+  return {cells.start, cells.length};
+}
 
 }  // namespace cupyops

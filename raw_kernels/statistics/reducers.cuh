@@ -254,6 +254,45 @@ struct Fused {
 template <class Parts, bool kSkipNan, int kBytes>
 constexpr bool kAddsPacks<Fused<Parts, kSkipNan, kBytes>> = kAddsPacks<Parts>;
 
+// ---- Moderate values, whose moments merge with no check of their range ----
+
+template <class State>
+DEVICE bool is_moderate(const State&) {
+  return true;
+}
+template <class V, class I>
+DEVICE bool is_moderate(const CentralMoments<V, I>& state) {
+  return state.is_moderate();
+}
+template <class A, class B>
+DEVICE bool is_moderate(const Pair<A, B>& states) {
+  return is_moderate(states.first) & is_moderate(states.second);
+}
+
+// `ForModerate<T>` is T with every `Moments` in it made kInRange. Its states are the same.
+template <class T>
+struct Moderated {
+  using Type = T;
+};
+template <class T>
+using ForModerate = typename Moderated<T>::Type;
+
+template <class V, class I, bool kInRange>
+struct Moderated<Moments<V, I, kInRange>> {
+  using Type = Moments<V, I, true>;
+};
+template <template <class...> class Outer, class... Inner>
+struct Moderated<Outer<Inner...>> {
+  using Type = Outer<ForModerate<Inner>...>;
+};
+template <class Parts, bool kSkipNan, int kBytes>
+struct Moderated<Fused<Parts, kSkipNan, kBytes>> {
+  using Type = Fused<ForModerate<Parts>, kSkipNan, kBytes>;
+};
+
+template <class R>
+constexpr bool kChecksRange = !kSame<R, ForModerate<R>>;
+
 // The `Rows` of segmented_rows.cuh that give a reducer each value with its row.
 template <class Source, class I, int kRank, int kAxes>
 struct NumberedRows {
@@ -263,6 +302,7 @@ struct NumberedRows {
   Shape<I, kAxes> axes;
 
   DEVICE void prefetch_index(I) const {}
+  DEVICE void check_outside(i64, i64) const {}
   DEVICE I find(I row) const { return row; }
   DEVICE bool offset(I row, I& found) const { return found = offset_of(row), true; }
   DEVICE T value_at(I row, I column) const { return source.read(offset_of(row) + column)[0]; }

@@ -2,6 +2,7 @@
 //
 // Updates of one cell serialise, so rows are merged on the way: neighbours with equal ids in a
 // thread and then in a warp, a block's rows in shared memory, and the blocks in global memory.
+// A warp looks once at the magnitudes in its part of a tile, and merges moderate values unchecked.
 #include "primitives/fill.cu"
 #include "primitives/scatter_updates.cuh"
 #include "statistics/cells.cuh"
@@ -125,7 +126,9 @@ template <class R, int kStrip, int kItems, bool kPackedData, bool kPackedIds, cl
 DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns, Table table,
                           GlobalTable<Cells> global, NonDeduced<I> range) {
   using T = typename Rows::T;
+  using Moderate = ForModerate<R>;
   using Run = Update<I, typename R::Accumulator, 1>;
+  using ModerateRun = Update<I, typename Moderate::Accumulator, 1>;
   constexpr int kTile = kBlock * kItems * kStrip;
 
   for (i64 task = blockIdx.x; task < ceil_div<i64>(ids.count, range) * columns.count;
@@ -135,15 +138,17 @@ DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns
     const auto column = columns.shape.unravel(I(task - i64(block_range) * columns.count));
     const Memory<T> data = rows.source.from(columns.in.offset(column));
     const i64 first_cell = block_range % global.copies * global.count + columns.out.offset(column);
-    const auto publish = [&](const Run& run) {
-      global.cells.add(first_cell + run.key * columns.segment_step, run.value[0].parts);
-    };
-    const auto send = [&](const Run& run) {
-      if (run.key == kNoKey<I> || R::is_empty(run.value[0])) return;
+    const auto global_cell = [&](I key) { return first_cell + key * columns.segment_step; };
+    const auto send = [&](const auto& run, auto shared_cells, auto global_cells) {
+      const auto& states = run.value[0].parts;
+      if (run.key == kNoKey<I> || R::is_empty({states})) return;
       const int cell = table.find(run.key);
-      if ((!Table::kMisses || cell >= 0) && table.cells().takes(run.value[0].parts))
-        table.cells().add(cell, run.value[0].parts);
-      else publish(run);
+      if ((!Table::kMisses || cell >= 0) && shared_cells.takes(states))
+        shared_cells.add(cell, states);
+      else global_cells.add(global_cell(run.key), states);
+    };
+    const auto send_moderate = [&](const ModerateRun& run) {
+      send(run, for_moderate(table.cells()), for_moderate(global.cells));
     };
 
     const I sampled = begin + I(i64(end - begin) * (lane_id() * kWarps + warp_id()) / kBlock);
@@ -155,22 +160,41 @@ DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns
       Pack<T, kStrip> values[kItems];
       read_strips<kPackedIds>(labels, ids.source, ids.offset_of, first, end, end - tile >= kTile);
       read_strips<kPackedData>(values, data, rows.offset_of, first, end, end - tile >= kTile);
+      const auto row_of = [&](int i, int j) { return first + i * kBlock * kStrip + j; };
+      const auto key_of = [&](I row, Id label) { return row < end ? ids.key(label) : kNoKey<I>; };
+
+      if constexpr (kChecksRange<R>) {
+        bool moderate = true;
+#pragma unroll
+        for (int e = 0; e < kItems * kStrip; ++e)
+          moderate &= is_moderate(rows.template lift<R>(0, values[e / kStrip][e % kStrip]).parts);
+        if (ballot(!moderate)) {
+#pragma unroll 1  // so it reads the rows again, since registers cannot be indexed
+          for (int e = 0; e < kItems * kStrip; ++e) {
+            const I row = row_of(e / kStrip, e % kStrip), at = min(row, end - 1);
+            Run run = {key_of(row, ids.source.read(ids.offset_of(at))[0]),
+                       {{rows.template lift<R>(row, data.read(rows.offset_of(at))[0])}}};
+            merge_across_lanes<R>(run, 1);
+            send(run, table.cells(), global.cells);
+          }
+          continue;
+        }
+      }
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        const auto single = [&](int j) -> Run {
-          const I row = first + i * kBlock * kStrip + j;
-          return {row < end ? ids.key(labels[i][j]) : kNoKey<I>,
-                  {{rows.template lift<R>(row, values[i][j])}}};
+        const auto single = [&](int j) -> ModerateRun {
+          return {key_of(row_of(i, j), labels[i][j]),
+                  {{rows.template lift<Moderate>(row_of(i, j), values[i][j])}}};
         };
-        Run run = single(0);
+        ModerateRun run = single(0);
 #pragma unroll
         for (int j = 1; j < kStrip; ++j) {
-          const Run next = single(j);
-          if (next.key == run.key) run.value[0] = R::combine(run.value[0], next.value[0]);
-          else send(run), run = next;
+          const ModerateRun next = single(j);
+          if (next.key == run.key) run.value[0] = Moderate::combine(run.value[0], next.value[0]);
+          else send_moderate(run), run = next;
         }
-        merge_across_lanes<R>(run, 1);
-        send(run);
+        merge_across_lanes<Moderate>(run, 1);
+        send_moderate(run);
       }
     }
     __syncthreads();
@@ -181,7 +205,8 @@ DEVICE void reduce_by_ids(Rows rows, Labels<Id, I, kIdRank> ids, Columns columns
         run = {table.key_of(cell), {{{table.cells().read(cell)}}}};
       if (!ballot(!R::is_empty(run.value[0]))) continue;
       merge_across_lanes<R>(run, 1);
-      if (run.key != kNoKey<I> && !R::is_empty(run.value[0])) publish(run);
+      if (run.key != kNoKey<I> && !R::is_empty(run.value[0]))
+        global.cells.add(global_cell(run.key), run.value[0].parts);
     }
     __syncthreads();
   }

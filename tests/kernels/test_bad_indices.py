@@ -69,10 +69,8 @@ def edges(end, plan=False, **options):
     return call
 
 
-def bags(reduce):
-    return lambda device, a, indices: cupyops.gather_reduce(
-        a, indices, [0, 3, 3, 2000, COUNT], reduce=reduce
-    )
+def bags(reduce, offsets=(0, 3, 3, 2000, COUNT)):
+    return lambda _, a, indices: cupyops.gather_reduce(a, indices, list(offsets), reduce=reduce)
 
 
 def case(name, kernel, call, shape, *tunings, **fields):
@@ -127,6 +125,11 @@ CASES = [
     *[
         case(f"bags, {reduce}", None, bags(reduce), (50, 8))
         for reduce in ["sum", "var", "median", "first", "count"]
+    ],
+    *[
+        case(f"outside bags, {reduce}, {offsets}", None, bags(reduce, offsets), (50, 8))
+        for reduce in ["sum", "var"]
+        for offsets in [(1, 9, COUNT - 1), (7, 7), (0,)]
     ],
 ]
 

@@ -105,3 +105,16 @@ def test_a_median_between_huge_values(device):
     data = np.ldexp([1.0, 1.5], 1023)
     result = cupyops.segment_reduce(device.put(data), lengths=[2], reduce="median")
     assert device.get(result).tolist() == [np.ldexp(1.25, 1023)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_moderate_and_extreme_values_meet_in_compact_cells(kernels, rng, dtype):
+    """Whole warps have only zeros and ones, and their segments have tiny or huge values too."""
+    huge, ids = 1e30 if dtype is np.float32 else 1e300, np.tile(np.arange(300), 64)
+    scale = np.resize([1 / huge, huge, 1], 300)
+    data = rng.integers(0, 2, (64, 300)) * (scale >= 1) * 1.0
+    data[0] = data[-1] = np.where(scale > 1, huge, 1 / huge)
+    with kernels.changed(shared_per_block=9 * 2**10, multiprocessors=2):
+        rows, where = kernels.put(data.ravel().astype(dtype)), kernels.put(ids)
+        std = cupyops.segment_reduce(rows, ids=where, num_segments=300, reduce="std")
+    assert_statistic("std", kernels.get(std), ((data / scale).std(0) * scale).astype(dtype))

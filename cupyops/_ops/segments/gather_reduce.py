@@ -41,8 +41,8 @@ def gather_reduce(
     """Reduce `table[indices[offsets[i]:offsets[i + 1]]]` for every bag `i`, with no gathered copy.
 
     `weights` scales each picked row. Under `mode="fill"` an index out of range picks zeros.
-    Indices before the first offset or past the last belong to no bag. With no `offsets`, each row
-    of two-dimensional `indices` is a bag.
+    Indices before the first offset or past the last belong to no bag, but are checked like the
+    others. With no `offsets`, each row of two-dimensional `indices` is a bag.
 
     `reduce` and `dtype` are as in `segment_reduce`, and positions are those in the flattened
     `indices`. Only a median copies the picked rows.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cupyops._core.checks import Check
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.layout import dense_bytes
 from cupyops._core.operators import EXTREMES, Op
@@ -14,6 +15,7 @@ from cupyops._core.statistics import TOTALS, Statistic
 from cupyops._core.subscript import on_axis
 from cupyops._host.indexing import gather
 from cupyops._host.statistics import reduce_statistics
+from cupyops._ops.steps.checks import require
 from cupyops._ops.steps.copying import copy_into, flattened
 from cupyops._ops.steps.statistics import empty_value
 from cupyops._planning.primitives.segmented_path import SegmentBounds
@@ -70,6 +72,8 @@ def reduce_bags(
         trace.run(plan, out, table, offsets, indices, weights)
         return out
 
+    if not size and isinstance(picks.mode, Check):  # no kernel will read the indices
+        require(picks.indices, picks.mode, table.shape[0])
     if not indices.size or not results[0].size:
         pairs = zip(results, statistics, strict=True)
         return [copy_into(result, empty_value(each, table)) for result, each in pairs]
