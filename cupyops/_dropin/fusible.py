@@ -32,6 +32,7 @@ _REDUCTIONS = frozenset(
         "var",
     }
 )
+_WRITES = frozenset({"setitem", "slice assignment", "ufunc.at"})
 
 _Calls = dict[Span, list[tuple[str, Tally]]]  # the name and tally of each site of a file
 
@@ -131,4 +132,4 @@ def _is_element_wise(node: ast.AST, names: set[str]) -> bool:
 
 
 def _ends_a_kernel(names: set[str]) -> bool:
-    return any(name in ("setitem", "ufunc.at") or name in _REDUCTIONS for name in names)
+    return not names.isdisjoint(_REDUCTIONS | _WRITES)

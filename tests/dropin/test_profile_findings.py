@@ -136,3 +136,11 @@ def test_hooked_calls_are_fusible_and_a_source_that_is_gone_is_passed_over(place
         cp.add.at(a, rows, a[rows])
         exec("cp.add.at(a, rows, a[rows])")
     assert [(each.file, each.calls, each.temporaries) for each in p.fusible] == [(__file__, 2, 1)]
+
+
+def test_the_hooks_on_arithmetic_slices_and_reductions_are_known_by_their_names(place, cp):
+    u = place.put(np.ones(8, np.float32))
+    with cupyops.profile() as p:
+        u[1:] = cp.exp(u[:-1])
+        (u * u).sum()
+    assert [(each.calls, each.temporaries) for each in p.fusible] == [(2, 1), (2, 1)]

@@ -17,10 +17,10 @@ from cupyops._runtime.tracing import Array, Traced, host_path
 def sort(
     a: Any, axis: int | None = -1, kind: str | None = None, *, descending: bool = False
 ) -> Array:
-    """A copy that is sorted along `axis`, or flat if that is None.
+    """A copy of `a` that is sorted along `axis`, or flat if that is None.
 
     The sort is stable, so `kind` may only be None or "stable". NaN comes last in both directions,
-    `-0.0` equals `0.0`, and every value keeps its bits.
+    `-0.0` equals `0.0`, and every value keeps its bits. `descending` puts the largest first.
 
     >>> import cupyops
     >>> cupyops.sort([[3, 9, 1], [4, 2, 2]])
@@ -34,6 +34,8 @@ def argsort(
     a: Any, axis: int | None = -1, kind: str | None = None, *, descending: bool = False
 ) -> Array:
     """The int64 indices along `axis` that would `sort` the array. Equal values keep their order.
+
+    `a`, `kind` and `descending` are as in `sort`.
 
     >>> import cupyops
     >>> cupyops.argsort([3, 9, 1, 3])
