@@ -1,11 +1,15 @@
-// Hash aggregation: a scatter in one launch, with no scratch, that rounds each element once.
+// Hash aggregation: scatters that round each element once, into a target of any size.
 //
-// The target's rows are divided into shares by the leading bits of a hash. A block owns one share
-// in one column of packs. It reads every update, sums those of its share in a hash table in shared
-// memory, and then merges each total into the target, which no other block touches there. If the
-// table overflows, the block splits its share by one more bit and takes the halves in turn.
+// `scatter_hashed` takes one launch and no scratch. The target's rows are divided into shares by
+// the leading bits of a hash. A block owns one share in one column of packs. It reads every update,
+// sums those of its share in a hash table in shared memory, and then merges each total into the
+// target, which no other block touches there. If the table overflows, the block splits its share by
+// one more bit and takes the halves in turn.
 //
-// Every block reads all the indices, so this suits few updates, of a target of any size.
+// Every block reads all the indices, so that suits few updates. More are summed by
+// `scatter_to_table` in a hash table in global memory, which `merge_table` merges into the target.
+#include "primitives/fill.cu"
+#include "primitives/hash_table.cuh"
 #include "primitives/scatter_sinks.cuh"
 
 namespace cupyops {
@@ -42,7 +46,7 @@ template <class R, class I, int N, int kBits>
 struct PackTotals {
   using A = typename R::Accumulator;
   using Word = Bits<sizeof(I)>;
-  static constexpr int kSlots = 1 << kBits, kMaxProbes = 128;
+  static constexpr int kSlots = 1 << kBits;
   static constexpr Word kEmpty = Word(kNoKey<I>);
 
   A totals[N][kSlots];  // neighbouring slots in different banks
@@ -58,32 +62,38 @@ struct PackTotals {
   }
 
   // Fails if the table is too full.
-  DEVICE bool try_accumulate(const Share<Word>& share, const Update<I, A, N>& update) {
+  DEVICE bool try_accumulate(const Share<Word>& share, const Update<I, A, N>& update,
+                             int max_probes = 128) {
     const Word key = update.key;
     int slot = share.template slot_of<kBits>(key);
 #pragma unroll 1
     for (int probes = 1;; ++probes, slot = (slot + 1) % kSlots) {
       const Word owner = atomicCAS(keys + slot, kEmpty, key);
       if (owner == kEmpty || owner == key) break;
-      if (probes == kMaxProbes) return false;
+      if (probes == max_probes) return false;
     }
 #pragma unroll
     for (int j = 0; j < N; ++j) combine_shared<R>(&totals[j][slot], update.value[j]);
     return true;
   }
 
-  // A barrier must come first.
-  DEVICE void merge_into(typename R::Element* target) const {
+  // Calls sink(key, total) for each key. A barrier must come first.
+  template <class Sink>
+  DEVICE void flush(Sink sink) const {
     for (int slot = threadIdx.x; slot < kSlots; slot += kBlock) {
       if (keys[slot] == kEmpty) continue;
       Pack<A, N> total;
 #pragma unroll
       for (int j = 0; j < N; ++j) total[j] = totals[j][slot];
-      auto* pack = target + I(keys[slot]);
-      store(pack, R::merge(load<N>(pack), total));
+      sink(I(keys[slot]), total);
     }
   }
 };
+
+template <class R, int N>
+DEVICE void merge_total(typename R::Element* pack, Pack<typename R::Accumulator, N> total) {
+  store(pack, R::merge(load<N>(pack), total));
+}
 
 // Sums the updates of a share in the table, and tells the whole block whether they fitted.
 //
@@ -139,9 +149,63 @@ DEVICE void scatter_hashed(Updates updates, typename Updates::Reducer::Element* 
     Share<Word> share = {Word(task) * (free_bits + 1), free_bits};
     do {
       while (!try_sum_share(table, in_column, share)) share = share.lower_half();
-      table.merge_into(target + column * target_step);
+      table.flush([&](auto key, auto total) {
+        merge_total<typename Updates::Reducer>(target + column * target_step + key, total);
+      });
       share = share.next();
     } while (share.first & free_bits);
+  }
+}
+
+// The totals of single elements in global memory. There are more slots than keys.
+template <class R, class I>
+struct GlobalTotals {
+  using A = typename R::Accumulator;
+  using Word = Bits<sizeof(I)>;
+  static constexpr Word kEmpty = Word(kNoKey<I>);
+  Word* keys;
+  A* totals;
+  u64 slots;
+
+  DEVICE void clear(i64 slot) const { keys[slot] = kEmpty, totals[slot] = R::identity(); }
+
+  DEVICE void operator()(I key, Pack<A, 1> value) const {
+    u64 slot = hash_below(hash_of(Pack<Word, 1>{{Word(key)}}), slots);
+#pragma unroll 1
+    for (;; slot = slot + 1 < slots ? slot + 1 : 0) {
+      const Word owner = atomicCAS(keys + slot, kEmpty, Word(key));
+      if (owner == kEmpty || owner == Word(key)) break;
+    }
+    atomic_combine<typename R::Operation>(totals + slot, value[0]);
+  }
+};
+
+// A block sums each tile in shared memory first, so a hot key takes one global atomic from it.
+// kBits and kTableBytes are as in `scatter_hashed`.
+template <int kBits, int kTableBytes, class Updates, class R, class I>
+DEVICE void scatter_to_table(Updates updates, GlobalTotals<R, I> global) {
+  using Table = PackTotals<R, I, 1, kBits>;
+  using Word = typename Table::Word;
+  static_assert(sizeof(Table) == kTableBytes && Table::kSlots >= kBlock * Updates::kItemsPerThread);
+  Table& table = *dynamic_shared<Table>();
+  updates.by_tile({}, [&](auto& fragment) {
+    table.clear();
+    __syncthreads();
+    updates.merge_and_pass_on(fragment, [&](I key, auto value) {
+      table.try_accumulate({0, ~Word(0)}, {key, value}, Table::kSlots);
+    });
+    __syncthreads();
+    table.flush(global);
+  });
+}
+
+// A thread owns one slot at a time.
+template <class R, class I>
+DEVICE void merge_table(GlobalTotals<R, I> global, typename R::Element* target) {
+  for (const i64 slot : grid_stride(global.slots)) {
+    const auto key = global.keys[slot];
+    const auto total = splat<1>(global.totals[slot]);
+    if (key != global.kEmpty) merge_total<R>(target + I(key), total);
   }
 }
 

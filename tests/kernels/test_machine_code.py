@@ -22,6 +22,7 @@ HOT = {
     "mask select": ("mask_select", ("load",)),
     "add float16 elements": ("fill_bins", ()),
     "add a few float16 rows": ("scatter_hashed", BOTH),
+    "add a few wide float16 rows": ("scatter_matched", BOTH),
     "add odd rows": ("scatter_hot_key", ()),
     "histogram": ("scatter_privatized", ()),
     "even bins": ("scatter_privatized", ()),

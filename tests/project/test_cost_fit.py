@@ -47,7 +47,7 @@ def test_forcing_a_method_runs_the_plan_that_was_estimated():
                 forced = replace(H100, tunings=(ScatterTuning(method=candidate.method),))
                 assert shape.choice(forced).cheapest() == plan, shape
                 reached.add(candidate.method)
-    assert reached == set(Method) - {Method.HASHED}  # which has no estimate
+    assert reached == set(Method) - {Method.HASHED, Method.BUFFERED_HASHED}  # with no estimate
 
 
 def test_a_method_is_charged_for_skew_and_one_that_was_not_timed_is_a_miss():

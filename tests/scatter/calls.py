@@ -59,7 +59,9 @@ LARGE = {
         cupyops.scatter_add, bf16(M, 32), i64(K), bf16(K, 32), accumulate=bfloat16
     ),
     "add a few float16 rows": Call(cupyops.scatter_add, f16(M, 32), i64(K), f16(K, 32)),
-    "add to a huge bfloat16 array": Call(cupyops.scatter_add, bf16(4 * G), i64(50 * K), 1),
+    "add a few wide float16 rows": Call(cupyops.scatter_add, f16(M, K), i64(K), f16(K, K)),
+    "add thinly to float16": Call(cupyops.scatter_add, f16(G), i64(100 * K), f16(100 * K)),
+    "add to a huge bfloat16 array": Call(cupyops.scatter_add, bf16(4 * G), i64(30 * K), 1),
     "add float32 rows": Call(cupyops.scatter_add, f32(M, 16), i64(K), f32(K, 16)),
     "add float16 elements": Call(cupyops.scatter_add, f16(M), i64(64 * M), f16(64 * M)),
     "add odd rows": Call(cupyops.scatter_add, f16(M, 7), i64(M), f16(M, 7), accumulate="f2"),

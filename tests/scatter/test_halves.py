@@ -7,10 +7,11 @@ from numpy import s_
 
 import cupyops
 from cupyops._planning.scatter.hashed import HashedTuning
+from cupyops._planning.scatter.matched import MatchedTuning
 from cupyops._planning.scatter.problem import ScatterTuning
 from tests.support import specs
 from tests.support.arrays import bfloat16
-from tests.support.guards import Guarded, put_key, scratch_limit
+from tests.support.guards import Guarded, kernel_names, put_key, scratch_limit
 from tests.support.phantom import Call, G, K, M, f16, i64
 from tests.support.references import positions_of, scattered
 from tests.support.updates import METHODS, check_scatter, drawn, forced
@@ -126,6 +127,19 @@ def test_a_share_that_overflows_its_table_is_split(kernels):
         check_scatter(kernels, "add", (2**17,), indices, np.float16)
 
 
+@pytest.mark.sanitized
+@pytest.mark.parametrize(("width", "layout"), [(1048, "dense"), (131, "reversed")])
+def test_wide_rows_are_matched_with_their_peers(kernels, rng, width, layout):
+    """There are several parts, and rows with more peers than a part has columns or threads."""
+    with kernels.tuned(MatchedTuning(threads=128, items=1, part_packs=1)):
+        for indices in [drawn(rng, "zipf", 70, 97), drawn(rng, "equal", 131, 97)]:
+            check_sum(kernels, rng, (97, width), indices, np.float16, layout=layout)
+        indices = rng.integers(-12, 12, 40)
+        check_scatter(kernels, "add", (9, width), indices, np.float16, layout, "drop")
+        a, where = kernels.put(np.zeros((12, width), np.float16)), kernels.put(indices)
+        assert kernel_names(cupyops.scatter_add, a, where, 1) == ["scatter_matched"]
+
+
 def kernels_of(spec, *arguments, **options):
     planned = Call(cupyops.scatter_add, *arguments, **options).on(spec)
     return [launch.kernel.function for launch in planned.launches], planned.scratch
@@ -138,9 +152,11 @@ def test_few_updates_take_one_launch_and_no_scratch(spec, shape, count):
     assert kernels_of(spec, *arrays) == (["scatter_hashed"], 0)
 
 
-def test_scratch_does_not_grow_with_the_target():
-    _, scratch = kernels_of(specs.H100, f16(G), i64(M), f16(M))
-    assert scratch <= 24 * M
+@pytest.mark.parametrize("count", [100 * K, 4 * M])
+def test_scratch_does_not_grow_with_the_target(count):
+    names, scratch = kernels_of(specs.H100, f16(G), i64(count), f16(count))
+    assert scratch <= 24 * count
+    assert ("scatter_to_table" in names) == (count < M)
 
 
 def test_atomics_serve_when_asked_for_or_when_no_index_can_repeat_much():

@@ -33,6 +33,7 @@ FIRST_KERNELS = {
     "buffered_binned": "fill_identity fill_bins",
     "sorted": "sort_(tiles|start)",
     "hashed": "scatter_hashed",
+    "buffered_hashed": "fill_identity scatter_to_table",
 }
 
 

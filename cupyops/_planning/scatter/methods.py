@@ -11,6 +11,8 @@
 | buffered_binned  | binned into an accumulation buffer            | the same, with many values   |
 | sorted           | a sort, then reduce-by-key                    | rows are wide; always serves |
 | hashed           | each block sums a share of the rows, by hash  | few updates must round once  |
+| matched          | each block finds its row's peers and sums     | the same, with wide rows     |
+| buffered_hashed  | sums in a hash table in scratch               | more single values must      |
 
 The sort is a bucket sort for a few million keys of two digits, and otherwise one of
 primitives/lines_sort. All end early if the keys came in order.
@@ -44,7 +46,8 @@ from cupyops._planning.scatter.copies import (
     plan_private_rows,
     plan_privatized,
 )
-from cupyops._planning.scatter.hashed import Hashed
+from cupyops._planning.scatter.hashed import Hashed, global_table_beats_sort, plan_buffered_hashed
+from cupyops._planning.scatter.matched import plan_matched
 from cupyops._planning.scatter.private_rows import PrivateRows
 from cupyops._planning.scatter.problem import FLOAT32_CHAIN, Destination, Method, Problem
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE, plan_presorted, plan_sorted
@@ -145,14 +148,20 @@ class Choice(NamedTuple):
             )
         return candidates, cost_model.Sizes.of(problem, copies.rows if copies else 0)
 
-    def hashed(self) -> Hashed | None:
-        """The hashed method has no estimate. It is the one short launch if atomics won't do."""
+    def _wants(self, method: Method | None) -> bool:
+        """Of the methods that round once, which have no estimates and go by thresholds."""
         problem, forced = self.problem, self.forced
-        is_wanted = forced is Method.HASHED or (forced is None and self.rounds_once)
-        if not is_wanted or problem.computed or not problem.accumulator_takes_atomics:
+        is_wanted = forced is method if forced else self.rounds_once
+        return is_wanted and not problem.computed and problem.accumulator_takes_atomics
+
+    def _in_one_launch(self) -> LaunchPlan | None:
+        """For few updates, if atomics won't do."""
+        if self._wants(None) and (plan := plan_matched(self.problem)):
+            return plan
+        if not self._wants(Method.HASHED):
             return None
-        hashed = Hashed.of(problem)
-        return hashed if forced or hashed.is_short else None
+        hashed = Hashed.of(self.problem)
+        return hashed.plan() if self.forced or hashed.is_short else None
 
     def cheapest(self) -> LaunchPlan:
         problem, forced = self.problem, self.forced
@@ -160,13 +169,18 @@ class Choice(NamedTuple):
             return self.sort()
         if self.direct and forced is None and _is_one_short_launch(problem):
             return LaunchPlan([launch_atomics(problem, problem.direct)])
-        if hashed := self.hashed():
-            return hashed.plan()
+        if short := self._in_one_launch():
+            return short
+        may_hash = self._wants(Method.BUFFERED_HASHED)
+        if may_hash and forced:
+            return plan_buffered_hashed(problem)
         candidates, sizes = self.candidates()
         while True:  # sorting always serves, and so do direct atomics
             choices = [each for each in candidates if each.method is forced] or candidates
             estimates = [each.cost for each in choices]
             best = choices[cost_model.cheapest(problem.spec, estimates, sizes)]
+            if may_hash and best.method is Method.SORTED and global_table_beats_sort(problem):
+                return plan_buffered_hashed(problem)
             if plan := best.plan():
                 return plan
             candidates = [each for each in candidates if each is not best]

@@ -56,6 +56,7 @@ class Method(StrEnum):
     BUFFERED_BINNED = "buffered_binned"
     SORTED = "sorted"
     HASHED = "hashed"
+    BUFFERED_HASHED = "buffered_hashed"
 
 
 @dataclass(frozen=True)
