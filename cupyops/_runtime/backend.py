@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 from numpy.typing import NDArray
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import DType
+from cupyops._core.dtypes import INT64, DType
 from cupyops._core.errors import ScratchError
 from cupyops._core.layout import Shape
 from cupyops._runtime.faults import LOG_BYTES, FaultLog
@@ -85,7 +85,7 @@ class Backend(ABC):
 
     @abstractmethod
     def download(self, address: int, shape: Shape, dtype: DType, stream: int) -> NDArray[Any]:
-        """Wait for the stream and read a dense array. Nothing else synchronises."""
+        """Wait for the stream and read a dense array. Only this and `collect` synchronise."""
 
     @abstractmethod
     def _allocate(self, nbytes: int, stream: int) -> Memory:
@@ -105,6 +105,14 @@ class Backend(ABC):
     def rows(self, array: DeviceArray) -> list[DeviceArray]:
         """`list(array)`, for a dense array."""
         return [self.view(array, (row,)) for row in range(array.shape[0])]
+
+    def mailbox(self, stream: int) -> Memory:
+        """Room for an int64 that a kernel writes for the host."""
+        return self.scratch(INT64.itemsize, stream)
+
+    def collect(self, mailbox: Any, stream: int) -> int:
+        """Wait for the stream and read a mailbox, which may then go to another call."""
+        return int(self.download(mailbox.ptr, (), INT64, stream))
 
     def scratch(self, nbytes: int, stream: int) -> Memory:
         """Memory that the caller never sees."""

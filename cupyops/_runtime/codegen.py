@@ -178,6 +178,8 @@ class _Generator:
             emit(f"ticket = {self.call(backend.faults.ticket, _STREAM)}")
         for (operand, is_result), size in zip(program.allocations, nbytes, strict=True):
             self.allocate(operand, size, is_result)
+        if (box := program.mailbox) is not None:
+            emit(f"a{box} = {self.call(backend.mailbox, _STREAM)}; p{box} = a{box}.ptr")
         if scratch is not None:
             emit(f"scratch = {self.call(backend.scratch, scratch, _STREAM)}")
         for i, (launch, step) in enumerate(launches):
@@ -300,8 +302,11 @@ class _Generator:
         if isinstance(outcome, Readback):
             (shape, _, dtype, _), address = outcome.operand.layout, self.address(outcome.operand)
             values = self.call(self.backend.download, address, shape, dtype, _STREAM)
-            summary = self.call(outcome.summary, values, *outcome.arguments)
             numbers = [operand.number for operand, _ in program.allocations]
+            if (box := program.mailbox) is not None:
+                values = self.call(self.backend.collect, _Code(f"a{box}"), _STREAM)
+                numbers = sorted([*numbers, box])
+            summary = self.call(outcome.summary, values, *outcome.arguments)
             allocated = _Code(f"({''.join([f'a{n}, p{n}, ' for n in numbers])})")
             result = self.call(Finding, Reason.READBACK, summary, allocated)
         elif outcome is NEEDS_OPTIONS:

@@ -1,5 +1,6 @@
 """The backend for real GPUs, and the only user of CuPy's RawKernel. Imported on first need."""
 
+import struct
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -30,6 +31,8 @@ from cupyops._runtime.launching import launcher
 from cupyops._runtime.source import COMPILER_OPTIONS, Entry, pack, translation_unit, word_bytes
 
 current_device = runtime.getDevice
+
+_READS_BACK = "this call must wait for the GPU (a shape depends on data, or mode is 'raise')"
 
 
 class _Thread(threading.local):
@@ -170,9 +173,7 @@ class GpuBackend(Backend):
         return array
 
     def download(self, address: int, shape: Shape, dtype: DType, stream: int) -> NDArray[Any]:
-        _require_waitable(
-            stream, "this call must wait for the GPU (a shape depends on data, or mode is 'raise')"
-        )
+        _require_waitable(stream, _READS_BACK)
         result = np.empty(shape, dtype)
         if result.nbytes > DOWNLOAD_BYTES:
             to = result.ctypes.data
@@ -182,11 +183,25 @@ class GpuBackend(Backend):
             self._download_by_kernel(result, address, stream)
         return result
 
-    def _download_by_kernel(self, result: NDArray[Any], address: int, stream: int) -> None:
+    def _pinned(self) -> Any:
         try:
-            pinned = self._idle_pinned.pop()
+            return self._idle_pinned.pop()
         except IndexError:
-            pinned = _mapped(DOWNLOAD_BYTES)
+            return _mapped(DOWNLOAD_BYTES)
+
+    def mailbox(self, stream: int) -> Memory:
+        _require_waitable(stream, _READS_BACK)
+        pinned: Memory = self._pinned()
+        return pinned
+
+    def collect(self, mailbox: Any, stream: int) -> int:
+        runtime.streamSynchronize(stream)
+        value: int = struct.unpack_from("q", mailbox)[0]
+        self._idle_pinned.append(mailbox)
+        return value
+
+    def _download_by_kernel(self, result: NDArray[Any], address: int, stream: int) -> None:
+        pinned = self._pinned()
         copy, words = self._download_kernel
         copy(stream, self.spec.has_dependent_launch, pinned.ptr, address, result.nbytes, words)
         written = np.ndarray(result.shape, result.dtype, pinned)

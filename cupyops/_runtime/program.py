@@ -84,6 +84,7 @@ class Program:
     hazards: list[Hazard] = field(default_factory=list)
     inspections: list[Inspection] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
+    mailbox: int | None = None  # the number of the array that is one, which the outcome reads
     steps: list[Step] = field(default_factory=list)
     # A `Readback`, NEEDS_OPTIONS, an error to raise, or what to return: a `Returned`, a constant,
     # or a list of those for a tuple.

@@ -10,7 +10,7 @@ import numpy as np
 
 from cupyops._core.checks import Check
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import DType
+from cupyops._core.dtypes import INT64, DType
 from cupyops._core.errors import TracingError, is_rejection
 from cupyops._core.layout import (
     BY_VALUE,
@@ -237,6 +237,12 @@ class Trace:
 
     def temporary(self, shape: Shape, dtype: DType) -> Traced:
         return self.empty(shape, dtype, is_result=False)
+
+    def mailbox(self) -> Traced:
+        """An int64 for a kernel to write and for the next `read`, which then copies nothing."""
+        array = self._numbered(Layout.dense((), INT64))
+        self._program.mailbox = array.operand.number
+        return array
 
     # ---- Work ----
 

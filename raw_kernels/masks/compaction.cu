@@ -51,6 +51,28 @@ DEVICE void count_mask(i32* counts, Mask mask, Kept kept) {
   }
 }
 
+// For a small mask, one block does the work of `count_mask` and of the prefix sum. It also writes
+// the total to `mailbox`, if there is one, which saves a readback its own launch.
+template <class Mask, class Kept>
+DEVICE void rank_mask(i64* ranks, i64* mailbox, Mask mask, Kept kept) {
+  using I = typename Mask::Offset;
+  const I tiles = ceil_div(mask.size, I(kMaskTile));
+  i64 total = 0;
+  for (I first = 0; first < tiles; first += kGroup) {
+    const PerTile bits = mask.template group_flags<kKeep>(first);
+    const Prefix<u64> prefix = block_prefix_sum(bits.counts().word);
+    kept.keep(first, bits, prefix);
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) {
+      if (threadIdx.x == 0 && first + i < tiles) ranks[first + i] = total;
+      total += PerTile{prefix.total}[i];
+    }
+  }
+  if (threadIdx.x > 0) return;
+  ranks[tiles] = total;
+  if (mailbox) *mailbox = total;
+}
+
 // Calls move(locator, first, end) for each batch of kBlock * kItems positions that this block owns.
 template <int kItems, int kSharedBytes, class Mask, class I, class... Parts, class Move>
 DEVICE void for_each_batch(const Mask& mask, KeptFlags kept, const Masked<I, Parts...>& masked,

@@ -11,6 +11,7 @@ from cupyops._core.subscript import Subscript, whole
 from cupyops._host.checks import min_and_max
 from cupyops._ops.steps.keys import Key
 from cupyops._planning.common.plan import ceil_div
+from cupyops._planning.common.small import is_small
 from cupyops._planning.masks.compaction import (
     Kept,
     kept_flags,
@@ -58,12 +59,12 @@ def extremes(values: Traced, summary: Summary = min_and_max, *arguments: Any) ->
     return trace.read(pairs, summary, *arguments)
 
 
-def ranks(mask: Traced, kept: Kept | None = None) -> Traced:
+def ranks(mask: Traced, kept: Kept | None = None, mailbox: Traced | None = None) -> Traced:
     """What the mask kernels need to number the true elements."""
     trace = mask.trace
     kept = kept or kept_flags(trace.spec, mask.layout)
     result = trace.temporary((ceil_div(kept.nbytes, INT64.itemsize),), INT64)
-    trace.run(plan_ranks(trace.spec, mask.layout, kept), None, None, mask, result)
+    trace.run(plan_ranks(trace.spec, mask.layout, kept), None, mailbox, mask, result)
     return result[: tile_count(trace.spec, mask.size) + 1]
 
 
@@ -71,10 +72,11 @@ def count_true(mask: Traced, kept: Kept | None = None) -> tuple[int, Traced | No
     """The number of true elements, and their `ranks`. Synchronises."""
     if not mask.size:
         return 0, None
-    found = ranks(mask, kept)
     if mask.operand.constant is not None:
-        return int(any(mask.operand.constant)), found
-    (count,) = mask.trace.read(found[-1], lambda total: (int(total),))
+        return int(any(mask.operand.constant)), ranks(mask, kept)
+    mailbox = mask.trace.mailbox() if is_small(mask.trace.spec, mask.size) else None
+    found = ranks(mask, kept, mailbox)
+    (count,) = mask.trace.read(mailbox or found[-1], lambda total: (int(total),))
     return count, found
 
 

@@ -108,11 +108,18 @@ def kept_flags(spec: DeviceSpec, mask: Layout, array: Layout | None = None) -> K
 
 
 def plan_ranks(spec: DeviceSpec, mask: Layout, kept: Kept) -> LaunchPlan:
-    """Count the true elements before each tile; one more entry holds the total."""
+    """Count the true elements before each tile; one more entry holds the total.
+
+    If the mask `is_small`, the total also goes to the mailbox that may stand for the dense side.
+    """
+    reader = mask_reader(offset_type(spec, mask_magnitude(mask)), mask, general=False)
+    if is_small(spec, mask.size):
+        kernel = Kernel(kept.file, "rank_mask", (), mask_block(spec))
+        arguments = (Pointer(RANKS), Pointer(DENSE), reader, kept.argument)
+        return LaunchPlan([launch(spec, kernel, 1, *arguments)])
     tiles, scratch = tile_count(spec, mask.size), Scratch()
     counts = scratch.take(INT32.itemsize * tiles)
     kernel = Kernel(kept.file, "count_mask", (), mask_block(spec))
-    reader = mask_reader(offset_type(spec, mask_magnitude(mask)), mask, is_small(spec, mask.size))
     launches = [
         launch(spec, kernel, ceil_div(tiles, GROUP), counts, reader, kept.argument),
         *scan(spec, scratch, clamped(counts, INT32, 1, mask.size), tiles, Pointer(RANKS)),
