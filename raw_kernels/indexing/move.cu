@@ -1,4 +1,4 @@
-// Gathers, plain scatters and copies: data moves, and nothing is combined.
+// Gathers and plain scatters: data moves, and nothing is combined.
 //
 // A position is one pack of elements. The planner makes T an opaque word as wide as alignment
 // allows whenever no cast is needed, so the same code serves every dtype and keeps NaN payloads.
@@ -80,8 +80,7 @@ struct OwnOffsets {
   }
 };
 
-// A direct scatter, with work divided as in `gather`. With no index arrays it is a strided copy,
-// cast or fill.
+// A direct scatter, with work divided as in `gather`.
 template <class R, int N, int kItems, class Source, class Locator>
 DEVICE void put(typename R::Element* array, Source dense, Locator locator) {
   put_tiles<R, N, kItems>(array, dense, locator);

@@ -155,8 +155,11 @@ def _put(
     mode: Bounds,
     deterministic: bool,
 ) -> None:
+    if not indices:
+        copy_into(array, values)
+        return
     trace, (operands, layouts) = array.trace, unshared(array, values, *indices)
-    if deterministic and indices and values.size > 1:
+    if deterministic and values.size > 1:
         plan = plan_put_last(trace.spec, subscript, mode, *layouts)
     else:
         plan = plan_put(trace.spec, subscript, mode, *layouts, no_scratch=trace.no_scratch)

@@ -5,9 +5,8 @@ import numpy as np
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Layout, Shape, coalesce
-from cupyops._core.subscript import whole
 from cupyops._host import arrays as host
-from cupyops._planning.indexing.put import plan_put
+from cupyops._ops.steps.expressions import assign
 from cupyops._runtime.tracing import Array, Traced, host_path
 
 
@@ -24,11 +23,8 @@ def scalar(like: Traced, value: object, dtype: DType) -> Traced:
 
 @host_path(host.copy_into)
 def copy_into(result: Traced, source: Traced) -> Traced:
-    """`result[...] = source`, with broadcasting and casting. The two must not overlap."""
-    result.trace.will_write(result)
-    plan = plan_put(result.trace.spec, whole(result.shape), "wrap", result.layout, source.layout)
-    result.trace.run(plan, result, source)
-    return result
+    """`result[...] = source`, with broadcasting and casting."""
+    return assign(result, source)
 
 
 @host_path(np.broadcast_to)

@@ -41,7 +41,7 @@ class InverseTuning:
 def _target_rows(move: Move, array: Layout, values: Layout) -> TargetRows | None:
     """If most of the dense rows of a large array are assigned, and they straddle sectors."""
     spec, nest, tuning = move.spec, move.nest, move.spec.tuned(InverseTuning)
-    if not nest.axes or array.dtype != values.dtype or (row := nest.row) is None:
+    if array.dtype != values.dtype or (row := nest.row) is None:
         return None
     row_bytes, (shortest, longest) = row.extent * move.transfer.nbytes, tuning.row_bytes
     if not (

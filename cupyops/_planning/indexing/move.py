@@ -1,9 +1,8 @@
-"""Plans what gathers, plain scatters and copies have in common (move.cu).
+"""Plans what gathers and plain scatters have in common (move.cu).
 
 Methods:
 
-  plain   The default, in the widest packs that alignment allows. With no indices it is also the
-          copy, the cast and the fill.
+  plain   The default, in the widest packs that alignment allows.
   staged  Through shared memory, when indices jump about inside one long row.
 """
 
@@ -137,9 +136,9 @@ class Move(NamedTuple):
         spec, nest, tuning, nbytes = self.spec, self.nest, self.tuning, self.transfer.nbytes
         itype, items = nest.offset_type(spec), packs_in_flight(spec, nbytes)
         if not may_stage or not (width := self._staged_width()):
-            if nest.general and nest.axes:
+            if nest.general:
                 items = min(items, tuning.index_items)
-            elif not nest.row and not nest.general:
+            elif not nest.row:
                 items = min(items, self._index_items(direction is Direction.PUT))
             kernel = Kernel(
                 "indexing/move.cu",

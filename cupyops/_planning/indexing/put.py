@@ -1,4 +1,4 @@
-"""Plans assignments and copies: by way of bins or of the inverse, or else a plain `Move`.
+"""Plans assignments by index: by way of bins or of the inverse, or else a plain `Move`.
 
 Methods:
 
@@ -39,7 +39,7 @@ class PutTuning:
 def _binned(move: Move, array: Layout, values: Layout) -> LaunchPlan | None:
     """For rows of one word, where direct stores would each write only part of a sector."""
     transfer = move.transfer
-    if not move.nest.axes or array.dtype != values.dtype or not transfer.is_one_word:
+    if array.dtype != values.dtype or not transfer.is_one_word:
         return None
     spec, nest = move.spec, move.nest
     tuning, forced = spec.tuned(PutTuning), spec.tuned(ScatterTuning).method == Method.BINNED
