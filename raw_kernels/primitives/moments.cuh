@@ -154,9 +154,12 @@ struct Moments {
     const bool is_new_nan = is_nan(both.squares) & !is_nan(a.squares);
     if (kInRange || !(a.is_rooted() | is_new_nan | left_range(both, differences != 0))) return both;
     both = a;
+#pragma unroll 1
+    for (int turn = 0; turn < N; ++turn) {
+      Accumulator one = {};
 #pragma unroll
-    for (int i = 0; i < N; ++i) {
-      if (kept[i]) both = merged_in_any_range(both, lift(values[i]));
+      for (int i = 0; i < N; ++i) one = i == turn && kept[i] ? lift(values[i]) : one;
+      if (one.count) both = merged_in_any_range(both, one);
     }
     return both;
   }

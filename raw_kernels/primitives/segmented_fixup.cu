@@ -69,6 +69,7 @@ DEVICE void segment_fixup(Columns columns, Runs runs, Output output,
                           BlockCarries<I, kTaskBytes> carries) {
   using Total = RowFragment<typename R::Accumulator, Columns>;
   constexpr int kLanes = Columns::kLanes, kLaneGroups = Columns::kLaneGroups;
+  constexpr int kItems = sizeof(Total) <= 64 ? 4 : 1;  // tails in flight
   const int lane = threadIdx.x % kLanes, group = threadIdx.x / kLanes;
   const I column_tiles = columns.column_tiles();
   const Total* totals = static_cast<const Total*>(carries.totals) + lane;
@@ -89,10 +90,19 @@ DEVICE void segment_fixup(Columns columns, Runs runs, Output output,
       first_range = block_reduce(first_range, Larger{});
     }
     Carry<Total> tails = {Total::of(R::identity()), false};
-#pragma unroll 4
-    for (I other = first_range + group; other < block_range; other += kLaneGroups) {
-      tails.total = tails.total.template then<R>(
-          totals[(2 * i64(other * column_tiles + column_tile) + 1) * kLanes]);
+#pragma unroll 1
+    for (I first = first_range + group; first < block_range; first += kItems * kLaneGroups) {
+      Total loaded[kItems];  // all at once, or a branch in `combine` would part the loads
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        const I other = min(first + i * kLaneGroups, block_range - 1);
+        loaded[i] = totals[(2 * i64(other * column_tiles + column_tile) + 1) * kLanes];
+      }
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if (first + i * kLaneGroups < block_range)
+          tails.total = tails.total.template then<R>(loaded[i]);
+      }
     }
     if (group == kLaneGroups - 1) partial[lane] = {totals[2 * task * kLanes], false};
     scan_groups<R, kLanes>(tails, partial);
