@@ -57,7 +57,7 @@ def _stand_in(owner: object, name: str, original: Function, wrapper: Any) -> Any
         wrapper.__self__ = owner
     update_wrapper(wrapper, original)
     if isinstance(original, WrapperDescriptorType):  # there are many, and parsing is slow
-        wrapper.__text_signature__ = original.__text_signature__
+        wrapper.__text_signature__ = original.__text_signature__  # type: ignore[attr-defined]
     else:
         with suppress(ValueError):  # a compiled method may have none
             wrapper.__signature__ = inspect.signature(original)

@@ -37,11 +37,10 @@ template <class Functor>
 struct Comparison {
   template <class A, class B>
   static DEVICE bool apply(A a, B b) {
-    if constexpr (kSame<A, bfloat16>) {
-      // Zeros and subnormals, which float32 comparisons would flush, are compared as integers.
-      const auto count = [](bfloat16 x) { return x.bits >> 15 ? -(x.bits & 0x7f) : int(x.bits); };
-      const bool are_tiny = !((a.bits | b.bits) & 0x7f80);
-      return are_tiny ? Functor::of(count(a), count(b)) : Functor::of(to_float(a), to_float(b));
+    if constexpr (CUPYOPS_PTX && kSame<A, bfloat16>) {
+      return Functor::unflushed(widened(a), widened(b));
+    } else if constexpr (kIsComplex<A>) {  // only for equality
+      return Functor::of(a.real, b.real) && Functor::of(a.imag, b.imag);
     } else if constexpr (kSame<A, B>) {
       return Functor::of(widened(a), widened(b));
     } else {
@@ -51,33 +50,38 @@ struct Comparison {
   }
 };
 
-struct Equal : Comparison<Equal> {
-  template <class T>
-  static DEVICE bool of(T a, T b) {
-    if constexpr (kIsComplex<T>) return a.real == b.real && a.imag == b.imag;
-    else return a == b;
+#if CUPYOPS_PTX
+#define CUPYOPS_UNFLUSHED(test)                                              \
+  static DEVICE bool unflushed(float a, float b) {                           \
+    u32 holds;                                                               \
+    asm("set." #test ".u32.f32 %0, %1, %2;" : "=r"(holds) : "f"(a), "f"(b)); \
+    return holds;                                                            \
+  }
+#else
+#define CUPYOPS_UNFLUSHED(test)
+#endif
+#define CUPYOPS_COMPARISON_FUNCTOR(Name, symbol, test) \
+  struct Name : Comparison<Name> {                     \
+    template <class T>                                 \
+    static DEVICE bool of(T a, T b) {                  \
+      return a symbol b;                               \
+    }                                                  \
+    CUPYOPS_UNFLUSHED(test)                            \
+  }
+CUPYOPS_COMPARISON_FUNCTOR(Equal, ==, eq);
+CUPYOPS_COMPARISON_FUNCTOR(Less, <, lt);
+CUPYOPS_COMPARISON_FUNCTOR(LessEqual, <=, le);
+CUPYOPS_COMPARISON_FUNCTOR(Greater, >, gt);
+CUPYOPS_COMPARISON_FUNCTOR(GreaterEqual, >=, ge);
+#undef CUPYOPS_COMPARISON_FUNCTOR
+#undef CUPYOPS_UNFLUSHED
+
+struct NotEqual {
+  template <class A, class B>
+  static DEVICE bool apply(A a, B b) {
+    return !Equal::apply(a, b);
   }
 };
-
-struct NotEqual : Comparison<NotEqual> {
-  template <class T>
-  static DEVICE bool of(T a, T b) {
-    return !Equal::of(a, b);
-  }
-};
-
-#define CUPYOPS_ORDER_FUNCTOR(Name, symbol) \
-  struct Name : Comparison<Name> {          \
-    template <class T>                      \
-    static DEVICE bool of(T a, T b) {       \
-      return a symbol b;                    \
-    }                                       \
-  }
-CUPYOPS_ORDER_FUNCTOR(Less, <);
-CUPYOPS_ORDER_FUNCTOR(LessEqual, <=);
-CUPYOPS_ORDER_FUNCTOR(Greater, >);
-CUPYOPS_ORDER_FUNCTOR(GreaterEqual, >=);
-#undef CUPYOPS_ORDER_FUNCTOR
 
 // ---- Choices ----
 

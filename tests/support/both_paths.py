@@ -14,7 +14,8 @@ def assert_as_cupy(call, *arrays, served, values=True, rtol=0, atol=0):
 
     Both paths must raise the same type of exception, or return the same nesting of types, shapes
     and dtypes. Unless `values` is false, results and the arrays after the call must also agree.
-    `served` is the name under which the report must count the call, or None if it must serve none.
+    `served` is the name under which the report must count the call, or None if it must serve none
+    but the arithmetic and copies in it.
     Returns the hooked call's result, on the host.
     """
     assert not cupyops.report().installed
@@ -24,8 +25,14 @@ def assert_as_cupy(call, *arrays, served, values=True, rtol=0, atol=0):
     report = cupyops.report()
     if isinstance(theirs[0], Exception) or isinstance(ours[0], Exception):
         assert type(ours[0]) is type(theirs[0]), f"ours: {ours[0]!r}; CuPy's: {theirs[0]!r}"
-    assert served in report.served if served else not report.served, report
+    assert served in report.served if served else _only_arithmetic(report.served), report
     return _compared(ours, theirs, {"rtol": rtol, "atol": atol} if values else None)[0]
+
+
+def _only_arithmetic(names):
+    from cupyops._dropin.hooks import HOOKS
+
+    return {hook.name for hook in HOOKS if hook.switch == "arithmetic"}.issuperset(names)
 
 
 def _outcome(call, arrays, hooks):
