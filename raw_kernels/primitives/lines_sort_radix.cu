@@ -145,7 +145,7 @@ DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state,
   const int shift = is_in_key ? pass * kBits : 0, mask = is_in_key ? kRadix - 1 : 0;
   const auto digit_of = [&](Item item) { return int(sorting.key(item) >> shift) & mask; };
 
-  const i64 tiles = sorting.count * line_tiles.value;
+  const I tiles = sorting.count * line_tiles.value;
   const bool owns_digit = threadIdx.x < kRadix;
   const int mine = warp_id() * kItems * kWarp + lane_id();  // the first place in a tile
   u32* places = shared.places[warp_id()];
@@ -156,7 +156,7 @@ DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state,
     for (int digit = lane_id(); digit < kRadix; digit += kWarp) places[digit] = 0;
     if (threadIdx.x == kBlock - 1) next_tile = atomicAdd(state.next_tile + pass, u64(1));
     __syncthreads();
-    const i64 tile = next_tile;
+    const I tile = next_tile;
     if (tile >= tiles) return tile;
     const I number = line_tiles.quotient(tile), first = line_tiles.remainder(tile) * kTile + mine;
     if (before) {
@@ -175,7 +175,7 @@ DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state,
     return tile;
   };
 
-  for (i64 tile = take_tile(); tile < tiles;) {
+  for (I tile = take_tile(); tile < tiles;) {
     const I number = line_tiles.quotient(tile), earlier = line_tiles.remainder(tile);
     const int size = min<I>(sorting.length - earlier * kTile, kTile);
 
@@ -190,7 +190,7 @@ DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state,
     __syncthreads();
 
     using Status = LookBack<Count, kRadix>;
-    const Status status = {state.status + tile * kRadix + threadIdx.x % kRadix,
+    const Status status = {state.status + i64(tile) * kRadix + threadIdx.x % kRadix,
                            before % 2 ? 0 : Status::kTurn};
     u32 count = 0;
     if (owns_digit) {
