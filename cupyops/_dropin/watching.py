@@ -71,7 +71,8 @@ def _waiting_functions() -> Iterator[tuple[object, str, str]]:
         yield owner, "synchronize", "synchronize"
     yield cupy.cuda.runtime, "deviceSynchronize", "synchronize"
     yield gpu, "wait_for_current_stream", "cupyops.synchronize"
-    yield gpu.GpuBackend, "download", "readback"
+    for name in ("download", "collect"):
+        yield gpu.GpuBackend, name, "readback"
 
 
 def _direct(label: Callable[..., str], function: Function) -> Function:
