@@ -21,6 +21,17 @@ struct FaultEntry {
   u64 ticket;  // of the call that last failed here
 };
 
+// The host sees this store after the thread's earlier ones. A full fence would also acquire, and
+// then every atomic in the kernel would have to wait for a result that nothing uses.
+DEVICE void store_release(u64* address, u64 value) {
+#if CUPYOPS_PTX >= 70
+  asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+#else
+  __threadfence_system();
+  *address = value;
+#endif
+}
+
 // Where the bad values of one argument go. With a `site` of 0, they go nowhere.
 struct Check {
   FaultEntry* log;
@@ -40,10 +51,8 @@ struct Check {
 #endif
     if (!entry || log[entry].ticket == ticket) return;
     store(&log[entry].evidence, Pack<Evidence, 1>{evidence});
-    __threadfence_system();
-    log[entry].ticket = ticket;
-    __threadfence_system();
-    log[0].ticket = 1;
+    store_release(&log[entry].ticket, ticket);
+    store_release(&log[0].ticket, 1);
   }
 };
 

@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+import cupyops
 from tests.support.catalogue import CALLS
 from tests.support.compilers import AMD, GFX90A, GFX942, SM75, SM80, SM90, SM100
+from tests.support.phantom import Call, M, f32, i64
 
 WIDE = {
     "nvidia": {"load": r"\bLDG(STS)?\.\S*128", "store": r"\bSTG\.\S*128"},
@@ -125,3 +127,12 @@ def test_the_checks_notice_a_narrow_kernel_with_a_local_array(target):
     assert not any(
         re.search(each, binary.instructions) for each in WIDE[target.spec.vendor].values()
     )
+
+
+@pytest.mark.parametrize("target", [SM80.param(id="sm80"), SM90.param(id="sm90")])
+def test_the_check_of_indices_makes_no_atomic_return_a_result(target):
+    call = Call(cupyops.scatter_add, f32(M), i64(M // 4), f32(M // 4))
+    (launch,) = call.on(target.spec).launches
+    instructions = target.compile(target.source(launch)).instructions
+    assert re.search(r"\bREDG?\.E\.ADD\.F32", instructions)
+    assert not re.search(r"\bATOMG?\.E\.ADD", instructions)
