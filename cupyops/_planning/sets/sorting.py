@@ -91,7 +91,8 @@ class Sort:
 
     @property
     def _item(self) -> str:
-        ctype, position = C_TYPES[self.array.dtype], bits_type(unsigned_bytes(self.spec, self.size))
+        # A position fills its half, as a padded item is stored in pieces, which is slow.
+        ctype, position = C_TYPES[self.array.dtype], bits_type(min(self.item_bytes // 2, 8))
         return f"Numbered<{ctype}, {position}>" if self.is_numbered else ctype
 
     def stored(self, items: Pointer) -> Struct:

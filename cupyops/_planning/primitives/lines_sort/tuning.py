@@ -30,7 +30,7 @@ class LineSortTuning:
     digit_bits: int = 8
     radix_threads: int = 512
     radix_blocks: int = 2  # on a multiprocessor
-    radix_items: int = 23  # for a thread, at most; odd, or rising keys would share banks ...
+    radix_items: int = 24  # for a thread, at most ...
     radix_bytes: int = 112  # ... and their size
     few_radix_items: int = 8  # instead, if larger tiles would leave multiprocessors idle
     look_back: int = 4  # earlier tiles that are read at once
