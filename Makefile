@@ -24,6 +24,7 @@ TEST_ENV := .venv-test$(TEST_GPU:%=-%)
 DOCS_ENV := .venv-docs
 COMPILERS := .cache/compilers
 VERSIONS := lowest-cuda12 lowest-cuda13 newest-cuda12
+PYTHONS := python3.11 python3.12 python3.13 python3.14
 
 ifdef PYTHON
   DEMO_PYTHON := $(PYTHON)
@@ -35,11 +36,11 @@ else
   DOCS_PYTHON := $(DOCS_ENV)/bin/python
   demo: $(DEMO_ENV)/.ready
   docs: $(DOCS_ENV)/.ready
-  test lint $(VERSIONS) torch sanitize memcheck racecheck: $(TEST_ENV)/.ready
+  test lint $(VERSIONS) $(PYTHONS) torch sanitize memcheck racecheck: $(TEST_ENV)/.ready
   test: $(if $(LINUX),compilers)
 endif
 
-.PHONY: demo docs test lint versions $(VERSIONS) torch compilers sanitize memcheck racecheck
+.PHONY: demo docs test lint versions $(VERSIONS) $(PYTHONS) torch compilers sanitize memcheck racecheck
 .DEFAULT_GOAL := demo
 
 demo:
@@ -76,7 +77,13 @@ lowest-cuda12 newest-cuda12: VERSION_TESTS += \
   tests/indexing tests/masks tests/scatter tests/search tests/segments tests/softmax \
   tests/reductions tests/sampling tests/selection tests/statistics
 
-versions: $(VERSIONS)
+versions: $(VERSIONS) $(PYTHONS)
+
+# `fuse` depends on each Python's syntax tree and compiler. uv fetches a Python that is missing.
+$(PYTHONS):
+	$(UV) venv --clear --python $@ .venv-$@
+	$(UV) pip install --python .venv-$@ numpy ml_dtypes cloudpickle hypothesis pytest cupy-cuda13x
+	.venv-$@/bin/python -m pytest -q -m 'not (sim or gpu)' tests/fusion $(ARGS)
 
 $(VERSIONS):
 	$(UV) venv --clear --python $(TEST_PYTHON) .venv-$@

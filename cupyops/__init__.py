@@ -23,6 +23,7 @@ from cupyops._core.options import options
 from cupyops._dropin import install, profile, report, uninstall
 from cupyops._dropin.ipython import load_ipython_extension as load_ipython_extension
 from cupyops._dropin.ipython import unload_ipython_extension as unload_ipython_extension
+from cupyops._fusion.decorator import fuse
 from cupyops._ops.gather_scatter import gather_scatter
 from cupyops._ops.histograms.histogram import histogram, histogram2d, histogramdd
 from cupyops._ops.indexing import (
@@ -122,6 +123,7 @@ __all__ = [
     "explain",
     "extract",
     "flatnonzero",
+    "fuse",
     "gather_reduce",
     "gather_scatter",
     "getitem",

@@ -45,6 +45,11 @@ def _main(argv: list[str]) -> int:
         "--profile", action="store_true", help="at exit, show what was served on each line"
     )
     run.add_argument(
+        "--fuse",
+        action="store_true",
+        help="fuse each statement of the script, and of the modules in its folder",
+    )
+    run.add_argument(
         "--no-arithmetic",
         dest="arithmetic",
         action="store_false",
@@ -63,7 +68,7 @@ def _main(argv: list[str]) -> int:
         if sys.flags.no_site:
             run.error("python -S skips the site module, by which the hooks are set")
         program = ["-m", parsed.script] if parsed.m else [parsed.script]
-        restart_with_hooks([*program, *argv[end:]], parsed.profile, parsed.arithmetic)
+        restart_with_hooks([*program, *argv[end:]], parsed.profile, parsed.arithmetic, parsed.fuse)
     return _info() if parsed.command == "info" else demo()
 
 

@@ -16,10 +16,12 @@ from cupyops._dropin.calls import (
     as_compiling,
     as_waiting,
     is_recordable,
+    note_passed,
     recorded,
 )
 from cupyops._dropin.switch import State, available_hooks, set_when_possible
 from cupyops._dropin.wrapping import Function, wrap_attribute
+from cupyops._fusion import notes
 from cupyops._ops.scatter.ufuncs import Ufunc
 from cupyops._runtime import programs
 from cupyops._runtime.intake import is_device_array
@@ -27,6 +29,7 @@ from cupyops._runtime.intake import is_device_array
 if TYPE_CHECKING:
     from cupyops._dropin.routing import Hook
 
+_NAMES_SHOWN = 3  # of the operations in a fused statement
 _NAMESPACES = ("cupyops", "cupyops.ndimage")
 
 
@@ -35,6 +38,7 @@ def watch(state: State, undo: ExitStack) -> None:
     for owner, name, label in _public_functions():
         wrap_attribute(owner, name, partial(_direct, label), undo)
     wrap_attribute(programs, "_compiled", as_compiling, undo)
+    undo.enter_context(notes.listening(_FusedStatements()))
     if not (hooks := available_hooks(skipped={})):
         return
     from cupyops._runtime.cupy_compat import COMPILE_FUNCTION
@@ -46,6 +50,22 @@ def watch(state: State, undo: ExitStack) -> None:
     for hook in hooks:
         if hook.cupy_has_it if state is None else hook.is_set(state):
             set_when_possible(hook.path, partial(_hooked, hook, reason), undo, skipped={})
+
+
+class _FusedStatements:
+    """Each is one call. One that is passed on then makes the calls that were written."""
+
+    def around(self, statement: notes.Statement, array: Any, call: Callable[[], Any]) -> Any:
+        def noted() -> Any:
+            if type(result := call()) is str:
+                note_passed(result)
+            return result
+
+        if not is_recordable():
+            return call()
+        count = len(names := statement.operations)
+        listed = ", ".join(names) if count <= _NAMES_SHOWN else f"{count} operations"
+        return recorded(f"fuse({listed})", None, partial(_timer, array), noted)
 
 
 def _public_functions() -> Iterator[tuple[object, str, Callable[..., str]]]:

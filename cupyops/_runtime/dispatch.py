@@ -28,7 +28,7 @@ from cupyops._runtime.foreign import hand_back, lenders
 from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.program import Program
 from cupyops._runtime.programs import Call, by_kinds, explained, new_variants
-from cupyops._runtime.signature import Signature, Uploaded, number_of
+from cupyops._runtime.signature import Signature, Uploaded, constant_number
 from cupyops._runtime.tracing import Trace, Traced
 
 P = ParamSpec("P")
@@ -140,8 +140,7 @@ class _Operation:
             if type(value) is tuple:
                 return tuple([traced(each, name) for each in value])
             if name in self.numbers and type(value) in (bool, int, float, complex):
-                dtype, number = number_of(value, name)
-                return Traced(trace, trace.constant(value, dtype).operand, None, number)
+                return constant_number(trace, value, name)
             if type(value) is _ndarray and not value.ndim:
                 return trace.constant(value, value.dtype)
             if type(value) is _ndarray or type(value) in array_types - {Traced}:

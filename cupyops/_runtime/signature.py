@@ -209,3 +209,9 @@ def number_of(value: Any, name: str) -> tuple[DType, Number]:
         raise bad_magnitude(f"{name} is an integer that does not fit in 64 bits")
     dtype = np.dtype(np.uint64) if width == 64 else INT64
     return dtype, Number(int, -(1 << ~width) if width < 0 else (1 << width) - 1)
+
+
+def constant_number(trace: Trace, value: Any, name: str) -> Traced:
+    """One of Python's numbers that is a part of the program, and promotes as an argument would."""
+    dtype, number = number_of(value, name)
+    return Traced(trace, trace.constant(value, dtype).operand, None, number)

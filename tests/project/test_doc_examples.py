@@ -44,7 +44,7 @@ def blocks():
 
 
 @pytest.mark.parametrize(("text", "module"), [*docstrings(), *blocks()])
-def test_example(text, module):
+def test_example(text, module, tmp_path):
     for package in imports(text, "dask", "torch", "jax"):
         pytest.importorskip(package)
     names = vars(importlib.import_module(module)).copy() if module else {"__name__": "__main__"}
@@ -54,6 +54,7 @@ def test_example(text, module):
             flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
             assert doctest.DocTestRunner(verbose=False, optionflags=flags).run(test).failed == 0
         else:
-            exec(compile(text, "example", "exec"), names)
+            (path := tmp_path / "example.py").write_text(text, encoding="utf-8")  # for `fuse`
+            exec(compile(text, str(path), "exec"), names)
     finally:
         cupyops.uninstall()

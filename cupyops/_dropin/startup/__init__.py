@@ -6,6 +6,7 @@ So the interpreter itself runs the program, and the processes that it starts inh
 import os
 import re
 import sys
+import zipfile
 from typing import NoReturn
 
 # Letters that take no value, then one that does, then that value if it is in the same word.
@@ -14,7 +15,9 @@ _SHORT_OPTIONS = re.compile(r"-([^cmWX]*)([cmWX]?)(.*)", re.DOTALL)
 _WITH_ENVIRONMENT = str.maketrans({"E": "", "I": "sP"})
 
 
-def restart_with_hooks(arguments: list[str], is_profiled: bool, arithmetic: bool) -> NoReturn:
+def restart_with_hooks(
+    arguments: list[str], is_profiled: bool, arithmetic: bool, is_fused: bool
+) -> NoReturn:
     """Replaces this process with `python *arguments`."""
     environment = {
         name: value
@@ -26,7 +29,20 @@ def restart_with_hooks(arguments: list[str], is_profiled: bool, arithmetic: bool
     environment["_CUPYOPS_RUN_ARITHMETIC"] = str(int(arithmetic))
     if is_profiled:
         environment["_CUPYOPS_RUN_PROFILE"] = "1"
+    if is_fused:
+        environment["_CUPYOPS_RUN_FUSE"], arguments = _fused(arguments)
     os.execve(sys.executable, [sys.executable, *_interpreter_options(), *arguments], environment)
+
+
+def _fused(arguments: list[str]) -> tuple[str, list[str]]:
+    """The folder whose modules are fused, and arguments under which the program itself is too."""
+    script = os.path.realpath(arguments[0])
+    if arguments[0] == "-m" or not os.path.exists(script):
+        return os.getcwd(), arguments
+    if os.path.isdir(script) or zipfile.is_zipfile(script) or script.endswith(".pyc"):
+        return script, arguments
+    runner = os.path.join(os.path.dirname(__file__), "fused_script.py")
+    return os.path.dirname(script), [runner, *arguments]
 
 
 def _interpreter_options() -> list[str]:

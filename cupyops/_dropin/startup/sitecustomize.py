@@ -31,7 +31,9 @@ def _install_on_import(is_profiled: bool) -> None:
         nonlocal profile
         waiting.close()
         from cupyops._dropin import profiling, switch
+        from cupyops._fusion.syntax import sites
 
+        sites.enable()
         switch.install(arithmetic=os.environ.get("_CUPYOPS_RUN_ARITHMETIC") != "0")
         if is_profiled:
             profile = profiling.profile().__enter__()
@@ -48,10 +50,25 @@ def _install_on_import(is_profiled: bool) -> None:
         watcher.when_imported(module, install, waiting)
 
 
+def _fuse_on_import(folder: str) -> None:
+    from types import ModuleType
+
+    # An empty package stands in for ours, which would import NumPy, while the rewriter is loaded.
+    package = sys.modules["cupyops"] = ModuleType("cupyops")
+    package.__path__ = [os.path.dirname(os.path.dirname(_FOLDER))]
+    try:
+        from cupyops._fusion.importing import fuse_imports_from
+    finally:
+        del sys.modules["cupyops"]
+    fuse_imports_from(folder)
+
+
 if __name__ == "sitecustomize":
     sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]
     if os.environ.get("_CUPYOPS_RUN_PREFIX") == sys.prefix:  # other environments are left alone
         _install_on_import(os.environ.pop("_CUPYOPS_RUN_PROFILE", None) is not None)
+        if "_CUPYOPS_RUN_FUSE" in os.environ:
+            _fuse_on_import(os.environ["_CUPYOPS_RUN_FUSE"])
     # Give way to the module that this one hides. If there is none, `site` ignores the ImportError.
     del sys.modules[__name__]
     __import__(__name__)

@@ -31,7 +31,7 @@ def memory_order(layout: Layout, order: str) -> Sequence[int]:
     return axes if order == "A" else sorted(axes, key=lambda axis: -abs(layout.strides[axis]))
 
 
-def converted(source: Traced, dtype: DType) -> Expression:
+def converted(source: Expression, dtype: DType) -> Expression:
     """Rejects the casts for which CuPy warns, or rounds in another way."""
     require_supported(source.dtype, "the source")
     require_supported(dtype, "the result")

@@ -31,7 +31,7 @@ def applied(name: str, *arguments: Expression, dtype: DType | None = None) -> Ex
     loop = _promoted(name, arguments) if dtype is None else _requested(name, dtype)
     if loop is None:
         raise NotServed("dtypes that cupyops has no loop for")
-    inputs = [_as_input(*pair) for pair in zip(arguments, loop.inputs, strict=True)]
+    inputs = [as_input(*pair) for pair in zip(arguments, loop.inputs, strict=True)]
     return mapped(ufunc.functor, loop.output, *inputs)
 
 
@@ -78,7 +78,7 @@ def _holds(dtype: DType, number: Number) -> bool:
     return abs(number.extreme) <= float(np.finfo(FLOAT32 if dtype == BFLOAT16 else dtype).max)
 
 
-def _as_input(argument: Expression, dtype: DType) -> Expression:
+def as_input(argument: Expression, dtype: DType) -> Expression:
     if not (isinstance(argument, Traced) and argument.layout.by_value):
         return _loop_cast(argument, dtype)
     # CuPy casts a scalar on the host, where NumPy checks its range.

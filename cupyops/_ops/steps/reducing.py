@@ -46,7 +46,7 @@ def reduced(
     """
     if out is None:
         dtype = finish(Given(reduction.dtype, reduction.shape)).dtype
-        out = _new_result(expression, reduction, dtype)
+        out = new_result(expression, reduction, dtype)
     if reduction.name == "subtract":
         assert isinstance(expression, Traced)
         return _difference(expression, reduction, out, finish)
@@ -92,7 +92,7 @@ def _difference(array: Traced, reduction: Reduction, out: Traced, finish: Finish
     return reduced(array[*before, 1:], total, out, from_first)
 
 
-def _new_result(expression: Expression, reduction: Reduction, dtype: DType) -> Traced:
+def new_result(expression: Expression, reduction: Reduction, dtype: DType) -> Traced:
     """In C order, but as in CuPy in Fortran order from the leading axes of a Fortran array."""
     source, leaves = as_source(expression, 0)
     main, order = leaves[source.main], range(len(reduction.shape))

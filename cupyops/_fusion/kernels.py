@@ -1,0 +1,130 @@
+"""Decides which parts of an expression take kernels of their own.
+
+An expression is one kernel, and may hold one reduction whose results have its shape. Any other
+reduction is computed first, with as much of the arithmetic after it as has that reduction's shape.
+So is an expensive part that is broadcast, which would otherwise be computed many times over.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from cupyops._core.dtypes import BOOL
+from cupyops._core.layout import Shape
+from cupyops._core.reductions import Reduction
+from cupyops._core.ufuncs import UFUNCS
+from cupyops._ops.steps.expressions import Expression, Gather, Given, Map, assign
+from cupyops._ops.steps.reducing import reduced
+from cupyops._runtime.tracing import Trace, Traced
+
+# An expensive part is worth a kernel and an array if it is repeated so often, in so many elements.
+_MIN_REPEATS, _MIN_ELEMENTS = 4, 2**21
+_CHEAP = (
+    "add subtract multiply negative positive square conjugate absolute sign maximum minimum where "
+    "clip floor ceil trunc rint left_shift right_shift bitwise_and bitwise_or bitwise_xor invert"
+)
+# The functors of the other ufuncs that give numbers: quotients, roots and transcendentals.
+_EXPENSIVE = {each.functor for each in UFUNCS.values() if each.loops[-1].output != BOOL} - {
+    UFUNCS[name].functor for name in _CHEAP.split()
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced(Given):
+    """The results of a reduction that no kernel has been given yet."""
+
+    terms: Expression
+    reduction: Reduction
+
+
+def _arguments(node: Expression) -> list[Expression]:
+    if isinstance(node, Gather):
+        return list(node.indices)
+    return list(node.arguments) if isinstance(node, Map) else []
+
+
+def nodes_of(expression: Expression) -> Iterator[Expression]:
+    """Leaving out the terms of its reductions."""
+    yield expression
+    for each in _arguments(expression):
+        yield from nodes_of(each)
+
+
+def holds(expression: Expression, kind: type) -> bool:
+    return any(isinstance(each, kind) for each in nodes_of(expression))
+
+
+def _substituted(root: Expression, new: Callable[[Expression], Expression | None]) -> Expression:
+    """With each outermost node for which `new` gives one replaced. Shared nodes stay shared."""
+    done: dict[Expression, Expression] = {}
+
+    def visit(node: Expression) -> Expression:
+        if node not in done:
+            done[node] = new(node) or rebuilt(node)
+        return done[node]
+
+    def rebuilt(node: Expression) -> Expression:
+        if isinstance(node, Gather):
+            return replace(node, indices=[visit(each) for each in node.indices])
+        if isinstance(node, Map):
+            return replace(node, arguments=[visit(each) for each in node.arguments])
+        return node
+
+    return visit(root)
+
+
+class Kernels:
+    """Those of one statement."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._arrays: dict[Expression, Traced] = {}
+
+    def array(self, expression: Expression) -> Traced:
+        """An array that holds the expression for the rest of the statement."""
+        if isinstance(expression, Traced):
+            return expression
+        if expression not in self._arrays:
+            temporary = self._trace.temporary(expression.shape, expression.dtype)
+            self._arrays[expression] = self.write(temporary, expression)
+        return self._arrays[expression]
+
+    def write(self, target: Traced, expression: Expression) -> Traced:
+        """The expression has the target's dtype, and broadcasts to its shape."""
+        expression = self._without_repeats(expression, target.shape)
+        reductions = [each for each in nodes_of(expression) if isinstance(each, Reduced)]
+        if not reductions:
+            return assign(target, expression)
+        last = reductions[-1]
+        finish = _substituted(expression, lambda node: self._unless(node, last))
+
+        def finished(results: Expression) -> Expression:
+            return _substituted(finish, lambda node: results if node is last else None)
+
+        terms = self._without_repeats(last.terms, last.terms.shape)
+        terms = _substituted(terms, lambda node: self._unless(node, None))
+        return reduced(terms, last.reduction, target, finished)
+
+    def _unless(self, node: Expression, kept: Reduced | None) -> Traced | None:
+        return self.array(node) if isinstance(node, Reduced) and node is not kept else None
+
+    def _without_repeats(self, expression: Expression, shape: Shape) -> Expression:
+        """For a kernel over `shape`. Any reduction that is left has that shape."""
+
+        def computed_first(node: Expression) -> Traced | None:
+            if node in self._arrays:
+                return self._arrays[node]
+            if isinstance(node, Traced) or node.shape == shape:
+                return None
+            is_first = holds(node, Reduced) or self._is_costly(node, shape)
+            return self.array(node) if is_first else None
+
+        return _substituted(expression, computed_first)
+
+    def _is_costly(self, node: Expression, shape: Shape) -> bool:
+        functors = [each.functor for each in nodes_of(node) if isinstance(each, Map)]
+        return (
+            not _EXPENSIVE.isdisjoint(functors)
+            and (size := math.prod(shape)) >= _MIN_ELEMENTS
+            and size >= _MIN_REPEATS * math.prod(node.shape)
+        )
