@@ -2,7 +2,8 @@
 
 commands:
   table      the workload table, with ratios, targets and scratch memory (the default)
-  programs   whole CuPy programs without and with install(), on new sizes, and their cold starts
+  programs   whole CuPy programs without and with install(), on new sizes, and their cold starts;
+             those of --set numerical also with fuse
   libraries  calls of scikit-learn, SciPy, xarray, SigPy and PyLops, without and with install()
   calls      the host's time for one call, in CuPy's spelling and direct
   memory     host and pool memory over many calls of changing size

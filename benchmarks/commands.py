@@ -125,7 +125,8 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
     with ExitStack() as stack:
         cache = stack.enter_context(tempfile.TemporaryDirectory()) if cold else None
         settings = {"CUPY_CACHE_DIR": cache} if cache else {}
-        workers = {side: stack.enter_context(Worker(**settings)) for side in report.SIDES}
+        sides = report.sides_of(names)
+        workers = {side: stack.enter_context(Worker(**settings)) for side in sides}
         saved = {"machine": _machine(workers[CUPY]), "repeats": repeats, "rows": []}
         print("Timing cold starts" if cold else "Compiling")
         first = program_runs.first_runs(names, cache)
@@ -135,7 +136,7 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
             row |= program_runs.timed_runs(workers, name, repeats)
             saved["rows"].append(row)
             _save(out / "programs.json", saved)
-            print(report.line(report.program_cells(row)), *report.failures(row))
+            print(report.line(report.program_cells(row, sides)), *report.failures(row))
     _publish(out / "programs.md", report.programs_markdown(saved))
     return not any(map(report.failures, saved["rows"]))
 

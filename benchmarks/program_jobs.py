@@ -1,6 +1,7 @@
 """Runs whole programs in a worker process, which has `install()` either always or never."""
 
 import gc
+import inspect
 import json
 import tempfile
 import time
@@ -15,6 +16,7 @@ import numpy as np
 import cupyops
 
 from . import kernel_kinds, programs
+from .report import FUSED
 from .workload import CUPY
 
 
@@ -24,16 +26,18 @@ def _data(make: Callable[..., tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]
 
 
 def prepare(name: str, side: str) -> dict[str, Any]:
-    """Set up one of `report.SIDES`, and make the data on the host, which compiles nothing.
+    """Set up one of `report.sides_of`, and make the data on the host, which compiles nothing.
 
-    This is the only place that tells the sides apart. One that decorates a program's functions
-    would replace them in `program` here.
+    This is the only place that tells the sides apart.
     """
     cp.get_default_memory_pool().free_all_blocks()
     if side != CUPY:
         cupyops.uninstall()  # so that the report counts this program alone
         cupyops.install()
     program = programs.load(name)
+    if side == FUSED:
+        for attribute, function in inspect.getmembers(program, inspect.isfunction):
+            setattr(program, attribute, cupyops.fuse(function))
     _data(program.make)
     gc.freeze()  # so that collecting before a run need not walk the libraries
     return {"tolerance": program.TOLERANCE}

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .agreement import mismatch
-from .report import INSTALLED, SIDES
+from .report import INSTALLED, sides_of
 from .workers import Worker
 from .workload import CUPY
 
@@ -49,40 +49,42 @@ def first_runs(
     Given a `cache` folder, each starts with an empty disk cache, and its kernels are then copied
     there. Given none, they use and fill the usual one.
     """
+    sides = sides_of(names)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         started = {
             (name, side): threads.submit(_cold_run, name, side, cache, **environment)
             if cache
             else threads.submit(_first_run, name, side, **environment)
-            for side in reversed(SIDES)
+            for side in reversed(sides)
             for name in names
         }
-    return {name: {side: started[name, side].result() for side in SIDES} for name in names}
+    return {name: {side: started[name, side].result() for side in sides} for name in names}
 
 
 def timed_runs(workers: dict[str, Worker], name: str, repeats: int) -> dict[str, Any]:
     """A warm-up, then `repeats` variations. The sides take turns to go first."""
-    with ThreadPoolExecutor(len(SIDES)) as threads:
-        ready = list(threads.map(lambda side: _prepare(workers[side], name, side), SIDES))
-    for side, reply in zip(SIDES, ready, strict=True):
+    sides = list(workers)
+    with ThreadPoolExecutor(len(sides)) as threads:
+        ready = list(threads.map(lambda side: _prepare(workers[side], name, side), sides))
+    for side, reply in zip(sides, ready, strict=True):
         if "failure" in reply:
             return {"failure": f"{side}: {reply['failure']}"}
 
-    samples: dict[str, list[float]] = {side: [] for side in SIDES}
+    samples: dict[str, list[float]] = {side: [] for side in sides}
     wrong = None
     for variation in range(repeats + 1):
         replies = {}
-        for side in reversed(SIDES) if variation % 2 else SIDES:
+        for side in reversed(sides) if variation % 2 else sides:
             replies[side] = reply = workers[side].call("program_jobs.run", name, variation)
             if "failure" in reply:
                 return {"failure": f"{side}: {reply['failure']}"}
             if variation:
                 samples[side].append(reply["ms"])
-        for side in SIDES[1:]:
+        for side in sides[1:]:
             arrays = replies[CUPY]["arrays"], replies[side]["arrays"]
             wrong = wrong or mismatch(*arrays, ready[0]["tolerance"])
     return {
-        "ms": {side: statistics.median(samples[side]) for side in SIDES},
+        "ms": {side: statistics.median(samples[side]) for side in sides},
         "samples": samples,
         "hooks": replies[INSTALLED]["hooks"],
         "failure": wrong,

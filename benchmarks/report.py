@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from . import numerical
 from .skew import DISTRIBUTIONS, SKEW_LIMIT, SKEWED
 from .workload import CUPY, LIBRARIES, OURS
 
@@ -12,6 +13,7 @@ Row = dict[str, Any]  # a workload's name, bytes and budgets, and its `results` 
 LEGEND = "Microseconds. * marks a result outside the error bound that cupyops promises."
 INSTALLED = "install()"  # CuPy's spelling, with the hooks set
 SIDES = (CUPY, INSTALLED)  # the ways to run a whole program; `program_jobs.prepare` sets each up
+FUSED = "fuse"  # one more for the numerical programs: the hooks, and every function decorated
 _NAME_WIDTH = 62
 
 
@@ -184,26 +186,32 @@ def _figure(value: float | None) -> str:
     return "" if value is None else f"{value:,.{int(value < 100)}f}"
 
 
+def sides_of(names: Iterable[str]) -> tuple[str, ...]:
+    return (*SIDES, FUSED) if set(names) <= set(numerical.NAMES) else SIDES
+
+
 def program_speedup(row: Row, side: str = INSTALLED) -> float | None:
     return None if row["failure"] else row["ms"][CUPY] / row["ms"][side]
 
 
-def program_cells(row: Row) -> list[str]:
-    ratios = [program_speedup(row, side) for side in SIDES[1:]]
+def program_cells(row: Row, sides: Sequence[str] = SIDES) -> list[str]:
+    ratios = [program_speedup(row, side) for side in sides[1:]]
     return [
         row["name"],
-        *[_figure(row.get("ms", {}).get(side)) for side in SIDES],
+        *[_figure(row.get("ms", {}).get(side)) for side in sides],
         *[f"{ratio:.2f}x" if ratio else "FAILED" for ratio in ratios],
         f"{row['target']:.2f}x" if row["target"] else "",
-        *[_figure(row["cold"][side].get("ms")) or "FAILED" for side in SIDES if "cold" in row],
+        *[_figure(row["cold"][side].get("ms")) or "FAILED" for side in sides if "cold" in row],
     ]
 
 
 def programs_markdown(saved: dict[str, Any]) -> str:
-    rows, head = saved["rows"], ["program", *SIDES, *["vs cupy" for _ in SIDES[1:]], "target"]
+    rows = saved["rows"]
+    sides = sides_of(row["name"] for row in rows)
+    head = ["program", *sides, *["vs cupy" for _ in sides[1:]], "target"]
     legend = f"Wall milliseconds: medians of {saved['repeats']} runs, each on new sizes."
     if "cold" in rows[0]:
-        head += [f"cold, {side}" for side in SIDES]
+        head += [f"cold, {side}" for side in sides]
         legend += " Cold is a process's first run, with an empty kernel cache."
     notes, aimed = [], headline(rows)
     if right := [(ratio, row["target"]) for row in aimed if (ratio := program_speedup(row))]:
@@ -213,14 +221,14 @@ def programs_markdown(saved: dict[str, Any]) -> str:
             f"Geometric mean against CuPy: {mean:.2f}x over {len(right)} of {len(aimed)} programs; "
             f"that of their targets is {aim:.2f}x. At the H100 target: {met}."
         )
-    for side in SIDES[1:]:
+    for side in sides[1:]:
         if others := [x for row in rows if not row["target"] and (x := program_speedup(row, side))]:
             mean = statistics.geometric_mean(others)
             notes.append(
                 f"Geometric mean with {side} of the {len(others)} programs without a target: "
                 f"{mean:.2f}x."
             )
-    parts = [legend, _table(head, map(program_cells, rows))]
+    parts = [legend, _table(head, [program_cells(row, sides) for row in rows])]
     return _page(saved["machine"], parts, notes + _failure_notes(rows))
 
 

@@ -23,6 +23,7 @@ CALL_TARGETS = {
     "softmax f32 (64, 64) axis=-1": 11,
     "take f32 (64, 64) axis=0 n=64 uniform": 11,
     "scatter_add f32 (64, 64) n=64 uniform": 11,
+    "five-point stencil f32 (64, 64)": 18,  # and a microsecond for each of its seven leaves
 }
 HOST_TARGETS = {
     "a[1:-1, 2:]": 2.8,

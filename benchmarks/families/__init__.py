@@ -13,6 +13,7 @@ from . import (
     argmax,
     arithmetic,
     copies,
+    fused,
     gather_scatter,
     histograms,
     indexing,
@@ -39,6 +40,7 @@ GROUPS = {
     "Arithmetic": (arithmetic,),
     "Copies and joins": (copies,),
     "Sorts": (sorts,),
+    "Fused statements": (fused,),
 }
 FAMILIES = [family for group in GROUPS.values() for family in group]
 FAMILY_NAMED = {family.__name__.rpartition(".")[2]: family for family in FAMILIES}

@@ -9,6 +9,7 @@ SIZES = {
     "graph_attention": 10_000,
     "graph_decoding": 8,
     "group_means": 5000,
+    "heat_equation": 100,
     "image_regions": 30,
     "ptychography": 100,
 }
