@@ -11,11 +11,12 @@
 
 namespace cupyops {
 
-// A decoupled look-back (Merrill and Garland) over fixed windows, so that results repeat.
+// A decoupled look-back (Merrill and Garland) along a fixed tree, so that results repeat.
 //
-// A window is as many parts as a group has threads. Each part posts its own total, except that the
-// last of a window posts the total of the whole line so far. So a part's carry is the combination
-// of one entry for each thread: the last of the window before, and those earlier in its own.
+// The entries form a Fenwick tree whose radix is the size of a group. A part's entry is the total
+// of the largest aligned run of radix^k parts that ends with it: for most parts, their own total.
+// So a carry takes one entry for each thread and digit of the part's number, and no part waits for
+// a chain of others longer than the tree is deep.
 //
 // Tasks are handed out by a counter, so a part waits only for blocks that have started. That needs
 // no order of dispatch, only that a block which has started goes on running, as on NVIDIA and AMD.
@@ -26,7 +27,6 @@ struct LookBack {
   // It starts as zeros: the counter, and then an entry for each part and line. A word of an entry
   // holds 32 bits of the total beside its own flag, so no fence is needed.
   u64* board;
-  u32 pause;  // nanoseconds between polls, which would otherwise crowd the L2
 
   // The whole block must call.
   DEVICE i64 next_task() const {
@@ -55,9 +55,6 @@ struct LookBack {
         const u64 word = words_of(entry)[i];
         flags &= word, words[i] = u32(word);
       }
-#if CUPYOPS_PTX
-      if (!(flags & kPosted) && pause) __nanosleep(pause);
-#endif
     }
     return bit_cast<Pack<A, N>>(words);
   }
@@ -71,6 +68,7 @@ struct LookBack {
 //
 //   kStriped  the group's lanes in a warp take turns, so that their accesses are neighbours.
 //             Otherwise a thread's units are consecutive, which needs fewer shuffles
+//   ahead     in a split line, the units between a chunk and the one that its block prefetches
 template <class R, bool kColumns, int kPack, int kItems, bool kStriped, class Result, class Source,
           class Lines, class I>
 DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> tiling,
@@ -110,7 +108,8 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
         if (item * step < left) loaded[item] = from.template load<kPack, kAxis>(point(item));
       }
 
-      if (ahead && has_line) {
+      // Later blocks then find their chunks in the L2, so they all post their totals promptly.
+      if (is_split && has_line) {
 #pragma unroll
         for (int item = 0; item < kItems; ++item) {
           if (item * step >= units - first - ahead) break;
@@ -145,17 +144,28 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
       const Prefix<Totals> in_group = shared_scan(in_warp.total, none, both, warps, exchange);
 
       if (is_split) {
-        const int place = part & (group.size() - 1);  // in the window
-        const bool posts = has_line && group.rank() == 0, ends_window = place == group.size() - 1;
-        const auto entry = [&](I of_part) { return i64(of_part) * lines.count + line; };
-        if (posts && !ends_window) look_back.post(entry(part), in_group.total);
-        const I earlier = part - place - 1 + group.rank();
-        if (has_line && earlier >= 0 && earlier < part) {
-          carry = look_back.template read<kLines>(entry(earlier));
+        const auto entry = [&](i64 of_part) { return of_part * lines.count + line; };
+        const auto of_group = [&](const Totals& own) {
+          return shared_scan(warp_scan(own, none, both, lanes).total, none, both, warps, exchange)
+              .total;
+        };
+        const int last_digit = group.size() - 1;
+        const bool posts = has_line && group.rank() == 0;
+        bool has_posted = (part & last_digit) != last_digit;
+        if (posts && has_posted) look_back.post(entry(part), in_group.total);
+#pragma unroll 1
+        for (int shift = 0; i64(part) >> shift; shift += group.bits) {
+          const i64 run = i64(part) >> shift, earlier = (run & ~last_digit) + group.rank();
+          if (has_line && earlier < run) {
+            carry =
+                both(look_back.template read<kLines>(entry(((earlier + 1) << shift) - 1)), carry);
+          }
+          if (has_posted || (run >> group.bits & last_digit) == last_digit) continue;
+          const Totals total = both(of_group(carry), in_group.total);
+          if (posts) look_back.post(entry(part), total);
+          has_posted = true;
         }
-        carry = warp_scan(carry, none, both, lanes).total;
-        carry = shared_scan(carry, none, both, warps, exchange).total;
-        if (posts && ends_window) look_back.post(entry(part), both(carry, in_group.total));
+        carry = of_group(carry);
       }
 
       const Totals before = both(carry, both(in_group.before, in_warp.before));

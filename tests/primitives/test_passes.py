@@ -8,7 +8,7 @@ from cupyops._core.dtypes import INT64
 from cupyops._planning.common.plan import LaunchPlan, Pointer
 from cupyops._planning.primitives.extremes import plan_extremes
 from cupyops._planning.primitives.fill import accumulators, fill_identity
-from cupyops._planning.primitives.scan import plan_offsets
+from cupyops._planning.primitives.prefix_sum import plan_offsets
 from cupyops._runtime.dispatch import operation
 
 pytestmark = pytest.mark.parametrize("size", [1, 2049, 9000])

@@ -13,8 +13,8 @@ from tests.support.both_paths import assert_as_cupy
 from tests.support.huge import large_gpu  # noqa: F401
 from tests.support.phantom import Call, M, array
 
-# Several windows of a look-back fit in a few thousand elements.
-SHORT_CHUNKS = ScanTuning(threads=64, state_bytes=16, max_items=2, least_chunks=2)
+# Several levels of a look-back fit in a few thousand elements.
+SHORT_CHUNKS = ScanTuning(threads=64, state_bytes=16, max_items=2, least_chunks=2, blocks=99)
 
 
 def small_numbers(shape, dtype=np.float32):

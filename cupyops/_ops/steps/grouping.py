@@ -15,7 +15,7 @@ from cupyops._host.checks import require_valid
 from cupyops._ops.scatter.scatter_plan import ScatterPlan
 from cupyops._ops.steps.checks import inspect, is_on_host, require
 from cupyops._ops.steps.indices import extremes, integers
-from cupyops._planning.primitives.scan import plan_offsets
+from cupyops._planning.primitives.prefix_sum import plan_offsets
 from cupyops._planning.primitives.segmented_path import SegmentBounds
 from cupyops._runtime.tracing import Array, Traced, host_path
 

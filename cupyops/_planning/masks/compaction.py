@@ -37,7 +37,7 @@ from cupyops._planning.common.small import is_small
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import packs_in_flight
 from cupyops._planning.masks.sides import RANKS, Sides
-from cupyops._planning.primitives.scan import clamped, scan
+from cupyops._planning.primitives.prefix_sum import clamped, scan
 
 MASK = 2
 LISTED_BYTES = 2  # for a true position in a tile's list

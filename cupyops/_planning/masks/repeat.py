@@ -34,7 +34,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.transfer import Transfer
 from cupyops._planning.indexing.move import packs_in_flight
 from cupyops._planning.masks.sides import RANKS, Sides
-from cupyops._planning.primitives.scan import clamped, scan
+from cupyops._planning.primitives.prefix_sum import clamped, scan
 
 COUNTS = 2
 _FILE = "masks/repeat.cu"

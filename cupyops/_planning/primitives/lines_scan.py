@@ -9,9 +9,10 @@ Packs run along rows or across columns where both sides are aligned, and are one
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES
+from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import PACK_BYTES, Layout, Shape, reach
 from cupyops._core.operators import Op, accumulator
 from cupyops._core.symbolic import smallest
@@ -20,6 +21,7 @@ from cupyops._planning.common.plan import (
     NULL,
     SECTOR_BYTES,
     Kernel,
+    Launch,
     LaunchPlan,
     Pointer,
     Scratch,
@@ -47,15 +49,13 @@ _WORD_BYTES = 8  # of the look-back's board, for each 4 bytes of a total
 class ScanTuning:
     """Chosen on an H100 80GB HBM3."""
 
-    threads: int = 128
-    resident: int = 0
-    pause: int = 0
-    ahead_bytes: int = 0
+    threads: int = 256
     state_bytes: int = 128  # of the running totals that a thread holds at a time ...
     max_items: int = 16  # ... in this many loads at most
     short_state_bytes: int = 32  # the same, if a warp then holds a whole row
     column_bytes: int = LINE_BYTES  # that a tile reads across neighbouring columns
-    blocks: int = 8  # lines are split if there are fewer tiles for each multiprocessor ...
+    prefetch_bytes: int = 2**22  # ahead of the chunks that are being scanned, in split lines
+    blocks: int = 1  # lines are split if there are fewer tiles for each multiprocessor ...
     least_chunks: int = 4  # ... and a line has this many chunks
 
 
@@ -82,57 +82,90 @@ def plan_line_scan(
     """Scans `source`, which has the dtype of `result`, in C order over `axes`."""
     if not result.size:
         return LaunchPlan()
-    tuning, out, acc_dtype = spec.tuned(ScanTuning), len(source.leaves), accumulator(result.dtype)
-    steps = [*source.steps_over(result.shape), result.steps]
+    out, steps = len(source.leaves), [*source.steps_over(result.shape), result.steps]
     lines = split_into_lines(result.shape, axes, *steps, by=out, in_order=True)
     loops, is_column = lines.outer + lines.inner, lines.are_columns(out)
-    is_general, block = is_small(spec, result.size), power_of_two_block(spec, tuning.threads)
-
-    widest = min(source.widest_pack, PACK_BYTES // acc_dtype.itemsize if is_column else PACK_BYTES)
+    widest = source.widest_pack
+    if is_column:  # a thread's totals, one for each column, are one pack too
+        widest = min(widest, PACK_BYTES // accumulator(result.dtype).itemsize)
     axis = len(lines.outer if is_column else loops) - 1
-    pack, accesses = _packs(source, result, lines, axis, 1 if is_general else widest)
-    unit_bytes, units = pack * acc_dtype.itemsize, lines.length // (1 if is_column else pack)
-    items = power_of_two_below(min(tuning.state_bytes // unit_bytes, tuning.max_items))
-    few = power_of_two_below(tuning.short_state_bytes // unit_bytes)
-    if not is_column and not is_general and units <= few * spec.warp_size:
-        items = few
-    elif is_general:  # which compiles in half the time
-        items = min(items, items_in_flight(spec))
+    pack, accesses = _packs(
+        source, result, lines, axis, 1 if is_small(spec, result.size) else widest
+    )
 
-    block_bits, across_bits, is_striped = bits_above(block), 0, True
-    if is_column:
-        pack_bytes, width = pack * result.dtype.itemsize, lines.outer[-1].extent // pack
-        wanted = SECTOR_BYTES if is_general else tuning.column_bytes
-        across = smallest(width, ceil_div(wanted, pack_bytes), spec.warp_size)
-        across_bits = bits_above(across)
-        is_striped = is_general or across * pack_bytes < 2 * SECTOR_BYTES
-    lane_bits = smallest(bits_above(ceil_div(units, items)), block_bits - across_bits)
-    tiles = ceil_div(lines.count // (pack if is_column else 1), 1 << block_bits - lane_bits)
-    parts, part_units = ceil_div(units, items << lane_bits), items << lane_bits
-    scratch, board, launches = Scratch(), Pointer(NULL, 0), []
-    if is_general or tiles >= spec.multiprocessors * tuning.blocks or parts < tuning.least_chunks:
-        parts, part_units = 1, units
-    else:
-        words = 1 + parts * lines.count * acc_dtype.itemsize // 4
-        board = scratch.take(words * _WORD_BYTES)
-        launches.append(fill_identity(spec, counters(board, "u64"), words))
-
-    chunk_bytes = tiles * block * items * pack * result.dtype.itemsize
-    ahead = smallest(ceil_div(tuning.ahead_bytes, chunk_bytes) * (items << lane_bits), units)
     itype = offset_type(spec, result.size, *[reach(loops, i) for i in range(out + 1)])
-    group = Struct("DynamicGroup", (block_bits - lane_bits if is_column else 0, lane_bits))
-    parameters = (reduction(op, result.dtype, acc_dtype), is_column, pack, items, is_striped)
     access = Access.ALIGNED if pack > 1 else Access.STRIDED
-    scan = launch(
-        spec,
-        Kernel(file, "scan_lines", parameters, block, tuning.resident),
-        tiles * parts,
+    sides = (
         leaf(Pointer(RESULT), C_TYPES[result.dtype], access, itype, loops, out),
         source.argument(itype, loops, accesses),
-        lines.argument(itype, out),
-        Struct(f"LineTiling<{itype}>", (group, fast_divmod(itype, tiles), parts, part_units)),
-        Struct(f"LookBack<{C_TYPES[acc_dtype]}>", (board, tuning.pause)),
-        ahead,
-        shared=block * acc_dtype.itemsize * (pack if is_column else 1),
     )
-    return LaunchPlan([*launches, scan], scratch.nbytes)
+    scan, scratch = LineScan(file, op, result.dtype, itype, lines, is_column, pack), Scratch()
+    launches = scan.launches(spec, scratch, *sides)
+    return LaunchPlan(launches, scratch.nbytes)
+
+
+class LineScan(NamedTuple):
+    file: str  # that includes lines_scan.cuh, and defines the source's types
+    op: Op
+    dtype: DType  # of the result
+    itype: str
+    lines: LineLoops
+    is_column: bool = False
+    pack: int = 1
+
+    def _items(self, spec: DeviceSpec, units: int, is_general: bool) -> int:
+        tuning, unit_bytes = spec.tuned(ScanTuning), self.pack * accumulator(self.dtype).itemsize
+        items = power_of_two_below(min(tuning.state_bytes // unit_bytes, tuning.max_items))
+        if is_general:  # which then compiles in half the time
+            return min(items, items_in_flight(spec))
+        few = power_of_two_below(tuning.short_state_bytes // unit_bytes)
+        if self.is_column or units > few * spec.warp_size:
+            return items
+        return few if 2 * units > few else max(few // 2, 1)
+
+    def launches(
+        self, spec: DeviceSpec, scratch: Scratch, result: Struct, source: Struct
+    ) -> list[Launch]:
+        file, op, dtype, itype, lines, is_column, pack = self
+        tuning, acc_dtype = spec.tuned(ScanTuning), accumulator(dtype)
+        block = power_of_two_block(spec, tuning.threads)
+        is_general = is_small(spec, lines.count * lines.length)
+        columns, units = (pack, lines.length) if is_column else (1, lines.length // pack)
+        items = self._items(spec, units, is_general)
+
+        block_bits, across_bits, is_striped = bits_above(block), 0, True
+        if is_column:
+            pack_bytes, width = pack * dtype.itemsize, lines.outer[-1].extent // pack
+            wanted = ceil_div(SECTOR_BYTES if is_general else tuning.column_bytes, pack_bytes)
+            across = smallest(width, wanted, spec.warp_size // 2)
+            across_bits = bits_above(across)
+            is_striped = is_general or across * pack_bytes < 2 * SECTOR_BYTES
+        lane_bits = smallest(bits_above(ceil_div(units, items)), block_bits - across_bits)
+        tiles = ceil_div(lines.count // columns, 1 << block_bits - lane_bits)
+        part_units = items << lane_bits
+        parts, fills_device = (
+            ceil_div(units, part_units),
+            tiles >= spec.multiprocessors * tuning.blocks,
+        )
+        if is_general or fills_device or parts < tuning.least_chunks:
+            parts, part_units, ahead, board, launches = 1, units, 0, Pointer(NULL, 0), []
+        else:
+            part_bytes = tiles * block * items * pack * dtype.itemsize
+            ahead = smallest(ceil_div(tuning.prefetch_bytes, part_bytes) * part_units, units)
+            words = 1 + parts * lines.count * acc_dtype.itemsize // 4
+            board = scratch.take(words * _WORD_BYTES)
+            launches = [fill_identity(spec, counters(board, "u64"), words)]
+
+        group = Struct("DynamicGroup", (block_bits - lane_bits if is_column else 0, lane_bits))
+        parameters = (reduction(op, dtype, acc_dtype), is_column, pack, items, is_striped)
+        scan = launch(
+            spec,
+            Kernel(file, "scan_lines", parameters, block),
+            tiles * parts,
+            *(result, source, lines.argument(itype, positions=0)),
+            Struct(f"LineTiling<{itype}>", (group, fast_divmod(itype, tiles), parts, part_units)),
+            Struct(f"LookBack<{C_TYPES[acc_dtype]}>", (board,)),
+            ahead,
+            shared=block * acc_dtype.itemsize * columns,
+        )
+        return [*launches, scan]

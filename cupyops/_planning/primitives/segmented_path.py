@@ -18,7 +18,7 @@ from cupyops._planning.common.plan import (
     power_of_two_below,
     resident_blocks,
 )
-from cupyops._planning.primitives.scan import clamped, scan
+from cupyops._planning.primitives.prefix_sum import clamped, scan
 from cupyops._planning.primitives.segmented_rows import Columns, RowReduction, RowsTuning
 
 SEGMENT_BOUNDS = 2  # the operand

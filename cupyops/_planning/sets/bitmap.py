@@ -18,7 +18,7 @@ from cupyops._planning.common.plan import (
     items_in_flight,
     launch,
 )
-from cupyops._planning.primitives.scan import scan
+from cupyops._planning.primitives.prefix_sum import scan
 from cupyops._planning.sets.occurrences import RANKS, occurrences, plan_occurrences
 from cupyops._planning.sets.sorting import KeyRange
 from cupyops._planning.sets.tables import elements

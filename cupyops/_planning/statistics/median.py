@@ -30,7 +30,7 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.small import is_small
 from cupyops._planning.primitives.fill import counters, fill_identity
-from cupyops._planning.primitives.scan import clamped
+from cupyops._planning.primitives.prefix_sum import clamped
 from cupyops._planning.primitives.segmented_path import SegmentBounds, Segments
 from cupyops._planning.primitives.segmented_rows import IN
 from cupyops._planning.statistics.problem import DATA, RESULTS, Problem

@@ -1,22 +1,19 @@
 """Plans prefix sums (prefix_sum.cu)."""
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.dtypes import C_TYPES, DType
-from cupyops._core.layout import Layout
+from cupyops._core.dtypes import C_TYPES, INT64, DType
+from cupyops._core.layout import Layout, Loop
 from cupyops._planning.common.plan import (
-    Kernel,
     Launch,
     LaunchPlan,
     Pointer,
     Scratch,
     Struct,
-    block_size,
-    ceil_div,
-    items_in_flight,
-    launch,
-    resident_blocks,
-    round_up,
+    offset_type,
 )
+from cupyops._planning.primitives.expression import Access, expression, leaf
+from cupyops._planning.primitives.lines import LineLoops
+from cupyops._planning.primitives.lines_scan import LineScan
 
 
 def clamped(data: Pointer, dtype: DType, step: int, limit: int) -> Struct:
@@ -28,17 +25,11 @@ def scan(
     spec: DeviceSpec, scratch: Scratch, lengths: Struct, count: int, offsets: Pointer
 ) -> list[Launch]:
     """Write the `count + 1` int64 offsets that start at 0 and are `lengths` apart."""
-    block, items = block_size(spec), items_in_flight(spec)
-    max_blocks = spec.multiprocessors * resident_blocks(spec, block)
-    chunk = round_up(ceil_div(max(count, 1), max_blocks), block * items)
-    chunks = ceil_div(count, chunk)
-    sums = scratch.take(8 * chunks)
-    first = Kernel("primitives/prefix_sum.cu", "sum_chunks", (), block)
-    second = Kernel("primitives/prefix_sum.cu", "scan_chunks", (items,), block)
-    return [
-        *([launch(spec, first, chunks, sums, lengths, count, chunk)] if chunks > 1 else []),
-        launch(spec, second, chunks, offsets, sums, lengths, count, chunk),
-    ]
+    lines, itype = LineLoops([Loop(1, (0,))], [Loop(count + 1, (1,))]), offset_type(spec, count + 1)
+    result = leaf(offsets, "i64", Access.STRIDED, itype, lines.outer + lines.inner, 0)
+    source = expression("i64", "Input<0>", [Struct(f"AfterZero<{lengths.ctype}>", (lengths,))])
+    work = LineScan("primitives/prefix_sum.cu", "add", INT64, itype, lines)
+    return work.launches(spec, scratch, result, source)
 
 
 def plan_offsets(spec: DeviceSpec, lengths: Layout, limit: int) -> LaunchPlan:
