@@ -2,6 +2,8 @@
 
 A hook looks those up, and calls the front of an operation with no frame in between. What it gets
 back is the result, or the reason why the call is CuPy's. Both look-ups are cached.
+
+While `cupy.fuse` traces a function, a call that would write to a real array is CuPy's to refuse.
 """
 
 from typing import Any
@@ -9,9 +11,9 @@ from typing import Any
 import numpy as np
 from cupy import ndarray
 
-from cupyops._core.dtypes import C_TYPES
 from cupyops._core.errors import UnsupportedDeviceError, is_rejection
 from cupyops._core.ufuncs import UFUNCS
+from cupyops._dropin.calls import note_passed
 from cupyops._dropin.counts import Counts
 from cupyops._dropin.routing import Hook, is_passed_on, pass_on
 from cupyops._dropin.wrapping import Function
@@ -19,11 +21,11 @@ from cupyops._ops import arithmetic
 from cupyops._runtime.cupy_compat import is_fusing
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.faults import is_late
+from cupyops._runtime.signature import NUMPY_SCALARS
 
 Types = tuple[type, ...]
 
-_NUMPY_SCALARS = frozenset({np.longlong, np.ulonglong, *[dtype.type for dtype in C_TYPES]})
-_OPERANDS = _NUMPY_SCALARS | {ndarray, bool, int, float, complex}
+_OPERANDS = NUMPY_SCALARS | {ndarray, bool, int, float, complex}
 _OTHER_ARGUMENTS = "arguments that cupyops does not take"
 
 array_types.add(ndarray)
@@ -37,33 +39,30 @@ def _refusal(types: Types) -> str | None:
     return "ndarray subclass" if is_subclass else "not a CuPy array"
 
 
-def _taken_in(operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    """An operation takes one of NumPy's scalars as a 0-d array."""
-    return tuple([np.asarray(each) if type(each) in _NUMPY_SCALARS else each for each in operands])
-
-
 class Fronts(dict[Types, Function]):
     """For the types of some operands, the function that takes them and then a ufunc's name."""
 
-    def __init__(self, operation: Any, arity: int) -> None:
-        self.operation, self.arity = operation, arity
+    def __init__(self, operation: Any, arity: int, with_out: Any = None) -> None:
+        """`with_out` is the operation that takes one more operand, to write to."""
+        self.operation, self.arity, self.with_out = operation, arity, with_out
 
     def __missing__(self, types: Types) -> Function:
         if reason := _refusal(types):  # not kept, as a program may make types without end
             return lambda *arguments: reason
         operation = self.operation
-        if len(types) != self.arity:
+        if len(types) == self.arity + 1 and types[0] is types[-1] is ndarray:
+            operation = self.with_out
+        elif len(types) != self.arity:
             return lambda *arguments: general(arguments[-1], arguments[:-1], {})
         if types[0] is not ndarray:
             self[types] = lambda a, b, name: REFLECTED[types[::-1]](b, a, name)
-        elif not _NUMPY_SCALARS.isdisjoint(types):
-            self[types] = lambda *arguments: operation(*_taken_in(arguments))
         elif front := operation.fronts.get((*types, str)):  # which the first call has made
             self[types] = front
         return self.get(types, operation)
 
 
-UNARY, BINARY = Fronts(arithmetic.unary, 1), Fronts(arithmetic.binary, 2)
+UNARY = Fronts(arithmetic.unary, 1, arithmetic.unary_into)
+BINARY = Fronts(arithmetic.binary, 2, arithmetic.binary_into)
 TERNARY = Fronts(arithmetic.ternary, 3)
 REFLECTED, IN_PLACE = Fronts(arithmetic.reflected, 2), Fronts(arithmetic.in_place, 2)
 
@@ -87,7 +86,7 @@ def general(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         dtype = None if dtype is None else np.dtype(dtype)
     except (TypeError, ValueError):
         return _OTHER_ARGUMENTS
-    return arithmetic.general(_taken_in(args), out, dtype, name)
+    return arithmetic.general(args, out, dtype, name)
 
 
 def _reason_to_pass(error: Exception) -> str | None:
@@ -101,10 +100,10 @@ def _reason_to_pass(error: Exception) -> str | None:
 
 def routed_operator(fronts: Fronts, hook: Hook, counts: Counts, original: Function) -> Function:
     """What replaces a method such as `__add__`. Like CuPy's, `__pow__` ignores a modulus."""
-    name, count_served = hook.name, counts.count_served
+    name, count_served, writes = hook.name, counts.count_served, fronts is IN_PLACE
 
     def operator(a: Any, b: Any, modulus: Any = None, /) -> Any:
-        if is_passed_on() or is_fusing():
+        if is_passed_on() or (writes and is_fusing()):
             return original(a, b)
         try:
             result = fronts[type(a), type(b)](a, b, name)
@@ -120,23 +119,31 @@ def routed_operator(fronts: Fronts, hook: Hook, counts: Counts, original: Functi
 
 
 def routed_ufunc(hook: Hook, counts: Counts, original: Function) -> Function:
-    """What replaces a ufunc's call, or a unary operator."""
-    name, count_served = hook.name, counts.count_served
-    fronts = (UNARY, BINARY)[UFUNCS[name].arity - 1]
+    """What replaces a ufunc's call, or a unary operator. Neither of CuPy's calls another hook."""
+    name, count_served, arity = hook.name, counts.count_served, UFUNCS[hook.name].arity
+    fronts = UNARY if arity == 1 else BINARY
 
     def ufunc(*args: Any, **kwargs: Any) -> Any:
-        if is_passed_on() or is_fusing():
+        if is_passed_on() or ((kwargs or len(args) > arity) and is_fusing()):
             return original(*args, **kwargs)
         try:
-            if kwargs:
-                result = general(name, args, kwargs)
-            else:
+            if not kwargs:
                 result = fronts[tuple(map(type, args))](*args, name)
+            elif (
+                len(args) == arity
+                and len(kwargs) == 1
+                and type(out := kwargs.get("out")) is ndarray
+            ):
+                result = fronts[*map(type, args), ndarray](*args, out, name)
+            else:
+                result = general(name, args, kwargs)
         except Exception as error:
             if (result := _reason_to_pass(error)) is None:
                 raise
         if type(result) is str:
-            return pass_on(result, counts, original, args, kwargs)
+            counts.count_passed(result)
+            note_passed(result)
+            return original(*args, **kwargs)
         count_served()
         return result
 

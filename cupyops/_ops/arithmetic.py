@@ -1,7 +1,7 @@
 """One ufunc as one kernel. Each operation returns the result, or why the call is CuPy's.
 
-An operator has an operation of its own, as it takes the shortest key. In all of them `a` is a
-device array, and any other argument may be a number.
+Each common form of call has an operation of its own, for the shortest key. `a` and `out` are device
+arrays, and any other argument may be a number.
 """
 
 from collections.abc import Sequence
@@ -51,6 +51,16 @@ def in_place(a: Any, b: Any, name: str) -> Any:
 @operation_on_numbers("b", "c")
 def ternary(a: Any, b: Any, c: Any, name: str) -> Any:
     return _computed(name, (a, b, c))
+
+
+@operation
+def unary_into(a: Any, out: Any, name: str) -> Any:
+    return _computed(name, (a,), out)
+
+
+@operation_on_numbers("b")
+def binary_into(a: Any, b: Any, out: Any, name: str) -> Any:
+    return _computed(name, (a, b), out)
 
 
 @operation_on_numbers("arguments")

@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial, update_wrapper
+from itertools import cycle
 from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -28,7 +29,7 @@ from cupyops._runtime.foreign import hand_back, lenders
 from cupyops._runtime.intake import Borrowed
 from cupyops._runtime.program import Program
 from cupyops._runtime.programs import Call, by_kinds, explained, new_variants
-from cupyops._runtime.signature import Signature, Uploaded, constant_number
+from cupyops._runtime.signature import NUMPY_SCALARS, Signature, Uploaded, constant_number
 from cupyops._runtime.tracing import Trace, Traced
 
 P = ParamSpec("P")
@@ -43,6 +44,8 @@ _MAX_FRONTS = 64  # of one operation, that differ only inside tuples and slices
 _ndarray = np.ndarray
 
 _explaining: ContextVar[Setting[Observer] | None] = ContextVar("cupyops.explain", default=None)
+# Whether a full cache takes a new run. Taking all would add a fifth to calls that never recur.
+_is_admitted = cycle([True, *[False] * 7]).__next__
 _newest_runs: deque[tuple[dict[Key, Run], Key]] = deque()
 
 array_types.add(Traced)  # so that an operation can call a public function
@@ -82,6 +85,7 @@ def operation_on_numbers(*numbers: str) -> Callable[[Callable[P, Any]], Callable
     """As `operation`, but in the named parameters Python's numbers are kernel arguments.
 
     Each arrives as a 0-d `Traced` array with a `number`, and its value is no part of the program.
+    One of NumPy's scalars arrives in the same way, without a `number`.
     """
     return partial(operation, numbers=numbers)
 
@@ -141,7 +145,8 @@ class _Operation:
                 return tuple([traced(each, name) for each in value])
             if name in self.numbers and type(value) in (bool, int, float, complex):
                 return constant_number(trace, value, name)
-            if type(value) is _ndarray and not value.ndim:
+            is_scalar = name in self.numbers and type(value) in NUMPY_SCALARS
+            if is_scalar or (type(value) is _ndarray and not value.ndim):
                 return trace.constant(value, value.dtype)
             if type(value) is _ndarray or type(value) in array_types - {Traced}:
                 raise TracingError(f"{name} must be an argument of the outer operation")
@@ -197,7 +202,7 @@ class _Front:
         return Call(sizes, self.function, self.signature, arguments, backend, findings)
 
     def find(self, key: Key, ranks: Key, arguments: Key, findings: tuple[Finding, ...] = ()) -> Run:
-        """The run for a call that `runs` lacks, which it then keeps."""
+        """The run for a call that `runs` lacks. It is kept, sooner or later if the call recurs."""
         kinds, sizes, whole_key = (self, ranks, key[: self._kinds]), key[self._kinds :], key
         for reason, found, _ in findings:
             kinds += reason, len(found)  # type: ignore[assignment]
@@ -209,6 +214,8 @@ class _Front:
                 break
         else:
             run = variants.search(self._call(key, arguments, findings))
+        if len(_newest_runs) >= _MAX_RUNS and not _is_admitted():
+            return run
         _newest_runs.append((self.runs, whole_key))
         self.runs[whole_key] = run
         if len(_newest_runs) > _MAX_RUNS:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cupyops._core.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, DType, require_supported
+from cupyops._core.dtypes import BOOL, C_TYPES, COMPLEX128, FLOAT64, INT64, DType, require_supported
 from cupyops._core.errors import bad_magnitude, bad_value
 from cupyops._core.layout import BY_VALUE, PACK_BYTES, Layout
 from cupyops._runtime.backend import Backend
@@ -66,6 +66,7 @@ _NUMBERS: dict[type, tuple[DType, str]] = {
     float: (FLOAT64, "pack('d', {})"),
     complex: (COMPLEX128, "pack('dd', {0}.real, {0}.imag)"),
 }
+NUMPY_SCALARS = frozenset({np.longlong, np.ulonglong, *[dtype.type for dtype in C_TYPES]})
 _HELPERS = {"backends": backends, "pack": struct.pack, "width": _width, "limit": _limit}
 
 
@@ -75,7 +76,7 @@ class Signature:
     def __init__(
         self, arguments: Sequence[Any], names: Sequence[str], numbers: Container[str]
     ) -> None:
-        """In the parameters that are named in `numbers`, Python's numbers travel by value."""
+        """In the parameters that are named in `numbers`, Python's and NumPy's travel by value."""
         self.constants: dict[str, Any] = dict(_HELPERS)
         self.conditions: list[str] = []  # on the items of tuples and slices, and on host arrays
         self.statements: list[str] = []  # that the rest needs
@@ -122,6 +123,12 @@ class Signature:
             self.kinds += [_MAGNITUDES[kind].format(x)] if kind in _MAGNITUDES else []
             self._by_value(x, _NUMBERS[kind][1].format(x))
             return lambda value, context: context.number(value, name)
+        if has_numbers and kind in NUMPY_SCALARS:
+            code = value.dtype.char  # which for a real type is also `struct`'s, and that is quicker
+            self._by_value(x, f"{x}.tobytes()" if code in "EFD" else f"pack('{code}', {x})")
+            return lambda value, context: context.trace.argument(
+                Layout((), (), value.dtype, BY_VALUE), is_from_host=True
+            )
         if kind is int:
             self._size(x, name)
             return lambda value, context: next(context.sizes)

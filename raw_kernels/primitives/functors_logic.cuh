@@ -136,18 +136,18 @@ struct Truth {
   }
 };
 
-#define CUPYOPS_BITWISE_FUNCTORS(Name, symbol)       \
-  struct Bitwise##Name {                             \
-    template <class T>                               \
-    static DEVICE T apply(T a, T b) {                \
-      return T(a symbol b);                          \
-    }                                                \
-  };                                                 \
-  struct Logical##Name {                             \
-    template <class A, class B>                      \
-    static DEVICE bool apply(A a, B b) {             \
-      return Truth::apply(a) symbol Truth::apply(b); \
-    }                                                \
+#define CUPYOPS_BITWISE_FUNCTORS(Name, symbol)                       \
+  struct Bitwise##Name {                                             \
+    template <class T>                                               \
+    static DEVICE T apply(T a, T b) {                                \
+      return T(a symbol b);                                          \
+    }                                                                \
+  };                                                                 \
+  struct Logical##Name {                                             \
+    template <class A, class B>                                      \
+    static DEVICE bool apply(A a, B b) {                             \
+      return NotEqual::apply(a, A{}) symbol NotEqual::apply(b, B{}); \
+    }                                                                \
   }
 CUPYOPS_BITWISE_FUNCTORS(And, &);
 CUPYOPS_BITWISE_FUNCTORS(Or, |);

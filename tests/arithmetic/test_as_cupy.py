@@ -65,9 +65,9 @@ def cupy_is_wrong(name, inputs):
     if name.endswith("_shift") and np.result_type(inputs[1]).kind in "iu":
         count = np.asarray(inputs[1]).astype(np.uint64)
         wrong = count >> 32 != 0  # only the low half of a count is read
-    if name in COMPARISONS.values():
+    if name in (*COMPARISONS.values(), "logical_and", "logical_or"):
         for x in [abs(x.astype(float)) for x in inputs if np.result_type(x) == BFLOAT16]:
-            wrong = wrong | ((x > 0) & (x < 2.0**-126))  # before 14.3, it flushes these
+            wrong = wrong | ((x > 0) & (x < 2.0**-126))  # which some versions flush
     return wrong
 
 

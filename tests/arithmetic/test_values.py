@@ -9,7 +9,7 @@ from cupyops._ops import arithmetic
 from cupyops._ops.steps.arithmetic import applied, evaluated
 from cupyops._runtime.dispatch import operation_on_numbers
 from tests.arithmetic.operands import differing, mismatch, operands, ordinary
-from tests.support.arrays import assert_same_bits
+from tests.support.arrays import DTYPES, assert_same_bits
 
 APPROXIMATE = ("exp", "log", "power", "hypot", "sin", "cos", "tan", "arc")  # how their names start
 
@@ -79,6 +79,14 @@ def test_a_tree_rounds_at_every_node(kernels, dtype):
     assert_same_bits(kernels.get(_tree(kernels.put(a), kernels.put(b), 0.1)), a * 0.1 - b * b)
 
 
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_numpys_scalars_keep_their_value_and_dtype(sim, dtype):
+    a = np.ones(3, bool)
+    for scalar in ordinary(np.random.default_rng(0), 2, dtype):
+        actual = arithmetic.binary(sim.put(a), scalar, "multiply")
+        assert_same_bits(sim.get(actual), np.full(3, scalar))
+
+
 def test_integers_compare_with_any_number(kernels):
     a = np.array([0, 5, 255], np.uint8)
     for number in (5, -1, 256, 2**63):
@@ -92,7 +100,8 @@ def test_bfloat16_subnormals_compare_as_they_are(kernels):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "number"), [("i1", 128), ("u8", -1), ("f2", 65535), ("f2", 1e5), ("c8", 1e39j)]
+    ("dtype", "number"),
+    [("i1", 128), ("u8", -1), ("f2", 65535), ("f2", 1e5), ("c8", 1e39j), (BFLOAT16, 2**63)],
 )
 def test_a_number_that_does_not_fit_is_left_to_cupy(kernels, dtype, number):
     a = kernels.put(np.ones(3, dtype))

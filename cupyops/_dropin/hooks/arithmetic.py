@@ -20,6 +20,7 @@ from cupyops._dropin.ufunc_routing import (
     routed_operator,
     routed_ufunc,
 )
+from cupyops._dropin.wrapping import Function
 
 _hook = partial(Hook, needs_us=never, keeps_subclass=True, switch="arithmetic")
 
@@ -30,6 +31,13 @@ def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
 
 def _is_nonzero(condition: Any = None, x: Any = None, y: Any = None, *_: Any, **__: Any) -> bool:
     return x is None or y is None
+
+
+def _where_of_three(route: Function, original: Function) -> Function:
+    def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+        return (original if x is None or y is None else route)(condition, x, y)
+
+    return where
 
 
 def _bounds(dtype: Any) -> tuple[Any, Any]:
@@ -80,7 +88,7 @@ HOOKS = (
         for name in UFUNCS
         if name not in FUNCTIONS
     ],
-    _hook("where", "cupy.where", _where, is_other_form=_is_nonzero),
+    _hook("where", "cupy.where", _where, is_other_form=_is_nonzero, shortcut=_where_of_three),
     _hook("clip", "cupy.ndarray.clip", _clip),
     _hook("round", "cupy.ndarray.round", _round),
     _hook("conjugate", "cupy.ndarray.conj", _conjugate, is_other_form=_is_real),

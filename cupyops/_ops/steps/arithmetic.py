@@ -6,7 +6,7 @@ that the error or the warning is its own.
 
 import numpy as np
 
-from cupyops._core.dtypes import BFLOAT16, BOOL, C_TYPES, FLOAT32, FLOAT64, DType
+from cupyops._core.dtypes import BFLOAT16, BOOL, C_TYPES, FLOAT32, FLOAT64, INT64, DType
 from cupyops._core.layout import broadcast_shapes
 from cupyops._core.ufuncs import UFUNCS, ArgumentType, Loop, loop_for, takes
 from cupyops._ops.steps.expressions import Expression, Map, assign, cast, mapped
@@ -75,6 +75,8 @@ def _requested(name: str, dtype: DType) -> Loop | None:
 def _holds(dtype: DType, number: Number) -> bool:
     if dtype.kind in "iu":
         return np.iinfo(dtype).min <= number.extreme <= np.iinfo(dtype).max
+    if dtype == BFLOAT16 and number.type is int:  # which reads an integer as an int64
+        return _holds(INT64, number)
     return abs(number.extreme) <= float(np.finfo(FLOAT32 if dtype == BFLOAT16 else dtype).max)
 
 
