@@ -124,6 +124,14 @@ def test_the_profile_comes_last_however_a_script_ends(tmp_path, ending, status):
     assert total.split()[:3] == ["Total", "0", "3"]
 
 
+@pytest.mark.parametrize(("options", "is_hooked"), [([], True), (["--no-arithmetic"], False)])
+def test_run_can_leave_arithmetic_to_cupy(tmp_path, options, is_hooked):
+    pytest.importorskip("cupy", exc_type=ImportError)
+    script = tmp_path / "script.py"
+    script.write_text("import cupy\nprint(*[x in vars(cupy.ndarray) for x in ('take', '__add__')])")
+    assert command("run", *options, script).stdout.split() == ["True", str(is_hooked)]
+
+
 @pytest.mark.gpu
 def test_the_profile_of_a_cupy_module_has_gpu_times(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
