@@ -20,6 +20,9 @@ LARGE = {
         cupyops.gather_scatter, f32(M, 64), i64(8 * M), f32(M, 64), i64(8 * M), weights=f32(8 * M)
     ),
     "edges, sorted": Call(
+        cupyops.gather_scatter, f16(M, 128), i64(M), f16(M, 128), i64(M), weights=f16(M)
+    ),
+    "edges, packed": Call(
         cupyops.gather_scatter, f16(M, 128), i64(8 * M), f16(M, 128), i64(8 * M), weights=f16(8 * M)
     ),
     "edges, maximum": Call(cupyops.gather_scatter, f32(K), i32(M), bf16(M), u16(M), reduce="max"),

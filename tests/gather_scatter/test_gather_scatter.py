@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import cupyops
 from cupyops._planning.gather_scatter.edges import EdgeTuning
+from cupyops._planning.primitives.lines_sort.tuning import LineSortTuning
 from tests.support import specs
 from tests.support.arrays import assert_same_bits, bfloat16, laid_out
 from tests.support.guards import Guarded, kernel_names, scratch_limit, synchronisations
@@ -18,6 +19,7 @@ OPS = {"sum": "add", "max": "maximum", "min": "minimum"}
 PARTITIONS = EdgeTuning(
     partition_row_bytes=0, partition_bytes=0, partition_degree=0, partition_rows=2
 )
+PACKED = EdgeTuning(packed_l2_sizes=0)
 
 
 @pytest.fixture
@@ -69,6 +71,32 @@ def test_partitioned_edges(kernels, rng, distribution, targets):
         check(kernels, a, slices, table, indices, weights, mode="drop")
         names = kernel_names(cupyops.gather_scatter, *map(kernels.put, (a, slices, table, indices)))
         assert names[-2:] == ["partition_edges", "reduce_edge_tiles"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(("distribution", "edges"), [("zipf", 9001), ("sorted", 2049)])
+@pytest.mark.parametrize("weight_dtype", [None, np.float16])
+@pytest.mark.parametrize("merged", [0, 2**20])
+def test_packed_edges(kernels, rng, distribution, edges, weight_dtype, merged):
+    a, slices, table, indices, weights = graph(rng, edges, (8,), "f4", 256, distribution)
+    slices[-9:], indices[::77] = 256, 37
+    weights = weight_dtype and weights.astype(weight_dtype)
+    with kernels.tuned(PACKED, LineSortTuning(max_merged=merged)):
+        check(kernels, a, slices, table, indices, weights, mode="drop", deterministic=True)
+        slices[-1] = 0  # which alone is out of order, if the others are sorted
+        check(kernels, a, slices, table, indices, weights, mode="drop", deterministic=True)
+        arrays = map(kernels.put, (a, slices, table, indices))
+        assert "pack_edges" in kernel_names(cupyops.gather_scatter, *arrays, deterministic=True)
+
+
+@pytest.mark.parametrize(("rows", "packs"), [(2**24 - 1, True), (2**24, False)])
+def test_edges_are_packed_only_if_a_word_holds_them(rows, packs):
+    """The number of rows stands for an index that is skipped."""
+    ends, weights = i64(8 * M), f16(8 * M)
+    for sizes in [(rows, 9), (9, rows)]:
+        a, table = (f16(each, 8) for each in sizes)
+        call = Call(cupyops.gather_scatter, a, ends, table, ends, weights=weights)
+        assert ("pack_edges" in str(call.on(specs.H100).launches)) == packs
 
 
 def test_partitioned_edges_without_weights_or_without_memory(sim, rng):

@@ -35,6 +35,7 @@ BINNED = {
 PARTITIONS = EdgeTuning(
     partition_row_bytes=0, partition_bytes=0, partition_degree=0, partition_rows=2
 )
+PACKED = EdgeTuning(packed_l2_sizes=0)
 
 
 def take(device, a, indices):
@@ -119,6 +120,7 @@ CASES = [
             case(f"tiles, {name}", "reduce_edge_tiles", edges(end), (50, 8)),
             case(f"partitions, {name}", "partition_edges", edges(end), (50, 8), PARTITIONS),
             case(f"sorted edges, {name}", "reduce_runs", edges(end, deterministic=True), (50, 8)),
+            case(f"packed, {name}", "pack_edges", edges(end, deterministic=True), (50, 8), PACKED),
             case(f"planned edges, {name}", None, edges(end, plan=True), (50, 8)),
         ]
     ],

@@ -32,6 +32,7 @@ HOT = {
     "even bins, counted in bytes": ("count_in_bytes", ()),
     "edges, partitioned": ("reduce_edge_tiles", ("load",)),
     "edges, sorted": ("reduce_runs", BOTH),
+    "edges, packed": ("reduce_runs", BOTH),
     "grouped rows": ("reduce_runs", BOTH),
     "segment sum": ("reduce_segments", BOTH),
     "bags": ("reduce_segments", BOTH),

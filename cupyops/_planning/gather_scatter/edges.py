@@ -52,6 +52,9 @@ class EdgeTuning:
     partition_items: int = 16
     partition_buckets: int = 2
 
+    packed_l2_sizes: float = 0.5  # of sources and weights, from which a sort moves them too
+    packed_registers: tuple[int, int] = (60, 40)  # replaces its namesake in `RunsTuning`
+
 
 class Edges(NamedTuple):
     """Vectors of one length."""

@@ -4,6 +4,7 @@
 |--------|----------------------------------------------------------|------------------------------|
 | tiles  | sums each tile's runs, then atomics; may partition first | the target has fast atomics  |
 | sorted | a radix sort or a scatter plan, then reduce-by-key       | order matters; always serves |
+| packed | the same, but sources and weights move in the sort       | those would miss the L2      |
 
 A target row may take an atomic from every tile, which is too many roundings for a 16-bit sum.
 
@@ -11,6 +12,7 @@ Operands: the target, the table, the target's indices or their `Keyed` array, th
 and the weights.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
@@ -37,6 +39,7 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.common.target_rows import TargetRows
 from cupyops._planning.gather_scatter.edges import TARGETS, Edges, EdgeTuning
+from cupyops._planning.gather_scatter.packed import PACKED_FILE, repays_packing, sorted_words
 from cupyops._planning.primitives.segmented_rows import (
     IN,
     OUT,
@@ -45,7 +48,7 @@ from cupyops._planning.primitives.segmented_rows import (
     Output,
     RowReduction,
 )
-from cupyops._planning.primitives.segmented_runs import reduce_runs
+from cupyops._planning.primitives.segmented_runs import RUNS_FILE, RunsTuning, reduce_runs
 from cupyops._planning.primitives.sort import KeyType, Sorted, sorted_in_scratch
 from cupyops._planning.scatter.problem import Problem
 from cupyops._planning.scatter.sorted import SCRATCH_PER_UPDATE
@@ -147,7 +150,13 @@ class GatherScatter(NamedTuple):
 
     def by_sorting(self, planned: KeyType | None) -> LaunchPlan:
         """`planned` is the key type of a scatter plan, which has done the sorting."""
-        spec, edges, scatter, table, columns, itype = self
+        spec, edges, _, table, _, itype = self
+        if not planned and repays_packing(spec, edges):
+            words = sorted_words(spec, edges, itype, self.values, table.steps[0])
+            tuning = replace(
+                spec.tuned(RunsTuning), registers=spec.tuned(EdgeTuning).packed_registers
+            )
+            return self._reduce(*words, PACKED_FILE, tuning)
         if planned:
             updates = Sorted(Pointer(TARGETS), planned, edges.size, edges.target_bounds)
             sorting, scratch = LaunchPlan(), Scratch()
@@ -162,8 +171,21 @@ class GatherScatter(NamedTuple):
             )
         bags = Bags(edges.sources, edges.weights, edges.source_bounds)
         rows = bags.rows(itype, self.values, edges.source_rows, table.steps[0])
+        return self._reduce(sorting, scratch, updates.runs(itype), rows)
+
+    def _reduce(
+        self,
+        sorting: LaunchPlan,
+        scratch: Scratch,
+        runs: Struct,
+        rows: Struct,
+        file: str = RUNS_FILE,
+        tuning: RunsTuning | None = None,
+    ) -> LaunchPlan:
+        """`scratch` is what is still in use after the sort."""
+        spec, edges, scatter, _, columns, itype = self
         output = Output(Finish.MERGE, Pointer(OUT), edges.target_rows, self.target.steps[0])
         work = RowReduction(scatter.reducer(), itype, columns, rows, output)
         budget = SCRATCH_PER_UPDATE * edges.size - scratch.nbytes
-        launches = reduce_runs(spec, scratch, work, updates.runs(itype), edges.size, budget)
+        launches = reduce_runs(spec, scratch, work, runs, edges.size, budget, file, tuning)
         return LaunchPlan([*sorting.launches, *launches], max(sorting.scratch, scratch.nbytes))

@@ -14,6 +14,8 @@ from cupyops._planning.common.plan import (
 )
 from cupyops._planning.primitives.segmented_rows import KEY_BYTES, Finish, RowReduction, RowsTuning
 
+RUNS_FILE = "primitives/segmented_runs.cu"
+
 
 @dataclass(frozen=True)
 class RunsTuning:
@@ -36,7 +38,7 @@ def reduce_runs(
     runs: Struct,
     positions: int,
     budget: int | None = None,
-    file: str = "primitives/segmented_runs.cu",
+    file: str = RUNS_FILE,
     tuning: RunsTuning | None = None,
 ) -> list[Launch]:
     """`budget` bounds the scratch, in bytes."""
