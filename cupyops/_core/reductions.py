@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from cupyops._core.arguments import Axis, reduced_axes, reduced_shape
-from cupyops._core.dtypes import BOOL, FLOAT64, INT64, DType, is_inexact
+from cupyops._core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT64, INT64, DType, is_inexact
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.operators import EXTREMES, Op, require_defined
@@ -29,6 +29,7 @@ class Reduction(NamedTuple):
     dtype: DType  # ... before any cast to `out`
     skips_nan: bool = False
     ddof: float = 0.0
+    keeps_order: bool = False  # the result of a Fortran array is one too
 
 
 def real_dtype(dtype: DType) -> DType:
@@ -81,7 +82,15 @@ def reduction_of(
         raise bad_type("ptp is not defined for dtype bool, which has no subtraction")
     if name == "subtract" or name.startswith("bitwise"):
         require_defined(name, dtype)  # type: ignore[arg-type]
-    return Reduction(name, axes, result, dtype, skips_nan and is_inexact(data), ddof)
+    keeps_order = not skips_nan and data == dtype and _keeps_order(name, axes, data)
+    return Reduction(name, axes, result, dtype, skips_nan and is_inexact(data), ddof, keeps_order)
+
+
+def _keeps_order(name: Name, axes: Shape, dtype: DType) -> bool:
+    """CuPy does in the reductions that it gives to CUB: over leading axes, and with no cast."""
+    if dtype in (BOOL, BFLOAT16) or (name, dtype) == ("mean", FLOAT16):
+        return False
+    return name in ("add", "multiply", "mean", "ptp", *EXTREMES) and axes == tuple(range(len(axes)))
 
 
 def working_dtype(reduction: Reduction, data: DType) -> DType:

@@ -54,6 +54,11 @@ DEVICE A fold(const Batch& batch, A identity, Lift lift, Combine combine) {
   return fold_packs(batch, identity, of_pack, combine);
 }
 
+template <class R, class A, class T, class I>
+DEVICE A add_one(const R& reducer, const A& state, T value, I position) {
+  return reducer.add(state, LineBatch<T, 1, 1, I>{{{{value}}}, {position}, 0, {true}});
+}
+
 // A state in scratch or shared memory, where the planner allows it kBytes: 4, 8 or a multiple
 // of 16.
 template <class A, int kBytes>
@@ -194,8 +199,7 @@ DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> ti
       for (I edge = group.rank(); edge < edges; edge += step) {
         const I element = edge < head ? edge : edge + units * kPack;
         const T value = of_line[0].template at<kAxis>(lines.along(element));
-        const LineBatch<T, 1, 1, I> batch = {{{{value}}}, {element * position_step}, 0, {true}};
-        states[0].of[0] = reducer.add(states[0].of[0], batch);
+        states[0].of[0] = add_one(reducer, states[0].of[0], value, element * position_step);
       }
     }
     if constexpr (kPacking == Packing::kWrappedColumns) {  // and so does a last, partial row
@@ -204,8 +208,7 @@ DEVICE void reduce_lines(R reducer, Source source, Lines lines, LineTiling<I> ti
         if (part != 0 || group.rank() != 0 || line_of(0) + i >= longer) break;
         const T value =
             source.from(lines.start(line_of(0) + i)).template at<kAxis>(lines.along(lines.length));
-        const LineBatch<T, 1, 1, I> batch = {{{{value}}}, {0}, 0, {true}};
-        states[0].of[i] = reducer.add(states[0].of[i], batch);
+        states[0].of[i] = add_one(reducer, states[0].of[i], value, I(0));
       }
     }
 

@@ -153,7 +153,7 @@ struct Moments {
     // NaN may come from differences that overflowed, unless it was there before.
     const bool is_new_nan = is_nan(both.squares) & !is_nan(a.squares);
     if (kInRange || !(a.is_rooted() | is_new_nan | left_range(both, differences != 0))) return both;
-    both = a;
+    both = identity();  // so that the long-lived state is rounded once, and not for each value
 #pragma unroll 1
     for (int turn = 0; turn < N; ++turn) {
       Accumulator one = {};
@@ -161,7 +161,7 @@ struct Moments {
       for (int i = 0; i < N; ++i) one = i == turn && kept[i] ? lift(values[i]) : one;
       if (one.count) both = merged_in_any_range(both, one);
     }
-    return both;
+    return merged_in_any_range(a, both);
   }
 
  private:

@@ -33,9 +33,9 @@ struct LineVariance {
       bool kept[kChunk];
 #pragma unroll
       for (int i = 0; i < kChunk; ++i) {
-        const int item = (first + i) / Batch::kPack;
-        const A value = convert<A>(batch.packs[item][(first + i) % Batch::kPack]);
-        kept[i] = batch.has[item] && !(kSkipsNan && is_nan(value));
+        const int at = min(first + i, kCount - 1), item = at / Batch::kPack;
+        const A value = convert<A>(batch.packs[item][at % Batch::kPack]);
+        kept[i] = first + i < kCount && batch.has[item] && !(kSkipsNan && is_nan(value));
         if constexpr (kIsComplex<A>) values[0][i] = value.real, values[1][i] = value.imag;
         else values[0][i] = value;
       }

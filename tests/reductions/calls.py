@@ -27,6 +27,7 @@ LARGE = {
     "argmin, transposed": Call(cupyops.argmin, c64(100, 7, layout="fortran")),
     "sum of three columns of bytes": Call(cupyops.sum, array(np.uint8, 4 * M + 1, 3), 0),
     "sum of short rows": Call(cupyops.sum, f32(4 * M, 3), 1),
+    "var of short rows of halves": Call(cupyops.var, f16(M + 1, 13), 1),
     "mean of a long row of shorts": Call(cupyops.mean, array(np.int16, 8 * G)),
     "nanvar of a long row": Call(cupyops.nanvar, c64(8 * G)),
     "std of columns": Call(cupyops.std, f16(100, M), 0),

@@ -108,9 +108,9 @@ def outcome(call):
 
 @ON_A_GPU
 @pytest.mark.parametrize("name", ["sum", "max", "mean", "var", "any", "nansum", "argmax"])
-@pytest.mark.parametrize("axis", [0, 1, 2])
-def test_the_memory_order_is_cupys(name, axis):
-    a = cupy.asfortranarray(cupy.asarray(numbers((3, 4, 5))))
+@pytest.mark.parametrize(("axis", "dtype"), [(0, "f4"), (0, "f2"), (0, "i4"), (0, "?"), (2, "f4")])
+def test_the_memory_order_is_cupys(name, axis, dtype):
+    a = cupy.asfortranarray(cupy.asarray(numbers((3, 4, 5), dtype)))
     with cupyops.install():
         ours = getattr(cupy, name)(a, axis)
     assert ours.strides == getattr(cupy, name)(a, axis).strides

@@ -41,4 +41,5 @@ def norm_parts(
         return cast(root, real_dtype(dtype))
 
     reduction = reduction_of(name, x.shape, real, axis, keepdims=keepdims)
+    reduction = reduction._replace(keeps_order=False) if is_euclidean else reduction
     return mapped(functor, real, cast(x, acc_dtype)), reduction, finish

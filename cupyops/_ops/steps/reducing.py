@@ -93,11 +93,10 @@ def _difference(array: Traced, reduction: Reduction, out: Traced, finish: Finish
 
 
 def new_result(expression: Expression, reduction: Reduction, dtype: DType) -> Traced:
-    """In C order, but as in CuPy in Fortran order from the leading axes of a Fortran array."""
+    """In C order, or in that of a Fortran array if the reduction `keeps_order`."""
     source, leaves = as_source(expression, 0)
     main, order = leaves[source.main], range(len(reduction.shape))
-    are_leading = reduction.axes == tuple(range(len(reduction.axes)))
-    may_differ = are_leading and len(main.shape) - len(reduction.axes) > 1
+    may_differ = reduction.keeps_order and len(main.shape) - len(reduction.axes) > 1
     if may_differ and _is_dense(main.shape[::-1], main.layout.steps[::-1]):
         order = order if _is_dense(main.shape, main.layout.steps) else order[::-1]
     return main.trace.empty_in_order(reduction.shape, dtype, order)

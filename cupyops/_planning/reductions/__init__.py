@@ -1,1 +1,1 @@
-"""Reductions along axes, which all run on primitives/lines_reduce.py."""
+"""Reductions along axes, which all run on primitives/lines_reduce."""
