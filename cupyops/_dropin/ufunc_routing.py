@@ -127,16 +127,19 @@ def routed_ufunc(hook: Hook, counts: Counts, original: Function) -> Function:
         if is_passed_on() or ((kwargs or len(args) > arity) and is_fusing()):
             return original(*args, **kwargs)
         try:
-            if not kwargs:
-                result = fronts[tuple(map(type, args))](*args, name)
-            elif (
-                len(args) == arity
-                and len(kwargs) == 1
-                and type(out := kwargs.get("out")) is ndarray
-            ):
-                result = fronts[*map(type, args), ndarray](*args, out, name)
-            else:
-                result = general(name, args, kwargs)
+            match args:  # spelled out, as starred arguments cost more
+                case (a,) if not kwargs:
+                    result = fronts[type(a),](a, name)
+                case (a, b) if not kwargs:
+                    result = fronts[type(a), type(b)](a, b, name)
+                case _ if not kwargs:
+                    result = fronts[tuple(map(type, args))](*args, name)
+                case _ if (
+                    len(args) == arity and len(kwargs) == 1 and type(kwargs.get("out")) is ndarray
+                ):
+                    result = fronts[*map(type, args), ndarray](*args, kwargs["out"], name)
+                case _:
+                    result = general(name, args, kwargs)
         except Exception as error:
             if (result := _reason_to_pass(error)) is None:
                 raise
