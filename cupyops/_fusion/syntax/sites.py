@@ -1,6 +1,7 @@
 """The objects that rewritten code calls."""
 
 import ast
+import builtins
 from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from types import CodeType, FunctionType
@@ -95,7 +96,7 @@ class Site:
             ast.fix_missing_locations(module), self.origin, 0, regions, unsteady, used_once
         )
         _, function, *_ = nested_codes(code)
-        return FunctionType(function, {"__name__": self.origin.module})
+        return FunctionType(function, {"__name__": self.origin.module, "__builtins__": builtins})
 
 
 def _unpickled(region: Region, origin: Origin, _: _Gpu) -> Site:
