@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from cupyops._core.checks import Check
@@ -83,6 +84,7 @@ class Indexer:
         shape = expression.shape
         result_shape = view(_stand_in(self._trace, expression), 0).shape
 
+        @cache
         def pushed(node: Expression, is_root: bool = False) -> Expression:
             if isinstance(node, Gather):
                 kept = len(node.indices)

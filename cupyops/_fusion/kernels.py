@@ -19,6 +19,7 @@ from cupyops._runtime.tracing import Trace, Traced
 
 # An expensive part is worth a kernel and an array if it is repeated so often, in so many elements.
 _MIN_REPEATS, _MIN_ELEMENTS = 4, 2**21
+_MIN_PAIRWISE_REPEATS, _MIN_PAIRWISE_ELEMENTS = 32, 2**25  # likewise, for `_in_columns`
 _CHEAP = (
     "add subtract multiply negative positive square conjugate absolute sign maximum minimum where "
     "clip floor ceil trunc rint left_shift right_shift bitwise_and bitwise_or bitwise_xor invert"
@@ -54,7 +55,7 @@ def holds(expression: Expression, kind: type) -> bool:
     return any(isinstance(each, kind) for each in nodes_of(expression))
 
 
-def _substituted(root: Expression, new: Callable[[Expression], Expression | None]) -> Expression:
+def substituted(root: Expression, new: Callable[[Expression], Expression | None]) -> Expression:
     """With each outermost node for which `new` gives one replaced. Shared nodes stay shared."""
     done: dict[Expression, Expression] = {}
 
@@ -96,14 +97,45 @@ class Kernels:
         if not reductions:
             return assign(target, expression)
         last = reductions[-1]
-        finish = _substituted(expression, lambda node: self._unless(node, last))
+        finish = substituted(expression, lambda node: self._unless(node, last))
 
         def finished(results: Expression) -> Expression:
-            return _substituted(finish, lambda node: results if node is last else None)
+            return substituted(finish, lambda node: results if node is last else None)
 
         terms = self._without_repeats(last.terms, last.terms.shape)
-        terms = _substituted(terms, lambda node: self._unless(node, None))
-        return reduced(terms, last.reduction, target, finished)
+        terms = substituted(terms, lambda node: self._unless(node, None))
+        return reduced(
+            self._in_columns(terms, last.reduction.axes), last.reduction, target, finished
+        )
+
+    def _in_columns(self, terms: Expression, axes: Shape) -> Expression:
+        """Where all the arrays are broadcast, as in pairwise distances, loads from the L1 set the
+        pace. Those that differ between neighbouring results are then transposed, so that a thread
+        takes a pack of results, and a warp's loads are contiguous."""
+        shape, size = terms.shape, math.prod(terms.shape)
+        kept = [axis - len(shape) for axis in range(len(shape)) if axis not in axes]
+        arrays = [each for each in nodes_of(terms) if isinstance(each, Traced)]
+        if (
+            not kept
+            or holds(terms, Gather)
+            or size < _MIN_PAIRWISE_ELEMENTS
+            or shape[last := kept[-1]] < _MIN_PAIRWISE_REPEATS
+            or any(size < _MIN_PAIRWISE_REPEATS * each.size for each in arrays)
+        ):
+            return terms
+
+        def transposed(node: Expression) -> Traced | None:
+            if (
+                not isinstance(node, Traced)
+                or node.ndim < -last
+                or node.layout.steps[last] in (0, 1)
+            ):
+                return None
+            order = sorted(range(node.ndim), key=lambda axis: axis == node.ndim + last)
+            stored = self._trace.temporary(tuple([node.shape[axis] for axis in order]), node.dtype)
+            return assign(stored.transposed([order.index(axis) for axis in sorted(order)]), node)
+
+        return substituted(terms, transposed)
 
     def _unless(self, node: Expression, kept: Reduced | None) -> Traced | None:
         return self.array(node) if isinstance(node, Reduced) and node is not kept else None
@@ -119,7 +151,7 @@ class Kernels:
             is_first = holds(node, Reduced) or self._is_costly(node, shape)
             return self.array(node) if is_first else None
 
-        return _substituted(expression, computed_first)
+        return substituted(expression, computed_first)
 
     def _is_costly(self, node: Expression, shape: Shape) -> bool:
         functors = [each.functor for each in nodes_of(node) if isinstance(each, Map)]

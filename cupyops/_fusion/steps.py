@@ -14,11 +14,12 @@ from cupyops._core.arguments import axis_index, flag, given_axes, optional_dtype
 from cupyops._core.dtypes import is_inexact
 from cupyops._core.layout import broadcast_shapes
 from cupyops._core.options import Options
-from cupyops._core.reductions import Name, reduction_of
+from cupyops._core.reductions import Name, Reduction, reduction_of
 from cupyops._core.ufuncs import UFUNCS
 from cupyops._fusion.indexing import Indexer
 from cupyops._fusion.kernels import Kernels, Reduced
 from cupyops._fusion.scatters import scatter_at
+from cupyops._fusion.short_sums import written_out
 from cupyops._ops.copies.casts import converted
 from cupyops._ops.reductions.norm import norm_parts
 from cupyops._ops.steps.arithmetic import NotServed, applied, as_input, as_output
@@ -96,14 +97,18 @@ class Steps:
         reduction = reduction_of(
             name, a.shape, a.dtype, axis, dtype, None, keepdims, skips_nan, float(ddof)
         )
-        return Reduced(reduction.dtype, reduction.shape, a, reduction)
+        return self._reduced(a, reduction)
+
+    def _reduced(self, terms: Expression, reduction: Reduction) -> Expression:
+        short_sum = written_out(self._trace, self.indexer, terms, reduction)
+        return short_sum or Reduced(reduction.dtype, reduction.shape, terms, reduction)
 
     def norm(self, a: Expression, order: Any, axis: Any, keepdims: Any) -> Expression:
         parts = norm_parts(a, order, given_axes(axis), flag(keepdims, "keepdims"))
         if isinstance(parts, str):
             raise NotServed(parts)
         terms, reduction, finish = parts
-        return finish(Reduced(reduction.dtype, reduction.shape, terms, reduction))
+        return finish(self._reduced(terms, reduction))
 
     # ---- Writes ----
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 from cupyops._core.device import DeviceSpec
 from cupyops._core.symbolic import Symbol
 from cupyops._planning.common.checks import CHECKS_FILE
-from cupyops._planning.common.plan import Argument, Kernel, Launch, Pointer, Struct, Value
+from cupyops._planning.common.plan import Argument, Kernel, Launch, Pointer, Shared, Struct, Value
 
 # By vendor. CuPy appends a flag that flushes float32 subnormals. On AMD that is a mode of the whole
 # kernel, which would reach casts and comparisons too, so it is overridden.
@@ -49,6 +49,7 @@ class Packed(NamedTuple):
 def pack(launch: Launch) -> Packed:
     declared: dict[int, str] = {}
     words: list[int] = []
+    shared: dict[int, str] = {}  # by identity
 
     def word(bits: int) -> str:
         words.append(bits)
@@ -64,6 +65,10 @@ def pack(launch: Launch) -> Packed:
     def spell(argument: Any) -> str:
         if type(argument) in _INTEGERS:
             return f"IntegerArgument{{{word(argument)}}}"
+        if type(argument) is Shared:
+            if id(argument) not in shared:
+                shared[id(argument)] = spell(Struct(*argument))
+            return shared[id(argument)]
         if isinstance(argument, Struct):
             return f"{argument.ctype}{{{spell_all(argument.fields)}}}"
         if isinstance(argument, list):

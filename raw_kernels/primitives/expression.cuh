@@ -93,7 +93,7 @@ struct ScalarLeaf {
 };
 
 // One axis of a table whose positions are the values of a tree, and the chain of those after it.
-template <class IndexTree, class Next>
+template <class IndexTree, bool kChecks, class Next>
 struct IndexedAxis {
   i64 size, step;
   Bounds bounds;
@@ -102,7 +102,9 @@ struct IndexedAxis {
   // Moves `address` along each axis, for element i of a pack. False if an index is skipped.
   template <class T, class L, class Values>
   DEVICE bool move(T*& address, const L& leaves, const Values& loaded, int i) const {
-    const i64 position = resolve(IndexTree::of(leaves, loaded, i, Nothing{}), size, bounds);
+    const auto index = IndexTree::of(leaves, loaded, i, Nothing{});
+    const i64 position =
+        kChecks ? resolve(index, size, bounds) : resolve_unchecked(index, size, bounds.outside);
     address += position * step;
     return next.move(address, leaves, loaded, i) && position != kNoPosition;
   }

@@ -8,3 +8,16 @@
 #include "primitives/expression.cuh"
 #include "primitives/functors_logic.cuh"
 #include "primitives/functors_math.cuh"
+
+namespace cupyops {
+
+// A term of a Euclidean norm.
+struct SquaredMagnitude {
+  template <class T>
+  static DEVICE auto apply(T x) {
+    if constexpr (kIsComplex<T>) return x.real * x.real + x.imag * x.imag;
+    else return x * x;
+  }
+};
+
+}  // namespace cupyops

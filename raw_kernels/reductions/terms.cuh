@@ -15,14 +15,6 @@ struct ReplaceNan {
   }
 };
 
-struct SquaredMagnitude {
-  template <class T>
-  static DEVICE auto apply(T x) {
-    if constexpr (kIsComplex<T>) return x.real * x.real + x.imag * x.imag;
-    else return x * x;
-  }
-};
-
 // Keeps subnormals, as a sum does.
 struct Difference {
   template <class T>

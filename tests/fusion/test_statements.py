@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import cupyops
+from cupyops._fusion import kernels
 from cupyops._fusion.syntax.regions import MAX_OPERANDS
 from tests.fusion.support import function_of
 from tests.support.arrays import assert_same_bits
@@ -60,6 +61,9 @@ STATEMENTS = {
     "((a - b) ** 2).sum(axis=1)": 1,
     "xp.sqrt(((a[i] - a[k]) ** 2).sum(1))": 1,
     "abs(a[:, None] - b[None]).sum(2)": 1,
+    "xp.linalg.norm(a[i, :3] - b[k, 5:], axis=-1)": 1,
+    "(a[:4, None] * b[:4, :, None]).sum(0, keepdims=True) + 1": 1,
+    "(a[i[:2]] + 1).sum(0)": 1,
     "a[:, 0] += (a * b).max(1) * 2": 2,
     "b[:, 0] = (a * 2).min(1) - a[:, 1]": 1,
     "a / xp.sqrt((a * a).sum())": 2,
@@ -202,6 +206,15 @@ def test_large_gathers_before_a_reduction(place, width, axis):
     table, i = rng.integers(0, 4, (50, width)).astype("f"), rng.integers(-99, 99, 80_000 // width)
     f = cupyops.fuse(lambda table, i, axis: (table[i] * 2).sum(axis))
     assert_same_bits(place.get(f(place.put(table), place.put(i), axis)), f(table, i % 50, axis))
+
+
+@pytest.mark.parametrize("rows", [32, 33])
+def test_pairwise_distances_transpose_the_smaller_operand(place, monkeypatch, rows):
+    monkeypatch.setattr(kernels, "_MIN_PAIRWISE_ELEMENTS", 1)
+    a, b = np.random.default_rng(0).integers(0, 9, (2, rows, 5)).astype("f")
+    f = cupyops.fuse(lambda a, b: abs(b[None] - a[:, None]).sum(-1))
+    assert_same_bits(place.get(f(place.put(a), place.put(b))), f(a, b))
+    assert "Columns" in cupyops.explain(f, place.put(a), place.put(b)).launches[1].kernel
 
 
 def test_an_expensive_part_that_is_broadcast_is_computed_once(place):

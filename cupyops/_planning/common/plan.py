@@ -38,6 +38,10 @@ class Struct(NamedTuple):
     fields: Sequence["Argument"] = ()
 
 
+class Shared(Struct):
+    """Is passed once however often it stands in a launch, so the compiler knows its uses agree."""
+
+
 Argument: TypeAlias = "int | float | Pointer | Value | Struct | list[Argument] | None"
 
 

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from cupyops._core.checks import Check
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, Shape
 from cupyops._core.options import Bounds
 from cupyops._planning.common.checks import bounds_argument
-from cupyops._planning.common.plan import Pointer, Struct, Value, strides
+from cupyops._planning.common.plan import Argument, Pointer, Shared, Struct, Value, strides
+
+_MANY_ARRAYS = 4  # more than any one ufunc reads
 
 
 class Access(StrEnum):
@@ -48,12 +51,13 @@ class IndexedAxis(NamedTuple):
     bounds: Bounds
 
 
-def _gather_leaf(table: Struct, axes: Sequence[IndexedAxis]) -> Struct:
+def _indexed_axes(axes: Sequence[IndexedAxis]) -> Struct:
     linked = Struct("NoIndexedAxis")
     for tree, size, step, bounds in axes:
+        checks = str(isinstance(bounds, Check)).lower()
         fields = (size, step, bounds_argument(bounds), linked)
-        linked = Struct(f"IndexedAxis<{tree}, {linked.ctype}>", fields)
-    return Struct(f"Gather{table.ctype.removesuffix('>')}, {linked.ctype}>", (table, linked))
+        linked = Struct(f"IndexedAxis<{tree}, {checks}, {linked.ctype}>", fields)
+    return linked
 
 
 class Source(NamedTuple):
@@ -70,9 +74,13 @@ class Source(NamedTuple):
 
     @property
     def main(self) -> int:
-        """The first of the leaves with the most axes that are not broadcast."""
-        axes = [-1 if each.by_value else sum(map(bool, each.steps)) for each in self.leaves]
-        return axes.index(max(axes))
+        """Of the leaves with the most axes that are not broadcast, the first with the last axes."""
+        moves = [[bool(step) for step in reversed(each.steps)] for each in self.leaves]
+        ranks = [
+            (-1 if leaf.by_value else sum(each), [-i for i, moving in enumerate(each) if moving])
+            for leaf, each in zip(self.leaves, moves, strict=True)
+        ]
+        return ranks.index(max(ranks))
 
     @property
     def widest_pack(self) -> int:
@@ -116,14 +124,25 @@ class Source(NamedTuple):
     def leaf_arguments(
         self, itype: str, loops: Sequence[Loop], accesses: Sequence[Access], first_array: int = 0
     ) -> list[Struct]:
+        """Where there are many, those with equal strides share them, and so their offsets."""
+        shares, seen = sum(not each.by_value for each in self.leaves) >= _MANY_ARRAYS, []
+
+        def once(part: Argument) -> Struct:
+            assert isinstance(part, Struct)
+            if shares and part not in seen:
+                seen.append(Shared(*part))
+            return seen[seen.index(part)] if shares else part
+
         leaves = []
         for i, (layout, access) in enumerate(zip(self.leaves, accesses, strict=True)):
             ctype, operand = C_TYPES[layout.dtype], self.first_operand + i
-            leaves.append(
-                Struct(f"ScalarLeaf<{ctype}>", (Value(operand, ctype),))
-                if layout.by_value
-                else leaf(Pointer(operand), ctype, access, itype, loops, first_array + i)
-            )
+            if layout.by_value:
+                leaves.append(Struct(f"ScalarLeaf<{ctype}>", (Value(operand, ctype),)))
+                continue
+            array = leaf(Pointer(operand), ctype, access, itype, loops, first_array + i)
+            array = array._replace(fields=(array.fields[0], once(array.fields[1])))
             if i in self.tables:
-                leaves[i] = _gather_leaf(leaves[i], self.tables[i])
+                axes = once(_indexed_axes(self.tables[i]))
+                array = Struct(f"Gather{array.ctype[:-1]}, {axes.ctype}>", (array, axes))
+            leaves.append(array)
         return leaves
