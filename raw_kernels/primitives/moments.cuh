@@ -86,7 +86,9 @@ struct CentralMoments {
     const double error = (wide.mean - convert<double>(mean) * band.scale()) + wide.error;
     double squares = wide.squares * inverse * inverse;
     if (squares > kMost || (squares < kLeast && wide.squares > 0)) {
-      const double root = sqrt(wide.squares * reciprocal(V(wide.count))) * inverse;
+      // Refined, as `widened` multiplies by the count again, and the errors would add up.
+      const double rough = reciprocal(V(wide.count)), share = rough * (2 - rough * wide.count);
+      const double root = sqrt(wide.squares * share) * inverse;
       squares = -min(root, kLargestFinite);  // which only rounding can pass
     }
     return {mean, convert<V>(error * inverse), convert<V>(squares), wide.count};
