@@ -26,6 +26,6 @@ class ReduceTuning:
     column_state_bytes: int = 32  # ... than these, up to twice as many
     blocks: int = 16  # lines are split if there are fewer blocks for each multiprocessor
     packed_column_blocks: int = 4  # the same where threads take packs of columns
-    unsplit_batches: int = 4  # max for a thread, where a line could be split
+    unsplit_batches: int = 8  # max for a thread, where a line could be split
     part_batches: int = 1  # min for a thread in a part of a line
     bytes_per_scratch_byte: int = 128  # of the input, at least
