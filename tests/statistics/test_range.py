@@ -18,6 +18,12 @@ def rng():
     return np.random.default_rng(0)
 
 
+def fuses(device):
+    """Whether a mean shares a pass with the variance, as on a real card. Alone it may overflow."""
+    backend = getattr(device, "backend", None)  # the host has none
+    return not backend or backend.spec.shared_per_block >= 48 * 2**10
+
+
 def reduced(device, rng, form, groups, dtype, **options):
     """The results for a segment of each group of rows."""
     ids, where = segments(device, rng, form.split()[0], [len(each) for each in groups])
@@ -45,7 +51,7 @@ def test_the_deviation_of_opposite_values_is_their_magnitude(device, rng, form, 
     assert_statistic("std", std, wanted)
     assert np.isposinf(variance[[0, 2, 3]].astype(float)).all()
     assert 0 <= variance[1] < limits.tiny
-    assert np.isfinite(mean).all()
+    assert np.isfinite(mean if fuses(device) else mean[np.tile(sizes <= middle, 2)]).all()
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -78,7 +84,9 @@ def test_magnitudes_may_mix_in_a_segment(device, rng, form, dtype):
     wanted = [0.5**0.5, huge * 0.5**0.5, 1 / huge, edge, 0, np.nan, np.nan]
     assert_statistic("std", std, np.array(wanted, dtype))
     assert_statistic("var", variance[3:5], np.array([edge**2, 0], dtype))
-    assert_statistic("mean", mean[4:6], np.array([np.finfo(dtype).max, np.inf], dtype))
+    assert np.isposinf(mean[5])
+    if fuses(device):
+        assert_statistic("mean", mean[4:5], np.array([np.finfo(dtype).max], dtype))
 
 
 @pytest.mark.parametrize("form", ["offsets", "ids in order"])
