@@ -1,6 +1,6 @@
 """Views and gathers of expressions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ from cupyops._core.layout import Shape
 from cupyops._core.options import Mode, bounds_for
 from cupyops._fusion.kernels import Kernels, Reduced, holds
 from cupyops._ops import indexing
-from cupyops._ops.steps.expressions import Expression, Gather, Map, mapped
+from cupyops._ops.steps.expressions import Expression, Gather, Map, mapped, positions
 from cupyops._ops.steps.keys import given_key, parse
 from cupyops._runtime.tracing import Trace, Traced
 
@@ -44,6 +44,30 @@ def _collapsed(array: Traced) -> Traced:
 class Indexer:
     def __init__(self, trace: Trace, kernels: Kernels, mode: Mode) -> None:
         self._trace, self._kernels, self._mode = trace, kernels, mode
+        self._rolls: dict[Expression, tuple[Traced, dict[int, int]]] = {}  # the shifts, by axis
+
+    def rolled(self, expression: Expression, shifts: Sequence[tuple[int, int]]) -> Expression:
+        """A gather at positions that wrap. `shifts` are pairs of an axis and a shift."""
+        table, earlier = self._rolls.get(expression) or (self._kernels.array(expression), {})
+        if not table.size or not shifts:
+            return expression
+        total = dict(earlier)
+        for axis, shift in shifts:
+            total[axis] = total.get(axis, 0) + shift
+        indices = []
+        for axis, shift in total.items():
+            length = table.shape[axis]
+            # The least shift either way, as an index that wraps is slower than one that does not.
+            first = length // 2 - (shift + length // 2) % length
+            indices.append(
+                positions(self._trace, first, length)[:, *[None] * (table.ndim - 1 - axis)]
+            )
+        shape = (*[table.shape[axis] for axis in total], *table.shape)
+        others = [0 if axis in total else stride for axis, stride in enumerate(table.strides)]
+        strides = (*[table.strides[axis] for axis in total], *others)
+        spread = table.viewed(table.layout._replace(shape=shape, strides=strides))
+        self._rolls[gather := Gather(spread, indices, ["wrap"] * len(total))] = table, total
+        return gather
 
     def transposed(self, expression: Expression) -> Expression:
         def view(array: Traced, kept: int) -> Traced:

@@ -13,7 +13,7 @@ from cupyops._core.dtypes import BOOL
 from cupyops._core.layout import Shape
 from cupyops._core.reductions import Reduction
 from cupyops._core.ufuncs import UFUNCS
-from cupyops._ops.steps.expressions import Expression, Gather, Given, Map, assign
+from cupyops._ops.steps.expressions import Expression, Gather, Given, Map, assign, is_positions
 from cupyops._ops.steps.reducing import reduced
 from cupyops._runtime.tracing import Trace, Traced
 
@@ -53,6 +53,14 @@ def nodes_of(expression: Expression) -> Iterator[Expression]:
 
 def holds(expression: Expression, kind: type) -> bool:
     return any(isinstance(each, kind) for each in nodes_of(expression))
+
+
+def _stored(expression: Expression) -> list[Expression]:
+    return [each for each in nodes_of(expression) if not is_positions(each)]
+
+
+def _is_roll(node: Expression) -> bool:
+    return isinstance(node, Gather) and is_positions(node.indices[0])
 
 
 def substituted(root: Expression, new: Callable[[Expression], Expression | None]) -> Expression:
@@ -104,6 +112,9 @@ class Kernels:
 
         terms = self._without_repeats(last.terms, last.terms.shape)
         terms = substituted(terms, lambda node: self._unless(node, None))
+        # The reducer takes its order from an array's strides, and a roll's table has too few.
+        if not any(type(each) is Traced and each.shape == terms.shape for each in _stored(terms)):
+            terms = substituted(terms, lambda node: self.array(node) if _is_roll(node) else None)
         return reduced(
             self._in_columns(terms, last.reduction.axes), last.reduction, target, finished
         )

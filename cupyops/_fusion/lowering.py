@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from cupyops._core.layout import Layout
+from cupyops._core.layout import BY_VALUE, Layout
 from cupyops._core.options import Options
 from cupyops._fusion.kernels import Reduced
 from cupyops._fusion.steps import STEPS, Steps
@@ -18,7 +18,7 @@ from cupyops._runtime.signature import constant_number
 from cupyops._runtime.tracing import Trace, Traced
 
 _WRITES = ("store", "update", "at")
-_KEEP_ORDER = ("astype", "copy")
+_KEEP_ORDER = ("astype", "copy", "roll")
 _DEFAULTS = Options()
 
 
@@ -70,6 +70,8 @@ class _Lowering:
         first, *others = map(self._value, term.arguments)
         if term.name == "getitem":
             return self._steps.indexer.gathered(first, *others)
+        if term.name == "roll":
+            return self._steps.rolled_apart(first, *others)
         value = self._value(term)
         if value is first and (term.name == "conj" or (term.name == "astype" and not others[-1])):
             raise NotServed("a result that is the array itself")
@@ -114,4 +116,6 @@ class _Lowering:
         if term.name in _KEEP_ORDER:
             order = list(memory_order(self._unfused(term.arguments[0]).layout, "K"))
         stored = Layout.dense(tuple([value.shape[axis] for axis in order]), value.dtype)
-        return dense.viewed(stored).transposed([order.index(axis) for axis in sorted(order)])
+        return dense.viewed(stored._replace(address=BY_VALUE)).transposed(
+            [order.index(axis) for axis in sorted(order)]
+        )

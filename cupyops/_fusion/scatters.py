@@ -9,7 +9,7 @@ from cupyops._fusion.indexing import Indexer
 from cupyops._ops.gather_scatter import gather_scatter
 from cupyops._ops.scatter.updates import scatter
 from cupyops._ops.steps.arithmetic import NotServed
-from cupyops._ops.steps.expressions import Expression, Gather, Map
+from cupyops._ops.steps.expressions import Expression, Gather, Map, is_positions
 from cupyops._runtime.tracing import Traced
 
 
@@ -44,7 +44,10 @@ def _edges(a: Traced, targets: Traced, value: Expression) -> tuple[Any, ...] | N
     if (
         not a.ndim
         or (gather.dtype, gather.shape) != (a.dtype, (*targets.shape, *a.shape[1:]))
-        or any(not isinstance(each, Traced) or each.shape != per_edge for each in columns)
+        or any(
+            not isinstance(each, Traced) or is_positions(each) or each.shape != per_edge
+            for each in columns
+        )
     ):
         return None
     table = gather.table[:, *[0] * targets.ndim]

@@ -20,7 +20,7 @@ _MAX_LOADS = 24  # for one result
 def written_out(
     trace: Trace, indexer: Indexer, terms: Expression, reduction: Reduction
 ) -> Expression | None:
-    """None for other reductions, and where some array is read only once, as memory sets the pace."""
+    """None for other reductions, and where an array is read only once, as memory sets the pace."""
     dtype, shape = reduction.dtype, terms.shape
     is_sum = reduction.name == "add" and not reduction.skips_nan and len(reduction.axes) == 1
     if not is_sum or dtype != terms.dtype or dtype not in (FLOAT32, FLOAT64):

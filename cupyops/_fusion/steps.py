@@ -20,6 +20,7 @@ from cupyops._fusion.indexing import Indexer
 from cupyops._fusion.kernels import Kernels, Reduced
 from cupyops._fusion.scatters import scatter_at
 from cupyops._fusion.short_sums import written_out
+from cupyops._ops.copies import extensions
 from cupyops._ops.copies.casts import converted
 from cupyops._ops.reductions.norm import norm_parts
 from cupyops._ops.steps.arithmetic import NotServed, applied, as_input, as_output
@@ -84,6 +85,29 @@ class Steps:
         if is_scalar or x.dtype.kind not in "iu" or not has_axis:
             raise NotServed(_UNUSUAL)
         return self.indexer.item(a, (slice(None),) * axis_index(axis or 0, len(a.shape)) + (x,))
+
+    def roll(self, a: Expression, shift: Any, axis: Any) -> Expression:
+        shifts, axes = (each if type(each) is tuple else (each,) for each in (shift, axis))
+        if axis is None and len(a.shape) == 1 and len(shifts) == 1:
+            axes = (0,)
+        if len(shifts) == 1 or len(axes) == 1:
+            shifts, axes = shifts * len(axes), axes * len(shifts)
+        if len(shifts) != len(axes) or not all(isinstance(n, int) for n in (*shifts, *axes)):
+            return self.rolled_apart(a, shift, axis)
+        ndim = len(a.shape)
+        return self.indexer.rolled(
+            a, [(axis_index(k, ndim), n) for k, n in zip(axes, shifts, strict=True)]
+        )
+
+    def rolled_apart(self, a: Expression, shift: Any, axis: Any) -> Traced:
+        """By a kernel of its own."""
+        given = [
+            each for part in (shift, axis) for each in (part if type(part) is tuple else [part])
+        ]
+        if not all(isinstance(each, int) for each in (given[:-1] if axis is None else given)):
+            raise NotServed(_UNUSUAL)
+        result: Traced = extensions.roll(self.kernels.array(a), shift, axis)
+        return result
 
     # ---- Reductions ----
 
@@ -160,6 +184,7 @@ STEPS = {
     "copy": Meaning("copy", lambda steps, a: a, "a, /"),
     "dense_copy": Meaning("copy", lambda steps, a: a, "a, /"),
     "take": Meaning("gather", Steps.take, "a, x, /, axis=None, out=None"),
+    "roll": Meaning("roll", Steps.roll, "a, /, shift, axis=None"),
     "norm": Meaning("norm", Steps.norm, "a, /, ord=None, axis=None, keepdims=False"),
     **_reductions(
         {"sum": "add", "prod": "multiply", "mean": "mean"}

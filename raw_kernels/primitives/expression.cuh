@@ -92,6 +92,29 @@ struct ScalarLeaf {
   DEVICE T element(Nothing, int) const { return value; }
 };
 
+// An element's own position along an axis, plus `first`. It takes no memory.
+template <class I, int kRank>
+struct PositionLeaf {
+  using Element = i64;
+  static constexpr Access kAccess = Access::kBroadcast;
+  i64 first;
+  Strides<I, kRank> strides;
+
+  struct Run {
+    i64 first;
+    I step;
+  };
+
+  DEVICE PositionLeaf from(const Point<I, kRank>& at) const {
+    return {first + strides.offset(at), strides};
+  }
+  template <int, int kAxis>
+  DEVICE Run load(const Point<I, kRank>& at) const {
+    return {from(at).first, strides.step[kAxis]};
+  }
+  DEVICE i64 element(Run run, int i) const { return run.first + i * run.step; }
+};
+
 // One axis of a table whose positions are the values of a tree, and the chain of those after it.
 template <class IndexTree, bool kChecks, class Next>
 struct IndexedAxis {

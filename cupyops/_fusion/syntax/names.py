@@ -13,7 +13,7 @@ FUSED = _words(
     sqrt cbrt square exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 hypot
     sin cos tan arcsin arccos arctan arctan2 asin acos atan atan2 deg2rad rad2deg radians degrees
     sinh cosh tanh arcsinh arccosh arctanh asinh acosh atanh floor ceil trunc rint fix round around
-    maximum minimum fmax fmin isnan isinf isfinite where clip astype copy take
+    maximum minimum fmax fmin isnan isinf isfinite where clip astype copy take roll
     equal not_equal less less_equal greater greater_equal
     logical_and logical_or logical_xor logical_not
     bitwise_and bitwise_or bitwise_xor bitwise_not invert left_shift right_shift

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from cupyops._core.dtypes import C_TYPES, DType
+from cupyops._core.dtypes import C_TYPES, UINT8, DType
 from cupyops._core.errors import bad_value
-from cupyops._core.layout import Shape, broadcast_shapes, never_aliases
+from cupyops._core.layout import Layout, Shape, broadcast_shapes, never_aliases
 from cupyops._core.options import Bounds
 from cupyops._planning.primitives import lines_reduce
 from cupyops._planning.primitives.expression import IndexedAxis, Source
 from cupyops._planning.primitives.lines_reduce import Reducer, plan_line_reduction
 from cupyops._planning.primitives.map import RESULT, plan_map
-from cupyops._runtime.tracing import Traced
+from cupyops._runtime.tracing import Trace, Traced
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,21 @@ def cast(expression: Expression, dtype: DType) -> Expression:
     return Map(f"Cast<{C_TYPES[dtype]}>", (expression,), dtype, expression.shape)
 
 
+def positions(trace: Trace, first: int, length: int) -> Traced:
+    """`arange(first, first + length)`, as a leaf that takes no memory. It may only be an index.
+
+    Each element is its own offset, so its views are right too. Its dtype is one byte wide only for
+    that reason: kernels give it 64 bits.
+    """
+    constant = trace.constant(0, UINT8)
+    operand = constant.operand._replace(layout=Layout.dense((length,), UINT8), offset=first)
+    return Traced(trace, operand, None)
+
+
+def is_positions(node: Expression) -> bool:
+    return isinstance(node, Traced) and node.operand.number < 0 and not node.layout.by_value
+
+
 def as_source(expression: Expression, first_operand: int) -> tuple[Source, list[Traced]]:
     """For a planner, and the arrays that its plan takes from `first_operand` on."""
     numbers: dict[Traced | Gather, int] = {}
@@ -97,7 +112,10 @@ def as_source(expression: Expression, first_operand: int) -> tuple[Source, list[
         each[(0,) * len(tables[i])].layout if i in tables else each.layout
         for i, each in enumerate(arrays)
     ]
-    return Source(tree, expression.dtype, layouts, first_operand, tables), arrays
+    firsts = {i: each.operand.offset for i, each in enumerate(arrays) if is_positions(each)}
+    for i in firsts:  # which the launch does not take
+        arrays[i] = arrays[i].trace.constant(0, UINT8)
+    return Source(tree, expression.dtype, layouts, first_operand, tables, firsts), arrays
 
 
 def assign(result: Traced, expression: Expression) -> Traced:

@@ -68,17 +68,21 @@ class Source(NamedTuple):
     leaves: Sequence[Layout]
     first_operand: int  # that of leaf 0; the others follow
     tables: Mapping[int, Sequence[IndexedAxis]] = {}  # by leaf; its layout has the other axes
+    positions: Mapping[int, int] = {}  # the first value of each leaf that is its own offsets
 
     def steps_over(self, extents: Shape) -> list[Shape]:
         return [each.steps_over(extents) for each in self.leaves]
+
+    def _is_in_memory(self, number: int) -> bool:
+        return not self.leaves[number].by_value and number not in self.positions
 
     @property
     def main(self) -> int:
         """Of the leaves with the most axes that are not broadcast, the first with the last axes."""
         moves = [[bool(step) for step in reversed(each.steps)] for each in self.leaves]
         ranks = [
-            (-1 if leaf.by_value else sum(each), [-i for i, moving in enumerate(each) if moving])
-            for leaf, each in zip(self.leaves, moves, strict=True)
+            (sum(each) if self._is_in_memory(number) else -1, [-i for i, x in enumerate(each) if x])
+            for number, each in enumerate(moves)
         ]
         return ranks.index(max(ranks))
 
@@ -98,7 +102,7 @@ class Source(NamedTuple):
 
         def access(number: int, layout: Layout) -> Access:
             step = loops[axis].steps[number]
-            if layout.by_value or (pack > 1 and step == 0):
+            if not self._is_in_memory(number) or (pack > 1 and step == 0):
                 return Access.BROADCAST
             is_aligned = (
                 pack > 1 and step == 1 and misalignments(layout, number, others, pack) == wanted
@@ -141,6 +145,9 @@ class Source(NamedTuple):
                 continue
             array = leaf(Pointer(operand), ctype, access, itype, loops, first_array + i)
             array = array._replace(fields=(array.fields[0], once(array.fields[1])))
+            if i in self.positions:
+                fields = (self.positions[i], array.fields[1])
+                array = Struct(f"PositionLeaf<{itype}, {len(loops)}>", fields)
             if i in self.tables:
                 axes = once(_indexed_axes(self.tables[i]))
                 array = Struct(f"Gather{array.ctype[:-1]}, {axes.ctype}>", (array, axes))
