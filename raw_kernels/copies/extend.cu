@@ -1,7 +1,7 @@
 // Copies a window of an array that is extended past its ends, which pads it or rolls it.
 //
-// A block owns kBlock * kItems packs of the dense result, and a thread every kBlock-th of them.
-// Most packs come from kPack neighbours in one row of the source, and are located only once.
+// A thread owns a pack of the dense result. Most packs come from kPack neighbours in one row of the
+// source, and are located only once.
 //
 //   T     an opaque word of an element's size
 //   Axis  one of the rules below. For a position in the result, `source` gives one in the source,
@@ -75,29 +75,18 @@ struct Extended {
   }
 };
 
-template <int kPack, int kItems, class T, class Axis, class I, int kRank>
+template <int kPack, class T, class Axis, class I, int kRank>
 DEVICE void extend(NonDeduced<T>* result, Extended<T, Axis, I, kRank> source, Shape<I, kRank> shape,
                    NonDeduced<I> size) {
-  constexpr int kStride = kBlock * kPack, kTile = kStride * kItems;
-#pragma unroll 1
-  for (i64 tile = i64(blockIdx.x) * kTile; tile < size; tile += i64(gridDim.x) * kTile) {
-    const I first = I(tile) + I(threadIdx.x) * kPack;
-    Pack<T, kPack> packs[kItems];
+  for (const i64 number : grid_stride(ceil_div<I>(size, kPack))) {
+    const I position = I(number) * kPack;
+    const Pack<T, kPack> pack = source.template read<kPack>(shape, position, size);
+    if (position + kPack <= size) {
+      store(result + position, pack);
+    } else {
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const I position = first + i * kStride;
-      if (position < size) packs[i] = source.template read<kPack>(shape, position, size);
-    }
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const I position = first + i * kStride;
-      if (position + kPack <= size) {
-        store(result + position, packs[i]);
-      } else {
-#pragma unroll
-        for (int j = 0; j < kPack - 1; ++j) {
-          if (position + j < size) result[position + j] = packs[i][j];
-        }
+      for (int i = 0; i < kPack - 1; ++i) {
+        if (position + i < size) result[position + i] = pack[i];
       }
     }
   }

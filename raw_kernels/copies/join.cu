@@ -72,4 +72,30 @@ DEVICE void join(Word* result, const Table& table, int count, FastDivmod<I> row_
   }
 }
 
+// The join of kCount pieces that are each one aligned, contiguous column, such as an image's
+// channels. A thread loads a pack of every piece, and stores as many packs of the result.
+template <class Word, int kCount, class Table>
+DEVICE void interleave(Word* result, const Table& table, i64 rows) {
+  constexpr int kPack = kPackBytes / sizeof(Word);
+  const auto column = [&](int i) { return reinterpret_cast<const Word*>(table.piece[i].data); };
+  for (const i64 number : grid_stride(rows / kPack)) {
+    Pack<Word, kPack> loaded[kCount];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) loaded[i] = load<kPack>(column(i) + number * kPack);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      Pack<Word, kPack> pack;
+#pragma unroll
+      for (int j = 0; j < kPack; ++j) {
+        pack[j] = loaded[(i * kPack + j) % kCount][(i * kPack + j) / kCount];
+      }
+      store(result + (number * kCount + i) * kPack, pack);
+    }
+  }
+  if (const i64 row = rows / kPack * kPack + threadIdx.x; blockIdx.x == 0 && row < rows) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) result[row * kCount + i] = column(i)[row];
+  }
+}
+
 }  // namespace cupyops

@@ -295,7 +295,7 @@ struct Cast {
   }
 };
 
-// The device's own cast from a float to an integer, which is CuPy's. Out of range it saturates.
+// The device's own cast from a float to an integer or a bool, which is CuPy's. It saturates.
 template <class To>
 struct Truncate {
   template <class From>

@@ -127,16 +127,11 @@ DEVICE void stage_leaves(const Leaves<StagedLeaf<T, kLoad, I, kRank>, Rest>& lea
 // The last two extents of `grid` count tiles, over `rows` by `columns` elements.
 template <int kPack, bool kWraps, int kItems, class Result, class Source, class I, int kRank>
 DEVICE void map_transposing(Result result, Source source, Shape<I, kRank> grid, i64 tiles,
-                            TileShape shape, NonDeduced<I> rows, NonDeduced<I> columns, bool swap) {
+                            TileShape shape, NonDeduced<I> rows, NonDeduced<I> columns) {
   constexpr int kAxis = kRank - 1;
 #pragma unroll 1
   for (i64 task = blockIdx.x; task < tiles; task += gridDim.x) {
     Tile<I, kRank> tile = {shape, grid.unravel(I(task))};
-    if (swap) {
-      const I other = tile.corner.at[kAxis];
-      tile.corner.at[kAxis] = tile.corner.at[kAxis - 1];
-      tile.corner.at[kAxis - 1] = other;
-    }
     const I top = tile.corner.at[kAxis - 1] *= shape.height.value;
     const I left = tile.corner.at[kAxis] *= shape.width.value;
     tile.rows = min<I>(rows - top, shape.height.value);

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.copies.arrays import WORDS, assert_as_numpy, noise
+from tests.copies.compare import WORDS, assert_as_numpy, noise
 
 pytestmark = pytest.mark.sanitized
 
@@ -68,3 +68,9 @@ def test_a_slice_is_read_before_it_is_written(place, shift):
         a[shift] = a[:-1] if shift.start else a[1:]
 
     assert_as_numpy(place, call, noise((300, 150)), served="slice assignment")
+
+
+@pytest.mark.parametrize(("dtype", "count"), [("uint8", 3), ("uint8", 4), ("float16", 2)])
+def test_narrow_columns_are_interleaved(place, dtype, count):
+    pieces = [noise((265, 251), dtype, seed) for seed in range(count)]
+    assert_as_numpy(place, lambda xp, *x: xp.stack(x, -1), *pieces, served="stack")

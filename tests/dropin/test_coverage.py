@@ -21,6 +21,7 @@ PREFIXES = {
     "a": "cupy.ndarray",
     "cp": "cupy",
     "cupyx": "cupyx",
+    "fft": "cupy.fft",
     "linalg": "cupy.linalg",
     "ndimage": "cupyx.scipy.ndimage",
     "special": "cupyx.scipy.special",

@@ -114,7 +114,7 @@ def test_sorting(kernels, length):
 def test_columns_are_copied_to_rows(kernels, dtype, shape):
     a = patterned("special", shape, dtype)
     with kernels.tuned(SMALL_BLOCKS, METHODS["warp"]):
-        assert "transpose_lines" in kernels_of(cupyops.median, kernels.put(a), -2)
+        assert "map_transposing" in kernels_of(cupyops.median, kernels.put(a), -2)
         check_ranks(kernels, a, [0.1, 0.5], axis=-2)
 
 

@@ -47,7 +47,7 @@ def test_long_columns_go_through_rows(kernels, method, shape):
     with kernels.tuned(SMALL_BLOCKS, replace(METHODS[method], max_strided=0)):
         for layout in ("dense", "fortran", "stepped"):
             check_sorts(kernels, laid_out(a, layout), -2)
-        assert "transpose_lines" in kernels_of(cupyops.sort, kernels.put(a), -2)
+        assert "map_transposing" in kernels_of(cupyops.sort, kernels.put(a), -2)
 
 
 def test_long_rows_are_sorted_in_batches(kernels):

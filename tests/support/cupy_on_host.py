@@ -3,6 +3,7 @@
 Our kernels run on the simulator. CuPy's own cannot run, and raise `CUDARuntimeError`.
 """
 
+import ctypes
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from cupyops._dropin import routing
+from cupyops._dropin.hooks import copies
 from cupyops._runtime.devices import backends
 from cupyops._runtime.gpu import GpuBackend
 from tests.support import specs
@@ -44,10 +46,22 @@ class CupyOnHost(SimBackend):
 _ON_HOST = CupyOnHost(specs.SIM32)
 
 
+def _memcpy(to, source, nbytes):
+    assert abs(to.ptr - source.ptr) >= nbytes, "on a GPU, the result would be undefined"
+    ctypes.memmove(to.ptr, source.ptr, nbytes)
+
+
+def _memset(to, byte, nbytes):
+    ctypes.memset(to.ptr, byte, nbytes)
+
+
 @contextmanager
 def as_device_zero():
     with pytest.MonkeyPatch.context() as patch:
         for device in (0, -1):  # an empty array has no device
             patch.setitem(backends, device, _ON_HOST)
         patch.setattr(routing, "get_current_stream", lambda device: SimpleNamespace(ptr=0))
+        patch.setattr(copies, "current_device", lambda: 0)
+        patch.setattr(copies, "memcpy", _memcpy)
+        patch.setattr(copies, "memset", _memset)
         yield _ON_HOST

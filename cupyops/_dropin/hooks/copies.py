@@ -3,10 +3,12 @@
 `cupy.copy` calls the method, `full` calls `copyto` and `ones` calls `fill`, so these need no hooks.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from cupy import ndarray
+from cupy.cuda import MemoryPointer
 
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._dropin.hooks.needs import never, races
@@ -14,19 +16,22 @@ from cupyops._dropin.routing import BASIC_INDICES, Declined, Hook, is_basic
 from cupyops._dropin.wrapping import Function
 from cupyops._ops.copies.casts import copied, copy_to
 from cupyops._runtime.cupy_compat import basic_getitem
-from cupyops._runtime.devices import array_types, backends
+from cupyops._runtime.devices import array_types
+from cupyops._runtime.dispatch import current_observer
+from cupyops._runtime.gpu import current_device
 
 array_types.add(ndarray)
 
-_ORDERS = frozenset("CFAK")
-_CASTINGS = frozenset({"no", "equiv", "safe", "same_kind", "unsafe"})
+UNUSUAL = "arguments that cupyops does not take"
+CASTINGS = ("same_kind", "unsafe", "safe", "equiv", "no")
+_ORDERS = ("K", "C", "F", "A")
 _NUMPY_SCALARS = frozenset(each.type for each in C_TYPES)
 SCALARS = _NUMPY_SCALARS | {bool, int, float, complex}
-_UNUSUAL = "arguments that cupyops does not take"
+# The kinds of dtype to which NumPy casts each of these as CuPy's `copyto` does on the device.
+_HOST_CASTS: dict[type, str] = {float: "fc", complex: "c"}
 
-
-def is_casting(casting: Any) -> bool:
-    return type(casting) is str and casting in _CASTINGS
+# These cost the host less than a launch does, so they stay wherever CuPy is right to use them.
+memcpy, memset = MemoryPointer.copy_from_device_async, MemoryPointer.memset_async
 
 
 def given_dtype(dtype: Any) -> DType:
@@ -37,98 +42,81 @@ def given_dtype(dtype: Any) -> DType:
 
 
 def _copy(a: Any, order: Any = "C") -> Any:
-    if type(order) is not str or order not in _ORDERS:
-        raise Declined(_UNUSUAL)
-    if backends[a.data.device_id].stream() is None:
-        raise Declined("a copy to another device")
-    return copied(a, None, order)
+    if a.data.device_id != current_device() and a.size:
+        return "a copy to another device"
+    return copied(a, None, order) if order in _ORDERS else UNUSUAL
 
 
 def _astype(
     a: Any, dtype: Any, order: Any = "K", casting: Any = None, subok: Any = None, copy: Any = True
 ) -> Any:
-    if type(order) is not str or order not in _ORDERS or casting is not None or subok is not None:
-        raise Declined(_UNUSUAL)
+    if order not in _ORDERS or casting is not None or subok is not None:
+        return UNUSUAL
     return copied(a, given_dtype(dtype), order)
 
 
-def _astype_if_it_copies(route: Function, original: Function) -> Function:
-    def astype(
-        a: Any,
-        dtype: Any,
-        order: Any = "K",
-        casting: Any = None,
-        subok: Any = None,
-        copy: Any = True,
-    ) -> Any:
-        if copy or (dtype is not a.dtype and a.dtype != dtype):
-            return route(a, dtype, order, casting, subok, copy)
-        return original(a, dtype, order, casting, subok, copy)
-
-    return astype
+def _astype_may_keep(
+    a: Any, dtype: Any, order: Any = "K", casting: Any = None, subok: Any = None, copy: Any = True
+) -> bool:
+    """Whether CuPy may return the array itself."""
+    return not copy and a.dtype == dtype and (order not in ("C", "F") or a.flags[order])
 
 
-def _contiguous(name: str, order: str, flag: str) -> Hook:
-    def serve(a: Any, dtype: Any = None) -> Any:
-        if not a.ndim:
-            raise Declined("a 0-d array")
-        return copied(a, None if dtype is None else given_dtype(dtype), order)
-
-    def if_it_copies(route: Function, original: Function) -> Function:
-        def contiguous(a: Any, dtype: Any = None) -> Any:
-            is_kept = type(a) is ndarray and (dtype is None or a.dtype == dtype)
-            if is_kept and getattr(a.flags, flag):
-                return a if a.ndim else original(a, dtype)
-            return route(a, dtype)
-
-        return contiguous
-
-    return Hook(name, f"cupy.{name}", serve, never, switch="arithmetic", shortcut=if_it_copies)
+def _contiguous(order: str, a: Any, dtype: Any = None) -> Any:
+    return copied(a, None if dtype is None else given_dtype(dtype), order) if a.ndim else UNUSUAL
 
 
-def _fill(a: Any, value: Any) -> None:
-    if type(value) in SCALARS:
-        copy_to(a, np.asarray(value, a.dtype), "unsafe")
-    elif type(value) is ndarray and not value.ndim:
-        copy_to(a, value, "unsafe")
-    else:
-        raise Declined(_UNUSUAL)
+def _is_c_already(a: Any, dtype: Any = None) -> bool:
+    return isinstance(a, ndarray) and a.flags.c_contiguous and (dtype is None or a.dtype == dtype)
 
 
-def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) -> None:
-    if where is not None or not is_casting(casting):
-        raise Declined(_UNUSUAL)
-    if (kind := type(src)) is ndarray and type(dst) is ndarray:
-        copy_to(dst, src, casting)
-    elif isinstance(src, ndarray):
-        copy_to(dst.view(type=ndarray), src.view(type=ndarray), casting)
-    elif type(dst) is not ndarray:
-        raise Declined("ndarray subclass")
-    elif kind in _NUMPY_SCALARS:
-        copy_to(dst, np.asarray(src), casting)
-    elif kind in (bool, int) or (kind in SCALARS and dst.dtype.kind in ("c", np.dtype(kind).kind)):
+def _is_f_already(a: Any, dtype: Any = None) -> bool:
+    return isinstance(a, ndarray) and a.flags.f_contiguous and (dtype is None or a.dtype == dtype)
+
+
+def _fill(a: Any, value: Any) -> Any:
+    if type(value) not in SCALARS:
+        return copy_to(a, value, "unsafe") if type(value) is ndarray and not value.ndim else UNUSUAL
+    is_zero = not value and type(value) is not complex and a.dtype in C_TYPES
+    if is_zero and a.flags.c_contiguous and not current_observer():
+        return memset(a.data, 0, a.nbytes)
+    return copy_to(a, np.asarray(value, a.dtype), "unsafe")
+
+
+def _plain(a: Any) -> Any:
+    return a if type(a) is ndarray else a.view(type=ndarray)
+
+
+def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) -> Any:
+    if where is not None or casting not in CASTINGS:
+        return UNUSUAL
+    if isinstance(src, ndarray):
+        return copy_to(_plain(dst), _plain(src), casting)
+    if (kind := type(src)) in _NUMPY_SCALARS:
+        return copy_to(_plain(dst), np.asarray(src), casting)
+    is_whole = kind is bool or (kind is int and abs(src) < 2**63)
+    if is_whole or dst.dtype.kind in _HOST_CASTS.get(kind, ""):
         np.copyto(scalar := np.empty((), dst.dtype), src, casting)
-        copy_to(dst, scalar, "no")
-    else:
-        raise Declined(_UNUSUAL)
+        return copy_to(_plain(dst), scalar, "no")
+    return UNUSUAL
 
 
-def _assign(a: Any, key: Any, value: Any) -> None:
-    view = basic_getitem(a if type(a) is ndarray else a.view(type=ndarray), key)
-    if not isinstance(value, ndarray):
-        _fill(view, value)
-    elif value.ndim > view.ndim:
-        raise Declined("more dimensions than the slice has")
-    elif (  # `a[key] += x` ends by assigning the view to itself
-        value.data.ptr != view.data.ptr
-        or value.strides != view.strides
-        or value.shape != view.shape
-        or value.dtype != view.dtype
-    ):
-        copy_to(view, value if type(value) is ndarray else value.view(type=ndarray), "unsafe")
+def _assign(a: Any, key: Any, value: Any) -> Any:
+    view = basic_getitem(a if type(a) is ndarray else _plain(a), key)
+    if type(value) is not ndarray:
+        if not isinstance(value, ndarray):
+            return _fill(view, value)
+        value = _plain(value)
+    if value.strides == view.strides and value.shape == view.shape and value.dtype == view.dtype:
+        source, target, nbytes = value.data, view.data, view.nbytes
+        if not (distance := source.ptr - target.ptr):  # as at the end of `a[key] += x`
+            return None
+        if abs(distance) >= nbytes and view.flags.c_contiguous and not current_observer():
+            return memcpy(target, source, nbytes)
+    return copy_to(view, value, "unsafe") if value.ndim <= view.ndim else UNUSUAL
 
 
-def _assign_if_basic(route: Function, original: Function) -> Function:
+def _if_basic(route: Function, original: Function) -> Function:
     def setitem(a: Any, key: Any, value: Any) -> Any:
         for item in key if type(key) is tuple else (key,):
             if type(item) not in BASIC_INDICES:
@@ -138,26 +126,39 @@ def _assign_if_basic(route: Function, original: Function) -> Function:
     return setitem
 
 
-def _hook(name: str, path: str, serve: Function, needs_us: Function = never, **fields: Any) -> Hook:
-    return Hook(name, path, serve, needs_us, switch="arithmetic", **fields)
-
+_hook = partial(Hook, needs_us=never, switch="arithmetic")
 
 HOOKS = (
     _hook("copy", "cupy.ndarray.copy", _copy, keeps_subclass=True),
     _hook(
-        "astype", "cupy.ndarray.astype", _astype, keeps_subclass=True, shortcut=_astype_if_it_copies
+        "astype",
+        "cupy.ndarray.astype",
+        _astype,
+        keeps_subclass=True,
+        is_other_form=_astype_may_keep,
     ),
-    _contiguous("ascontiguousarray", "C", "c_contiguous"),
-    _contiguous("asfortranarray", "F", "f_contiguous"),
+    *[
+        _hook(
+            name,
+            f"cupy.{name}",
+            partial(_contiguous, order),
+            keeps_subclass=True,
+            is_other_form=is_already,
+        )
+        for name, order, is_already in (
+            ("ascontiguousarray", "C", _is_c_already),
+            ("asfortranarray", "F", _is_f_already),
+        )
+    ],
     _hook("fill", "cupy.ndarray.fill", _fill, keeps_subclass=True),
-    _hook("copyto", "cupy.copyto", _copyto, races),
+    _hook("copyto", "cupy.copyto", _copyto, needs_us=races),
     _hook(
         "slice assignment",
         "cupy.ndarray.__setitem__",
         _assign,
-        races,
+        needs_us=races,
         is_subscript=True,
         is_other_form=lambda a, key, value: not is_basic(key),
-        shortcut=_assign_if_basic,
+        shortcut=_if_basic,
     ),
 )

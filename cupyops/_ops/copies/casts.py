@@ -6,7 +6,7 @@ import numpy as np
 
 from cupyops._core.dtypes import BFLOAT16, C_TYPES, FLOAT32, DType, is_inexact, require_supported
 from cupyops._core.errors import bad_type
-from cupyops._core.layout import Layout, dense_steps, require_broadcast
+from cupyops._core.layout import Layout, Shape, dense_steps, require_broadcast
 from cupyops._ops.steps.expressions import Expression, assign, mapped
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.tracing import Array, Traced
@@ -31,6 +31,13 @@ def memory_order(layout: Layout, order: str) -> Sequence[int]:
     return axes if order == "A" else sorted(axes, key=lambda axis: -abs(layout.strides[axis]))
 
 
+def new_result(like: Traced, shape: Shape, dtype: DType, order: str = "C") -> Traced:
+    """In the memory order that a copy of `like` would have."""
+    like.trace.run_even_if_explained()  # it may be a later call's mask or indices
+    axes = range(len(shape)) if order == "C" else memory_order(like.layout, order)
+    return like.trace.empty_in_order(shape, dtype, axes)
+
+
 def converted(source: Expression, dtype: DType) -> Expression:
     """Rejects the casts for which CuPy warns, or rounds in another way."""
     require_supported(source.dtype, "the source")
@@ -41,7 +48,7 @@ def converted(source: Expression, dtype: DType) -> Expression:
         raise bad_type(f"a cast from {source.dtype} to bfloat16 would round twice")
     if source.dtype == dtype:
         return source
-    is_truncated = is_inexact(source.dtype) and dtype.kind in "iu"
+    is_truncated = is_inexact(source.dtype) and dtype.kind in "biu"
     functor = "Truncate" if is_truncated else "ufunc::LoopCast"
     return mapped(f"{functor}<{C_TYPES[dtype]}>", dtype, source)
 
@@ -49,8 +56,7 @@ def converted(source: Expression, dtype: DType) -> Expression:
 @operation
 def copied(a: Traced, dtype: DType | None, order: str) -> Traced:
     dtype = a.dtype if dtype is None else dtype
-    values = converted(a, dtype)
-    return assign(a.trace.empty_in_order(a.shape, dtype, memory_order(a.layout, order)), values)
+    return assign(new_result(a, a.shape, dtype, order), converted(a, dtype))
 
 
 @operation

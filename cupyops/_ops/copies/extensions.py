@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cupyops._core.arguments import axis_index
 from cupyops._core.errors import bad_value
 from cupyops._core.layout import Shape
-from cupyops._ops.copies.casts import memory_order
+from cupyops._ops.copies.casts import new_result
 from cupyops._ops.steps.copying import flattened
 from cupyops._ops.steps.expressions import assign
 from cupyops._planning.copies.extend import Extension, plan_extend
@@ -32,11 +32,13 @@ def _extend(
 
 
 def _rolled(a: Traced, shifts: Sequence[int], axes: Sequence[int]) -> Traced:
+    if not axes:
+        raise bad_value("there is no axis to shift along")
     before: list[int | None] = [None] * a.ndim
     for shift, given in zip(shifts, axes, strict=True):
         earlier = before[axis := axis_index(given, a.ndim)]
         before[axis] = shift if earlier is None else earlier + shift
-    result = a.trace.empty_in_order(a.shape, a.dtype, memory_order(a.layout, "K"))
+    result = new_result(a, a.shape, a.dtype, "K")
     return _extend(result, a, before, "wrap")
 
 
@@ -47,11 +49,11 @@ def _as_tuple(numbers: int | Shape) -> Shape:
 @operation
 def roll(a: Traced, shift: int | Shape, axis: int | Shape | None) -> Traced:
     shifts = _as_tuple(shift)
-    if axis is None:
-        result = a.trace.empty(a.shape, a.dtype)
+    if axis is None and shifts:
+        result = new_result(a, a.shape, a.dtype)
         _extend(result.reshape((a.size,)), flattened(a, a.shape), [sum(shifts)], "wrap")
         return result
-    axes = _as_tuple(axis)
+    axes = () if axis is None else _as_tuple(axis)
     if len(shifts) == 1 or len(axes) == 1:
         return _rolled(a, shifts * len(axes), axes * len(shifts))
     if len(shifts) != len(axes):
@@ -75,7 +77,7 @@ def pad(a: Traced, widths: int | tuple[Shape, ...], mode: Extension, constant: A
     if len(pairs) != a.ndim or any(width < 0 for pair in pairs for width in pair):
         raise bad_value("pad_width must hold two non-negative widths for each axis")
     shape = tuple([n + sum(pair) for n, pair in zip(a.shape, pairs, strict=True)])
-    result = a.trace.empty_in_order(shape, a.dtype, memory_order(a.layout, "A"))
+    result = new_result(a, shape, a.dtype, "A")
     before = [pair[0] if sum(pair) else None for pair in pairs]
     return _extend(result, a, before, mode, constant)
 
@@ -85,11 +87,11 @@ def tile(a: Traced, reps: int | Shape) -> Traced:
     counts = _as_tuple(reps)
     if any(count < 0 for count in counts):
         raise bad_value("reps must not be negative")
-    trace, a = a.trace, a[(None,) * (len(counts) - a.ndim)]
+    a = a[(None,) * (len(counts) - a.ndim)]
     if all(count == 1 for count in counts):
-        return assign(trace.empty_in_order(a.shape, a.dtype, memory_order(a.layout, "K")), a)
+        return assign(new_result(a, a.shape, a.dtype, "K"), a)
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
-    result = trace.empty(tuple([count * n for count, n in pairs]), a.dtype)
+    result = new_result(a, tuple([count * n for count, n in pairs]), a.dtype)
     copies = result.reshape(tuple([n for pair in pairs for n in pair]))
     assign(copies, a[(None, slice(None)) * a.ndim])
     return result

@@ -3,7 +3,7 @@
 | Method | Used when |
 |---|---|
 | One launch, with a table of the pieces | They have one dtype, and each is evenly spaced rows |
-| A copy for each piece | Otherwise, which brings casts and transposing copies |
+| A copy for each piece | Otherwise, for a few pieces. It can cast and transpose |
 
 The table is made here and not in a trace, so that no program depends on the number of pieces.
 """
@@ -20,8 +20,17 @@ from cupyops._core.arguments import axis_index
 from cupyops._core.dtypes import DType, require_supported
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import PACK_BYTES, Layout, Shape, coalesce
-from cupyops._ops.copies.casts import copy_to
-from cupyops._planning.copies.join import PIECE_BYTES, PIECE_FORMAT, TABLE_SIZES, plan_join
+from cupyops._ops.copies.casts import copy_to, new_result
+from cupyops._planning.common.small import is_small
+from cupyops._planning.copies.join import (
+    MOST_INTERLEAVED,
+    NARROW_WORD_BYTES,
+    PIECE_BYTES,
+    PIECE_FORMAT,
+    TABLE_SIZES,
+    plan_interleave,
+    plan_join,
+)
 from cupyops._runtime.backend import DeviceArray
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.source import WORD_MASK
@@ -97,56 +106,76 @@ def join_by_table(pieces: Sequence[DeviceArray], axis: int, is_stack: bool) -> A
         table = np.frombuffer(packed, np.int64)
     else:
         table = np.array(packed, _SHORT_TABLE if count <= _SHORT else _LONG_TABLE)
-    return _join(like, table, count, (*outer, start // unit, *inner), axis, word_bytes)
+    are_columns = word_bytes <= NARROW_WORD_BYTES and _are_columns(words, start, word_bytes)
+    shape = (*outer, start // unit, *inner)
+    return _join(like, table, count, shape, axis, word_bytes, are_columns)
+
+
+def _are_columns(words: list[int], row_bytes: int, word_bytes: int) -> bool:
+    """Whether a table's pieces are those that `plan_interleave` takes."""
+    addresses, row_strides = words[1 :: len(PIECE_FORMAT)], words[2 :: len(PIECE_FORMAT)]
+    return (
+        row_bytes == len(addresses) * word_bytes <= MOST_INTERLEAVED * word_bytes
+        and set(row_strides) == {word_bytes}
+        and math.gcd(*addresses) % PACK_BYTES == 0
+    )
 
 
 @operation
 def _join(
-    like: Array, table: Array, count: int, shape: Shape, axis: int, word_bytes: int
+    like: Array,
+    table: Array,
+    count: int,
+    shape: Shape,
+    axis: int,
+    word_bytes: int,
+    are_columns: bool,
 ) -> Traced:
     trace, axis = like.trace, int(axis)
-    result = trace.empty(shape, like.dtype)
+    result = new_result(like, shape, like.dtype)
     if result.size:
         rows, row_bytes = math.prod(shape[:axis]), math.prod(shape[axis:]) * like.dtype.itemsize
-        plan = plan_join(trace.spec, table.layout, count, rows, row_bytes, int(word_bytes))
+        if are_columns and not is_small(trace.spec, rows):
+            plan = plan_interleave(trace.spec, count, rows, int(word_bytes))
+        else:
+            plan = plan_join(trace.spec, table.layout, count, rows, row_bytes, int(word_bytes))
         trace.run(plan, result, table)
     return result
 
 
+@operation
 def join_by_copies(
-    pieces: Sequence[Any], axis: int, is_stack: bool, out: Any, dtype: DType | None, casting: Any
-) -> Any:
-    """Whatever is rejected, is rejected before `out` is written."""
-    model, dtypes = pieces[0].shape, {each.dtype for each in pieces}
-    axis = axis_index(axis, len(model) + is_stack)
-    outer, inner = model[:axis], model[axis + (not is_stack) :]
-    lengths = [1 if is_stack else math.prod(each.shape[axis : axis + 1]) for each in pieces]
-    for piece, length in zip(pieces, lengths, strict=True):
-        if piece.shape != (model if is_stack else (*outer, length, *inner)):
-            raise bad_value(_MISMATCH)
-    for each in dtypes:
-        require_supported(each, "an array")
-    shape = (*outer, sum(lengths), *inner)
+    pieces: tuple[Array, ...],
+    axis: int,
+    is_stack: bool,
+    out: Array | None,
+    dtype: DType | None,
+    casting: Any,
+) -> Traced:
+    axis = axis_index(axis, pieces[0].ndim + is_stack)
+    before = (slice(None),) * axis
+    if any(each.ndim != pieces[0].ndim for each in pieces):
+        raise bad_value(_MISMATCH)
+    pieces = tuple([each[(*before, None)] for each in pieces]) if is_stack else pieces
+    outer, inner = pieces[0].shape[:axis], pieces[0].shape[axis + 1 :]
+    if any(each.shape != (*outer, each.shape[axis], *inner) for each in pieces):
+        raise bad_value(_MISMATCH)
+    shape = (*outer, sum(each.shape[axis] for each in pieces), *inner)
     if out is None:
-        out = _empty(pieces[0], shape, reduce(np.promote_types, dtypes) if dtype is None else dtype)
-    elif dtype is not None or out.shape != shape or len(dtypes) > 1:
-        raise bad_type("out must have the result's shape, and come with arrays of one dtype")
+        dtype = reduce(_promoted, {each.dtype for each in pieces}) if dtype is None else dtype
+        require_supported(dtype, "the result")
+        out = new_result(pieces[0], shape, dtype)
+    elif dtype is not None or out.shape != shape:
+        raise bad_value("out must have the result's shape, and cannot come with a dtype")
     start = 0
-    for piece, length in zip(pieces, lengths, strict=True):
-        _copy_piece(out, piece, axis, start, is_stack, casting)
-        start += length
+    for piece in pieces:
+        copy_to(out[(*before, slice(start, start + piece.shape[axis]))], piece, casting)
+        start += piece.shape[axis]
     return out
 
 
-@operation
-def _empty(like: Traced, shape: Shape, dtype: DType) -> Traced:
-    require_supported(dtype, "the result")
-    return like.trace.empty(shape, dtype)
-
-
-@operation
-def _copy_piece(
-    out: Traced, piece: Traced, axis: int, start: int, is_stack: bool, casting: Any
-) -> None:
-    where = start if is_stack else slice(start, start + piece.shape[axis])
-    copy_to(out[(*[slice(None)] * axis, where)], piece, casting)
+def _promoted(first: DType, second: DType) -> DType:
+    try:
+        return np.promote_types(first, second)
+    except TypeError:
+        raise bad_type(f"{first} and {second} have no common dtype") from None

@@ -8,7 +8,7 @@ from cupyops._core.layout import Layout, Shape, coalesce, never_aliases
 from cupyops._core.views import permuted
 from cupyops._host import sorting as host
 from cupyops._ops.steps.copying import copy_into
-from cupyops._planning.sorting.plans import LineSort, in_batches, plan_transpose
+from cupyops._planning.sorting.plans import LineSort, in_batches
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.intake import main_array, target_array
 from cupyops._runtime.tracing import Array, Traced, host_path
@@ -95,7 +95,7 @@ def _run_argsort(a: Traced, axis: int | None, descending: bool) -> Traced:
         return result
     sorting = LineSort(trace.spec, a.layout, rank, result.layout, gives_positions=True)
     if sorting.sides_to_transpose()[0]:
-        a = _transposed(trace.temporary(a.shape, a.dtype), a)
+        a = copy_into(trace.temporary(a.shape, a.dtype), a)
         sorting = LineSort(trace.spec, a.layout, rank, result.layout, gives_positions=True)
     trace.run(sorting.plan(descending, is_in_place=False, has_free=False), a, result)
     return result
@@ -125,7 +125,7 @@ def _sort_values(a: Traced, axis: int | None, result: Traced, descending: bool) 
     if writes_columns:
         target, is_in_place = trace.temporary(target.shape, a.dtype), False
     if reads_columns:
-        source, is_in_place = _transposed(target, source), True
+        source, is_in_place = copy_into(target, source), True
     free = result if writes_columns and _is_dense(result.layout) else None
     options = (descending, is_in_place, free is not None)
     plan = planned(source, target).plan(*options)
@@ -138,7 +138,7 @@ def _sort_values(a: Traced, axis: int | None, result: Traced, descending: bool) 
         trace.run(plan, source, target, free)
     if writes_columns:
         assert axis is not None
-        _transposed(result, target.viewed(permuted(target.layout, _axes_back(axis, a.ndim))))
+        copy_into(result, target.viewed(permuted(target.layout, _axes_back(axis, a.ndim))))
 
 
 def _axes_back(axis: int, ndim: int) -> Shape:
@@ -155,13 +155,3 @@ def _axis_last(array: Traced, axis: int | None) -> Traced:
 def _is_dense(layout: Layout) -> bool:
     first, *others = coalesce(layout.shape, layout.steps)
     return not others and first.steps == (1,)
-
-
-def _transposed(target: Traced, source: Traced) -> Traced:
-    """Copies an array whose axes lie in another order in memory than the target's do."""
-    trace = target.trace
-    if _is_dense(target.layout) and (plan := plan_transpose(trace.spec, source.layout)):
-        trace.run(plan, source, target)
-    else:
-        copy_into(target, source)
-    return target

@@ -34,7 +34,6 @@ class ExtendTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    items: int = 2  # packs that a thread has in flight
     longest_pack: int = 8  # elements, each of which may have to be located
 
 
@@ -92,7 +91,7 @@ def plan_extend(
         (Pointer(SOURCE), strides(itype, loops), listed, Value(CONSTANT, word)),
     )
     block = block_size(spec, tuning.threads)
-    kernel = Kernel("copies/extend.cu", "extend", (pack, tuning.items), block)
-    tasks = ceil_div(result.size, block * pack * tuning.items)
+    kernel = Kernel("copies/extend.cu", "extend", (pack,), block)
+    tasks = ceil_div(result.size, block * pack)
     arguments = (Pointer(RESULT), extended, shape(itype, loops), result.size)
     return LaunchPlan([launch(spec, kernel, tasks, *arguments)])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import bits_type
-from cupyops._core.layout import Layout
+from cupyops._core.layout import PACK_BYTES, Layout
 from cupyops._planning.common.plan import (
     Kernel,
     LaunchPlan,
@@ -23,6 +23,10 @@ RESULT, TABLE = range(2)
 PIECE_FORMAT, PIECE_BYTES = "qQqq", 32  # of a `Piece`, for `struct`
 # The pieces in a table that travels by value. Every device allows a kernel 4 KB of arguments.
 TABLE_SIZES = (8, 120)
+# `join` falls short of the memory's speed in words this narrow, so a few columns are interleaved.
+NARROW_WORD_BYTES, MOST_INTERLEAVED = 2, 4
+
+_FILE = "copies/join.cu"
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class JoinTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    bytes_in_flight: int = 64  # for a thread
+    bytes_in_flight: int = 32  # for a thread
     blocks: int = 64  # for each multiprocessor, at most, if each must first copy a long table
 
 
@@ -45,7 +49,7 @@ def plan_join(
     is_long = shared > TABLE_SIZES[0] * PIECE_BYTES
     join = launch(
         spec,
-        Kernel("copies/join.cu", "join", (bits_type(word_bytes), items), block),
+        Kernel(_FILE, "join", (bits_type(word_bytes), items), block),
         ceil_div(rows * row_words, block * items),
         Pointer(RESULT),
         Value(TABLE, f"PiecesByValue<{shared // PIECE_BYTES}>")
@@ -58,3 +62,11 @@ def plan_join(
         most=spec.multiprocessors * tuning.blocks if is_long else None,
     )
     return LaunchPlan([join])
+
+
+def plan_interleave(spec: DeviceSpec, count: int, rows: int, word_bytes: int) -> LaunchPlan:
+    """Of pieces that are aligned, contiguous columns of one word. The table is a short one."""
+    kernel = Kernel(_FILE, "interleave", (bits_type(word_bytes), count), block_size(spec))
+    tasks = ceil_div(rows * word_bytes, kernel.block * PACK_BYTES)
+    table = Value(TABLE, f"PiecesByValue<{TABLE_SIZES[0]}>")
+    return LaunchPlan([launch(spec, kernel, tasks, Pointer(RESULT), table, rows)])

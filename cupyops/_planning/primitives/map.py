@@ -31,6 +31,7 @@ from cupyops._planning.primitives.lines import in_memory_order, loops_over
 from cupyops._planning.primitives.map_transposing import transposing_map
 
 RESULT = 0  # the operand; the source's leaves follow
+_TO_RESULT = Pointer(RESULT)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class MapTuning:
     least_elements: int = 4  # for a thread, or the launching of blocks sets the pace
 
 
-def plan_map(spec: DeviceSpec, result: Layout, source: Source) -> LaunchPlan:
+def plan_map(
+    spec: DeviceSpec, result: Layout, source: Source, to: Pointer = _TO_RESULT
+) -> LaunchPlan:
     """`result[...] = source`, which has the result's dtype and broadcasts to its shape."""
     if not result.size:
         return LaunchPlan()
@@ -54,7 +57,7 @@ def plan_map(spec: DeviceSpec, result: Layout, source: Source) -> LaunchPlan:
         word = word_dtype(result.dtype)  # so that one kernel copies all dtypes of a size
         result = result._replace(dtype=word)
         source = source._replace(dtype=word, leaves=[source.leaves[0]._replace(dtype=word)])
-    if transposing := transposing_map(spec, Pointer(RESULT), result, source, loops):
+    if transposing := transposing_map(spec, to, result, source, loops):
         return LaunchPlan([transposing])
 
     pack = source.widest_pack
@@ -75,7 +78,7 @@ def plan_map(spec: DeviceSpec, result: Layout, source: Source) -> LaunchPlan:
     in_packs = [*outer, Loop(row.extent // pack, ())]
     kernel = Kernel("primitives/map.cu", "map", (pack, items), block_size(spec, tuning.threads))
     arguments = (
-        leaf(Pointer(RESULT), C_TYPES[result.dtype], access, itype, loops, out),
+        leaf(to, C_TYPES[result.dtype], access, itype, loops, out),
         source.argument(itype, loops, accesses),
         shape(itype, in_packs),
         packs := trips(in_packs),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES
 from cupyops._core.layout import PACK_BYTES, Layout, Loop, coalesce, reach, trips
+from cupyops._core.symbolic import smallest
 from cupyops._planning.common.plan import (
     Kernel,
     Launch,
@@ -17,6 +18,7 @@ from cupyops._planning.common.plan import (
     launch,
     offset_type,
     power_of_two_below,
+    resident_blocks,
     round_up,
     shape,
     shared_budget,
@@ -33,11 +35,9 @@ class TransposeTuning:
     """Chosen on an H100 80GB HBM3."""
 
     threads: int = 256
-    resident: int = 4  # blocks that must fit a multiprocessor
-    items: int = 4  # packs that a thread has in flight
+    resident: int = 6  # blocks that must fit a multiprocessor
+    items: int = 2  # packs that a thread has in flight
     tile_bytes: int = 16384  # of all the staged leaves together
-    height: int = 0
-    swap: int = 0
     narrow: int = 128  # a tile takes the whole of a loop up to this extent
     least_plane: int = 1024  # elements of the two loops; the cache serves fewer as well
     small_factor: int = 16  # a problem this many times a small one still takes the plain map
@@ -74,13 +74,22 @@ def _has_packs(layout: Layout, array: int, loops: Sequence[Loop], pack: int) -> 
 
 
 def _packed_loops(
-    layout: Layout, arrays: Sequence[int], loops: Sequence[Loop], pack: int, is_whole: bool
+    layout: Layout, arrays: Sequence[int], loops: Sequence[Loop], pack: int, side: int
 ) -> Sequence[Loop] | None:
-    """The loops along whose last the first of `arrays` has packs. They may join whole rows."""
+    """The loops along whose last the first of `arrays` has packs. A tile may join whole rows."""
     if _has_packs(layout, arrays[0], loops, pack):
         return loops
-    joined = _as_one_row(loops, arrays) if is_whole else None
+    joined = _as_one_row(loops, arrays) if side == loops[-1].extent else None
     return joined if joined and _has_packs(layout, arrays[0], joined, pack) else None
+
+
+def _tile(rows: int, columns: int, area: int, narrow: int) -> tuple[int, int]:
+    """Its height and width. It is about square, unless it can take the whole of a narrow side."""
+    if (least := smallest(rows, columns)) > min(narrow, area // _SIDE_MULTIPLE):
+        height = 1 << area.bit_length() // 2
+        return height, area // height
+    other = area // least // _SIDE_MULTIPLE * _SIDE_MULTIPLE
+    return (rows, other) if rows <= columns else (other, columns)
 
 
 def _padded_bytes(elements: int, itemsize: int) -> int:
@@ -104,23 +113,14 @@ def transposing_map(
     if across.extent * row.extent < tuning.least_plane or area < PACK_BYTES**2:
         return None
 
-    narrow = min(tuning.narrow, area // _SIDE_MULTIPLE)
-    is_low, is_thin = across.extent <= narrow, False
-    if is_low and across.extent <= row.extent:
-        height, width = across.extent, area // across.extent // _SIDE_MULTIPLE * _SIDE_MULTIPLE
-    elif is_thin := row.extent <= narrow:
-        height, width = area // row.extent // _SIDE_MULTIPLE * _SIDE_MULTIPLE, row.extent
-        is_low = False
-    else:
-        height = tuning.height or 1 << area.bit_length() // 2
-        width = area // height
+    height, width = _tile(across.extent, row.extent, area, tuning.narrow)
 
     itype = offset_type(spec, trips(loops), *[reach(loops, i) for i in range(out + 1)])
     direct = [array for array in range(out) if array not in staged]
     pack = PACK_BYTES // max(
         each.dtype.itemsize for each in [result, *[source.leaves[i] for i in direct]]
     )
-    if packed := _packed_loops(result, [out, *direct], loops, pack, is_thin):
+    if packed := _packed_loops(result, [out, *direct], loops, pack, width):
         accesses = source.accesses(packed, len(packed) - 1, pack)
     else:
         pack, accesses = 1, [Access.STRIDED] * out
@@ -129,7 +129,7 @@ def transposing_map(
     for array in staged:
         layout = source.leaves[array]
         load = PACK_BYTES // layout.dtype.itemsize
-        if not _packed_loops(layout, [array], [*outer, row, across], load, is_low):
+        if not _packed_loops(layout, [array], [*outer, row, across], load, height):
             load = 1
         leaves[array] = Struct(
             f"StagedLeaf<{C_TYPES[layout.dtype]}, {load}, {itype}, {len(loops)}>",
@@ -138,15 +138,15 @@ def transposing_map(
         shared += _padded_bytes(area, layout.dtype.itemsize)
 
     counts = [Loop(ceil_div(across.extent, height), ()), Loop(ceil_div(row.extent, width), ())]
-    grid = [*outer, *(counts[::-1] if tuning.swap else counts)]
-    parameters = (pack, packed is not None and packed is not loops, tuning.items)
+    grid = [*outer, *counts]
     block = block_size(spec, tuning.threads)
+    # Other leaves need registers of their own.
+    resident = min(tuning.resident, resident_blocks(spec, block)) if out == 1 else 0
+    parameters = (pack, packed is not None and packed is not loops, tuning.items)
     access = Access.ALIGNED if pack > 1 else Access.STRIDED
     return launch(
         spec,
-        Kernel(
-            "primitives/map_transposing.cu", "map_transposing", parameters, block, tuning.resident
-        ),
+        Kernel("primitives/map_transposing.cu", "map_transposing", parameters, block, resident),
         trips(grid),
         leaf(to, C_TYPES[result.dtype], access, itype, loops, out),
         expression(C_TYPES[source.dtype], source.tree, leaves),
@@ -155,6 +155,5 @@ def transposing_map(
         Struct("TileShape", (fast_divmod("i32", height), fast_divmod("i32", width))),
         across.extent,
         row.extent,
-        tuning.swap,
         shared=shared,
     )

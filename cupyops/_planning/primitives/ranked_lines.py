@@ -46,6 +46,14 @@ class Lines:
     descending: bool = False
     is_aligned: bool = False  # each starts at the boundary of a pack
     chosen: Chosen | None = None
+    address: int = 0  # as in a `Layout`
+
+    @property
+    def layout(self) -> Layout:
+        """With an axis for each loop."""
+        loops = self.outer + self.inner
+        strides = tuple([loop.steps[INPUT] * self.dtype.itemsize for loop in loops])
+        return Layout(tuple([loop.extent for loop in loops]), strides, self.dtype, self.address)
 
     @property
     def count(self) -> int:
@@ -161,4 +169,4 @@ def lines_of(
     is_aligned = (
         not is_small(spec, trips(outer), trips(inner)) and pack * dtype.itemsize == PACK_BYTES
     )
-    return Lines(Pointer(0), dtype, itype, outer, inner, is_aligned=is_aligned)
+    return Lines(Pointer(0), dtype, itype, outer, inner, is_aligned=is_aligned, address=a.address)

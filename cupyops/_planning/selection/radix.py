@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
+from cupyops._core.layout import Layout
 from cupyops._core.symbolic import largest, smallest
 from cupyops._planning.common.plan import (
     Kernel,
@@ -16,7 +17,8 @@ from cupyops._planning.common.plan import (
     round_up,
 )
 from cupyops._planning.common.small import is_small
-from cupyops._planning.primitives.lines_transpose import copy_to_rows
+from cupyops._planning.primitives.expression import Source
+from cupyops._planning.primitives.map import plan_map
 from cupyops._planning.primitives.ranked_lines import Lines
 from cupyops._planning.selection.tuning import SelectTuning
 
@@ -51,9 +53,11 @@ def radix_select(spec: DeviceSpec, scratch: Scratch, lines: Lines, goal: Goal) -
 
 
 def _transposed(spec: DeviceSpec, scratch: Scratch, lines: Lines) -> tuple[Launch, Lines]:
-    """The launch that copies columns, and the rows that it writes."""
+    """The launch that copies the columns of an operand, and the rows that it writes."""
     rows = scratch.take(lines.count * lines.length * lines.dtype.itemsize)
-    copy = copy_to_rows(spec, lines, rows)
+    columns = lines.layout
+    source = Source("Input<0>", lines.dtype, [columns], lines.data.operand)
+    (copy,) = plan_map(spec, Layout.dense(columns.shape, lines.dtype), source, rows).launches
     return copy, lines.stored(rows, lines.dtype, lines.length, lines.length, 1)
 
 

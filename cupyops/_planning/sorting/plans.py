@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 from cupyops._core.device import DeviceSpec
-from cupyops._core.layout import Layout, Shape, coalesce, reach, trips
+from cupyops._core.layout import Layout, Shape, coalesce, reach
 from cupyops._core.symbolic import smallest
-from cupyops._planning.common.plan import LaunchPlan, Pointer, Scratch, ceil_div, offset_type
+from cupyops._planning.common.plan import LaunchPlan, Pointer, Scratch, ceil_div
 from cupyops._planning.primitives.lines_sort import sort_lines, suits_columns
 from cupyops._planning.primitives.lines_sort.problem import Room
-from cupyops._planning.primitives.lines_transpose import copy_to_rows
-from cupyops._planning.primitives.ranked_lines import Lines, Results, lines_of
+from cupyops._planning.primitives.ranked_lines import Results, lines_of
 
 _RESULT, _FREE = Pointer(1), Pointer(2)
 
@@ -64,13 +63,3 @@ def in_batches(spec: DeviceSpec, plan: LaunchPlan, rows: int) -> list[slice]:
         return [slice(0, rows)]
     count = int(smallest(ceil_div(plan.scratch, tuning.scratch), tuning.max_batches, rows))
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
-
-
-def plan_transpose(spec: DeviceSpec, source: Layout) -> LaunchPlan | None:
-    """Operands: the source, and a dense copy. None if a plain copy coalesces as well."""
-    *outer, inner = loops = coalesce(source.shape, source.steps)
-    if not outer or inner.extent < spec.warp_size // 2:
-        return None
-    itype = offset_type(spec, trips(loops), reach(loops, 0))
-    lines = Lines(Pointer(0), source.dtype, itype, outer, [inner])
-    return LaunchPlan([copy_to_rows(spec, lines, _RESULT)])

@@ -1,29 +1,23 @@
-"""Views that lie alike on the host and on a device."""
+"""Runs a call with NumPy and under the hooks, and compares the bits."""
 
 import numpy as np
+import pytest
+
+import cupyops
+from tests.support.arrays import assert_same_bits, random_bits
+
+cupy = pytest.importorskip("cupy", exc_type=ImportError)
 
 WORDS = ["uint8", "float16", "float32", "int64", "complex128"]  # one dtype of each size
 
 
 def noise(shape, dtype="float32", seed=0):
     """Random bits, so floats include NaNs with payloads."""
-    nbytes = np.prod(shape, dtype=int) * np.dtype(dtype).itemsize
-    return np.random.default_rng(seed).integers(0, 256, nbytes, "u1").view(dtype).reshape(shape)
-
-
-def assert_same_bits(actual, expected):
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    np.testing.assert_array_equal(
-        *[np.frombuffer(each.tobytes(), f"u{min(each.itemsize, 8)}") for each in (actual, expected)]
-    )
+    return random_bits(np.random.default_rng(seed), shape, np.dtype(dtype))
 
 
 def assert_as_numpy(place, call, *arrays, served):
     """`call(xp, *arrays)` gives NumPy's bits and leaves them in the arrays, and is ours."""
-    import cupy
-
-    import cupyops
-
     before = cupyops.report().served.get(served, 0)
     copies, placed = [each.copy() for each in arrays], [place.put(each) for each in arrays]
     expected, result = call(np, *copies), call(cupy, *placed)
