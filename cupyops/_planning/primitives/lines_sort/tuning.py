@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class LineSortTuning:
-    """Chosen on an H100 80GB HBM3."""
+    """Chosen on an H200."""
 
     # Network
     network_items: int = 32  # for a thread, at most ...
@@ -28,11 +28,11 @@ class LineSortTuning:
 
     # Radix sort
     digit_bits: int = 8
-    radix_threads: int = 512
+    radix_threads: int = 256
     radix_blocks: int = 2  # on a multiprocessor
-    radix_items: int = 24  # for a thread, at most ...
-    radix_bytes: int = 112  # ... and their size
-    few_radix_items: int = 8  # instead, if larger tiles would leave multiprocessors idle
+    radix_items: int = 48  # for a thread, at most ...
+    radix_bytes: int = 256  # ... and their size
+    few_radix_items: int = 16  # instead, if larger tiles would leave multiprocessors idle
     look_back: int = 4  # earlier tiles that are read at once
     count_items: int = 16  # for a thread, in flight
     count_blocks: int = 4  # for each multiprocessor
