@@ -190,3 +190,32 @@ def test_unusual_and_bad_calls():
 def test_large_transposes(shape, dtype):
     a = np.random.default_rng(0).integers(0, 256, shape).astype(dtype)
     assert_as_cupy(lambda a: a.T.copy(), a, served="copy")
+
+
+@pytest.mark.parametrize("count", [2, 200])
+def test_a_graph_replays_them(count):
+    def step(a):
+        a[1:] = a[:-1]
+        a[0] = 0
+        return cp.pad(cp.roll(cp.stack([a] * count, -1), 1, 0).astype("f8"), 1, "edge")
+
+    a, stream = cp.asarray(A), cp.cuda.Stream(non_blocking=True)
+    cp.cuda.Device().synchronize()
+    with cupyops.install(), stream:
+        expected = step(a[::-1].copy()).get()
+        stream.begin_capture()
+        result = step(a)
+        graph = stream.end_capture()
+        a.set(A[::-1].copy(), stream)
+        graph.launch()
+        np.testing.assert_array_equal(result.get(), expected)
+
+
+def test_a_large_overlapping_assignment():
+    values = np.arange(3000 * 1500, dtype="f4").reshape(3000, 1500)
+    a, b = cp.asarray(values), cp.asarray(values)
+    with cupyops.install():
+        a[1:] = a[:-1]
+        cp.copyto(b[:-1], b[1:])
+    np.testing.assert_array_equal(a[1:].get(), values[:-1])
+    np.testing.assert_array_equal(b[:-1].get(), values[1:])

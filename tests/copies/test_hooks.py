@@ -24,6 +24,7 @@ SPELLINGS = {
     "copyto, a number": lambda xp, a: xp.copyto(a[1], 0.1),
     "fill": lambda xp, a: a[:, 1].fill(0),
     "fill, zeros": lambda xp, a: a[1:3].fill(0),
+    "fill, negative zeros": lambda xp, a: a.fill(-0.0),
     "slice assignment": lambda xp, a: assigned(a, np.s_[:, 2:], a[0, :4]),
     "slice assignment, contiguous": lambda xp, a: assigned(a, 1, a[2]),
     "slice assignment, a scalar": lambda xp, a: assigned(a, (1, 2), np.int8(-3)),

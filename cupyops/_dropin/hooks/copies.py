@@ -3,6 +3,7 @@
 `cupy.copy` calls the method, `full` calls `copyto` and `ones` calls `fill`, so these need no hooks.
 """
 
+import math
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,7 @@ CASTINGS = ("same_kind", "unsafe", "safe", "equiv", "no")
 _ORDERS = ("K", "C", "F", "A")
 _NUMPY_SCALARS = frozenset(each.type for each in C_TYPES)
 SCALARS = _NUMPY_SCALARS | {bool, int, float, complex}
+_REALS = SCALARS - {complex, np.complex64, np.complex128}
 # The kinds of dtype to which NumPy casts each of these as CuPy's `copyto` does on the device.
 _HOST_CASTS: dict[type, str] = {float: "fc", complex: "c"}
 
@@ -62,6 +64,21 @@ def _astype_may_keep(
     return not copy and a.dtype == dtype and (order not in ("C", "F") or a.flags[order])
 
 
+def _unless_kept(route: Function, original: Function) -> Function:
+    def astype(
+        a: Any,
+        dtype: Any,
+        order: Any = "K",
+        casting: Any = None,
+        subok: Any = None,
+        copy: Any = True,
+    ) -> Any:
+        is_kept = not copy and _astype_may_keep(a, dtype, order, None, None, copy)
+        return (original if is_kept else route)(a, dtype, order, casting, subok, copy)
+
+    return astype
+
+
 def _contiguous(order: str, a: Any, dtype: Any = None) -> Any:
     return copied(a, None if dtype is None else given_dtype(dtype), order) if a.ndim else UNUSUAL
 
@@ -77,8 +94,8 @@ def _is_f_already(a: Any, dtype: Any = None) -> bool:
 def _fill(a: Any, value: Any) -> Any:
     if type(value) not in SCALARS:
         return copy_to(a, value, "unsafe") if type(value) is ndarray and not value.ndim else UNUSUAL
-    is_zero = not value and type(value) is not complex and a.dtype in C_TYPES
-    if is_zero and a.flags.c_contiguous and not current_observer():
+    is_zero = not value and type(value) in _REALS and math.copysign(1, value) > 0
+    if is_zero and a.flags.c_contiguous and a.dtype in C_TYPES and not current_observer():
         return memset(a.data, 0, a.nbytes)
     return copy_to(a, np.asarray(value, a.dtype), "unsafe")
 
@@ -136,6 +153,7 @@ HOOKS = (
         _astype,
         keeps_subclass=True,
         is_other_form=_astype_may_keep,
+        shortcut=_unless_kept,
     ),
     *[
         _hook(
