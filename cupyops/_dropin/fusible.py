@@ -51,7 +51,8 @@ class Fusible:
 def fusible_statements(table: dict[Site, Tally]) -> list[Fusible]:
     files: defaultdict[str, _Calls] = defaultdict(lambda: defaultdict(list))
     for site, tally in table.items():
-        if _servable(tally) and not tally.waits:  # a mask's count, say, ends a kernel
+        is_fused = site.call.startswith("fuse(")
+        if _servable(tally) and not is_fused and not tally.waits:  # a wait ends a kernel
             files[site.file][tally.span].append((site.call, tally))
     found = [each for file, calls in files.items() for each in _in_file(file, dict(calls))]
     return sorted(found, key=lambda each: (-each.gpu_seconds, -each.temporaries, each.line))

@@ -3,7 +3,7 @@
 import __future__
 
 import ast
-import linecache
+import inspect
 from functools import lru_cache
 from types import CodeType, FunctionType
 
@@ -21,23 +21,17 @@ class NoSource(Exception):
 
 
 def rewritten_code(function: FunctionType) -> CodeType:
+    try:
+        lines, _ = inspect.findsource(function)  # of the whole file
+    except OSError:
+        raise NoSource("its source cannot be found") from None
     code = function.__code__
-    linecache.lazycache(code.co_filename, function.__globals__)  # for a module in a zip file
-    return _rewritten(code, Origin(code.co_filename, function.__globals__.get("__name__")))
+    origin = Origin(code.co_filename, function.__globals__.get("__name__"))
+    return _rewritten(code, origin, "".join(lines))
 
 
 @lru_cache(maxsize=256)  # as a closure is decorated each time that it is made
-def _rewritten(code: CodeType, origin: Origin) -> CodeType:
-    try:
-        return _from_lines(code, origin)
-    except NoSource:  # the module may have been edited and reloaded since its lines were read
-        linecache.checkcache(code.co_filename)
-        return _from_lines(code, origin)
-
-
-def _from_lines(code: CodeType, origin: Origin) -> CodeType:
-    if not (text := "".join(linecache.getlines(code.co_filename))):
-        raise NoSource("its source cannot be found")
+def _rewritten(code: CodeType, origin: Origin, text: str) -> CodeType:
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | code.co_flags & __future__.annotations.compiler_flag
     try:
         with deep_recursion():

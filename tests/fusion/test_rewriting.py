@@ -1,6 +1,7 @@
 """A rewritten function means what it meant. These need no GPU, and run on every Python."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 import linecache
@@ -9,6 +10,7 @@ import sys
 import traceback
 import warnings
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -262,6 +264,19 @@ def test_a_call_can_rebind_a_name_in_its_own_statement():
         return 0
 
     assert fused(lambda: k * 2 + bump() + k * 3 + bump() + k)() == 132
+    k, maths = 1, SimpleNamespace(sqrt=lambda _: bump())  # which a site takes for a part of itself
+    assert fused(lambda: id(k) * 0 + maths.sqrt(0) + k)() == 10
+
+
+def test_targets_are_left_alone():
+    @fused
+    def f(a, i):
+        with contextlib.nullcontext(i + 1) as a[i]:
+            for a[i + 1] in [7]:
+                del a[i + 2]
+        return a
+
+    assert f([0, 0, 0], 0) == [1, 7]
 
 
 def test_a_property_is_read_once():

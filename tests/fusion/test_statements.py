@@ -1,7 +1,9 @@
 """What fuses, into how many kernels, and that it gives what NumPy and CuPy give."""
 
+import gc
 import math
 import traceback
+import weakref
 from collections import namedtuple
 from types import SimpleNamespace
 
@@ -140,6 +142,19 @@ def test_a_call_sees_the_operations_to_its_left_done(place):
 
     f = cupyops.fuse(lambda a: a * 3 + doubled(a) + a)
     assert place.get(f(place.put(np.ones(3)))).tolist() == [7] * 3
+
+
+def test_no_array_is_kept_alive(place):
+    f = cupyops.fuse(lambda m, a: (m.rate * a[1:] + id(a) * m.u[1:]).sum())
+    gc.disable()
+    try:
+        for _ in range(2):
+            array = place.put(np.ones(3))
+            result, reference = weakref.ref(f(Model(array), array)), weakref.ref(array)
+            del array
+            assert (reference(), result()) == (None, None)
+    finally:
+        gc.enable()
 
 
 def test_a_function_is_known_by_identity(place):

@@ -25,7 +25,15 @@ from cupyops._fusion.syntax.regions import (
     with_children,
 )
 
-_NOT_EVALUATED = ("annotation", "returns", "type_params", "pattern", "targets", "target")
+_LEFT_ALONE = (
+    "annotation",
+    "returns",
+    "type_params",
+    "pattern",
+    "targets",
+    "target",
+    "optional_vars",
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class Rewriter:
 
     def rewritten(self, node: Any) -> Any:
         match node:
-            case ast.expr() if self._regions.is_root(node):
+            case ast.expr() if self._regions.is_root(node) and not self._would_read_early(node):
                 return self._expression(node)
             case ast.Assign(targets=[ast.Subscript() as target]) | ast.AugAssign(target=target):
                 return self._assignment(node, target)
@@ -66,10 +74,20 @@ class Rewriter:
                 return self._as_written(node)
         return node if type(node).__name__ == "TypeAlias" else self._below(node)
 
+    def _would_read_early(self, region: ast.expr, target: ast.expr | None = None) -> bool:
+        """Whether `run` would be passed a name that a call or a property in it may rebind."""
+        if not self._regions.facts(region).has_inputs or not self._regions.facts(region).work:
+            return False
+        remainder = self._regions.separated(region, lambda _: ast.Constant(None))
+        nodes = [node for tree in (remainder, target) if tree for node in ast.walk(tree)]
+        return any(isinstance(each, ast.Call | ast.Attribute) for each in nodes) and any(
+            isinstance(each, ast.Name) and each.id in self._unsteady for each in nodes
+        )
+
     def _below(self, node: Node) -> Node:
         fields = {}
         for name, value in ast.iter_fields(node):
-            if name not in _NOT_EVALUATED:
+            if name not in _LEFT_ALONE:
                 each = self._condition if name in ("test", "ifs") else self.rewritten
                 if isinstance(value, list):
                     fields[name] = [each(x) if isinstance(x, ast.AST) else x for x in value]
@@ -175,6 +193,8 @@ class Rewriter:
         plain = self._below(node)
         is_product = isinstance(node, ast.AugAssign) and isinstance(node.op, ast.MatMult)
         if is_product or not may_be_operand(node.value) or regions.has_inputs(loaded):
+            return plain
+        if self._would_read_early(node.value, target if isinstance(node, ast.Assign) else None):
             return plain
         array = target.value if isinstance(target, ast.Subscript) else target
         tests = [self._is_array(changed(array, ctx=ast.Load()))] if type(array) is ast.Name else []

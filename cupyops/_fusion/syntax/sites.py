@@ -2,8 +2,9 @@
 
 import ast
 import builtins
+import sys
 from collections.abc import Callable, Container, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ class Site:
         return _unpickled, (self.region, self.origin, gpu)
 
     def _first_attempt(self, *arguments: Any) -> Any:
-        if gpu.array is None:
+        if gpu.array is None or sys.is_finalizing():
             return None
         from cupyops._fusion.variants import Variants
 
@@ -92,9 +93,10 @@ class Site:
         module.body[0].body = body
         regions = Regions(functions=self.parameters, opaque=opaque)
         unsteady = () if is_steady else self.parameters
-        code = _compiled(
-            ast.fix_missing_locations(module), self.origin, 0, regions, unsteady, used_once
-        )
+        constants = Constants()
+        rewriter = _rewriter(constants, self.origin, regions, unsteady, used_once)
+        module = rewriter.rewritten(ast.fix_missing_locations(module))
+        code = constants.put_into(compile(module, self.origin.filename, "exec"))
         _, function, *_ = nested_codes(code)
         return FunctionType(function, {"__name__": self.origin.module, "__builtins__": builtins})
 
@@ -103,27 +105,24 @@ def _unpickled(region: Region, origin: Origin, _: _Gpu) -> Site:
     return Site(region, origin)
 
 
-def _compiled(
-    module: ast.Module,
+def _rewriter(
+    constants: Constants,
     origin: Origin,
-    flags: int,
     regions: Regions,
     unsteady: Container[str],
     used_once: Container[str] = (),
-) -> CodeType:
-    constants = Constants()
-    rewriter = Rewriter(
-        regions, constants.node, lambda region: Site(region, origin), gpu, unsteady, used_once
-    )
-    return constants.put_into(compiled_again(rewriter.rewritten(module), origin.filename, flags))
+) -> Rewriter:
+    new_site = partial(Site, origin=origin)
+    return Rewriter(regions, constants.node, new_site, gpu, unsteady, used_once)
 
 
 def fused_code(
     module: ast.Module, origin: Origin, flags: int = 0, whole_file: ast.Module | None = None
 ) -> CodeType:
     """Compiles a module, or a part of `whole_file`, with all its regions as sites."""
-    file = whole_file or module
-    return _compiled(module, origin, flags, Regions(variables_of(file)), rebound_from_afar(file))
+    file, constants = whole_file or module, Constants()
+    rewriter = _rewriter(constants, origin, Regions(variables_of(file)), rebound_from_afar(file))
+    return constants.put_into(compiled_again(rewriter.rewritten(module), origin.filename, flags))
 
 
 def sites_in(code: CodeType) -> list[Site]:
