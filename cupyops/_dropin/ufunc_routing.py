@@ -18,7 +18,7 @@ from cupyops._dropin.counts import Counts
 from cupyops._dropin.routing import Hook, is_passed_on, pass_on
 from cupyops._dropin.wrapping import Function
 from cupyops._ops import arithmetic
-from cupyops._runtime.cupy_compat import is_fusing
+from cupyops._runtime.cupy_compat import SPECIAL_POWERS, is_fusing
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.faults import is_late
 from cupyops._runtime.signature import NUMPY_SCALARS
@@ -65,6 +65,22 @@ UNARY = Fronts(arithmetic.unary, 1, arithmetic.unary_into)
 BINARY = Fronts(arithmetic.binary, 2, arithmetic.binary_into)
 TERNARY = Fronts(arithmetic.ternary, 3)
 REFLECTED, IN_PLACE = Fronts(arithmetic.reflected, 2), Fronts(arithmetic.in_place, 2)
+
+
+class _Powers(Fronts):
+    def __missing__(self, types: Types) -> Function:
+        if types[0] is not ndarray or not (special := SPECIAL_POWERS.get(types[1])):
+            return BINARY[types]
+
+        def power(a: Any, exponent: Any, name: str) -> Any:
+            if exponent in special:
+                return arithmetic.raised(a, exponent)
+            return BINARY[types](a, exponent, name)
+
+        return self.setdefault(types, power)
+
+
+POWERS = _Powers(arithmetic.binary, 2)  # for `a ** b`, but not for `**=` or `power`
 
 
 def general(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

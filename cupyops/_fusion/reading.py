@@ -9,11 +9,12 @@ import numpy as np
 
 from cupyops._core.ufuncs import BINARY_OPERATORS, COMPARISONS, UFUNCS, UNARY_OPERATORS
 from cupyops._fusion import host_values as host
-from cupyops._fusion.steps import METHODS, OPERANDS, SCATTERS, SPECIAL_POWERS, signature_of
+from cupyops._fusion.steps import METHODS, OPERANDS, SCATTERS, signature_of
 from cupyops._fusion.syntax import names
 from cupyops._fusion.syntax.sites import gpu
 from cupyops._fusion.terms import Step, Term
 from cupyops._fusion.values import Device, Group, Host, NotFused, Value, Values, literal, type_name
+from cupyops._runtime.cupy_compat import SPECIAL_POWERS
 
 # For each operator: its name in the `operator` module.
 _OPERATORS: dict[type, str] = {

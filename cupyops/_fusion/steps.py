@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cupyops._core.arguments import axis_index, flag, given_axes, optional_dtype
-from cupyops._core.dtypes import is_inexact
 from cupyops._core.layout import broadcast_shapes
 from cupyops._core.options import Options
 from cupyops._core.reductions import Name, Reduction, reduction_of
@@ -23,13 +22,11 @@ from cupyops._fusion.short_sums import written_out
 from cupyops._ops.copies import extensions
 from cupyops._ops.copies.casts import converted
 from cupyops._ops.reductions.norm import norm_parts
-from cupyops._ops.steps.arithmetic import NotServed, applied, as_input, as_output
+from cupyops._ops.steps.arithmetic import NotServed, applied, as_input, as_output, special_power
 from cupyops._ops.steps.expressions import Expression
 from cupyops._runtime.signature import constant_number
 from cupyops._runtime.tracing import Trace, Traced
 
-# The exponents for which CuPy's `**` calls another ufunc than `power`.
-SPECIAL_POWERS: dict[type, tuple[float, ...]] = {int: (2,), float: (2.0, 0.5, -1.0)}
 SCATTERS = ("add", "subtract", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor")
 # The parameters that take arrays or a kernel's numbers. The others take settings.
 OPERANDS = frozenset({"a", "x", "y"})
@@ -50,12 +47,7 @@ class Steps:
     # ---- Element by element ----
 
     def raised(self, a: Expression, exponent: float) -> Expression:
-        dtype = a.dtype if is_inexact(a.dtype) else np.result_type(a.dtype, exponent)
-        if exponent != -1:
-            return applied("square" if exponent == 2 else "sqrt", a, dtype=dtype)
-        if dtype.kind == "c":
-            raise NotServed("dtypes that cupyops has no loop for")
-        return applied("divide", self._trace.constant(1, dtype), a, dtype=dtype)
+        return special_power(self._trace, a, exponent)
 
     def clip(self, a: Expression, x: Any, y: Any) -> Expression:
         if x is None or y is None:

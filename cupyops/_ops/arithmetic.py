@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cupyops._core.dtypes import DType
-from cupyops._ops.steps.arithmetic import NotServed, applied, as_output, evaluated
+from cupyops._ops.steps.arithmetic import NotServed, applied, as_output, evaluated, special_power
 from cupyops._ops.steps.expressions import assign
 from cupyops._runtime.dispatch import operation, operation_on_numbers
 from cupyops._runtime.tracing import Traced
@@ -67,3 +67,14 @@ def binary_into(a: Any, b: Any, out: Any, name: str) -> Any:
 def general(arguments: tuple[Any, ...], out: Any, dtype: DType | None, name: str) -> Any:
     """Any of the arguments, or `out`, is a device array."""
     return _computed(name, arguments, out, dtype)
+
+
+@operation
+def raised(a: Any, exponent: float) -> Any:
+    """For one of CuPy's `SPECIAL_POWERS`."""
+    try:
+        expression = special_power(a.trace, a, exponent)
+    except NotServed as refusal:
+        return str(refusal)
+    a.trace.run_even_if_explained()
+    return evaluated(a.trace, expression)

@@ -13,6 +13,10 @@ SCATTER_METHOD = "cupy.ndarray._scatter_op"
 REDUCEAT_METHOD = "cupy.ndarray._add_reduceat"
 # Every kernel of CuPy's is compiled, or loaded from its disk cache, by this.
 COMPILE_FUNCTION = "cupy.cuda.compiler._compile_module_with_cache"
+# The exponents for which `a ** n` calls `square`, `sqrt` or `reciprocal`, and so has their bits.
+SPECIAL_POWERS: dict[type, tuple[float, ...]] = (
+    {} if cupy.__version__.startswith(("14.0.", "14.1.")) else {int: (2,), float: (2.0, 0.5, -1.0)}
+)
 
 _base = cupy.ndarray.__mro__[1]
 

@@ -131,8 +131,20 @@ def test_arithmetic_has_cupys_bits(dtype):
     f = function_of(source, "ab", xp=cp, np=np)
     a, b = cp.asarray(np.random.default_rng(0).uniform(1, 9, (2, 1001)).astype(dtype))
     b = b.astype("f") if dtype == "?" else b
-    for ours, theirs in zip(cupyops.fuse(f)(a, b), f(a, b), strict=True):
-        assert_same_bits(ours.get(), theirs.get())
+    with cupyops.install():
+        hooked = f(a, b)
+    for *ours, theirs in zip(cupyops.fuse(f)(a, b), hooked, f(a, b), strict=True):
+        for each in ours:
+            assert_same_bits(each.get(), theirs.get())
+
+
+def test_a_power_of_a_half_is_a_square_root_as_in_cupy(place):
+    if not pytest.importorskip("cupyops._runtime.cupy_compat").SPECIAL_POWERS:
+        pytest.skip("this CuPy calls power")
+    a = place.put(np.array([-0.0, 4.0]))
+    for root in (lambda a, n: a**n, cupyops.fuse(lambda a, n: a**n)):
+        for exponent, expected in [(0.5, [-0.0, 2]), (0.0, [1, 1]), (2, [0, 16])]:
+            assert_same_bits(place.get(root(a, exponent)), np.array(expected, float))
 
 
 def test_a_call_sees_the_operations_to_its_left_done(place):

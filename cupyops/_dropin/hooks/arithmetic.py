@@ -12,6 +12,7 @@ from cupyops._dropin.routing import Hook
 from cupyops._dropin.ufunc_routing import (
     BINARY,
     IN_PLACE,
+    POWERS,
     REFLECTED,
     TERNARY,
     UNARY,
@@ -71,6 +72,7 @@ def _is_real(a: Any, *_: Any, **__: Any) -> bool:
 
 
 def _operator(method: str, name: str, fronts: Fronts) -> Hook:
+    fronts = POWERS if method == "pow" else fronts
     router = routed_ufunc if fronts is UNARY else partial(routed_operator, fronts)
     return _hook(name, f"cupy.ndarray.__{method}__", fronts.operation, router=router)
 

@@ -6,7 +6,7 @@ that the error or the warning is its own.
 
 import numpy as np
 
-from cupyops._core.dtypes import BFLOAT16, BOOL, C_TYPES, FLOAT32, FLOAT64, INT64, DType
+from cupyops._core.dtypes import BFLOAT16, BOOL, C_TYPES, FLOAT32, FLOAT64, INT64, DType, is_inexact
 from cupyops._core.layout import broadcast_shapes
 from cupyops._core.ufuncs import UFUNCS, ArgumentType, Loop, loop_for, takes
 from cupyops._ops.steps.expressions import Expression, Map, assign, cast, mapped
@@ -33,6 +33,16 @@ def applied(name: str, *arguments: Expression, dtype: DType | None = None) -> Ex
         raise NotServed("dtypes that cupyops has no loop for")
     inputs = [as_input(*pair) for pair in zip(arguments, loop.inputs, strict=True)]
     return mapped(ufunc.functor, loop.output, *inputs)
+
+
+def special_power(trace: Trace, base: Expression, exponent: float) -> Expression:
+    """`base ** exponent`, for one of CuPy's `SPECIAL_POWERS`. Raises `NotServed`."""
+    dtype = base.dtype if is_inexact(base.dtype) else np.result_type(base.dtype, exponent)
+    if exponent != -1:
+        return applied("square" if exponent == 2 else "sqrt", base, dtype=dtype)
+    if dtype.kind == "c":
+        raise NotServed("dtypes that cupyops has no loop for")
+    return applied("divide", trace.constant(1, dtype), base, dtype=dtype)
 
 
 def as_output(expression: Expression, out: Traced) -> Expression:

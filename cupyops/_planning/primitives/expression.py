@@ -129,7 +129,8 @@ class Source(NamedTuple):
         self, itype: str, loops: Sequence[Loop], accesses: Sequence[Access], first_array: int = 0
     ) -> list[Struct]:
         """Where there are many, those with equal strides share them, and so their offsets."""
-        shares, seen = sum(not each.by_value for each in self.leaves) >= _MANY_ARRAYS, []
+        shares = sum(not each.by_value for each in self.leaves) >= _MANY_ARRAYS
+        seen: list[Struct] = []
 
         def once(part: Argument) -> Struct:
             assert isinstance(part, Struct)
