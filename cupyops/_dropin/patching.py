@@ -2,6 +2,7 @@
 
 import pkgutil
 from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 import cupy
@@ -32,8 +33,12 @@ class _OpenUfunc(cupy.ufunc):  # type: ignore[misc]
     """Stands in for a ufunc. The methods of CuPy's own cannot be assigned; these can."""
 
     @classmethod
+    @cache
     def copy_of(cls, ufunc: Any, path: str) -> Any:
-        """It pickles as `path`, and so has the hooks of the process that loads it."""
+        """There is one, so a module that imported it has the hooks of every later `install`.
+
+        It pickles as `path`, and so has the hooks of the process that loads it.
+        """
         members = {
             "__call__": staticmethod(ufunc),
             "__doc__": ufunc.__doc__,

@@ -152,6 +152,14 @@ def test_a_stand_in_ufunc_passes_for_the_original():
     assert pickle.loads(pickle.dumps(cupy.maximum)).name == original.name
 
 
+def test_a_ufunc_imported_under_one_install_has_the_hooks_of_the_next():
+    with cupyops.install():
+        exp = cupy.exp
+    with cupyops.install(), pytest.raises((TypeError, cupy.cuda.runtime.CUDARuntimeError)):
+        exp("not a number")
+    assert cupyops.report().passed == {"exp": {"not a CuPy array": 1}}
+
+
 def test_importing_changes_nothing_and_install_survives_without_cupy():
     program = (
         "import sys, cupyops; assert 'cupy' not in sys.modules;"
