@@ -40,7 +40,7 @@ def shared_functions():
         for ours, namespaces in COUNTERPARTS.items()
         for theirs in namespaces
         for name in public_names(vars(pkgutil.resolve_name(ours)))
-        if hasattr(pkgutil.resolve_name(theirs), name)
+        if hasattr(pkgutil.resolve_name(theirs), name) and name != "fuse"  # CuPy's does another job
     ]
 
 
