@@ -10,47 +10,53 @@
 //   kPack   elements in a pack of the result
 //   kWraps  whether those packs run on into the next row
 //   kItems  packs that a thread has in flight
+//   kDepth  elements in a *cell*, which stay together as a pixel's channels do; mostly 1. A staged
+//           leaf's strides count elements down a column and cells along a row, and any other
+//           array's the reverse
 #include "common/platform.cuh"
 #include "primitives/functors.cuh"
 
 namespace cupyops {
 
+// The elements in one of its columns, and in one of its rows.
 struct TileShape {
   FastDivmod<int> height, width;
 };
 
-template <class I, int kRank>
+template <int kDepth, class I, int kRank>
 struct Tile {
   TileShape shape;
-  Point<I, kRank> corner;
-  int rows, columns;  // that lie inside the result
+  Point<I, kRank> corner;  // in cells, as are the next two
+  int rows, columns;       // that lie inside the result
 
-  DEVICE int size() const { return shape.height.value * shape.width.value; }
-  DEVICE bool holds(int row, int column) const { return row < rows && column < columns; }
+  DEVICE int size() const { return shape.height.value / kDepth * shape.width.value; }
 
-  DEVICE Point<I, kRank> point(int row, int column) const {
+  // Of an element of one line of cells, which runs along the loop kAlong.
+  template <int kAlong>
+  DEVICE Point<I, kRank> point(int line, int element) const {
     Point<I, kRank> point = corner;
-    point.at[kRank - 2] += row;
-    point.at[kRank - 1] += column;
+    point.at[kAlong == kRank - 1 ? kRank - 2 : kRank - 1] += line;
+    point.at[kAlong] = point.at[kAlong] * kDepth + element;
     return point;
   }
 };
 
 // Where the elements of one of the result's packs lie in a staged tile, which is stored by columns.
-template <bool kWraps>
+template <bool kWraps, int kDepth>
 struct StagedPack {
   TileShape shape;
-  int row, column;
+  int row, first;
 
   DEVICE int position(int i) const {
-    const int down = kWraps ? shape.width.quotient(column + i) : 0;
-    return (column + i - down * shape.width.value) * shape.height.value + row + down;
+    const int down = kWraps ? shape.width.quotient(first + i) : 0;
+    const u32 element = first + i - down * shape.width.value;
+    return element / kDepth * shape.height.value + (row + down) * kDepth + element % kDepth;
   }
 };
 
-template <bool kWraps, class I, int kRank>
+template <class Staged, class I, int kRank>
 struct TilePoint : Point<I, kRank> {
-  StagedPack<kWraps> staged;
+  Staged staged;
 };
 
 // A leaf that is read through shared memory, which it enters in packs of kLoad elements.
@@ -61,8 +67,8 @@ struct StagedLeaf {
   Strides<I, kRank> strides;
   int shared_offset;  // in bytes
 
-  template <int kItems>
-  DEVICE void stage(const Tile<I, kRank>& tile) const {
+  template <int kItems, int kDepth>
+  DEVICE void stage(const Tile<kDepth, I, kRank>& tile) const {
     using Word = Bits<kLoad == 1 ? sizeof(T) : kPadding>;
 #pragma unroll 1
     for (int first = threadIdx.x * kLoad; first < tile.size(); first += kBlock * kItems * kLoad) {
@@ -72,10 +78,11 @@ struct StagedLeaf {
       for (int i = 0; i < kItems; ++i) {
         const int position = first + i * kBlock * kLoad;
         const int column = tile.shape.height.quotient(position);
-        const int row = position - column * tile.shape.height.value;
-        is_inside[i] = tile.holds(row, column);
+        const int element = position - column * tile.shape.height.value;
+        is_inside[i] = column < tile.columns && element < tile.rows * kDepth;
         if (!is_inside[i]) continue;
-        packs[i] = Memory<T>{data}.template packed<kLoad>(strides.offset(tile.point(row, column)));
+        const I offset = strides.offset(tile.template point<kRank - 2>(column, element));
+        packs[i] = Memory<T>{data}.template packed<kLoad>(offset);
       }
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
@@ -89,13 +96,13 @@ struct StagedLeaf {
   }
 
   // Shared memory is near, so an element is read only when it is used.
-  template <int, int, bool kWraps>
-  DEVICE StagedPack<kWraps> load(const TilePoint<kWraps, I, kRank>& at) const {
+  template <int, int, class Staged>
+  DEVICE Staged load(const TilePoint<Staged, I, kRank>& at) const {
     return at.staged;
   }
 
-  template <bool kWraps>
-  DEVICE T element(const StagedPack<kWraps>& pack, int i) const {
+  template <class Staged>
+  DEVICE T element(const Staged& pack, int i) const {
     return bit_cast<T>(*reinterpret_cast<const Bits<sizeof(T)>*>(slot(pack.position(i))));
   }
 
@@ -124,18 +131,20 @@ DEVICE void stage_leaves(const Leaves<StagedLeaf<T, kLoad, I, kRank>, Rest>& lea
   stage_leaves<kItems>(leaves.rest, tile);
 }
 
-// The last two extents of `grid` count tiles, over `rows` by `columns` elements.
-template <int kPack, bool kWraps, int kItems, class Result, class Source, class I, int kRank>
+// The last two extents of `grid` count tiles, over `rows` by `columns` cells.
+template <int kPack, bool kWraps, int kItems, int kDepth, class Result, class Source, class I,
+          int kRank>
 DEVICE void map_transposing(Result result, Source source, Shape<I, kRank> grid, i64 tiles,
                             TileShape shape, NonDeduced<I> rows, NonDeduced<I> columns) {
   constexpr int kAxis = kRank - 1;
 #pragma unroll 1
   for (i64 task = blockIdx.x; task < tiles; task += gridDim.x) {
-    Tile<I, kRank> tile = {shape, grid.unravel(I(task))};
-    const I top = tile.corner.at[kAxis - 1] *= shape.height.value;
-    const I left = tile.corner.at[kAxis] *= shape.width.value;
-    tile.rows = min<I>(rows - top, shape.height.value);
-    tile.columns = min<I>(columns - left, shape.width.value);
+    Tile<kDepth, I, kRank> tile = {shape, grid.unravel(I(task))};
+    const int height = shape.height.value / kDepth, width = shape.width.value / kDepth;
+    tile.corner.at[kAxis - 1] *= height;
+    tile.corner.at[kAxis] *= width;
+    tile.rows = min<I>(rows - tile.corner.at[kAxis - 1], height);
+    tile.columns = min<I>(columns - tile.corner.at[kAxis], width);
 
     if (task != blockIdx.x) __syncthreads();  // the tile before may still be read
     stage_leaves<kItems>(source.leaves, tile);
@@ -143,15 +152,16 @@ DEVICE void map_transposing(Result result, Source source, Shape<I, kRank> grid, 
 
 #pragma unroll 1
     for (int first = threadIdx.x * kPack; first < tile.size(); first += kBlock * kItems * kPack) {
-      TilePoint<kWraps, I, kRank> points[kItems];
+      TilePoint<StagedPack<kWraps, kDepth>, I, kRank> points[kItems];
       decltype(source.template load<kPack, kAxis>(points[0])) loaded[kItems];
       bool is_inside[kItems];
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         const int position = first + i * kBlock * kPack;
-        const int row = shape.width.quotient(position), column = position - row * shape.width.value;
-        points[i] = {tile.point(row, column), {shape, row, column}};
-        is_inside[i] = tile.holds(row, column);
+        const int row = shape.width.quotient(position);
+        const int element = position - row * shape.width.value;
+        points[i] = {tile.template point<kAxis>(row, element), {shape, row, element}};
+        is_inside[i] = row < tile.rows && element < tile.columns * kDepth;
         if (is_inside[i]) loaded[i] = source.template load<kPack, kAxis>(points[i]);
       }
 #pragma unroll

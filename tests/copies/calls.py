@@ -16,6 +16,7 @@ LARGE = {
     "transpose": Call(copied, f32(8 * K, 16 * K, layout="fortran"), None, "C"),
     "channels first": Call(copied, permuted(f16(32, M, 3), (0, 2, 1)), None, "C"),
     "channels last, cast": Call(copied, permuted(u8(4 * K, 3, M), (0, 2, 1)), FLOAT32, "C"),
+    "transpose pixels": Call(copied, permuted(u8(8 * K, 8 * K, 3), (1, 0, 2)), None, "C"),
     "copy to a window": Call(copy_to, f32(8 * K, K, layout="padded"), f16(K), "same_kind"),
     "concatenate": Call(join_by_table, (f32(8 * K, 8 * K),) * 2, 1, False),
     "stack channels": Call(join_by_table, (u8(2 * G),) * 3, 1, True),

@@ -40,7 +40,7 @@ def test_copy(place, data, shape, order):
     check(place, data, [shape], lambda xp, a: a.copy(order), "copy")
 
 
-@given(st.data(), st.tuples(*[st.sampled_from([3, 36, 129, 400])] * 2))
+@given(st.data(), st.tuples(*[st.sampled_from([3, 36, 129, 400])] * 2, st.sampled_from([1, 3])))
 def test_copyto_between_planes(place, data, shape):
     check(place, data, [shape, shape], lambda xp, a, b: xp.copyto(a, b), "copyto")
 

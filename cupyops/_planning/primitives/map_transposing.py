@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cupyops._core.device import DeviceSpec
 from cupyops._core.dtypes import C_TYPES
@@ -39,7 +40,8 @@ class TransposeTuning:
     items: int = 2  # packs that a thread has in flight
     tile_bytes: int = 16384  # of all the staged leaves together
     narrow: int = 128  # a tile takes the whole of a loop up to this extent
-    least_plane: int = 1024  # elements of the two loops; the cache serves fewer as well
+    deepest: int = 8  # elements in a cell
+    least_plane: int = 1024  # cells of the two loops; the cache serves fewer as well
     small_factor: int = 16  # a problem this many times a small one still takes the plain map
 
 
@@ -98,29 +100,58 @@ def _padded_bytes(elements: int, itemsize: int) -> int:
     return round_up(nbytes + max(itemsize, 4) * (nbytes // 128 + nbytes // 4096), PACK_BYTES)
 
 
+class _Plane(NamedTuple):
+    """A nest whose last two loops are those of a tile."""
+
+    staged: list[int]  # the leaves
+    depth: int
+    cells: list[Loop]
+    by_rows: list[Loop]  # for the result and the other leaves: the last loop counts elements
+    by_columns: list[Loop]  # for the staged leaves: the last two change places, and so likewise
+
+
+def _plane(loops: Sequence[Loop], leaves: int, cell: Loop | None = None) -> _Plane | None:
+    """`cell` is one more loop, inside the others."""
+    if (axis := _across(loops, leaves)) is None:
+        return None
+    staged = [array for array in range(leaves) if _lies_across(loops, array, axis)]
+    *outer, across, row = cells = [*loops[:axis], *loops[axis + 1 : -1], loops[axis], loops[-1]]
+    if cell is None:
+        return _Plane(staged, 1, cells, cells, [*outer, row, across])
+    others = [array for array in range(leaves + 1) if array not in staged]
+    by_rows = _as_one_row([*cells, cell], others)
+    by_columns = _as_one_row([*outer, row, across, cell], staged)
+    if by_rows is None or by_columns is None:
+        return None
+    return _Plane(staged, int(cell.extent), cells, by_rows, by_columns)
+
+
 def transposing_map(
-    spec: DeviceSpec, to: Pointer, result: Layout, source: Source, loops: Sequence[Loop]
+    spec: DeviceSpec, to: Pointer, result: Layout, source: Source, nest: Sequence[Loop]
 ) -> Launch | None:
     """None where the plain map does as well. The loops have the result's steps last."""
     tuning, out = spec.tuned(TransposeTuning), len(source.leaves)
-    axis = None if source.tables else _across(loops, out)
-    if axis is None or is_small(spec, trips(loops) // tuning.small_factor):
+    if len(nest) < 2 or source.tables or source.positions:
         return None
-    staged = [array for array in range(out) if _lies_across(loops, array, axis)]
-    *outer, across, row = loops = [*loops[:axis], *loops[axis + 1 : -1], loops[axis], loops[-1]]
+    plane = _plane(nest, out)
+    if plane is None and len(nest) > 2 and nest[-1].extent <= tuning.deepest:
+        plane = _plane(nest[:-1], out, nest[-1])
+    if plane is None or is_small(spec, trips(nest) // tuning.small_factor):
+        return None
+    staged, depth, (*outer, across, row), loops, by_columns = plane
     room = min(tuning.tile_bytes, shared_budget(spec) * 7 // 8)
-    area = power_of_two_below(room // sum(source.leaves[i].dtype.itemsize for i in staged))
+    cell_bytes = depth * sum(source.leaves[i].dtype.itemsize for i in staged)
+    area = power_of_two_below(room // cell_bytes)
     if across.extent * row.extent < tuning.least_plane or area < PACK_BYTES**2:
         return None
-
     height, width = _tile(across.extent, row.extent, area, tuning.narrow)
 
-    itype = offset_type(spec, trips(loops), *[reach(loops, i) for i in range(out + 1)])
+    itype = offset_type(spec, trips(nest), *[reach(nest, i) for i in range(out + 1)])
     direct = [array for array in range(out) if array not in staged]
     pack = PACK_BYTES // max(
         each.dtype.itemsize for each in [result, *[source.leaves[i] for i in direct]]
     )
-    if packed := _packed_loops(result, [out, *direct], loops, pack, width):
+    if packed := _packed_loops(result, [out, *direct], loops, pack, width * depth):
         accesses = source.accesses(packed, len(packed) - 1, pack)
     else:
         pack, accesses = 1, [Access.STRIDED] * out
@@ -129,20 +160,21 @@ def transposing_map(
     for array in staged:
         layout = source.leaves[array]
         load = PACK_BYTES // layout.dtype.itemsize
-        if not _packed_loops(layout, [array], [*outer, row, across], load, height):
+        if not _packed_loops(layout, [array], by_columns, load, height * depth):
             load = 1
+        steps = strides(itype, [*outer, by_columns[-1], row], array)
         leaves[array] = Struct(
             f"StagedLeaf<{C_TYPES[layout.dtype]}, {load}, {itype}, {len(loops)}>",
-            (Pointer(source.first_operand + array), strides(itype, loops, array), shared),
+            (Pointer(source.first_operand + array), steps, shared),
         )
-        shared += _padded_bytes(area, layout.dtype.itemsize)
+        shared += _padded_bytes(area * depth, layout.dtype.itemsize)
 
     counts = [Loop(ceil_div(across.extent, height), ()), Loop(ceil_div(row.extent, width), ())]
     grid = [*outer, *counts]
     block = block_size(spec, tuning.threads)
     # Other leaves need registers of their own.
     resident = min(tuning.resident, resident_blocks(spec, block)) if out == 1 else 0
-    parameters = (pack, packed is not None and packed is not loops, tuning.items)
+    parameters = (pack, packed is not None and packed is not loops, tuning.items, depth)
     access = Access.ALIGNED if pack > 1 else Access.STRIDED
     return launch(
         spec,
@@ -152,7 +184,7 @@ def transposing_map(
         expression(C_TYPES[source.dtype], source.tree, leaves),
         shape(itype, grid),
         trips(grid),
-        Struct("TileShape", (fast_divmod("i32", height), fast_divmod("i32", width))),
+        Struct("TileShape", [fast_divmod("i32", side * depth) for side in (height, width)]),
         across.extent,
         row.extent,
         shared=shared,
