@@ -1,10 +1,12 @@
-"""The kernels on every simulator: with 64 lanes, 64-bit offsets, and a grid that has to loop."""
+"""The kernels at the ends of arrays, also with 64 lanes, 64-bit offsets and a grid that loops."""
 
 import numpy as np
 import pytest
 
 from cupyops._ops.copies import casts, extensions, joins
 from tests.support.arrays import assert_same_bits, random_bits
+
+pytestmark = pytest.mark.sanitized
 
 
 def noise(*shape, dtype="uint16"):
@@ -32,3 +34,15 @@ def test_padding(kernels, mode):
     a, widths = noise(61, 101), ((70, 1), (2, 5))
     result = extensions.pad(kernels.put(a), widths, mode, np.zeros((), a.dtype))
     assert_same_bits(kernels.get(result), np.pad(a, widths, mode))
+
+
+def test_pieces_of_odd_lengths(kernels):
+    pieces = [noise(3, n) for n in (1, 1001, 0, 7)]
+    result = joins.join_by_table([kernels.put(each) for each in pieces], 1, False)
+    assert_same_bits(kernels.get(result), np.concatenate(pieces, 1))
+
+
+def test_rolling(kernels):
+    a = noise(61, 101)
+    result = extensions.roll(kernels.put(a), (5, -3), (0, 1))
+    assert_same_bits(kernels.get(result), np.roll(a, (5, -3), (0, 1)))

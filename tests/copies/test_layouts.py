@@ -1,4 +1,4 @@
-"""Each kernel of copies and joins, at the ends of its tiles and arrays."""
+"""Hooked copies and joins, in the layouts and dtypes that reach each variant of their kernels."""
 
 import numpy as np
 import pytest
