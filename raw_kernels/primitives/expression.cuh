@@ -217,6 +217,10 @@ struct NoLeaves {
   DEVICE Nothing gather(Nothing, const L&, const Values&, bool) const {
     return {};
   }
+  template <int>
+  DEVICE int to_boundary() const {  // no leaf is aligned, as a table's rows need not be
+    return 0;
+  }
 };
 
 template <class First, class Rest>
