@@ -107,11 +107,11 @@ class Backend(ABC):
         return [self.view(array, (row,)) for row in range(array.shape[0])]
 
     def mailbox(self, stream: int) -> Memory:
-        """Room for an int64 that a kernel writes for the host."""
+        """Room for an int64 count below 2**32, which a kernel writes for the host."""
         return self.scratch(INT64.itemsize, stream)
 
     def collect(self, mailbox: Any, stream: int) -> int:
-        """Wait for the stream and read a mailbox, which may then go to another call."""
+        """Wait for that kernel and read its mailbox, which may then go to another call."""
         return int(self.download(mailbox.ptr, (), INT64, stream))
 
     def scratch(self, nbytes: int, stream: int) -> Memory:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import cupy
 import numpy as np
@@ -32,6 +32,8 @@ from cupyops._runtime.source import COMPILER_OPTIONS, Entry, pack, translation_u
 
 current_device = runtime.getDevice
 
+_MAILBOX = struct.Struct("<II")  # a count, and a flag that the kernel clears by writing 64 bits
+_POLLS = 128  # which take some 15 microseconds
 _READS_BACK = "this call must wait for the GPU (a shape depends on data, or mode is 'raise')"
 
 
@@ -191,14 +193,20 @@ class GpuBackend(Backend):
 
     def mailbox(self, stream: int) -> Memory:
         _require_waitable(stream, _READS_BACK)
-        pinned: Memory = self._pinned()
-        return pinned
+        pinned: Any = self._pinned()
+        _MAILBOX.pack_into(pinned, 0, 0, 1)
+        return cast(Memory, pinned)
 
     def collect(self, mailbox: Any, stream: int) -> int:
-        runtime.streamSynchronize(stream)
-        value: int = struct.unpack_from("q", mailbox)[0]
+        """A kernel's write arrives before the driver reports its end, so this polls at first."""
+        for _ in range(_POLLS):
+            if not _MAILBOX.unpack_from(mailbox)[1]:
+                break
+        else:
+            runtime.streamSynchronize(stream)
+        count: int = _MAILBOX.unpack_from(mailbox)[0]
         self._idle_pinned.append(mailbox)
-        return value
+        return count
 
     def _download_by_kernel(self, result: NDArray[Any], address: int, stream: int) -> None:
         pinned = self._pinned()

@@ -239,7 +239,7 @@ class Trace:
         return self.empty(shape, dtype, is_result=False)
 
     def mailbox(self) -> Traced:
-        """An int64 for a kernel to write and for the next `read`, which then copies nothing."""
+        """An int64 for a kernel to write a small count to, once, and for the next `read`."""
         array = self._numbered(Layout.dense((), INT64))
         self._program.mailbox = array.operand.number
         return array
