@@ -55,6 +55,7 @@ def check(place, seed):
         raise
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize("seed", range(24))
 def test_a_random_statement(place, seed):
     check(place, seed)

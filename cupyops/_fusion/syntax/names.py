@@ -31,5 +31,5 @@ SCALAR_TYPES = _words(
     "float16 float32 float64 complex64 complex128 int8 int16 int32 int64 uint8 uint16 uint32 uint64"
 )
 
-# Reading one of these from something other than an array seldom gives an array.
-ARRAY_ATTRIBUTES = _words("T real imag shape size ndim dtype")
+# Reading one of these from something other than an array seldom gives an array. `self.T` may.
+ARRAY_ATTRIBUTES = _words("shape size ndim dtype")
