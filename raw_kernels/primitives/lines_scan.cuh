@@ -68,9 +68,11 @@ struct LookBack {
 //
 //   kStriped  the group's lanes in a warp take turns, so that their accesses are neighbours.
 //             Otherwise a thread's units are consecutive, which needs fewer shuffles
+//   kPeeled   packs start at the result's first aligned element. The threads with a line's first
+//             and last packs also scan the elements before and after them
 //   ahead     in a split line, the units between a chunk and the one that its block prefetches
-template <class R, bool kColumns, int kPack, int kItems, bool kStriped, class Result, class Source,
-          class Lines, class I>
+template <class R, bool kColumns, int kPack, int kItems, bool kStriped, bool kPeeled, class Result,
+          class Source, class Lines, class I>
 DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> tiling,
                        LookBack<typename R::Accumulator> look_back, NonDeduced<I> ahead) {
   using A = typename R::Accumulator;
@@ -94,14 +96,26 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
     const auto start = lines.start(has_line ? line : 0);
     const Source from = source.from(start);
     const Result to = result.from(start);
+    const I head = kPeeled ? elements_to_boundary<kPack>(to.data) : 0;
+    const auto scan_edge = [&](A sum, I element, I stop) {
+#pragma unroll 1
+      for (; element < stop; ++element) {
+        const auto at = lines.along(element);
+        sum = R::combine(sum, R::lift(from.template at<kAxis>(at), element == 0));
+        to.template write<kAxis>(at, convert_pack<typename Result::Element>(splat<1>(sum)));
+      }
+      return sum;
+    };
     const I begin = part * tiling.part_units;
-    const I units = Bits<sizeof(I)>(lines.length) / kAlong,
+    const I units = Bits<sizeof(I)>(lines.length - head) / kAlong,
             end = min(begin + tiling.part_units, units);
     Totals carry = none;
 #pragma unroll 1
     for (I chunk = begin; chunk < end; chunk += group.size() * kItems) {
       const I first = chunk + own, left = has_line ? end - first : 0;
-      const auto point = [&](int item) { return lines.along((first + item * step) * kAlong); };
+      const auto point = [&](int item) {
+        return lines.along(head + (first + item * step) * kAlong);
+      };
       decltype(source.template load<kPack, kAxis>(start)) loaded[kItems] = {};
 #pragma unroll
       for (int item = 0; item < kItems; ++item) {
@@ -127,7 +141,9 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
 #pragma unroll
         for (int i = 0; i < kPack; ++i) {
           const bool starts_line = item == 0 && first == 0 && (kColumns || i == 0);
-          A& sum = sums[item][i] = R::lift(values[i], starts_line);
+          A& sum = sums[item][i] = R::lift(values[i], starts_line && !head);
+          if (kPeeled && starts_line && has_line)
+            sum = R::combine(scan_edge(R::identity(), 0, head), sum);
           if (!kColumns && i > 0) sum = R::combine(sums[item][i - 1], sum);
           total[i % kLines] = sum;
         }
@@ -169,14 +185,20 @@ DEVICE void scan_lines(Result result, Source source, Lines lines, LineTiling<I> 
       }
 
       const Totals before = both(carry, both(in_group.before, in_warp.before));
+      A last = R::identity();
 #pragma unroll
       for (int item = 0; item < kItems; ++item) {
 #pragma unroll
         for (int i = 0; i < kPack; ++i)
           sums[item][i] = R::combine(before[i % kLines], sums[item][i]);
         const auto rounded = convert_pack<typename Result::Element>(sums[item]);
-        if (item * step < left) to.template write<kAxis>(point(item), rounded);
+        if (item * step >= left) continue;
+        to.template write<kAxis>(point(item), rounded);
+        last = sums[item][kPack - 1];
       }
+      const I after = units - 1 - first;  // the line's last pack, from this thread's first
+      if (kPeeled && left > 0 && after < kItems * step && (after & (step - 1)) == 0)
+        scan_edge(last, head + units * kPack, lines.length);
       carry = both(carry, in_group.total);
     }
   }

@@ -40,6 +40,8 @@ def check(device, function, a, *arguments, **options):
     [
         ((40_000,), 0, "dense"),
         ((3, 9001), 1, "offset"),
+        ((5, 2051), 1, "dense"),
+        ((90, 77), 1, "dense"),
         ((300, 32), 1, "dense"),
         ((701, 3), 1, "dense"),
         ((700, 72), 0, "dense"),
@@ -54,6 +56,14 @@ def check(device, function, a, *arguments, **options):
 def test_each_way_of_scanning_lines(kernels, tuning, shape, axis, layout):
     with kernels.tuned(tuning):
         check(kernels, "cumsum", laid_out(small_numbers(shape), layout), axis)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "i8"])
+def test_the_edges_of_odd_rows_are_scanned_once_and_in_place(kernels, dtype):
+    a = small_numbers((17, 259), dtype)
+    given = kernels.put(a)
+    cupyops.subtract.accumulate(given, 1, out=given)
+    assert_same_bits(kernels.get(given), np.subtract.accumulate(a, 1))
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

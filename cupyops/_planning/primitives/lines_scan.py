@@ -57,23 +57,27 @@ class ScanTuning:
     prefetch_bytes: int = 2**22  # ahead of the chunks that are being scanned, in split lines
     blocks: int = 1  # lines are split if there are fewer tiles for each multiprocessor ...
     least_chunks: int = 4  # ... and a line has this many chunks
+    peeled_packs: int = 12  # in a row that is not whole aligned packs, to repay its edges
 
 
 def _packs(
-    source: Source, result: Layout, lines: LineLoops, axis: int, pack: int
-) -> tuple[int, list[Access]]:
-    """`pack` if the main leaf and the result have whole aligned ones along the loop `axis`."""
-    loops, out = lines.outer + lines.inner, len(source.leaves)
-    accesses = source.accesses(loops, axis, pack)
+    spec: DeviceSpec, source: Source, result: Layout, lines: LineLoops, axis: int, pack: int
+) -> tuple[int, bool, list[Access]]:
+    """The elements in a pack along the loop `axis`, whether lines are peeled, and the accesses."""
+    loops, out, main = lines.outer + lines.inner, len(source.leaves), source.main
     others = [loop for i, loop in enumerate(loops) if i != axis]
-    if (
-        accesses[source.main] is Access.ALIGNED
-        and loops[axis].steps[out] == 1
-        and loops[axis].extent % pack == 0
-        and not any(misalignments(result, out, others, pack))
-    ):
-        return pack, accesses
-    return 1, [Access.STRIDED] * out
+    if pack == 1 or loops[axis].steps[out] != 1 or loops[axis].steps[main] != 1:
+        return 1, False, [Access.STRIDED] * out
+    if loops[axis].extent % pack == 0 and not any(misalignments(result, out, others, pack)):
+        return pack, False, source.accesses(loops, axis, pack)
+
+    is_row = axis == len(lines.outer) and len(lines.inner) == 1
+    if not is_row or lines.length < pack * spec.tuned(ScanTuning).peeled_packs:
+        return 1, False, [Access.STRIDED] * out
+    wanted = misalignments(result, out, others, pack)
+    if misalignments(source.leaves[main], main, others, pack) != wanted:
+        return pack, True, [Access.STRIDED] * out
+    return pack, True, source.accesses(loops, axis, pack, like=main)
 
 
 def plan_line_scan(
@@ -89,8 +93,8 @@ def plan_line_scan(
     if is_column:  # a thread's totals, one for each column, are one pack too
         widest = min(widest, PACK_BYTES // accumulator(result.dtype).itemsize)
     axis = len(lines.outer if is_column else loops) - 1
-    pack, accesses = _packs(
-        source, result, lines, axis, 1 if is_small(spec, result.size) else widest
+    pack, is_peeled, accesses = _packs(
+        spec, source, result, lines, axis, 1 if is_small(spec, result.size) else widest
     )
 
     itype = offset_type(spec, result.size, *[reach(loops, i) for i in range(out + 1)])
@@ -99,7 +103,10 @@ def plan_line_scan(
         leaf(Pointer(RESULT), C_TYPES[result.dtype], access, itype, loops, out),
         source.argument(itype, loops, accesses),
     )
-    scan, scratch = LineScan(file, op, result.dtype, itype, lines, is_column, pack), Scratch()
+    scan, scratch = (
+        LineScan(file, op, result.dtype, itype, lines, is_column, pack, is_peeled),
+        Scratch(),
+    )
     launches = scan.launches(spec, scratch, *sides)
     return LaunchPlan(launches, scratch.nbytes)
 
@@ -112,6 +119,7 @@ class LineScan(NamedTuple):
     lines: LineLoops
     is_column: bool = False
     pack: int = 1
+    is_peeled: bool = False
 
     def _items(self, spec: DeviceSpec, units: int, is_general: bool) -> int:
         tuning, unit_bytes = spec.tuned(ScanTuning), self.pack * accumulator(self.dtype).itemsize
@@ -126,7 +134,7 @@ class LineScan(NamedTuple):
     def launches(
         self, spec: DeviceSpec, scratch: Scratch, result: Struct, source: Struct
     ) -> list[Launch]:
-        file, op, dtype, itype, lines, is_column, pack = self
+        file, op, dtype, itype, lines, is_column, pack, is_peeled = self
         tuning, acc_dtype = spec.tuned(ScanTuning), accumulator(dtype)
         block = power_of_two_block(spec, tuning.threads)
         is_general = is_small(spec, lines.count * lines.length)
@@ -157,7 +165,14 @@ class LineScan(NamedTuple):
             launches = [fill_identity(spec, counters(board, "u64"), words)]
 
         group = Struct("DynamicGroup", (block_bits - lane_bits if is_column else 0, lane_bits))
-        parameters = (reduction(op, dtype, acc_dtype), is_column, pack, items, is_striped)
+        parameters = (
+            reduction(op, dtype, acc_dtype),
+            is_column,
+            pack,
+            items,
+            is_striped,
+            is_peeled,
+        )
         scan = launch(
             spec,
             Kernel(file, "scan_lines", parameters, block),
