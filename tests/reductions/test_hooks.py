@@ -57,6 +57,14 @@ def test_norms_are_served(place, order, axis, dtype):
     assert cupyops.report().served == {"norm": 1}
 
 
+def test_a_norm_may_be_the_first_call_on_a_subclass(place):
+    class Vector(cupy.ndarray):
+        pass
+
+    with cupyops.options(deterministic=True):  # under which subclasses are served
+        assert place.get(cupy.linalg.norm(place.put(np.float32([3, 4])).view(Vector))) == 5
+
+
 @ON_A_GPU
 @pytest.mark.parametrize("name", NAMES + NAN_NAMES)
 @pytest.mark.parametrize("dtype", ["i2", "f2", "c8"])

@@ -10,6 +10,7 @@ from cupyops._dropin.routing import Declined, Hook
 from cupyops._dropin.wrapping import Function
 from cupyops._ops.reductions import argmax, average, counts, extremes, moments, norm, sums
 from cupyops._ops.reductions.along_axes import reduce_with
+from cupyops._runtime.intake import main_array
 
 
 def _position(
@@ -47,7 +48,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
         raise Declined("another kind of norm")
     if axis is not None and type(axis) is not int:
         axis = given_axes(axis)
-    if type(result := norm.norm(x, ord, axis, flag(keepdims, "keepdims"))) is str:
+    if type(result := norm.norm(main_array(x, "x"), ord, axis, flag(keepdims, "keepdims"))) is str:
         raise Declined(result)
     return result
 
