@@ -153,9 +153,10 @@ struct SegmentValues {
     return {0, key_at((count - 1) / 2), key_at(count / 2), count, 0, ballot(mine[0].is_nan) != 0};
   }
 
-  // The last segment that starts at or before a position.
+  // The last segment that starts at or before a position. The whole warp searches.
   DEVICE i64 segment_at(i64 position) const {
-    return partition_point(i64(1), segments, [&](i64 s) { return offsets(s) <= position; }) - 1;
+    const auto has_started = [&](i64 s) { return offsets(s) <= position; };
+    return warp_partition_point(i64(1), segments, has_started) - 1;
   }
 };
 
@@ -194,8 +195,7 @@ DEVICE void tally_long_segments(Values values, int pass) {
        task < ceil_div(values.rows, values.chunk) * values.width; task += i64(gridDim.x) * kWarps) {
     const i64 column = task % values.width, begin = task / values.width * values.chunk;
     const i64 end = min(begin + values.chunk, values.rows);
-    const i64 at_an_end = values.segment_at(lane_id() ? end - 1 : begin);
-    const i64 head = shuffle(at_an_end, 0), tail = shuffle(at_an_end, 1);
+    const i64 head = values.segment_at(begin), tail = values.segment_at(end - 1);
     for (int which = 0; which <= (head != tail); ++which) {
       const i64 segment = which ? tail : head;
       const i64 first = values.offsets(segment), stop = values.offsets(segment + 1);

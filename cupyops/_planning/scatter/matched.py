@@ -24,7 +24,7 @@ class MatchedTuning:
     items: int = 4  # indices that a thread has in flight
     part_packs: int = 4  # columns of packs that a thread takes in turn
     min_columns: int = 16  # of packs; narrower rows are hashed
-    max_comparisons: int = 2**24  # of indices, by all the blocks
+    max_comparisons: int = 2**23  # of indices, by all the blocks
 
 
 def plan_matched(problem: Problem) -> LaunchPlan | None:

@@ -136,7 +136,7 @@ def _runs_tuning(fusion: Fusion) -> RunsTuning:
     if fusion.nbytes <= _SUM_BYTES:
         return sums
     registers = (ours.run_registers, sums.registers[1])
-    return replace(sums, blocks=ours.run_blocks, registers=registers)
+    return replace(sums, registers=registers)
 
 
 def _by_sorting(fusion: Fusion) -> LaunchPlan:

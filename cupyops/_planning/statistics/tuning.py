@@ -9,11 +9,10 @@ class StatisticsTuning:
 
     state_bytes: int = 128  # of the reducers that share a pass
 
-    # Wide rows, with a state of over 8 bytes. It takes more arithmetic than a sum, which more
-    # blocks with fewer rows in flight overlap better with their loads.
+    # Wide rows, with a state of over 8 bytes. It takes more arithmetic than a sum, which leaves
+    # registers for fewer rows in flight.
     total_bytes: int = 64  # of states in a lane
-    run_blocks: int = 5  # these two replace their namesakes in `RunsTuning`
-    run_registers: int = 48
+    run_registers: int = 48  # replaces its namesake in `RunsTuning`
 
     table_width: int = 4  # wider rows are sorted instead, if the segments fit shared memory ...
     image_width: int = 8  # ... or wider than this, under a label image ...
