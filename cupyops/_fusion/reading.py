@@ -252,6 +252,7 @@ class Reader:
 
     def _assignment(self, node: ast.Assign | ast.AugAssign) -> Value:
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        value = self.read(node.value)
         if isinstance(target, ast.Subscript):
             container = self.read(target.value)
             kind = type(container.value) if isinstance(container, Host) else None
@@ -259,9 +260,7 @@ class Reader:
             if not isinstance(container, Device) and not is_kept:
                 return None
         written = self.read(target)
-        if not isinstance(written, Device) or not written.array:
-            return None
-        if (value := self.read(node.value)) is None:
+        if not isinstance(written, Device) or not written.array or value is None:
             return None
         if isinstance(node, ast.Assign):
             return Device(Step("store", (written.term, self.values.operand(value))))

@@ -8,7 +8,7 @@ def attempt(x0, x1):
     if not fits:
         return otherwise(x0, x1)
     result = operation((v1, x1), (), None)
-    return None if type(result) is str else (result,)
+    return False if type(result) is str else (result,)
 """
 
 import ast
@@ -45,9 +45,9 @@ _FUSED = """\
         result = (observed if listeners else operation)({arguments})
     except Exception as error:
         if reason_to_decline(error):
-            return None
+            return False
         raise
-    return None if type(result) is str else (result,)"""
+    return False if type(result) is str else (result,)"""
 
 
 def _reason_to_decline(error: Exception) -> str | None:
@@ -139,7 +139,7 @@ class Variants:
             if self._gains_by_splitting(reader):
                 reader.values.constants["split"] = self._site.function(opaque=reader.unfused)
                 lines.append(f"return (split({self._parameters}),)")
-        return "\n".join(f"    {each}" for each in lines)
+        return "\n".join(f"    {each}" for each in [*lines, "return False"])
 
     def _gains_by_splitting(self, reader: Reader) -> bool:
         """An assignment is not split, since its value has a site of its own."""

@@ -61,7 +61,7 @@ struct Leaf {
     store(data + offset<kAxis>(at), pack);
   }
 
- private:
+ protected:
   template <int kAxis>
   DEVICE I offset(const Point<I, kRank>& at) const {
     Strides<I, kRank> known = strides;  // a constant step folds into the instruction
@@ -122,28 +122,41 @@ struct IndexedAxis {
   Bounds bounds;
   Next next;
 
-  // Moves `address` along each axis, for element i of a pack. False if an index is skipped.
-  template <class T, class L, class Values>
+  // Whether the indices of element i of a pack are all positions as they stand.
+  template <class L, class Values>
+  DEVICE bool is_inside(const L& leaves, const Values& loaded, int i) const {
+    const bool own = u64(IndexTree::of(leaves, loaded, i, Nothing{})) < u64(size);
+    return own & next.is_inside(leaves, loaded, i);
+  }
+
+  // Moves `address` along each axis, for that element. False if an index is skipped.
+  template <bool kInside, class T, class L, class Values>
   DEVICE bool move(T*& address, const L& leaves, const Values& loaded, int i) const {
     const auto index = IndexTree::of(leaves, loaded, i, Nothing{});
-    const i64 position =
-        kChecks ? resolve(index, size, bounds) : resolve_unchecked(index, size, bounds.outside);
+    const i64 position = kInside   ? i64(index)
+                         : kChecks ? resolve(index, size, bounds)
+                                   : resolve_unchecked(index, size, bounds.outside);
     address += position * step;
-    return next.move(address, leaves, loaded, i) && position != kNoPosition;
+    const bool has_position = kInside || position != kNoPosition;
+    return next.template move<kInside>(address, leaves, loaded, i) && has_position;
   }
 };
 
 struct NoIndexedAxis {
-  template <class T, class L, class Values>
+  template <class L, class Values>
+  DEVICE bool is_inside(const L&, const Values&, int) const {
+    return true;
+  }
+  template <bool, class T, class L, class Values>
   DEVICE bool move(T*&, const L&, const Values&, int) const {
     return true;
   }
 };
 
 // Where a pack along the loop kAxis would start in a table if all its indices were 0.
-template <class T, int kAxis>
+template <class I, int kAxis>
 struct Unindexed {
-  T* address;
+  I offset;
 };
 
 // `table[indices]`, in which a skipped index gives 0. The strides are those of the axes that are
@@ -157,20 +170,31 @@ struct GatherLeaf : Leaf<T, kAccess, I, kRank> {
   DEVICE GatherLeaf from(const Point<I, kRank>& at) const { return {Table::from(at), axes}; }
 
   template <int, int kAxis>
-  DEVICE Unindexed<T, kAxis> load(const Point<I, kRank>& at) const {
-    return {Table::from(at).data};
+  DEVICE Unindexed<I, kAxis> load(const Point<I, kRank>& at) const {
+    return {Table::template offset<kAxis>(at)};
   }
 
-  template <int N, int kAxis, class L, class Values>
-  DEVICE Pack<T, N> gather(Unindexed<T, kAxis> start, const L& leaves, const Values& loaded) const {
+  template <int N, class L, class Values>
+  DEVICE bool is_inside(const L& leaves, const Values& loaded) const {
+    bool inside = true;
+#pragma unroll
+    for (int i = 0; i < (kAccess == Access::kBroadcast ? N : 1); ++i)
+      inside &= axes.is_inside(leaves, loaded, i);
+    return inside;
+  }
+
+  template <int N, bool kInside, int kAxis, class L, class Values>
+  DEVICE Pack<T, N> gather(Unindexed<I, kAxis> start, const L& leaves, const Values& loaded) const {
     Pack<T, N> pack = {};
+    T* first = Table::data + start.offset;
     if constexpr (kAccess == Access::kBroadcast) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (T* address = start.address; axes.move(address, leaves, loaded, i)) pack[i] = *address;
+        T* address = first;
+        if (axes.template move<kInside>(address, leaves, loaded, i)) pack[i] = *address;
       }
-    } else if (axes.move(start.address, leaves, loaded, 0)) {
-      const Table row = {start.address, Table::strides};
+    } else if (axes.template move<kInside>(first, leaves, loaded, 0)) {
+      const Table row = {first, Table::strides};
       const auto elements = row.template load<N, kAxis>({});
 #pragma unroll
       for (int i = 0; i < N; ++i) pack[i] = row.element(elements, i);
@@ -184,17 +208,11 @@ struct GatherLeaf : Leaf<T, kAccess, I, kRank> {
   }
 };
 
-// A leaf's share of the second round of loads. Only one that is still `Unindexed` has any.
-template <int N, class Leaf, class Own, class L, class Values>
-DEVICE Own gathered(const Leaf&, const Own& own, const L&, const Values&, bool) {
-  return own;
-}
-
-template <int N, class Leaf, class T, int kAxis, class L, class Values>
-DEVICE Pack<T, N> gathered(const Leaf& leaf, const Unindexed<T, kAxis>& start, const L& leaves,
-                           const Values& loaded, bool is_loaded) {
-  return is_loaded ? leaf.template gather<N>(start, leaves, loaded) : Pack<T, N>{};
-}
+// Only a leaf that is still `Unindexed` has a share in the second round of loads.
+template <class Own>
+constexpr bool kIsUnindexed = false;
+template <class I, int kAxis>
+constexpr bool kIsUnindexed<Unindexed<I, kAxis>> = true;
 
 // What has been loaded of each leaf.
 template <class First, class Rest>
@@ -214,6 +232,10 @@ struct NoLeaves {
     return {};
   }
   template <int, class L, class Values>
+  DEVICE bool is_inside(Nothing, const L&, const Values&) const {
+    return true;
+  }
+  template <int, bool, class L, class Values>
   DEVICE Nothing gather(Nothing, const L&, const Values&, bool) const {
     return {};
   }
@@ -241,12 +263,25 @@ struct Leaves {
                   decltype(rest.template load<N, kAxis>(at))>{head, tail};
   }
 
-  // `own` is this list's part of what has been `loaded` of `all` the leaves.
+  // In these two, `own` is this list's part of what has been `loaded` of `all` the leaves.
   template <int N, class Own, class L, class Values>
+  DEVICE bool is_inside(const Own& own, const L& all, const Values& loaded) const {
+    bool inside = rest.template is_inside<N>(own.rest, all, loaded);
+    if constexpr (kIsUnindexed<decltype(own.first)>)
+      inside &= first.template is_inside<N>(all, loaded);
+    return inside;
+  }
+
+  template <int N, bool kInside, class Own, class L, class Values>
   DEVICE auto gather(const Own& own, const L& all, const Values& loaded, bool is_loaded) const {
-    auto head = gathered<N>(first, own.first, all, loaded, is_loaded);
-    auto tail = rest.template gather<N>(own.rest, all, loaded, is_loaded);
-    return Loaded<decltype(head), decltype(tail)>{head, tail};
+    auto tail = rest.template gather<N, kInside>(own.rest, all, loaded, is_loaded);
+    if constexpr (kIsUnindexed<decltype(own.first)>) {
+      Pack<typename First::Element, N> head = {};
+      if (is_loaded) head = first.template gather<N, kInside>(own.first, all, loaded);
+      return Loaded<decltype(head), decltype(tail)>{head, tail};
+    } else {
+      return Loaded<decltype(own.first), decltype(tail)>{own.first, tail};
+    }
   }
 
   template <int kNumber, class Values>
@@ -327,7 +362,10 @@ struct Expression {
   // What was loaded, with the elements that its indices select. Doing it again changes nothing.
   template <int N, class Values>
   DEVICE auto gather(const Values& loaded, bool is_loaded = true) const {
-    return leaves.template gather<N>(loaded, leaves, loaded, is_loaded);
+    // One test of all the indices leaves the usual path's loads with no branch between them.
+    if (!is_loaded || leaves.template is_inside<N>(loaded, leaves, loaded))
+      return leaves.template gather<N, true>(loaded, leaves, loaded, is_loaded);
+    return leaves.template gather<N, false>(loaded, leaves, loaded, true);
   }
 
   template <int N, class Values, class G = Nothing>

@@ -255,6 +255,13 @@ def test_errors_and_warnings_keep_their_line(first):
         assert [(each.filename, each.lineno) for each in caught] == [(last.filename, 4)]
 
 
+def test_the_compiler_does_not_warn_again():
+    with pytest.warns(SyntaxWarning):
+        f = function_of("return id(a) * 2 + 1[a]", "a")
+    with pytest.raises(TypeError, match="not subscriptable"):
+        fused(f)(0)
+
+
 def test_a_call_can_rebind_a_name_in_its_own_statement():
     k = 1
 

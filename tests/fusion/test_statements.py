@@ -90,6 +90,7 @@ STATEMENTS = {
     "m = Model(a); m.u += m.k * b + 1": 1,
     "m = Model(a); m.rate * (a + b) + a": 1,
     "g = Grid(0.5, slice(1, -1)); d = {'u': [a]}; d['u'][0][g.inner] * g.step + 1": 1,
+    "m = Bag(d={}); m.d['k'] = a * b + 1; m.d['k']": 1,
     "m = Bag(T=a); m.T[1:] - m.T[:-1]": 1,
     "a.reshape(8, 12) * 2 + 1": 1,
     "a * 2 + same(b) * 3 + a": 2,

@@ -133,8 +133,9 @@ class Regions:
                 return None
             case ast.BinOp() | ast.UnaryOp() | ast.Compare():
                 return int(not is_constant_number(node)) if _has_operands(node) else None
-            case ast.Subscript():
-                return int(may_gather(node))
+            case ast.Subscript(value=value):  # the compiler may warn of a literal's, but only once
+                is_literal = isinstance(value, ast.Tuple) or is_constant(value)
+                return None if is_literal else int(may_gather(node))
             case ast.Attribute() | ast.Slice() | ast.keyword(arg=str()):
                 return 0
             case ast.Tuple(elts=items):

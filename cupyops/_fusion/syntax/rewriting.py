@@ -206,9 +206,14 @@ class Rewriter:
 
         fused: ast.stmt
         if not regions.has_inputs(node.value):
-            tests.append(self._site_call("attempt", node))
+            attempt = self._site_call("attempt", node)
             is_view = isinstance(target, ast.Subscript)
             fused = ast.Pass() if is_view else ast.Assign([target], self._as_written(loaded))
+            if not tests:
+                return _placed(
+                    self._by_outcome(attempt, self._as_written(node), plain, fused), node
+                )
+            tests.append(attempt)
         else:
             has_basic_key = is_sliced and is_constant(target.slice)  # type: ignore[attr-defined]
             if not (
@@ -217,6 +222,14 @@ class Rewriter:
                 tests.append(self._site_call("attempt", loaded, is_probe=True))
             fused = self._assignment_after_inputs(node, target, loaded)
         return _placed(ast.If(_joined(ast.And(), tests), [fused], [plain]), node)
+
+    def _by_outcome(
+        self, attempt: ast.expr, written: ast.stmt, plain: ast.stmt, fused: ast.stmt
+    ) -> ast.stmt:
+        """If the site has found no GPU array, the value's own site need not look again."""
+        patterns = ast.MatchSingleton(None), ast.MatchSingleton(False), ast.MatchAs()
+        cases = zip(patterns, (written, plain, fused), strict=True)
+        return ast.Match(attempt, [ast.match_case(each, None, [body]) for each, body in cases])
 
     def _has_work(self, node: ast.expr) -> bool:
         return self._regions.facts(node).work > 0

@@ -48,8 +48,8 @@ class Origin(NamedTuple):
 class Site:
     """One region. Both of its functions take the region's parameters, and are made on first use.
 
-    `attempt` returns the value in a tuple, or else None with nothing done. `run` returns the value,
-    and falls back on a copy of the code as written.
+    `attempt` returns the value in a tuple, or else with nothing done None, or False if it has met
+    a GPU array. `run` returns the value, and falls back on a copy of the code as written.
     """
 
     __slots__ = ("__dict__", "attempt", "origin", "region")

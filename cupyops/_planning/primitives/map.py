@@ -41,6 +41,7 @@ class MapTuning:
     threads: int = 256
     bytes_in_flight: int = 32  # that a thread loads, or if it loads nothing, stores
     least_elements: int = 4  # for a thread, or the launching of blocks sets the pace
+    max_gathered: int = 16  # elements for a thread, as each takes registers and compiling
 
 
 def plan_map(
@@ -71,6 +72,8 @@ def plan_map(
         pack, accesses = 1, [Access.STRIDED] * out
     nbytes = pack * (source.loaded_bytes(loops, -1) or result.dtype.itemsize)
     wanted = max(tuning.bytes_in_flight // nbytes, tuning.least_elements // pack)
+    if source.tables:
+        wanted = min(wanted, tuning.max_gathered // (pack * len(source.tables)))
     items = power_of_two_below(min(wanted, items_in_flight(spec)))
 
     itype = offset_type(spec, result.size, *[reach(loops, i) for i in range(out + 1)])
