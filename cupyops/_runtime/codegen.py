@@ -20,7 +20,6 @@
 Whatever can fail, compiling and allocating, comes before the first launch.
 """
 
-import copy
 import struct
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
@@ -139,7 +138,10 @@ def _packer(layout: str) -> Callable[..., bytes]:
 
 
 def _raise_again(error: Exception) -> NoReturn:
-    raise copy.copy(error)
+    """`copy.copy` would not do: once Dask has set tblib's reducers, it empties an `AxisError`."""
+    again = type(error)(*error.args)
+    vars(again).update(vars(error))
+    raise again
 
 
 class _Code(str):

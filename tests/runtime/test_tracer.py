@@ -1,5 +1,6 @@
 """What a contributor may write in an operation either works or fails with advice."""
 
+import copyreg
 import logging
 import math
 
@@ -187,3 +188,11 @@ def test_the_log_shows_programs_and_why_each_was_traced(sim, caplog):
     assert "<= v0 <= 999: return None" in general
     assert "def run(a0, p0):" in general
     assert "<= v0 <= 999`; a.shape = (2000,)" in refused
+
+
+def test_a_cached_rejection_is_whole_however_exceptions_are_pickled(kernels, monkeypatch):
+    kind = np.exceptions.AxisError
+    monkeypatch.setitem(copyreg.dispatch_table, kind, lambda error: (kind.__new__, (kind,)))
+    for _ in range(2):
+        with pytest.raises(kind, match="axis 3 is out of bounds"):
+            cupyops.sum(kernels.put(vector(4)), axis=3)
