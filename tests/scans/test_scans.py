@@ -184,7 +184,7 @@ def test_scratch_is_under_a_hundredth(shape, axis):
 
 def test_a_small_scan_is_one_launch():
     for axis in (0, 1, None):
-        assert len(Call(cupyops.cumsum, array("f4", 250, 250), axis).on(specs.H100).launches) == 1
+        assert len(Call(cupyops.cumsum, array("f4", 64, 64), axis).on(specs.H100).launches) == 1
 
 
 def test_the_spellings_are_hooked(place):

@@ -56,7 +56,7 @@ class ScanTuning:
     column_bytes: int = LINE_BYTES  # that a tile reads across neighbouring columns
     prefetch_bytes: int = 2**22  # ahead of the chunks that are being scanned, in split lines
     blocks: int = 1  # lines are split if there are fewer tiles for each multiprocessor ...
-    least_chunks: int = 4  # ... and a line has this many chunks
+    least_chunks: int = 8  # ... and a line has this many chunks
     peeled_packs: int = 12  # in a row that is not whole aligned packs, to repay its edges
 
 
@@ -92,9 +92,10 @@ def plan_line_scan(
     widest = source.widest_pack
     if is_column:  # a thread's totals, one for each column, are one pack too
         widest = min(widest, PACK_BYTES // accumulator(result.dtype).itemsize)
+    is_general = is_small(spec, result.size)
     axis = len(lines.outer if is_column else loops) - 1
     pack, is_peeled, accesses = _packs(
-        spec, source, result, lines, axis, 1 if is_small(spec, result.size) else widest
+        spec, source, result, lines, axis, 1 if is_general else widest
     )
 
     itype = offset_type(spec, result.size, *[reach(loops, i) for i in range(out + 1)])
@@ -103,10 +104,8 @@ def plan_line_scan(
         leaf(Pointer(RESULT), C_TYPES[result.dtype], access, itype, loops, out),
         source.argument(itype, loops, accesses),
     )
-    scan, scratch = (
-        LineScan(file, op, result.dtype, itype, lines, is_column, pack, is_peeled),
-        Scratch(),
-    )
+    scan = LineScan(file, op, result.dtype, itype, lines, is_general, is_column, pack, is_peeled)
+    scratch = Scratch()
     launches = scan.launches(spec, scratch, *sides)
     return LaunchPlan(launches, scratch.nbytes)
 
@@ -117,14 +116,15 @@ class LineScan(NamedTuple):
     dtype: DType  # of the result
     itype: str
     lines: LineLoops
+    is_general: bool  # one variant serves every size
     is_column: bool = False
     pack: int = 1
     is_peeled: bool = False
 
-    def _items(self, spec: DeviceSpec, units: int, is_general: bool) -> int:
+    def _items(self, spec: DeviceSpec, units: int) -> int:
         tuning, unit_bytes = spec.tuned(ScanTuning), self.pack * accumulator(self.dtype).itemsize
         items = power_of_two_below(min(tuning.state_bytes // unit_bytes, tuning.max_items))
-        if is_general:  # which then compiles in half the time
+        if self.is_general:  # which then compiles in half the time
             return min(items, items_in_flight(spec))
         few = power_of_two_below(tuning.short_state_bytes // unit_bytes)
         if self.is_column or units > few * spec.warp_size:
@@ -134,12 +134,11 @@ class LineScan(NamedTuple):
     def launches(
         self, spec: DeviceSpec, scratch: Scratch, result: Struct, source: Struct
     ) -> list[Launch]:
-        file, op, dtype, itype, lines, is_column, pack, is_peeled = self
+        file, op, dtype, itype, lines, is_general, is_column, pack, is_peeled = self
         tuning, acc_dtype = spec.tuned(ScanTuning), accumulator(dtype)
         block = power_of_two_block(spec, tuning.threads)
-        is_general = is_small(spec, lines.count * lines.length)
         columns, units = (pack, lines.length) if is_column else (1, lines.length // pack)
-        items = self._items(spec, units, is_general)
+        items = self._items(spec, units)
 
         block_bits, across_bits, is_striped = bits_above(block), 0, True
         if is_column:
@@ -151,11 +150,8 @@ class LineScan(NamedTuple):
         lane_bits = smallest(bits_above(ceil_div(units, items)), block_bits - across_bits)
         tiles = ceil_div(lines.count // columns, 1 << block_bits - lane_bits)
         part_units = items << lane_bits
-        parts, fills_device = (
-            ceil_div(units, part_units),
-            tiles >= spec.multiprocessors * tuning.blocks,
-        )
-        if is_general or fills_device or parts < tuning.least_chunks:
+        parts = ceil_div(units, part_units)
+        if tiles >= spec.multiprocessors * tuning.blocks or parts < tuning.least_chunks:
             parts, part_units, ahead, board, launches = 1, units, 0, Pointer(NULL, 0), []
         else:
             part_bytes = tiles * block * items * pack * dtype.itemsize

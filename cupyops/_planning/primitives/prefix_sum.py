@@ -28,7 +28,7 @@ def scan(
     lines, itype = LineLoops([Loop(1, (0,))], [Loop(count + 1, (1,))]), offset_type(spec, count + 1)
     result = leaf(offsets, "i64", Access.STRIDED, itype, lines.outer + lines.inner, 0)
     source = expression("i64", "Input<0>", [Struct(f"AfterZero<{lengths.ctype}>", (lengths,))])
-    work = LineScan("primitives/prefix_sum.cu", "add", INT64, itype, lines)
+    work = LineScan("primitives/prefix_sum.cu", "add", INT64, itype, lines, is_general=True)
     return work.launches(spec, scratch, result, source)
 
 
