@@ -29,7 +29,6 @@ from cupyops._planning.common.plan import (
     bits_above,
     ceil_div,
     fast_divmod,
-    items_in_flight,
     launch,
     offset_type,
     power_of_two_below,
@@ -124,9 +123,9 @@ class LineScan(NamedTuple):
     def _items(self, spec: DeviceSpec, units: int) -> int:
         tuning, unit_bytes = spec.tuned(ScanTuning), self.pack * accumulator(self.dtype).itemsize
         items = power_of_two_below(min(tuning.state_bytes // unit_bytes, tuning.max_items))
-        if self.is_general:  # which then compiles in half the time
-            return min(items, items_in_flight(spec))
         few = power_of_two_below(tuning.short_state_bytes // unit_bytes)
+        if self.is_general:  # which then compiles in half the time
+            return min(items, few)
         if self.is_column or units > few * spec.warp_size:
             return items
         return few if 2 * units > few else max(few // 2, 1)
