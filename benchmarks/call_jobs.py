@@ -45,6 +45,7 @@ def _spellings() -> dict[str, Spelling]:
     table = cp.array(rng.standard_normal((5_000, _SIDE), np.float32))
     i = cp.array(rng.integers(len(table), size=_SIZES.stop))
     x = cp.array(rng.standard_normal((_SIZES.stop, _SIDE), np.float32))
+    u = x[:, 0].copy()
 
     def assign(_: int) -> cp.ndarray:
         a[few, 0] = 1
@@ -74,6 +75,7 @@ def _spellings() -> dict[str, Spelling]:
         "softmax(x[:n], -1)": lambda n: special.softmax(x[:n], -1),
         "bincount(i[:n])": lambda n: cp.bincount(i[:n]),
         "a + b": lambda _: a + rows,
+        "u[:n] + u[:n]": lambda n: u[:n] + u[:n],
         "a * 2.0": lambda _: a * 2.0,
         "a > 0.0": lambda _: a > 0.0,
         "a += b": lambda _: operator.iadd(a, rows),

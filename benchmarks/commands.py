@@ -128,6 +128,7 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
         sides = report.sides_of(names)
         workers = {side: stack.enter_context(Worker(**settings)) for side in sides}
         saved = {"machine": _machine(workers[CUPY]), "repeats": repeats, "rows": []}
+        stem = "programs-numerical" if report.FUSED in sides else "programs"
         print("Timing cold starts" if cold else "Compiling")
         first = program_runs.first_runs(names, cache)
         for name in names:
@@ -135,9 +136,9 @@ def run_programs(names: Sequence[str], repeats: int, cold: bool, out: Path) -> b
             row |= {"cold": first[name]} if cold else {}
             row |= program_runs.timed_runs(workers, name, repeats)
             saved["rows"].append(row)
-            _save(out / "programs.json", saved)
+            _save(out / f"{stem}.json", saved)
             print(report.line(report.program_cells(row, sides)), *report.failures(row))
-    _publish(out / "programs.md", report.programs_markdown(saved))
+    _publish(out / f"{stem}.md", report.programs_markdown(saved))
     return not any(map(report.failures, saved["rows"]))
 
 

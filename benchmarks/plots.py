@@ -21,6 +21,12 @@ _STYLES = {
     COMPILED: {"label": "torch.compile", "color": "#e69f00", "marker": "D", "zorder": 3},
     JAX: {"label": "JAX", "color": "#cc79a7", "marker": "v", "zorder": 3},
 }
+_SIDE_COLOURS = {report.INSTALLED: "#0072b2", report.FUSED: "#e69f00"}
+_PROGRAM_SETS = {  # by the name of the saved results
+    "programs": "Programs that index",
+    "programs-numerical": "Numerical programs",
+    "libraries": "Other people's libraries",
+}
 _ROOF = {"label": "roof (a plain copy)", "color": "0.35", "linestyle": "--", "linewidth": 1}
 _PANELS_ACROSS = 3
 _DPI = 130
@@ -56,25 +62,27 @@ def _binary(value: float, _: object) -> str:
     return f"{value:g}"
 
 
-def programs(saved: dict[str, Any]) -> Figure:
-    """The programs that have a target come first."""
-    gains = [(row, gain) for row in saved["rows"] if (gain := report.program_speedup(row))]
-    gains.sort(key=lambda each: (not each[0]["target"], -each[1]))
-    figure = Figure((8, 1.2 + 0.26 * len(gains)), layout="constrained")
-    axes = figure.subplots()
-    for is_other, label, shade in ((False, "with a target", 1.0), (True, "others", 0.45)):
-        if chosen := [(row["name"], x) for row, x in gains if is_other == (not row["target"])]:
-            names, ratios = zip(*chosen, strict=True)
-            style = {"color": _STYLES[OURS]["color"], "alpha": shade, "label": label}
-            bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, **style)
-            axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=3)
+def programs(saved: dict[str, Any], title: str) -> Figure:
+    rows = [row for row in saved["rows"] if not row["failure"]]
+    rows.sort(key=lambda row: report.program_speedup(row) or 0, reverse=True)
+    names = [row["name"] for row in rows]
+    sides = report.sides_of(names)[1:]
+    figure = Figure((8, 1.2 + 0.26 * len(rows) * len(sides)), layout="constrained")
+    axes, height = figure.subplots(), 0.8 / len(sides)
+    for number, side in enumerate(sides):
+        ratios = [report.program_speedup(row, side) or 1 for row in rows]
+        places = [i + (number - (len(sides) - 1) / 2) * height for i in range(len(rows))]
+        style = {"color": _SIDE_COLOURS[side], "label": side}
+        bars = axes.barh(places, [ratio - 1 for ratio in ratios], height, left=1, **style)
+        axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=3)
+    axes.set_yticks(range(len(rows)), names)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(FuncFormatter(_binary))
-    axes.set(xlabel="speed under install(), as a multiple of CuPy's")
+    axes.set(xlabel="speed, as a multiple of CuPy's")
     axes.margins(x=0.08)
     axes.invert_yaxis()
     axes.legend(loc="lower right", frameon=False)
-    figure.suptitle(f"Unchanged CuPy programs on an {saved['machine']['gpu']}")
+    figure.suptitle(f"{title} on an {saved['machine']['gpu']}")
     _tidy(axes)
     return figure
 
@@ -130,7 +138,7 @@ def sweep(name: str, series: Sequence[dict[str, Any]], machine: dict[str, Any]) 
 
 
 def draw_all(folder: Path) -> bool:
-    paths = [folder / f"{name}.json" for name in ("programs", "table", "sweeps")]
+    paths = [folder / f"{name}.json" for name in (*_PROGRAM_SETS, "table", "sweeps")]
     found = {path.stem: json.loads(path.read_text("utf-8")) for path in paths if path.exists()}
     if not found:
         raise SystemExit(f"{folder} holds none of {', '.join(path.name for path in paths)}")
@@ -138,8 +146,9 @@ def draw_all(folder: Path) -> bool:
     def save(figure: Figure, name: str) -> None:
         figure.savefig(folder / (re.sub(r"\W+", "_", name.lower()) + ".png"), dpi=_DPI)
 
-    if saved := found.get("programs"):
-        save(programs(saved), "programs")
+    for name, title in _PROGRAM_SETS.items():
+        if saved := found.get(name):
+            save(programs(saved, title), name)
     if saved := found.get("table"):
         (folder / "table.md").write_text(report.markdown(saved), encoding="utf-8")
         for group, rows in report.groups(saved["rows"]).items():
