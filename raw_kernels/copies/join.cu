@@ -8,7 +8,7 @@
 
 namespace cupyops {
 
-struct alignas(16) Piece {
+struct alignas(16) JoinedPiece {
   i64 start;  // its first byte in a row of the result
   const u8* data;
   i64 row_stride;  // in bytes
@@ -19,25 +19,25 @@ struct alignas(16) Piece {
 // block first copies it.
 template <int N>
 struct PiecesByValue {
-  Piece piece[N];
+  JoinedPiece piece[N];
 };
 
 template <int N>
-DEVICE const Piece* searchable(const PiecesByValue<N>& table, int count) {
-  Piece* copy = dynamic_shared<Piece>();
+DEVICE const JoinedPiece* searchable(const PiecesByValue<N>& table, int count) {
+  JoinedPiece* copy = dynamic_shared<JoinedPiece>();
 #pragma unroll 1
   for (int i = threadIdx.x; i < count; i += kBlock) copy[i] = table.piece[i];
   __syncthreads();
   return copy;
 }
 
-DEVICE const Piece* searchable(Memory<Piece> table, int) { return table.data; }
+DEVICE const JoinedPiece* searchable(Memory<JoinedPiece> table, int) { return table.data; }
 
 template <class Word, int kItems, class Table, class I>
 DEVICE void join(Word* result, const Table& table, int count, FastDivmod<I> row_words,
                  NonDeduced<I> words) {
   constexpr int kTile = kBlock * kItems;
-  const Piece* pieces = searchable(table, count);
+  const JoinedPiece* pieces = searchable(table, count);
 #pragma unroll 1
   for (i64 tile = i64(blockIdx.x) * kTile; tile < words; tile += i64(gridDim.x) * kTile) {
     const I first = I(tile) + I(threadIdx.x), left = words - first;
@@ -60,7 +60,7 @@ DEVICE void join(Word* result, const Table& table, int count, FastDivmod<I> row_
     Word loaded[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const Piece& piece = pieces[found[i]];
+      const JoinedPiece& piece = pieces[found[i]];
       const I byte = bytes[i] - I(piece.start);
       const u8* address = piece.data + rows[i] * piece.row_stride + byte * piece.step;
       loaded[i] = load_word<kKeep>(reinterpret_cast<const Word*>(address));

@@ -262,7 +262,7 @@ DEVICE void sort_by_network(Sorting sorting, network::Walk reading, network::Wal
        first += i64(gridDim.x) * in_tile) {
     const int lines = min<i64>(in_tile, sorting.count - first);
     const auto read =
-        [&](Place place) {  // padding reads a neighbour, so that no load is in a branch
+        [&](network::Place place) {  // padding reads a neighbour, so that no load is in a branch
           return sorting[I(first) + min(place.line, lines - 1)].read(min(place.at, length - 1));
         };
 

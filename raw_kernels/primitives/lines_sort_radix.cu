@@ -26,7 +26,7 @@ struct RadixState {
   u64* varying;    // the bits in which keys differ
   u64* next_tile;  // [pass]
   Count* totals;   // [line][pass][digit]
-  Count* status;   // [tile][digit]: see `LookBack`
+  Count* status;   // [tile][digit]: see `DigitStatus`
   int passes;
   bool is_in_place;  // then the live passes are an even number, so the first writes the scratch
 
@@ -87,7 +87,7 @@ DEVICE void count_digits(Sorting sorting, RadixState<Count, kBits> state, FastDi
 // line at which its items end. Every live pass overwrites every status, with the other value of the
 // flag kTurn, so none has to be cleared in between.
 template <class Count, int kRadix>
-struct LookBack {
+struct DigitStatus {
   static constexpr Count kTurn = Count(1) << (8 * sizeof(Count) - 1), kIsEnd = kTurn / 2;
   volatile Count* status;
   Count turn;
@@ -189,7 +189,7 @@ DEVICE void place_by_digit(Sorting sorting, RadixState<Count, kBits> state,
     }
     __syncthreads();
 
-    using Status = LookBack<Count, kRadix>;
+    using Status = DigitStatus<Count, kRadix>;
     const Status status = {state.status + i64(tile) * kRadix + threadIdx.x % kRadix,
                            before % 2 ? 0 : Status::kTurn};
     u32 count = 0;

@@ -97,7 +97,7 @@ struct IntegerSum : Folded<Add, A> {
 
 // The mean, in the type A, from the reducer of a sum.
 template <class Sum, class A>
-struct MeanOf : Sum {
+struct MeanFromSum : Sum {
   static DEVICE A finalize(const typename Sum::Accumulator& state, i64 length) {
     return mean(convert<A>(Sum::finalize(state, length)), length);
   }

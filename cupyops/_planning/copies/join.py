@@ -1,5 +1,6 @@
 """Plans join.cu. Operands: the result, and the table of its pieces."""
 
+import struct
 from dataclasses import dataclass
 
 from cupyops._core.device import DeviceSpec
@@ -20,7 +21,8 @@ from cupyops._planning.common.plan import (
 )
 
 RESULT, TABLE = range(2)
-PIECE_FORMAT, PIECE_BYTES = "qQqq", 32  # of a `Piece`, for `struct`
+PIECE_FORMAT = "qQqq"  # of a `JoinedPiece`
+PIECE_BYTES = struct.calcsize(PIECE_FORMAT)
 # The pieces in a table that travels by value. Every device allows a kernel 4 KB of arguments.
 TABLE_SIZES = (8, 120)
 # `join` falls short of the memory's speed in words this narrow, so a few columns are interleaved.
@@ -54,7 +56,7 @@ def plan_join(
         Pointer(RESULT),
         Value(TABLE, f"PiecesByValue<{shared // PIECE_BYTES}>")
         if table.by_value
-        else Struct("Memory<Piece>", (Pointer(TABLE),)),
+        else Struct("Memory<JoinedPiece>", (Pointer(TABLE),)),
         count,
         fast_divmod(itype, row_words),
         rows * row_words,

@@ -48,7 +48,7 @@ def _mean(reduction: Reduction, data: DType, acc_dtype: DType) -> Reducer:
         return Reducer(FILE, f"NanMean<{ctype}, {{I}}>", 3 * size, offsets=int(size == 4))
     is_exact = not is_inexact(data) and data.itemsize < 4  # as no sum of these leaves 64 bits
     total = _sum(INT64 if is_exact else acc_dtype)
-    return total._replace(ctype=f"MeanOf<{total.ctype}, {ctype}>")
+    return total._replace(ctype=f"MeanFromSum<{total.ctype}, {ctype}>")
 
 
 def _variance(reduction: Reduction, data: DType, acc_dtype: DType) -> Reducer:
