@@ -31,7 +31,7 @@ FIRST_KERNELS = {
     "private_rows": "scatter_private_rows",
     "buffered_hot_key": "fill_identity scatter_hot_key",
     "buffered_binned": "fill_identity fill_bins",
-    "sorted": "sort_(tiles|start)",
+    "sorted": "sort_tiles|fill_identity key_updates",
     "hashed": "scatter_hashed",
     "buffered_hashed": "fill_identity scatter_to_table",
 }

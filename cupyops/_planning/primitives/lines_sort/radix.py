@@ -38,15 +38,26 @@ class RadixSort:
         self._tuning = tuning = spec.tuned(LineSortTuning)
         self._file = sorting.file or "primitives/lines_sort_radix.cu"
         self._block, self._bits = block_size(spec, tuning.radix_threads), digit_bits(spec)
+        self._count_bytes = offset_size(offset_type(spec, 2 * sorting.length))  # two bits are flags
+        # Where shared memory keeps tiles small, shorter digits keep the statuses to a byte an item.
+        while self._count_bytes << self._bits > self._block * self._fitting_items():
+            self._bits -= 1
         digits = int(ceil_div(sorting.key_bits, self._bits))
         self.passes = round_up(digits, 2) if sorting.is_in_place else digits
+
+    def _digits_bytes(self) -> int:
+        """The shared memory beside a tile's items."""
+        warps = self._block // self._spec.warp_size
+        return (warps * WORD_BYTES + offset_size(self._sorting.itype)) << self._bits
+
+    def _fitting_items(self) -> int:
+        room = shared_budget(self._spec) - self._digits_bytes()
+        return room // (self._block * self._sorting.item_bytes)
 
     def launches(self, scratch: Scratch) -> list[Launch]:
         spec, sorting, tuning, block = self._spec, self._sorting, self._tuning, self._block
         radix, passes = 1 << self._bits, self.passes
-        count_bytes = offset_size(offset_type(spec, 2 * sorting.length))  # two bits are flags
-        digits_bytes = radix * (block // spec.warp_size * WORD_BYTES + offset_size(sorting.itype))
-        fitting = (shared_budget(spec) - digits_bytes) // (block * sorting.item_bytes)
+        count_bytes, fitting = self._count_bytes, self._fitting_items()
         items = min(tuning.radix_items, tuning.radix_bytes // sorting.item_bytes, fitting)
         if sorting.size < spec.multiprocessors * block * items:
             items = min(items, tuning.few_radix_items)
@@ -61,7 +72,7 @@ class RadixSort:
         ctype = f"RadixState<{bits_type(count_bytes)}, {self._bits}>"
         state = Struct(ctype, (*pointers, passes, int(sorting.is_in_place)))
 
-        shared = block * items * sorting.item_bytes + digits_bytes
+        shared = block * items * sorting.item_bytes + self._digits_bytes()
         blocks = min(tuning.radix_blocks, resident_blocks(spec, block, shared))
         parameters = (items, tuning.look_back, shared)
         kernel = Kernel(self._file, "place_by_digit", parameters, block, blocks)
