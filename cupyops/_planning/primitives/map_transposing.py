@@ -28,8 +28,6 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.common.small import is_small
 from cupyops._planning.primitives.expression import Access, Source, expression, leaf, misalignments
 
-_SIDE_MULTIPLE = 32  # of a tile's side, unless it is a whole extent; every pack divides it
-
 
 @dataclass(frozen=True)
 class TransposeTuning:
@@ -40,6 +38,7 @@ class TransposeTuning:
     items: int = 2  # packs that a thread has in flight
     tile_bytes: int = 16384  # of all the staged leaves together
     narrow: int = 128  # a tile takes the whole of a loop up to this extent
+    side_multiple: int = 32  # of a side that is not a whole extent; every pack must divide it
     deepest: int = 8  # elements in a cell
     least_plane: int = 1024  # cells of the two loops; the cache serves fewer as well
     small_factor: int = 16  # a problem this many times a small one still takes the plain map
@@ -85,12 +84,12 @@ def _packed_loops(
     return joined if joined and _has_packs(layout, arrays[0], joined, pack) else None
 
 
-def _tile(rows: int, columns: int, area: int, narrow: int) -> tuple[int, int]:
+def _tile(rows: int, columns: int, area: int, tuning: TransposeTuning) -> tuple[int, int]:
     """Its height and width. It is about square, unless it can take the whole of a narrow side."""
-    if (least := smallest(rows, columns)) > min(narrow, area // _SIDE_MULTIPLE):
+    if (least := smallest(rows, columns)) > min(tuning.narrow, area // tuning.side_multiple):
         height = 1 << area.bit_length() // 2
         return height, area // height
-    other = area // least // _SIDE_MULTIPLE * _SIDE_MULTIPLE
+    other = area // least // tuning.side_multiple * tuning.side_multiple
     return (rows, other) if rows <= columns else (other, columns)
 
 
@@ -144,7 +143,7 @@ def transposing_map(
     area = power_of_two_below(room // cell_bytes)
     if across.extent * row.extent < tuning.least_plane or area < PACK_BYTES**2:
         return None
-    height, width = _tile(across.extent, row.extent, area, tuning.narrow)
+    height, width = _tile(across.extent, row.extent, area, tuning)
 
     itype = offset_type(spec, trips(nest), *[reach(nest, i) for i in range(out + 1)])
     direct = [array for array in range(out) if array not in staged]

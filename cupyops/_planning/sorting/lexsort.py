@@ -37,8 +37,9 @@ def plan_lexsort(spec: DeviceSpec, keys: Layout, is_first: bool) -> LaunchPlan:
     loops, length = coalesce(shape, steps), shape[-1]
     size, itemsize = trips(loops), keys.dtype.itemsize
     itype = offset_type(spec, size, 2 * length, reach(loops, 0))
-    position_bits = 32 if length <= 2**32 else 48
-    key_bits = 8 * _WORD_BYTES - position_bits
+    half = 8 * _WORD_BYTES // 2  # a word holds a position below some bits of the keys
+    key_bits = half if length <= 2**half else half // 2
+    position_bits = 8 * _WORD_BYTES - key_bits
     fields = rows * ceil_div(itemsize, _WORD_BYTES)
 
     scratch = Scratch()

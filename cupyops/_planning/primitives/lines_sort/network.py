@@ -19,7 +19,7 @@ from cupyops._planning.common.plan import (
 from cupyops._planning.primitives.lines_sort.problem import WORD_BYTES, Sorting
 from cupyops._planning.primitives.lines_sort.tuning import LineSortTuning
 
-_MIN_REGISTERS = 64  # for a thread, which otherwise gets twice what its items take
+_GAP_BITS = 10  # `Slots::address` leaves a gap after each thread's slots, and after 2^this slots
 
 
 class Network(NamedTuple):
@@ -63,12 +63,13 @@ class Network(NamedTuple):
 
     @property
     def shared(self) -> int:
-        return (self.slots + self.block + self.slots // 1024) * self.word_bytes
+        return (self.slots + self.block + (self.slots >> _GAP_BITS)) * self.word_bytes
 
     @property
     def most_blocks(self) -> int:
         """That a multiprocessor has the registers for."""
-        registers = max(2 * self.items * self.word_bytes // WORD_BYTES, _MIN_REGISTERS)
+        least = self.spec.tuned(LineSortTuning).network_registers
+        registers = max(2 * self.items * self.word_bytes // WORD_BYTES, least)
         return self.spec.registers_per_multiprocessor // (registers * self.block)
 
     @property

@@ -14,6 +14,7 @@ class LineSortTuning:
     small_items: int = 8  # instead, where the lines are too few for those ...
     small_threads: int = 256
     min_filled: int = 2**19  # ... as they have fewer elements than this
+    network_registers: int = 64  # at least, for a thread; otherwise twice what its items take
 
     # Columns
     columns: int = 8  # that a tile should span
