@@ -96,7 +96,7 @@ class Site:
         constants = Constants()
         rewriter = _rewriter(constants, self.origin, regions, unsteady, used_once)
         module = rewriter.rewritten(ast.fix_missing_locations(module))
-        code = constants.put_into(compile(module, self.origin.filename, "exec"))
+        code = constants.put_into(compiled_again(module, self.origin.filename))
         _, function, *_ = nested_codes(code)
         return FunctionType(function, {"__name__": self.origin.module, "__builtins__": builtins})
 
