@@ -36,14 +36,19 @@ def launches(name, spec):
 
 @cache
 def entry_functions():
-    """The functions that a .cu file defines and no other function calls."""
-    code = re.sub(r"//.*", "", "\n".join(SOURCES.values()))
+    """The functions that no file which sees them calls, but for the helpers in common/*.cuh."""
+    code = {name: re.sub(r"//.*", "", text) for name, text in SOURCES.items()}
+
+    def is_called(function, file):
+        call = re.compile(rf"(?<!DEVICE void )(?<![\w.]){function}(<[^;()]*>)?\(")
+        return any(call.search(code[name]) for name in code if file in files_in(name))
+
     return {
         function
-        for name, text in SOURCES.items()
-        if name.endswith(".cu")
+        for name, text in code.items()
+        if name.endswith(".cu") or not name.startswith("common/")
         for function in re.findall(r"^DEVICE void (\w+)\(", text, re.MULTILINE)
-        if not re.search(rf"(?<!DEVICE void )(?<![\w.]){function}(<[^;()]*>)?\(", code)
+        if not is_called(function, name)
     }
 
 

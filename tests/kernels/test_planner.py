@@ -49,7 +49,9 @@ def assert_legal(spec, launch):
 
 
 def assert_offsets_fit(launch, operands):
-    narrow = structs(launch, r"(FastDivmod|Strides)<i32\b")
+    # A `TileShape` divides positions in shared memory, whatever the size of the arrays.
+    sides = {id(side) for tile in structs(launch, "TileShape") for side in tile.fields}
+    narrow = {id(each) for each in structs(launch, r"(FastDivmod|Strides)<i32\b")} - sides
     for struct in structs(launch, r"(FastDivmod|Locator|Lines)<i32\b"):
         assert struct.fields[0] <= INT32_MAX  # its extent or count
     for struct in structs(launch, r"Strides<i32\b"):
@@ -131,6 +133,14 @@ def test_offsets_are_narrow_where_they_can_be():
         return structs(launch, "Locator")[0].ctype[len("Locator<") :][:3]
 
     assert [offset_type(size) for size in (2**30, 2**31 + 1)] == ["i32", "i64"]
+
+
+@pytest.mark.parametrize(("side", "itype"), [(2**15, "i32"), (2**16, "i64")])
+def test_a_transposition_has_offsets_as_wide_as_its_arrays_need(side, itype):
+    launches = Call(cupyops.sort, b8(side, side), 0).on(specs.H100).launches
+    launch = next(each for each in launches if each.kernel.function == "map_transposing")
+    nests = structs(launch, "Strides<|Shape<")
+    assert {re.search(r"<(\w+)", each.ctype)[1] for each in nests} == {itype}
 
 
 # ---- Coverage. Kernels loop over the counts that they are given, so those must add up. ----

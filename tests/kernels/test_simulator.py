@@ -55,7 +55,7 @@ def check_last_element(device):
 
 @pytest.mark.parametrize("spec", [specs.SIM32, specs.SIM64], ids=["32 lanes", "64 lanes"])
 def test_a_removed_barrier(spec):
-    write = "shared.of[warp_id()] = value;\n"
+    write = "exchange[threadIdx.x] = value;\n"
     check_segment_lengths(Simulator(spec))
     with pytest.raises(AssertionError, match="not equal"):
         check_segment_lengths(

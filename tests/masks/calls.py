@@ -31,6 +31,7 @@ SYNCHRONISING = {
 
 LARGE = {
     "mask select": Call(cupyops.getitem, f32(128 * M), b8(128 * M)),
+    "mask select, small": Call(cupyops.getitem, f32(64, 64), b8(64, 64)),
     "mask fill": Call(cupyops.setitem, u8(8 * G), b8(8 * G), 3),
     "mask rows, added": Call(cupyops.scatter_add, bf16(M, 64), b8(M, layout="offset"), f32(64)),
     "nonzero": Call(cupyops.nonzero, b8(16 * K, 8 * K)),
@@ -51,6 +52,7 @@ CHANGING = {
 
 SMALL = {
     "mask select": lambda rows, n, m: Call(cupyops.getitem, rows(n), b8(n)),
+    "mask select, small": Call(cupyops.getitem, f32(64, 64), b8(64, 64)),
     "mask fill": lambda rows, n, m: Call(cupyops.setitem, rows(n), b8(n), 1),
     "nonzero": lambda rows, n, m: Call(cupyops.nonzero, rows(n)),
     "repeat": lambda rows, n, m: Call(cupyops.repeat, rows(m), i64(m), 0, size=n),
