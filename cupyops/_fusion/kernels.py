@@ -22,7 +22,8 @@ _MIN_REPEATS, _MIN_ELEMENTS = 4, 2**21
 _MIN_PAIRWISE_REPEATS, _MIN_PAIRWISE_ELEMENTS = 32, 2**25  # likewise, for `_in_columns`
 _CHEAP = (
     "add subtract multiply negative positive square conjugate absolute sign maximum minimum where "
-    "clip floor ceil trunc rint left_shift right_shift bitwise_and bitwise_or bitwise_xor invert"
+    "fmax fmin clip floor ceil trunc rint left_shift right_shift bitwise_and bitwise_or "
+    "bitwise_xor invert"
 )
 # The functors of the other ufuncs that give numbers: quotients, roots and transcendentals.
 _EXPENSIVE = {each.functor for each in UFUNCS.values() if each.loops[-1].output != BOOL} - {

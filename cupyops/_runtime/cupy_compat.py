@@ -12,6 +12,7 @@ from cupy_backends.cuda.api.driver import CUDADriverError, launchKernel
 SCATTER_METHOD = "cupy.ndarray._scatter_op"
 REDUCEAT_METHOD = "cupy.ndarray._add_reduceat"
 # Every kernel of CuPy's is compiled, or loaded from its disk cache, by this.
+ARRAY_FUNCTION = "cupy._core.array"  # which `array`, `asarray` and `asanyarray` call
 COMPILE_FUNCTION = "cupy.cuda.compiler._compile_module_with_cache"
 # The exponents for which `a ** n` calls `square`, `sqrt` or `reciprocal`, and so has their bits.
 SPECIAL_POWERS: dict[type, tuple[float, ...]] = (

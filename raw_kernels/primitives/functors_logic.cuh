@@ -85,23 +85,33 @@ struct NotEqual {
 
 // ---- Choices ----
 
-struct Maximum : Closed<Maximum> {
-  template <class T>
-  static DEVICE T of(T a, T b) {
-    if constexpr (!kIsFloat<T>) return max(a, b);
-    else if (a != a || b != b) return quiet_nan<T>();
-    else if constexpr (kSame<T, float>) return fmaxf(a, b);
-    else return fmax(a, b);
+// Of a NaN and a number, the first functor gives the number, and the second the NaN.
+#define CUPYOPS_EXTREME_FUNCTORS(Skipping, Propagating, function)      \
+  struct Skipping : Closed<Skipping> {                                 \
+    template <class T>                                                 \
+    static DEVICE T of(T a, T b) {                                     \
+      if constexpr (!kIsFloat<T>) return function(a, b);               \
+      else if constexpr (kSame<T, float>) return f##function##f(a, b); \
+      else return f##function(a, b);                                   \
+    }                                                                  \
+  };                                                                   \
+  struct Propagating : Closed<Propagating> {                           \
+    template <class T>                                                 \
+    static DEVICE T of(T a, T b) {                                     \
+      if constexpr (kIsFloat<T>) {                                     \
+        if (a != a || b != b) return quiet_nan<T>();                   \
+      }                                                                \
+      return Skipping::of(a, b);                                       \
+    }                                                                  \
   }
-};
+CUPYOPS_EXTREME_FUNCTORS(Fmax, Maximum, max);
+CUPYOPS_EXTREME_FUNCTORS(Fmin, Minimum, min);
+#undef CUPYOPS_EXTREME_FUNCTORS
 
-struct Minimum : Closed<Minimum> {
+struct NanToNum {
   template <class T>
-  static DEVICE T of(T a, T b) {
-    if constexpr (!kIsFloat<T>) return min(a, b);
-    else if (a != a || b != b) return quiet_nan<T>();
-    else if constexpr (kSame<T, float>) return fminf(a, b);
-    else return fmin(a, b);
+  static DEVICE T apply(T x, T nan, T above, T below) {
+    return IsFinite::apply(x) ? x : IsNan::apply(x) ? nan : widened(x) > 0 ? above : below;
   }
 };
 

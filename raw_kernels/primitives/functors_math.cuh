@@ -161,6 +161,13 @@ struct Absolute {
   }
 };
 
+struct Angle {
+  template <class T>
+  static DEVICE T apply(Complex<T> z) {
+    return Arctan2::of(z.imag, z.real);
+  }
+};
+
 struct Sign : Closed<Sign> {
   template <class T>
   static DEVICE T of(T x) {
@@ -237,6 +244,14 @@ struct Divide {
     return scaled({multiply_add(a.real, b.real, rounded_product(a.imag, b.imag)),
                    multiply_add(a.imag, b.real, -rounded_product(a.real, b.imag))},
                   1 / norm);
+  }
+};
+
+struct Reciprocal : Closed<Reciprocal> {
+  template <class T>
+  static DEVICE T of(T x) {
+    if constexpr (kIsFloat<T>) return Divide::apply(T(1), x);
+    else return x == 1 || (kIsSigned<T> && x == T(-1)) ? x : T(0);
   }
 };
 

@@ -23,6 +23,8 @@ def reference(name, inputs):
         return np.floor(a / b)
     if name == "remainder" and a.dtype.kind == "f":
         return (a - np.floor(a / b).astype(np.longdouble) * b).astype(a.dtype)
+    if name == "reciprocal" and a.dtype.kind in "iu":
+        return np.where(abs(a) == 1, a, 0)
     if name == "clip":
         low = inputs[1]
         return np.where(low > b, b, np.where(a < low, low, np.where(a > b, b, a)))
@@ -59,7 +61,7 @@ def test_a_functor(sim, name, loop):
         or (name.startswith(APPROXIMATE) and loop.output.kind not in "biu")
         or name == "remainder"
     )
-    either_zero = name in ("maximum", "minimum") and (actual == 0) & (expected == 0)
+    either_zero = name.startswith(("max", "min", "fm")) and (actual == 0) & (expected == 0)
     assert mismatch(actual, expected, inputs, ulps, either_zero) is None
 
 

@@ -76,7 +76,15 @@ def test_memory_order(view):
     a = VIEWS[view](cp.asarray(A))
     calls = {f"copy {order}": lambda order=order: a.copy(order) for order in "CFAK"}
     calls |= {f"astype {order}": lambda order=order: a.astype("f8", order) for order in "CFAK"}
+    for order in (*"CFAKc", None):
+        calls[f"kept {order}"] = lambda order=order: a.astype("f4", order, copy=False)
+        calls[f"array {order}"] = lambda order=order: cp.array(a, order=order)
+        calls[f"asarray {order}"] = lambda order=order: cp.asarray(a, order=order)
+        calls[f"asarray cast {order}"] = lambda order=order: cp.asarray(a, "f8", order)
     calls |= {
+        "more axes": lambda: cp.array(a, ndmin=4),
+        "append": lambda: cp.append(a, a),
+        "append along an axis": lambda: cp.append(a, a, 1),
         "function": lambda: cp.copy(a),
         "ascontiguousarray": lambda: cp.ascontiguousarray(a),
         "asfortranarray": lambda: cp.asfortranarray(a, "f8"),
@@ -112,6 +120,7 @@ def test_scalars(dtype):
         "full": lambda a, value: cp.copyto(a, cp.full(4, value, dtype)),
     }
     values = [True, 3, -1, 300, 2**70, 2.7, 1e10, np.nan, 1j, np.float64(-2.5), np.int8(-3), [1]]
+    values += map(np.array, [True, 0, -1, 300, 2.7, 1e10, np.nan, 1j, [1]])
     assert_same(
         {
             f"{name} {value!r}": lambda write=write, value=value: written(write, value)
@@ -119,6 +128,26 @@ def test_scalars(dtype):
             for value in values
         }
     )
+
+
+def test_asarray_returns_its_argument_uncounted():
+    a = cp.asarray(A)
+    with cupyops.install():
+        assert cp.asarray(a) is cp.asarray(a, "f4") is cp.asarray(a, order="C") is a
+        assert cp.array(a, copy=False) is cp.array(a, copy=None) is a
+        with pytest.raises(ValueError, match="Unable to avoid copy"):
+            cp.asarray(a, "f8", copy=False)
+        assert not cupyops.report().served
+        assert not cupyops.report().passed
+
+
+def test_a_number_is_uploaded_by_our_fill_and_also_under_explain():
+    uploaded = []
+    with cupyops.install():
+        assert [cp.asarray(x).item() for x in (1.5, True, -3, 2j)] == [1.5, True, -3, 2j]
+        assert cupyops.report().served == {"fill": 4}
+        cupyops.explain(lambda: uploaded.append(cp.asarray(2.75)))
+    assert uploaded[0].item() == 2.75
 
 
 def test_unusual_and_bad_calls():

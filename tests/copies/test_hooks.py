@@ -19,6 +19,14 @@ SPELLINGS = {
     "astype": lambda xp, a: (a.T).astype("int16"),
     "ascontiguousarray": lambda xp, a: xp.ascontiguousarray(a.T),
     "asfortranarray": lambda xp, a: xp.asfortranarray(a, "float64"),
+    "astype, only an order": lambda xp, a: a.astype("float32", order="F", copy=False),
+    "array": lambda xp, a: xp.array(a[::-1]),
+    "array, a cast": lambda xp, a: xp.asarray(a, "float64"),
+    "array, an order": lambda xp, a: xp.asanyarray(a.T, order="C"),
+    "append": lambda xp, a: xp.append(a, a[0]),
+    "append, along an axis": lambda xp, a: xp.append(a, a[:, :2], axis=1),
+    "fill, a 0-d array": lambda xp, a: a.fill(np.array(0.1)),
+    "slice assignment, a 0-d array": lambda xp, a: assigned(a, 1, np.array(7, "int8")),
     "copy": lambda xp, a: xp.copy(a[::-1]),
     "copyto": lambda xp, a: xp.copyto(a[1:], a[:-1]),
     "copyto, a number": lambda xp, a: xp.copyto(a[1], 0.1),
@@ -50,6 +58,7 @@ def test_a_call_that_copies_nothing_is_cupys(place):
     a = place.put(A)
     assert a.astype("float32", copy=False) is a
     assert cupy.ascontiguousarray(a) is a
+    assert a.astype("float32", "C", copy=False) is a
     assert cupy.asfortranarray(transposed := a.T) is transposed
     assert not cupyops.report().served
 

@@ -7,6 +7,7 @@ from cupyops._dropin.hooks import (
     indexing,
     joins,
     masks,
+    products,
     reductions,
     scans,
     scatter,
@@ -25,6 +26,7 @@ HOOKS = (
     *copies.HOOKS,  # whose `__setitem__` goes around that of indexing
     *joins.HOOKS,
     *masks.HOOKS,
+    *products.HOOKS,
     *reductions.HOOKS,
     *scans.HOOKS,
     *scatter.HOOKS,

@@ -1,4 +1,4 @@
-"""CuPy's operators and ufuncs, and the functions and methods that call one ufunc."""
+"""CuPy's operators and ufuncs, and the functions and methods that are one element-wise kernel."""
 
 from functools import partial
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from cupy import ndarray
 
 from cupyops._core.ufuncs import BINARY_OPERATORS, COMPARISONS, FUNCTIONS, UFUNCS, UNARY_OPERATORS
+from cupyops._dropin.hooks.copies import REALS, UNUSUAL
 from cupyops._dropin.hooks.needs import never
 from cupyops._dropin.routing import Hook
 from cupyops._dropin.ufunc_routing import (
@@ -22,6 +23,7 @@ from cupyops._dropin.ufunc_routing import (
     routed_ufunc,
 )
 from cupyops._dropin.wrapping import Function
+from cupyops._ops.arithmetic import angle, difference, made_finite
 
 _hook = partial(Hook, needs_us=never, keeps_subclass=True, switch="arithmetic")
 
@@ -71,6 +73,35 @@ def _is_real(a: Any, *_: Any, **__: Any) -> bool:
     return bool(a.dtype.kind != "c")  # CuPy then returns the array itself
 
 
+def _diff(a: Any, n: int = 1, axis: Any = -1, prepend: None = None, append: None = None) -> Any:
+    return difference(a, axis) if type(axis) is int else UNUSUAL
+
+
+def _is_several_steps(
+    a: Any = None, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None
+) -> bool:
+    """CuPy's `diff` then calls other hooks for each."""
+    is_first = type(n) is int and n == 1 and prepend is None and append is None
+    return not (is_first and type(a) is ndarray)
+
+
+def _nan_to_num(
+    x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    if (dtype := x.dtype).char not in "efd":
+        return "dtypes that cupyops has no loop for"
+    ends = np.finfo(dtype)
+    values = nan, ends.max if posinf is None else posinf, ends.min if neginf is None else neginf
+    if not REALS.issuperset(map(type, values)):
+        return UNUSUAL
+    nan, posinf, neginf = [np.asarray(each, dtype) for each in values]
+    return made_finite(x, nan, posinf, neginf, bool(copy))
+
+
+def _angle(z: Any, deg: Any = False) -> Any:
+    return UNUSUAL if deg else angle(z)
+
+
 def _operator(method: str, name: str, fronts: Fronts) -> Hook:
     fronts = POWERS if method == "pow" else fronts
     router = routed_ufunc if fronts is UNARY else partial(routed_operator, fronts)
@@ -92,6 +123,9 @@ HOOKS = (
     ],
     _hook("where", "cupy.where", _where, is_other_form=_is_nonzero, shortcut=_where_of_three),
     _hook("clip", "cupy.ndarray.clip", _clip),
+    _hook("diff", "cupy.diff", _diff, is_other_form=_is_several_steps),
+    _hook("nan_to_num", "cupy.nan_to_num", _nan_to_num),
+    _hook("angle", "cupy.angle", _angle),
     _hook("round", "cupy.ndarray.round", _round),
     _hook("conjugate", "cupy.ndarray.conj", _conjugate, is_other_form=_is_real),
     _hook("conjugate", "cupy.ndarray.conjugate", _conjugate, is_other_form=_is_real),

@@ -16,7 +16,7 @@ from cupyops._dropin.hooks.needs import never, races
 from cupyops._dropin.routing import BASIC_INDICES, Declined, Hook, is_basic
 from cupyops._dropin.wrapping import Function
 from cupyops._ops.copies.casts import copied, copy_to
-from cupyops._runtime.cupy_compat import basic_getitem
+from cupyops._runtime.cupy_compat import ARRAY_FUNCTION, basic_getitem
 from cupyops._runtime.devices import array_types
 from cupyops._runtime.dispatch import current_observer
 from cupyops._runtime.gpu import current_device
@@ -28,7 +28,7 @@ CASTINGS = ("same_kind", "unsafe", "safe", "equiv", "no")
 _ORDERS = ("K", "C", "F", "A")
 _NUMPY_SCALARS = frozenset(each.type for each in C_TYPES)
 SCALARS = _NUMPY_SCALARS | {bool, int, float, complex}
-_REALS = SCALARS - {complex, np.complex64, np.complex128}
+REALS = SCALARS - {complex, np.complex64, np.complex128}
 # The kinds of dtype to which NumPy casts each of these as CuPy's `copyto` does on the device.
 _HOST_CASTS: dict[type, str] = {float: "fc", complex: "c"}
 
@@ -43,10 +43,57 @@ def given_dtype(dtype: Any) -> DType:
         raise Declined("unsupported dtype") from None
 
 
-def _copy(a: Any, order: Any = "C") -> Any:
+def _copy_here(a: Any, dtype: DType | None, order: Any) -> Any:
+    """CuPy makes these copies on the current device."""
     if a.data.device_id != current_device() and a.size:
         return "a copy to another device"
-    return copied(a, None, order) if order in _ORDERS else UNUSUAL
+    return copied(a, dtype, order) if order in _ORDERS else UNUSUAL
+
+
+def _copy(a: Any, order: Any = "C") -> Any:
+    return _copy_here(a, None, order)
+
+
+def _array(a: Any, dtype: Any, copy: Any, order: Any, *defaults: Any) -> Any:
+    dtype = None if dtype is None else given_dtype(dtype)
+    return _copy_here(a, dtype, "K" if order is None else order)
+
+
+def _is_no_plain_copy(
+    obj: Any,
+    dtype: Any = None,
+    copy: Any = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: Any = 0,
+    blocking: Any = False,
+) -> bool:
+    """Whether CuPy's `array` uploads, may return the array itself, adds axes or refuses to copy."""
+    if type(obj) is not ndarray or subok or ndmin:
+        return True
+    if copy is None:
+        return _astype_may_keep(obj, obj.dtype if dtype is None else dtype, order, copy=False)
+    return copy is not True
+
+
+def _if_plain_copy(route: Function, original: Function) -> Function:
+    def array(
+        obj: Any,
+        dtype: Any = None,
+        copy: Any = True,
+        order: Any = "K",
+        subok: Any = False,
+        ndmin: Any = 0,
+        blocking: Any = False,
+    ) -> Any:
+        is_kept = copy is None and order is None and type(obj) is ndarray  # spelled out for speed
+        if (is_kept and (dtype is None or obj.dtype == dtype)) or _is_no_plain_copy(
+            obj, dtype, copy, order, subok, ndmin
+        ):
+            return original(obj, dtype, copy, order, subok, ndmin, blocking)
+        return route(obj, dtype, copy, order, subok, ndmin, blocking)
+
+    return array
 
 
 def _astype(
@@ -61,7 +108,9 @@ def _astype_may_keep(
     a: Any, dtype: Any, order: Any = "K", casting: Any = None, subok: Any = None, copy: Any = True
 ) -> bool:
     """Whether CuPy may return the array itself."""
-    return not copy and a.dtype == dtype and (order not in ("C", "F") or a.flags[order])
+    if copy or a.dtype != dtype:
+        return False
+    return order not in ("C", "F") or bool(a.flags[f"{order}_CONTIGUOUS"])
 
 
 def _unless_kept(route: Function, original: Function) -> Function:
@@ -92,9 +141,15 @@ def _is_f_already(a: Any, dtype: Any = None) -> bool:
 
 
 def _fill(a: Any, value: Any) -> Any:
+    if type(value) is np.ndarray and not value.ndim and value.dtype in C_TYPES:
+        if a.dtype not in C_TYPES:
+            return "unsupported dtype"
+        if current_observer() and not a.ndim and a.base is None:
+            return "an upload of a scalar"  # by `asarray`, which has to happen under `explain` too
+        value = value.astype(a.dtype, copy=False)[()]
     if type(value) not in SCALARS:
         return copy_to(a, value, "unsafe") if type(value) is ndarray and not value.ndim else UNUSUAL
-    is_zero = not value and type(value) in _REALS and math.copysign(1, value) > 0
+    is_zero = not value and type(value) in REALS and math.copysign(1, value) > 0
     if is_zero and a.flags.c_contiguous and a.dtype in C_TYPES and not current_observer():
         return memset(a.data, 0, a.nbytes)
     return copy_to(a, np.asarray(value, a.dtype), "unsafe")
@@ -168,6 +223,9 @@ HOOKS = (
             ("asfortranarray", "F", _is_f_already),
         )
     ],
+    _hook(
+        "array", ARRAY_FUNCTION, _array, is_other_form=_is_no_plain_copy, shortcut=_if_plain_copy
+    ),
     _hook("fill", "cupy.ndarray.fill", _fill, keeps_subclass=True),
     _hook("copyto", "cupy.copyto", _copyto, needs_us=races),
     _hook(

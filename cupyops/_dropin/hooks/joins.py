@@ -53,6 +53,14 @@ def _concatenate(
     return _join(False, tup, axis, out, dtype, casting)
 
 
+def _append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return _concatenate((arr, values), axis)
+
+
+def _appends_no_array(arr: Any = None, values: Any = None, *_: Any, **__: Any) -> bool:
+    return not type(arr) is type(values) is ndarray
+
+
 def _stack(
     tup: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
@@ -136,6 +144,7 @@ _hook = partial(Hook, needs_us=never, keeps_subclass=True, switch="arithmetic")
 
 HOOKS = (
     _hook("concatenate", "cupy.concatenate", _concatenate, takes_sequence=True),
+    _hook("append", "cupy.append", _append, is_other_form=_appends_no_array),
     _hook("stack", "cupy.stack", _stack, takes_sequence=True),
     _hook("hstack", "cupy.hstack", _hstack, takes_sequence=True),
     _hook("vstack", "cupy.vstack", _vstack, takes_sequence=True),
