@@ -1,8 +1,8 @@
 // The reducers of sums and means.
 #pragma once
 
+#include "primitives/functors_terms.cuh"
 #include "reductions/folds.cuh"
-#include "reductions/terms.cuh"
 
 namespace cupyops {
 
