@@ -137,11 +137,15 @@ def _packer(layout: str) -> Callable[..., bytes]:
     return packed
 
 
-def _raise_again(error: Exception) -> NoReturn:
+def _copied(error: Exception) -> Exception:
     """`copy.copy` would not do: once Dask has set tblib's reducers, it empties an `AxisError`."""
     again = type(error)(*error.args)
     vars(again).update(vars(error))
-    raise again
+    return again
+
+
+def _raise_again(error: Exception) -> NoReturn:
+    raise _copied(error)  # a name for it here would make a cycle that holds the caller's arrays
 
 
 class _Code(str):

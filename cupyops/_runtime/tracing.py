@@ -162,6 +162,7 @@ class Trace:
         except Exception as error:
             if not is_rejection(error):
                 raise
+            error.__context__ = error.__cause__ = None  # whose frames hold the caller's arrays
             return self._ending(error.with_traceback(None))  # so that it is not traced again
         self._launch_waiting_checks()
         is_tuple = isinstance(result, tuple)

@@ -1,8 +1,11 @@
 """What a contributor may write in an operation either works or fails with advice."""
 
 import copyreg
+import gc
 import logging
 import math
+import weakref
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -196,3 +199,24 @@ def test_a_cached_rejection_is_whole_however_exceptions_are_pickled(kernels, mon
     for _ in range(2):
         with pytest.raises(kind, match="axis 3 is out of bounds"):
             cupyops.sum(kernels.put(vector(4)), axis=3)
+
+
+def test_a_cached_rejection_keeps_no_argument_alive(sim):
+    @operation
+    def refuse(a):
+        try:
+            return int("no number")
+        except ValueError:
+            raise bad_value("refused") from None
+
+    def memory_of_a_refused_array():
+        with suppress(ValueError):
+            refuse(array := sim.put(vector(4)))
+        return weakref.ref(array.host)
+
+    gc.disable()  # so that a reference cycle counts too
+    try:
+        traced, cached = memory_of_a_refused_array(), memory_of_a_refused_array()
+        assert (traced(), cached()) == (None, None)
+    finally:
+        gc.enable()
