@@ -78,3 +78,13 @@ def test_a_slice_is_read_before_it_is_written(place, shift):
 def test_narrow_columns_are_interleaved(place, dtype, count):
     pieces = [noise((265, 251), dtype, seed) for seed in range(count)]
     assert_as_numpy(place, lambda xp, *x: xp.stack(x, -1), *pieces, served="stack")
+
+
+@pytest.mark.parametrize("join", ["concatenate", "stack"])
+def test_every_piece_is_read_before_out_is_written(place, join):
+    def reordered(xp, a):
+        source = a.copy() if xp is np else a  # as NumPy writes each piece before it reads the next
+        pieces = [source[2:], source[:2]] if join == "concatenate" else list(source[::-1])
+        return getattr(xp, join)(pieces, out=a)
+
+    assert_as_numpy(place, reordered, noise((3, 40)), served=join)

@@ -21,6 +21,7 @@ from cupyops._core.dtypes import DType, require_supported
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import PACK_BYTES, Layout, Shape, coalesce
 from cupyops._ops.copies.casts import copy_to, new_result
+from cupyops._ops.steps.copying import apart_from
 from cupyops._planning.common.small import is_small
 from cupyops._planning.copies.join import (
     MOST_INTERLEAVED,
@@ -168,7 +169,7 @@ def join_by_copies(
     elif dtype is not None or out.shape != shape:
         raise bad_value("out must have the result's shape, and cannot come with a dtype")
     start = 0
-    for piece in pieces:
+    for piece in [apart_from(out, each) for each in pieces]:
         copy_to(out[(*before, slice(start, start + piece.shape[axis]))], piece, casting)
         start += piece.shape[axis]
     return out
