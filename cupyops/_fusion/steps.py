@@ -109,6 +109,8 @@ class Steps:
         dtype, ddof = optional_dtype(settings.get("dtype"), "dtype"), settings.get("ddof", 0)
         if (dtype and name in ("var", "std")) or not isinstance(ddof, int):
             raise NotServed(_UNUSUAL)
+        if dtype and a.dtype.kind == "c" and dtype.kind != "c":
+            raise NotServed("a cast that CuPy may warn of")
         axis, keepdims = given_axes(settings["axis"]), flag(settings.get("keepdims"), "keepdims")
         reduction = reduction_of(
             name, a.shape, a.dtype, axis, dtype, None, keepdims, skips_nan, float(ddof)

@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 
 from cupyops._core.arguments import axis_index, integer, optional_dtype, optional_integer
 from cupyops._core.dtypes import DType, is_inexact
-from cupyops._core.errors import bad_type
+from cupyops._core.errors import bad_type, warn_of_real_cast
 from cupyops._core.layout import Layout, never_aliases
 from cupyops._core.operators import Op, require_defined
 from cupyops._core.statistics import sum_dtype
@@ -84,14 +84,11 @@ def scan(
     op: Op, skips_nan: bool, a: Any, axis: Any = None, dtype: Any = None, out: Any = None
 ) -> Array:
     a = main_array(a, "a")
-    return _scan(
-        a,
-        op,
-        optional_integer(axis, "axis"),
-        skips_nan,
-        None if dtype is None else optional_dtype(dtype, "dtype"),
-        None if out is None else output_array(out, a),
-    )
+    if dtype is not None or out is not None:
+        dtype, out = optional_dtype(dtype, "dtype"), None if out is None else output_array(out, a)
+        if a.dtype.kind == "c":
+            warn_of_real_cast(dtype, out)
+    return _scan(a, op, optional_integer(axis, "axis"), skips_nan, dtype, out)
 
 
 @operation

@@ -230,3 +230,28 @@ def test_those_that_report_by_value_can_be_captured(gpu):
         graph.launch()
         stream.synchronize()
     assert [each.tolist() for each in results] == [[5, 4], [4, 3.5]]
+
+
+REAL_CASTS = {
+    "sum": lambda a, out: cupyops.sum(a, 0, np.float32),
+    "sum into out": lambda a, out: cupyops.sum(a, 0, out=out[0]),
+    "mean": lambda a, out: cupyops.mean(a, 0, np.float32),
+    "max": lambda a, out: cupyops.max(a, 0, out[0]),
+    "nanmax": lambda a, out: cupyops.nanmax(a, 0, out[0]),
+    "cumsum": lambda a, out: cupyops.cumsum(a, 0, np.float32),
+    "accumulate": lambda a, out: cupyops.maximum.accumulate(a, out=out),
+    "reduceat": lambda a, out: cupyops.add.reduceat(a, [0, 1], out=out),
+}
+
+
+@pytest.mark.parametrize("name", REAL_CASTS)
+def test_no_imaginary_part_is_dropped_without_a_warning(device, name):
+    a, out = device.put(numbers((2, 3), np.complex64)), device.put(np.full((2, 3), 7, np.float32))
+    with pytest.raises(np.exceptions.ComplexWarning):  # as warnings are errors here
+        REAL_CASTS[name](a, out)
+    assert (device.get(out) == 7).all()
+
+
+def test_a_variance_of_complex_numbers_is_real_with_no_warning(device):
+    a, out = np.complex64([[1j, 3], [-1j, 5]]), device.put(np.zeros(2, np.float32))
+    assert device.get(cupyops.var(device.put(a), 0, out=out)).tolist() == [1, 1]

@@ -4,8 +4,9 @@ from typing import Any
 
 from cupyops._core.arguments import Axis, flag, given_axes, optional_dtype
 from cupyops._core.dtypes import DType
+from cupyops._core.errors import warn_of_real_cast
 from cupyops._core.operators import Op
-from cupyops._core.reductions import Name, Reduction, reduction_of
+from cupyops._core.reductions import COUNTS, VARIANCES, Name, Reduction, reduction_of
 from cupyops._host import reductions as host
 from cupyops._ops.steps import reducing
 from cupyops._ops.steps.copying import require_output
@@ -30,12 +31,16 @@ def reduce(
     """Each argument is tested here for its usual type, since a call would cost more than that."""
     if type(a) not in array_types:
         a = main_array(a, "a")
+    if dtype is not None or out is not None:
+        dtype, out = optional_dtype(dtype, "dtype"), None if out is None else output_array(out, a)
+        if a.dtype.kind == "c" and name not in (*COUNTS, *VARIANCES):
+            warn_of_real_cast(dtype, out)
     return _reduce(
         a,
         name,
         axis if axis is None or type(axis) is int else given_axes(axis),
-        None if dtype is None else optional_dtype(dtype, "dtype"),
-        None if out is None else output_array(out, a),
+        dtype,
+        out,
         keepdims if type(keepdims) is bool else flag(keepdims, "keepdims"),
         skips_nan,
         ddof,

@@ -5,6 +5,7 @@ from typing import Any
 
 from cupyops._core.arguments import Axis, flag, given_axes
 from cupyops._core.dtypes import BOOL
+from cupyops._core.errors import warn_of_real_cast
 from cupyops._core.operators import Op
 from cupyops._core.reductions import reduction_of
 from cupyops._host import reductions as host
@@ -109,6 +110,8 @@ def _skipping_nan(op: Op, a: Any, axis: Any, out: Any, keepdims: Any) -> Array:
     if a.dtype.kind in "biu" or not may_wait(a):
         return reduce(op, a, axis, None, out, keepdims, True)
     out = None if out is None else output_array(out, a)
+    if a.dtype.kind == "c":
+        warn_of_real_cast(None, out)
     result, has_nan = _inspected(a, op, given_axes(axis), out, flag(keepdims, "keepdims"))
     if has_nan:
         warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=3)

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from cupyops._core.arguments import Axis, axis_index, integer, optional_dtype
 from cupyops._core.checks import START, check_of
 from cupyops._core.dtypes import DType
-from cupyops._core.errors import bad_index, bad_type, bad_value
+from cupyops._core.errors import bad_index, bad_type, bad_value, warn_of_real_cast
 from cupyops._core.layout import Shape
 from cupyops._core.operators import EXTREMES, Op, require_defined
 from cupyops._core.options import Mode, current
@@ -140,6 +140,8 @@ def reduceat(op: Op, array: Any, indices: Any, axis: Any, dtype: Any, out: Any, 
         (out,) = out
     out = None if out is None else output_array(out, array)
     axis, dtype = integer(axis, "axis"), optional_dtype(dtype, "dtype")
+    if array.dtype.kind == "c":
+        warn_of_real_cast(dtype, out)
     return _reduceat(array, indices, op, axis, dtype, out, mode)
 
 

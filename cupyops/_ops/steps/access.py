@@ -3,19 +3,15 @@
 The public indexing functions differ only in how they arrive at a subscript.
 """
 
-import sys
-import traceback
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from cupyops._core.dtypes import DType, is_inexact
-from cupyops._core.errors import bad_value
+from cupyops._core.errors import bad_value, warn_of_real_cast
 from cupyops._core.layout import require_broadcast
 from cupyops._core.operators import Update
 from cupyops._core.options import Bounds, Mode
@@ -55,8 +51,8 @@ def values_for(
         if type(value) not in array_types:
             is_update = update_dtype is not None
             value = _updates_for(dtype, value, name) if is_update else operand(value, name, dtype)
-        if value.dtype.kind == "c" and dtype.kind not in "cb":
-            _warn_of_imaginary_part()
+        if value.dtype.kind == "c":
+            warn_of_real_cast(dtype)
     except Warning as warning:
         if current_observer():
             raise
@@ -91,16 +87,6 @@ def fill_bits(fill_value: Any, dtype: DType, mode: Mode) -> int:
     if fill.ndim:
         raise bad_value(f"fill_value must be a scalar, not of shape {fill.shape}")
     return int.from_bytes(fill.tobytes(), "little")
-
-
-def _warn_of_imaginary_part() -> None:
-    """Points at the caller's line, as Python shows a warning only once for each line."""
-    ours = takewhile(
-        lambda entry: entry[0].f_globals.get("__name__", "").partition(".")[0] == "cupyops",
-        traceback.walk_stack(sys._getframe()),
-    )
-    message = "Casting complex values to real discards the imaginary part"
-    warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=len(list(ours)) + 1)
 
 
 def read(
