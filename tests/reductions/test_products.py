@@ -27,14 +27,18 @@ SPELLINGS = {
     "inner": lambda xp, a, b: xp.inner(a[0], b[1]),
 }
 EINSUMS = ["i,i", "ij,ij", "ij, ij -> i", "ij,ji->j", "j,ij", "bij,bj->bi", "ijk,kji->ik"]
-EINSUMS += ["ij,i->ij", "ji,i->ji"]
+EINSUMS += ["...j,...j", "...j,...j->...", "...j,j", "k...,k...->..."]
 OTHER_EINSUMS = ["ij,jk", "i,j", "ii,i", "ij,ii", "ij,ij->ji", "ij,j->", "ij,ij->k", "ij,ij->ii"]
-OTHER_EINSUMS += ["...i,...i", "ij,ij,ij", "ij", "jik,k->ji", "ijk,jk->ij"]
+OTHER_EINSUMS += ["...i,...i->", "ij,i->ij", "...j,j...->...j...", "jik,k->ji", "ijk,jk->ij"]
+
+
+def input_labels(subscripts):
+    return subscripts.replace(" ", "").replace("...", "bi").partition("->")[0].split(",")
 
 
 def einsum_operands(subscripts, dtypes="ff", **lengths):
     lengths = {"b": 3, "i": 5, "j": 37, "k": 4} | lengths
-    labels = subscripts.replace(" ", "").partition("->")[0].split(",")
+    labels = input_labels(subscripts)
     return [whole([lengths[x] for x in labels[n]], dtypes[n], n) for n in (0, 1)]
 
 
@@ -64,7 +68,11 @@ def test_einsum(place, subscripts):
 
 
 def test_other_einsums_are_not_ours():
-    assert [each for each in OTHER_EINSUMS if contraction_of(each)] == []
+    assert [
+        each for each in OTHER_EINSUMS if contraction_of(each, *map(len, input_labels(each)))
+    ] == []
+    assert not contraction_of("ij,ij", 2, 1)
+    assert not contraction_of("...ij,ij", 1, 2)
 
 
 def test_a_matrix_product_reaches_cupy_uncounted(place):

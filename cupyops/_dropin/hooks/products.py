@@ -32,7 +32,7 @@ def _einsum(subscripts: str, a: Any, b: Any, *, optimize: bool = False) -> Any:
 
 def _is_another_einsum(*operands: Any, optimize: Any = False, **others: Any) -> bool:
     is_plain = not others and (*map(type, operands), type(optimize)) == _PLAIN_EINSUM
-    return not (is_plain and contraction_of(operands[0]))
+    return not (is_plain and contraction_of(operands[0], operands[1].ndim, operands[2].ndim))
 
 
 _PLAIN_EINSUM = (str, ndarray, ndarray, bool)

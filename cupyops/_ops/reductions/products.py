@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,15 @@ from cupyops._core.dtypes import BFLOAT16, FLOAT32, HALVES
 from cupyops._core.errors import bad_type, bad_value
 from cupyops._core.layout import Shape
 from cupyops._core.reductions import reduction_of
-from cupyops._ops.steps.arithmetic import applied, evaluated
+from cupyops._ops.steps.arithmetic import applied
 from cupyops._ops.steps.copying import flattened
 from cupyops._ops.steps.expressions import Expression, cast
 from cupyops._ops.steps.reducing import reduced
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.tracing import Traced
 
-_TWO_OPERANDS = re.compile(r"([a-zA-Z]+),([a-zA-Z]+)(?:->([a-zA-Z]*))?")
+_TERM = r"([a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*)"
+_TWO_OPERANDS = re.compile(f"{_TERM},{_TERM}(?:->{_TERM})?")
 
 
 class Contraction(NamedTuple):
@@ -26,20 +28,31 @@ class Contraction(NamedTuple):
     summed: Shape
 
 
+def _spelled_out(term: str, ndim: int) -> str:
+    """With digits for the axes of an ellipsis. As in CuPy, these sort before the letters."""
+    return term.replace("...", digits[len(digits) - max(ndim - len(term.replace("...", "")), 0) :])
+
+
 @lru_cache(256)
-def contraction_of(subscripts: str) -> Contraction | None:
-    """None unless one operand has every label, and CuPy's result would be in C order."""
+def contraction_of(subscripts: str, first_ndim: int, second_ndim: int) -> Contraction | None:
+    """None unless one operand has every label, some are summed, and CuPy gives C order."""
     if not (parsed := _TWO_OPERANDS.fullmatch(subscripts.replace(" ", ""))):
         return None
-    first, second, output = parsed.groups()
+    first, second = _spelled_out(parsed[1], first_ndim), _spelled_out(parsed[2], second_ndim)
+    if (len(first), len(second)) != (first_ndim, second_ndim) or not (first and second):
+        return None
     labels, shared = max(first, second, key=len), min(second, first, key=len)
     own = sorted(set(labels) - set(shared))
-    output = "".join(own) if output is None else output
+    ellipsis = "".join(filter(str.isdigit, labels))
+    output = "..." + "".join(filter(str.isalpha, own)) if parsed[3] is None else parsed[3]
+    if ellipsis and "..." not in output:
+        return None
+    output = output.replace("...", ellipsis)
     if len(set(shared)) != len(shared) or sorted([*shared, *own]) != sorted(labels):
         return None  # a diagonal, or a product that is larger than either operand
     if output != "".join([each for each in labels if each in output]):
         return None
-    if output != labels and list(output) != sorted(set(output) & set(shared)) + own:
+    if output == labels or list(output) != sorted(set(output) & set(shared)) + own:
         return None
     summed = tuple([axis for axis, each in enumerate(labels) if each not in output])
     return Contraction((first, second), labels, summed)
@@ -48,21 +61,16 @@ def contraction_of(subscripts: str) -> Contraction | None:
 @operation
 def einsum(a: Traced, b: Traced, subscripts: str) -> Traced:
     """For `subscripts` that have a `contraction_of`."""
-    contraction = contraction_of(subscripts)
+    contraction = contraction_of(subscripts, a.ndim, b.ndim)
     assert contraction
     aligned, lengths = [], set[tuple[str, int]]()
     for array, own in zip((a, b), contraction.operands, strict=True):
-        if array.ndim != len(own):
-            raise bad_value(f"the subscripts {own!r} do not fit the shape {array.shape}")
         lengths.update(zip(own, array.shape, strict=True))
         array = array.transposed([own.index(each) for each in contraction.labels if each in own])
         aligned.append(array[*[slice(None) if x in own else None for x in contraction.labels]])
     if len(lengths) != len(contraction.labels):
         raise bad_value("axes with the same label have different lengths")
-    if contraction.summed:
-        return _sum_of_products(aligned[0], aligned[1], contraction.summed)
-    a.trace.run_even_if_explained()  # the result may be a later call's mask or indices
-    return evaluated(a.trace, applied("multiply", *aligned))
+    return _sum_of_products(aligned[0], aligned[1], contraction.summed)
 
 
 @operation
