@@ -36,9 +36,11 @@ def mutated(spec, file, old, new):
 
 
 def check_segment_lengths(device):
-    values, lengths = np.arange(10000, dtype=np.float32), np.full(5000, 2)
+    """The lengths rise, so a stale sum is wrong. Their total falls to the warp that runs first."""
+    lengths = 1 + np.arange(2050) // 250
+    values = np.arange(lengths.sum(), dtype=np.float32)
     result = cupyops.segment_reduce(device.put(values), lengths=device.put(lengths))
-    assert_same_bits(device.get(result), values.reshape(-1, 2).sum(1))
+    assert_same_bits(device.get(result), np.add.reduceat(values, lengths.cumsum() - lengths))
 
 
 def check_take(device):
