@@ -37,7 +37,7 @@ SPELLINGS = {
     "slice assignment, contiguous": lambda xp, a: assigned(a, 1, a[2]),
     "slice assignment, a scalar": lambda xp, a: assigned(a, (1, 2), np.int8(-3)),
     "concatenate, dtypes": lambda xp, a: xp.concatenate([a, a.astype("int32")], 1),
-    "concatenate, out": lambda xp, a: xp.concatenate([a[2:], a[:2]], out=a),
+    "concatenate, out": lambda xp, a: xp.concatenate([a[2:].copy(), a[:2].copy()], out=a),
     "hstack": lambda xp, a: xp.hstack([a[0, 0], a[:, 1], a[2]]),
     "vstack": lambda xp, a: xp.vstack([a[0], a[1]]),
     "vstack, ranks": lambda xp, a: xp.vstack([a[0], a]),
