@@ -88,3 +88,22 @@ def test_every_piece_is_read_before_out_is_written(place, join):
         return getattr(xp, join)(pieces, out=a)
 
     assert_as_numpy(place, reordered, noise((3, 40)), served=join)
+
+
+def test_a_value_with_extra_leading_axes_is_read_first_too(place):
+    def call(xp, a):
+        a[0, 1:] = a[:1, :-1]
+
+    assert_as_numpy(place, call, noise((2, 3000)), served="slice assignment")
+
+
+@pytest.mark.parametrize("served", ["slice assignment", "copyto"])
+def test_records_are_read_before_they_are_written(place, served):
+    def call(xp, a):
+        records = a.view(np.dtype([("key", "i4"), ("value", "f4")]))
+        if served == "copyto":
+            xp.copyto(records[1:], records[:-1])
+        else:
+            records[1:] = records[:-1]
+
+    assert_as_numpy(place, call, noise(3000, "int64"), served=served)

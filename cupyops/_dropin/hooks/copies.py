@@ -159,11 +159,18 @@ def _plain(a: Any) -> Any:
     return a if type(a) is ndarray else a.view(type=ndarray)
 
 
+def _copy_array(dst: Any, src: Any, casting: Any) -> Any:
+    """CuPy's `memcpy` would race on dtypes that have no kernels too, so they go as bytes."""
+    if dst.dtype not in C_TYPES and dst.dtype == src.dtype and dst.flags.forc and races(dst, src):
+        dst, src = [each[..., None].view(np.uint8) for each in (dst, src)]
+    return copy_to(dst, src, casting)
+
+
 def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) -> Any:
     if where is not None or casting not in CASTINGS:
         return UNUSUAL
     if isinstance(src, ndarray):
-        return copy_to(_plain(dst), _plain(src), casting)
+        return _copy_array(_plain(dst), _plain(src), casting)
     if (kind := type(src)) in _NUMPY_SCALARS:
         return copy_to(_plain(dst), np.asarray(src), casting)
     is_whole = kind is bool or (kind is int and abs(src) < 2**63)
@@ -185,7 +192,7 @@ def _assign(a: Any, key: Any, value: Any) -> Any:
             return None
         if abs(distance) >= nbytes and view.flags.c_contiguous and not current_observer():
             return memcpy(target, source, nbytes)
-    return copy_to(view, value, "unsafe") if value.ndim <= view.ndim else UNUSUAL
+    return _copy_array(view, value, "unsafe")
 
 
 def _if_basic(route: Function, original: Function) -> Function:
