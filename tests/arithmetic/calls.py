@@ -12,6 +12,7 @@ from cupyops._ops.steps.arithmetic import applied, evaluated
 from cupyops._ops.steps.expressions import cast
 from cupyops._runtime.dispatch import operation
 from tests.support.phantom import Call, G, K, M, array, f16, f32, u8
+from tests.support.problems import along_an_axis
 
 
 @operation
@@ -39,4 +40,8 @@ LARGE = {
 CHANGING = {
     "a + b of a changing length": lambda n: Call(binary, f32(n), f32(n), "add"),
     "a * 2 of more rows": lambda n: Call(binary, f32(n, 3), 2.0, "multiply"),
+}
+
+PROBLEMS = {
+    "arithmetic": along_an_axis(lambda a, axis: Call(binary, a, f32(*a.shape[axis:]), "add"))
 }

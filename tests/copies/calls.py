@@ -11,6 +11,7 @@ from cupyops._ops.copies.casts import copied, copy_to
 from cupyops._ops.copies.extensions import pad, roll, tile
 from cupyops._ops.copies.joins import join_by_table
 from tests.support.phantom import Call, G, K, M, f16, f32, u8
+from tests.support.problems import along_an_axis
 
 LARGE = {
     "transpose": Call(copied, f32(8 * K, 16 * K, layout="fortran"), None, "C"),
@@ -30,4 +31,12 @@ CHANGING = {
     "roll by more": lambda n: Call(roll, f32(5000, 3), n, 0),
     "pad more rows": lambda n: Call(pad, f32(n, 3), 2, "reflect", np.asarray(0, "f4")),
     "tile more often": lambda n: Call(tile, f32(30), n),
+}
+
+PROBLEMS = {
+    "copies": along_an_axis(
+        lambda a, axis: Call(copied, a, None, "CF"[axis % 2]),
+        lambda a, axis: Call(roll, a, 3, axis),
+        lambda a, axis: Call(join_by_table, (a, a), axis, True),
+    )
 }

@@ -1,9 +1,12 @@
 """The test calls of the reductions. tests/support/catalogue.py explains the tables."""
 
+from functools import partial
+
 import numpy as np
 
 import cupyops
 from tests.support.phantom import Call, G, K, M, array, bf16, c64, f16, f32
+from tests.support.problems import along_an_axis
 
 CAPTURABLE = {
     "argmax": lambda d: cupyops.argmax(d.x, axis=1),
@@ -40,4 +43,10 @@ CHANGING = {
     "argmax of columns": lambda n: Call(cupyops.argmax, f32(n, 40), 0),
     "sum of longer columns": lambda n: Call(cupyops.sum, f16(n, 3), 0),
     "var of more rows": lambda n: Call(cupyops.var, f32(n, 100), 1),
+}
+
+PROBLEMS = {
+    "reductions": along_an_axis(
+        *[partial(Call, each) for each in (cupyops.sum, cupyops.var, cupyops.argmax)]
+    )
 }

@@ -1,9 +1,12 @@
 """The test calls of the scans. tests/support/catalogue.py explains the tables."""
 
+from functools import partial
+
 import numpy as np
 
 import cupyops
 from tests.support.phantom import Call, G, K, M, array, bf16, c64, f16, f32
+from tests.support.problems import along_an_axis
 
 CAPTURABLE = {
     "cumsum": lambda d: cupyops.cumsum(d.x, axis=1),
@@ -26,3 +29,5 @@ CHANGING = {
     "cumsum of a longer line": lambda n: Call(cupyops.cumsum, f32(n)),
     "cumsum of more rows": lambda n: Call(cupyops.cumsum, f32(n, 40), 0),
 }
+
+PROBLEMS = {"scans": along_an_axis(partial(Call, cupyops.cumsum))}

@@ -1,11 +1,10 @@
 """The test calls of the sorts. tests/support/catalogue.py explains the tables."""
 
-from hypothesis import strategies as st
+from functools import partial
 
 import cupyops
-from tests.support.arrays import DTYPES
 from tests.support.phantom import Call, G, K, M, c128, f16, f32, f64, i64
-from tests.support.problems import Problem, arrays, extents
+from tests.support.problems import along_an_axis
 
 CAPTURABLE = {
     "sort": lambda d: cupyops.sort(d.long),
@@ -31,12 +30,4 @@ CHANGING = {
 SMALL = {"argsort": lambda rows, n, m: Call(cupyops.argsort, rows(n), 1)}
 
 
-@st.composite
-def sorts(draw):
-    shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(DTYPES))
-    a, axis = draw(arrays(dtype, *shape)), draw(st.integers(0, len(shape) - 1))
-    function = draw(st.sampled_from([cupyops.sort, cupyops.argsort]))
-    return Problem(Call(function, a, axis), shape, dtype, axis)
-
-
-PROBLEMS = {"sorts": sorts()}
+PROBLEMS = {"sorts": along_an_axis(partial(Call, cupyops.sort), partial(Call, cupyops.argsort))}

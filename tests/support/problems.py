@@ -95,3 +95,11 @@ def sized_by_offsets(function):
 
 def sized_by_ids(function, **options):
     return lambda rows, n, m: Call(function, rows(n), ids=i64(n), num_segments=m, **options)
+
+
+@st.composite
+def along_an_axis(draw, *calls):
+    """Each of `calls` makes a `Call` from an array of any dtype and layout, and one of its axes."""
+    shape, dtype = draw(st.integers(1, 3).flatmap(extents)), draw(st.sampled_from(DTYPES))
+    a, axis = draw(arrays(dtype, *shape)), draw(st.integers(0, len(shape) - 1))
+    return Problem(draw(st.sampled_from(calls))(a, axis), shape, dtype, axis)
