@@ -79,10 +79,12 @@ lowest-cuda12 newest-cuda12: VERSION_TESTS += \
 
 versions: $(VERSIONS) $(PYTHONS)
 
-# `fuse` depends on each Python's syntax tree and compiler. uv fetches a Python that is missing.
+# `fuse` depends on each Python's syntax tree and compiler.
 $(PYTHONS):
-	$(UV) venv --clear --python $@ .venv-$@
-	$(UV) pip install --python .venv-$@ numpy ml_dtypes cloudpickle hypothesis pytest cupy-cuda13x
+	micromamba create --yes --quiet --prefix $(abspath .venv-$@) \
+	  --override-channels --channel conda-forge $(subst python,python=,$@)
+	$(UV) pip install --python .venv-$@/bin/python numpy ml_dtypes cloudpickle hypothesis pytest \
+	  cupy-cuda13x
 	.venv-$@/bin/python -m pytest -q -m 'not (sim or gpu)' tests/fusion $(ARGS)
 
 $(VERSIONS):

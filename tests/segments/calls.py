@@ -66,6 +66,7 @@ TOLERANCES = {"segment_softmax": {"rtol": 2e-5}}
 def segments(draw):
     (rows, width), dtype = draw(extents(2)), draw(st.sampled_from(FLOATS))
     count = min(draw(extents(1))[0], 2**MOST_BITS // width)
+    count = min(count, 2**61 // (rows * width))  # each of `reduceat`'s segments may be every row
     data, bounds = draw(arrays(dtype, rows, width)), draw(index_arrays(count))
     ids, reduce = draw(index_arrays(rows)), draw(st.sampled_from(["sum", "mean", "max"]))
     calls = [
