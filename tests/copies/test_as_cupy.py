@@ -208,6 +208,7 @@ def test_unusual_and_bad_calls():
         lambda: cp.pad(a, (1, -2)),
         lambda: cp.pad(a, 2, "maximum"),
         lambda: cp.pad(a, 2, constant_values=(1, 2)),
+        lambda: cp.pad(a, 2, constant_values=0j),
         lambda: cp.pad(a, 2, "reflect", reflect_type="odd"),
         lambda: cp.pad(a, 2, "edge", constant_values=1),
     ]

@@ -12,6 +12,7 @@ from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops.copies import extensions
 from cupyops._ops.copies.joins import join_by_copies, join_by_table
 from cupyops._planning.copies.extend import Extension
+from cupyops._runtime.intake import host_array
 
 _MODES = get_args(Extension)
 _LISTS = (list, tuple)
@@ -137,7 +138,8 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> A
         return "a mode that does not only copy"
     if kwargs or type(constant) not in SCALARS:
         return UNUSUAL
-    return extensions.pad(array, _pad_widths(pad_width), mode, np.asarray(constant, array.dtype))
+    constant = host_array(constant, "constant_values", array.dtype)  # CuPy takes 0j for a real one
+    return extensions.pad(array, _pad_widths(pad_width), mode, constant)
 
 
 _hook = partial(Hook, needs_us=never, keeps_subclass=True, switch="arithmetic")
