@@ -86,10 +86,13 @@ def _if_plain_copy(route: Function, original: Function) -> Function:
         ndmin: Any = 0,
         blocking: Any = False,
     ) -> Any:
-        is_kept = copy is None and order is None and type(obj) is ndarray  # spelled out for speed
-        if (is_kept and (dtype is None or obj.dtype == dtype)) or _is_no_plain_copy(
-            obj, dtype, copy, order, subok, ndmin
-        ):
+        is_kept = (  # the common cases, spelled out for speed
+            copy is None
+            and type(obj) is ndarray
+            and (dtype is None or obj.dtype == dtype)
+            and (order is None or (order == "C" and obj.flags.c_contiguous))
+        )
+        if is_kept or _is_no_plain_copy(obj, dtype, copy, order, subok, ndmin):
             return original(obj, dtype, copy, order, subok, ndmin, blocking)
         return route(obj, dtype, copy, order, subok, ndmin, blocking)
 
