@@ -55,8 +55,9 @@ class ScanTuning:
     column_bytes: int = LINE_BYTES  # that a tile reads across neighbouring columns
     prefetch_bytes: int = 2**22  # ahead of the chunks that are being scanned, in split lines
     blocks: int = 1  # lines are split if there are fewer tiles for each multiprocessor ...
-    least_chunks: int = 8  # ... and a line has this many chunks
+    least_chunks: int = 4  # ... and a line has this many chunks
     peeled_packs: int = 12  # in a row that is not whole aligned packs, to repay its edges
+    peeled_threads: int = 768  # min on a multiprocessor, if such a row is split
 
 
 def _packs(
@@ -168,9 +169,10 @@ class LineScan(NamedTuple):
             is_striped,
             is_peeled,
         )
+        min_blocks = tuning.peeled_threads // block if is_peeled and parts > 1 else 0
         scan = launch(
             spec,
-            Kernel(file, "scan_lines", parameters, block),
+            Kernel(file, "scan_lines", parameters, block, min_blocks),
             tiles * parts,
             *(result, source, lines.argument(itype, positions=0)),
             Struct(f"LineTiling<{itype}>", (group, fast_divmod(itype, tiles), parts, part_units)),

@@ -41,7 +41,7 @@ class MapTuning:
     threads: int = 256
     bytes_in_flight: int = 32  # that a thread loads, or if it loads nothing, stores
     least_elements: int = 4  # for a thread, or the launching of blocks sets the pace
-    max_gathered: int = 16  # elements for a thread, as each takes registers and compiling
+    max_gathered: int = 32  # elements for a thread, as each takes registers and compiling
 
 
 def plan_map(
