@@ -99,7 +99,7 @@ def test_memory_stays_flat_over_100_000_calls_with_changing_shapes():
     def run(rounds):
         """25 calls a round, on shapes that seldom repeat."""
         for number in rounds:
-            x, rows = table[: 1000 + number % 64], indices[: 1000 + number // 64]
+            x, rows = table[: 1064 + number % 64], indices[: 1000 + number // 64]
             for _ in range(8):
                 cupyops.scatter_add(x, rows, cupyops.softmax(cupyops.take(x, rows, axis=0), axis=1))
             cupyops.softmax(table.ravel()[: 20_000 + number % 2500])

@@ -49,8 +49,8 @@ def test_what_cupy_refuses_gets_its_exception(place):
 def test_both_paths_agree(name, dtype):
     function, image = getattr(theirs, name), (4 * (IMAGE + 20)).astype(dtype)
     options = {"served": in_report(name), "rtol": 1e-5}
-    is_plain = name in ("sum", "sum_labels", "minimum", "maximum")
-    assert_as_cupy(function, image, served=None if is_plain else in_report(name), rtol=1e-5)
+    plain = {"sum": "sum", "sum_labels": "sum", "minimum": "min", "maximum": "max"}
+    assert_as_cupy(function, image, served=plain.get(name) or in_report(name), rtol=1e-5)
     assert_as_cupy(function, image, POSITIVE, **options)
     assert_as_cupy(function, image, POSITIVE, DISTINCT, **options)
     assert_as_cupy(lambda *arrays: function(*arrays, 3), image, POSITIVE, **options)
