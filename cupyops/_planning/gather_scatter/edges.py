@@ -40,7 +40,7 @@ class EdgeTuning:
     items: int = 8  # edges that a thread loads
     buckets: int = 4  # for each thread
     blocks: int = 2
-    registers: int = 16  # that a thread fills with rows in flight ...
+    registers: int = 20  # that a thread fills with rows in flight ...
     max_rows: int = 8  # ... for at most this many
     min_group_range: int = 7
 
