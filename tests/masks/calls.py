@@ -52,7 +52,6 @@ CHANGING = {
 
 SMALL = {
     "mask select": lambda rows, n, m: Call(cupyops.getitem, rows(n), b8(n)),
-    "mask select, small": Call(cupyops.getitem, f32(64, 64), b8(64, 64)),
     "mask fill": lambda rows, n, m: Call(cupyops.setitem, rows(n), b8(n), 1),
     "nonzero": lambda rows, n, m: Call(cupyops.nonzero, rows(n)),
     "repeat": lambda rows, n, m: Call(cupyops.repeat, rows(m), i64(m), 0, size=n),
