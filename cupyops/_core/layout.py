@@ -60,6 +60,12 @@ def dense_steps(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def is_dense(shape: Sequence[int], steps: Sequence[int]) -> bool:
+    """Whether the elements follow each other in C order, without gaps."""
+    axes = zip(shape, steps, dense_steps(tuple(shape)), strict=True)
+    return all(step == dense or n == 1 for n, step, dense in axes)
+
+
 def require_addressable(count: int, what: str) -> None:
     if count >= _MAX_SIZE:
         raise TooLarge(f"the array is too big: {count:,} {what} are more than can be addressed")

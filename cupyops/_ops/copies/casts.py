@@ -6,27 +6,20 @@ import numpy as np
 
 from cupyops._core.dtypes import BFLOAT16, C_TYPES, FLOAT32, DType, is_inexact, require_supported
 from cupyops._core.errors import bad_type
-from cupyops._core.layout import Layout, Shape, dense_steps, require_broadcast
+from cupyops._core.layout import Layout, Shape, is_dense, require_broadcast
 from cupyops._ops.steps.expressions import Expression, assign, mapped
 from cupyops._runtime.dispatch import operation
 from cupyops._runtime.tracing import Array, Traced
 
 
-def _is_contiguous(layout: Layout, axes: Sequence[int]) -> bool:
-    """With the axes in this order, the outermost first."""
-    extents = tuple([layout.shape[axis] for axis in axes])
-    return not layout.size or all(
-        n == 1 or layout.strides[axis] == step * layout.dtype.itemsize
-        for axis, n, step in zip(axes, extents, dense_steps(extents), strict=True)
-    )
-
-
 def memory_order(layout: Layout, order: str) -> Sequence[int]:
     """The axes of a copy in the order "C", "F", "A" or "K", the outermost first."""
     axes = range(len(layout.shape))
-    if order == "C" or (order != "F" and _is_contiguous(layout, axes)):
+    if order == "C":
         return axes
-    if order == "F" or _is_contiguous(layout, axes[::-1]):
+    if order != "F" and (not layout.size or is_dense(layout.shape, layout.steps)):
+        return axes
+    if order == "F" or is_dense(layout.shape[::-1], layout.steps[::-1]):
         return axes[::-1]
     return axes if order == "A" else sorted(axes, key=lambda axis: -abs(layout.strides[axis]))
 

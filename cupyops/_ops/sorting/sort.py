@@ -4,7 +4,7 @@ from typing import Any
 
 from cupyops._core.arguments import axis_index, flag, integer, one_of, optional_integer
 from cupyops._core.dtypes import INT64
-from cupyops._core.layout import Layout, Shape, coalesce, never_aliases
+from cupyops._core.layout import Shape, is_dense, never_aliases
 from cupyops._core.views import permuted
 from cupyops._host import sorting as host
 from cupyops._ops.steps.copying import copy_into
@@ -126,10 +126,10 @@ def _sort_values(a: Traced, axis: int | None, result: Traced, descending: bool) 
         target, is_in_place = trace.temporary(target.shape, a.dtype), False
     if reads_columns:
         source, is_in_place = copy_into(target, source), True
-    free = result if writes_columns and _is_dense(result.layout) else None
+    free = result if writes_columns and is_dense(result.shape, result.layout.steps) else None
     options = (descending, is_in_place, free is not None)
     plan = planned(source, target).plan(*options)
-    may_batch = target.ndim > 1 and free is None and _is_dense(target.layout)
+    may_batch = target.ndim > 1 and free is None and is_dense(target.shape, target.layout.steps)
     if may_batch and len(batches := in_batches(trace.spec, plan, target.shape[0])) > 1:
         for batch in batches:
             arrays = source[batch], target[batch]
@@ -150,8 +150,3 @@ def _axis_last(array: Traced, axis: int | None) -> Traced:
     if axis is None:
         return array
     return array.viewed(permuted(array.layout, (*range(axis), *range(axis + 1, array.ndim), axis)))
-
-
-def _is_dense(layout: Layout) -> bool:
-    first, *others = coalesce(layout.shape, layout.steps)
-    return not others and first.steps == (1,)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cupyops._core.dtypes import BOOL, UINT8, DType, is_inexact
-from cupyops._core.layout import Shape, dense_steps
+from cupyops._core.layout import is_dense
 from cupyops._core.operators import accumulator
 from cupyops._core.reductions import COUNTS, Name, Reduction, working_dtype
 from cupyops._ops.steps.expressions import (
@@ -97,14 +97,9 @@ def new_result(expression: Expression, reduction: Reduction, dtype: DType) -> Tr
     source, leaves = as_source(expression, 0)
     main, order = leaves[source.main], range(len(reduction.shape))
     may_differ = reduction.keeps_order and len(main.shape) - len(reduction.axes) > 1
-    if may_differ and _is_dense(main.shape[::-1], main.layout.steps[::-1]):
-        order = order if _is_dense(main.shape, main.layout.steps) else order[::-1]
+    if may_differ and is_dense(main.shape[::-1], main.layout.steps[::-1]):
+        order = order if is_dense(main.shape, main.layout.steps) else order[::-1]
     return main.trace.empty_in_order(reduction.shape, dtype, order)
-
-
-def _is_dense(shape: Shape, steps: Shape) -> bool:
-    pairs = zip(shape, steps, dense_steps(shape), strict=True)
-    return all(step == dense or n == 1 for n, step, dense in pairs)
 
 
 def is_true(flag: Traced) -> int:

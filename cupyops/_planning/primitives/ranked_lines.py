@@ -10,7 +10,7 @@ from cupyops._core.layout import (
     Layout,
     Loop,
     Shape,
-    coalesce,
+    is_dense,
     reach,
     trips,
     widest_pack,
@@ -129,8 +129,7 @@ class Results:
         extents, steps = zip(
             *[(loop.extent, loop.steps[RESULT]) for loop in self.outer], strict=True
         )
-        first, *others = coalesce((*extents, length), (*steps, self.step))
-        return not others and first.steps == (1,)
+        return is_dense((*extents, length), (*steps, self.step))
 
     def starting_at(self, first: int, itemsize: int) -> "Results":
         def moved(pointer: Pointer | None, nbytes: int) -> Pointer | None:
