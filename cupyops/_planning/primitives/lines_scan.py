@@ -2,10 +2,11 @@
 
 | Method | Used when |
 |---|---|
-| A group of threads goes along each line | Lines are many, or short, or the problem is small |
+| A group of threads goes along each line | Lines are many, or short |
 | A block for each chunk, with a look-back | Otherwise. A first launch clears its board |
 
-Packs run along rows or across columns where both sides are aligned, and are one element elsewhere.
+Packs run along rows or across columns where the result is aligned. Other long rows are peeled, and
+the rest, like all small problems, go one element at a time.
 """
 
 from dataclasses import dataclass
