@@ -98,3 +98,8 @@ def reduced_axes(axis: Axis, ndim: int) -> Shape:
 
 def reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
     return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)
+
+
+def ufunc_out(out: Any) -> Any:
+    """A ufunc's method also takes its `out` as a tuple of one."""
+    return out[0] if isinstance(out, tuple) and len(out) == 1 else out

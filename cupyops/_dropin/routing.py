@@ -25,6 +25,7 @@ from cupyops._runtime.faults import is_late
 BASIC_INDICES = frozenset(
     {int, slice, NoneType, EllipsisType, *[np.dtype(c).type for c in np.typecodes["AllInteger"]]}
 )
+UNUSUAL = "arguments that cupyops does not take"  # a reason to pass a call on
 _DEFAULTS = (Options(), Options(mode="wrap"))  # under which a hook does what CuPy does
 # These pass their caller's indices on unchanged, so the call is still the caller's own.
 _FORWARDERS = frozenset({"take", "scatter_add", "scatter_max", "scatter_min"})
@@ -148,7 +149,7 @@ def _in_order(hook: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tupl
     try:
         given = _signature(hook.serve).bind(*args, **kwargs)
     except TypeError:
-        raise Declined("arguments that cupyops does not take") from None
+        raise Declined(UNUSUAL) from None
     given.apply_defaults()
     if not isinstance(main := hook.main_array(given.args), ndarray):
         raise Declined("not a CuPy array")

@@ -15,7 +15,7 @@ from cupyops._core.errors import UnsupportedDeviceError, is_rejection
 from cupyops._core.ufuncs import UFUNCS
 from cupyops._dropin.calls import note_passed
 from cupyops._dropin.counts import Counts
-from cupyops._dropin.routing import Hook, is_passed_on, pass_on
+from cupyops._dropin.routing import UNUSUAL, Hook, is_passed_on, pass_on
 from cupyops._dropin.wrapping import Function
 from cupyops._ops import arithmetic
 from cupyops._runtime.cupy_compat import SPECIAL_POWERS, is_fusing
@@ -26,7 +26,6 @@ from cupyops._runtime.signature import NUMPY_SCALARS
 Types = tuple[type, ...]
 
 _OPERANDS = NUMPY_SCALARS | {ndarray, bool, int, float, complex}
-_OTHER_ARGUMENTS = "arguments that cupyops does not take"
 
 array_types.add(ndarray)
 
@@ -93,15 +92,15 @@ def general(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     elif type(out) is tuple and len(out) == 1:
         (out,) = out
     if len(args) != arity or len(kwargs) != keywords:
-        return _OTHER_ARGUMENTS
+        return UNUSUAL
     if reason := _refusal(tuple(map(type, args if out is None else (*args, out)))):
         return reason
     if out is not None and type(out) is not ndarray:
-        return _OTHER_ARGUMENTS
+        return UNUSUAL
     try:
         dtype = None if dtype is None else np.dtype(dtype)
     except (TypeError, ValueError):
-        return _OTHER_ARGUMENTS
+        return UNUSUAL
     return arithmetic.general(args, out, dtype, name)
 
 

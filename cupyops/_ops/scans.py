@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from cupyops._core.arguments import axis_index, integer, optional_dtype, optional_integer
+from cupyops._core.arguments import axis_index, integer, optional_dtype, optional_integer, ufunc_out
 from cupyops._core.dtypes import DType, is_inexact
 from cupyops._core.errors import bad_type, warn_of_real_cast
 from cupyops._core.layout import Layout, never_aliases
@@ -74,8 +74,7 @@ def nancumprod(
 def accumulate(op: Op, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Array:
     if not (array := main_array(array, "array")).ndim:
         raise bad_type("cannot accumulate on a 0-d array")
-    if isinstance(out, tuple) and len(out) == 1:
-        (out,) = out
+    out = ufunc_out(out)
     axis = 0 if axis is None and array.ndim == 1 else integer(axis, "axis")
     return scan(op, False, array, axis, dtype, out)
 

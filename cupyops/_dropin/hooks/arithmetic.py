@@ -7,9 +7,9 @@ import numpy as np
 from cupy import ndarray
 
 from cupyops._core.ufuncs import BINARY_OPERATORS, COMPARISONS, FUNCTIONS, UFUNCS, UNARY_OPERATORS
-from cupyops._dropin.hooks.copies import REALS, UNUSUAL
+from cupyops._dropin.hooks.copies import REALS
 from cupyops._dropin.hooks.needs import never
-from cupyops._dropin.routing import Hook
+from cupyops._dropin.routing import UNUSUAL, Hook
 from cupyops._dropin.ufunc_routing import (
     BINARY,
     IN_PLACE,

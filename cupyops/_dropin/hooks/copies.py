@@ -13,7 +13,7 @@ from cupy.cuda import MemoryPointer
 
 from cupyops._core.dtypes import C_TYPES, DType
 from cupyops._dropin.hooks.needs import never, races
-from cupyops._dropin.routing import BASIC_INDICES, Declined, Hook, is_basic
+from cupyops._dropin.routing import BASIC_INDICES, UNUSUAL, Declined, Hook, is_basic
 from cupyops._dropin.wrapping import Function
 from cupyops._ops.copies.casts import copied, copy_to
 from cupyops._runtime.cupy_compat import ARRAY_FUNCTION, basic_getitem
@@ -23,7 +23,6 @@ from cupyops._runtime.gpu import current_device
 
 array_types.add(ndarray)
 
-UNUSUAL = "arguments that cupyops does not take"
 CASTINGS = ("same_kind", "unsafe", "safe", "equiv", "no")
 _ORDERS = ("K", "C", "F", "A")
 _NUMPY_SCALARS = frozenset(each.type for each in C_TYPES)

@@ -6,9 +6,9 @@ from typing import Any, get_args
 import numpy as np
 from cupy import ndarray
 
-from cupyops._dropin.hooks.copies import CASTINGS, SCALARS, UNUSUAL, given_dtype
+from cupyops._dropin.hooks.copies import CASTINGS, SCALARS, given_dtype
 from cupyops._dropin.hooks.needs import never
-from cupyops._dropin.routing import Declined, Hook
+from cupyops._dropin.routing import UNUSUAL, Declined, Hook
 from cupyops._ops.copies import extensions
 from cupyops._ops.copies.joins import join_by_copies, join_by_table
 from cupyops._planning.copies.extend import Extension

@@ -4,8 +4,7 @@ from functools import partial
 from typing import Any
 
 from cupyops._core.arguments import flag, given_axes, optional_dtype
-from cupyops._core.operators import Op
-from cupyops._dropin.hooks.needs import never, races
+from cupyops._dropin.hooks.needs import UFUNCS_WITHOUT_REDUCE, never, writes_over_input
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._dropin.wrapping import Function
 from cupyops._ops.reductions import argmax, average, counts, extremes, moments, norm, sums
@@ -48,14 +47,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
         raise Declined("another kind of norm")
     if axis is not None and type(axis) is not int:
         axis = given_axes(axis)
-    if type(result := norm.norm(main_array(x, "x"), ord, axis, flag(keepdims, "keepdims"))) is str:
-        raise Declined(result)
-    return result
-
-
-def _writes_over_input(a: Any, *others: Any) -> bool:
-    """`out` is the only other argument that can be an array."""
-    return any(races(each, a) for each in others)
+    return norm.norm(main_array(x, "x"), ord, axis, flag(keepdims, "keepdims"))
 
 
 _METHODS: dict[str, Function] = {
@@ -84,22 +76,13 @@ _FUNCTIONS: dict[str, Function] = {
     "nanmin": extremes.nanmin,
     "count_nonzero": counts.count_nonzero,
 }
-# CuPy's `add.reduce` and `multiply.reduce` call the methods, and its other ufuncs have none.
-_UFUNCS: tuple[Op, ...] = (
-    "subtract",
-    "maximum",
-    "minimum",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-)
 
 HOOKS = (
-    *[Hook(name, f"cupy.ndarray.{name}", f, _writes_over_input) for name, f in _METHODS.items()],
-    *[Hook(name, f"cupy.{name}", f, _writes_over_input) for name, f in _FUNCTIONS.items()],
+    *[Hook(name, f"cupy.ndarray.{name}", f, writes_over_input) for name, f in _METHODS.items()],
+    *[Hook(name, f"cupy.{name}", f, writes_over_input) for name, f in _FUNCTIONS.items()],
     *[
         Hook("ufunc.reduce", f"cupy.{op}.reduce", partial(reduce_with, op), cupy_has_it=False)
-        for op in _UFUNCS
+        for op in UFUNCS_WITHOUT_REDUCE
     ],
     Hook("average", "cupy.average", _average, never),
     Hook("norm", "cupy.linalg.norm", _norm, never),

@@ -4,18 +4,9 @@ from functools import partial
 from typing import Any
 
 from cupyops._core.operators import Op
-from cupyops._dropin.hooks.needs import races
+from cupyops._dropin.hooks.needs import UFUNCS_WITHOUT_REDUCE, writes_over_input
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops.scans import accumulate, scan
-
-_WITHOUT_ACCUMULATE: tuple[Op, ...] = (
-    "subtract",
-    "maximum",
-    "minimum",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-)
 
 
 def _scan(
@@ -28,14 +19,10 @@ def _scan(
     return scan(op, skips_nan, a, axis, dtype if out is None else None, out)  # CuPy ignores it too
 
 
-def _needs_us(a: Any, axis: Any, dtype: Any, out: Any) -> bool:
-    return races(out, a)
-
-
 def _hook(path: str, op: Op) -> Hook:
     name = path.rpartition(".")[2]
     serve = partial(_scan, op, name.startswith("nan"))
-    return Hook(name, path, serve, _needs_us, keeps_subclass=True)
+    return Hook(name, path, serve, writes_over_input, keeps_subclass=True)
 
 
 HOOKS = (
@@ -45,6 +32,6 @@ HOOKS = (
         Hook(
             "ufunc.accumulate", f"cupy.{op}.accumulate", partial(accumulate, op), cupy_has_it=False
         )
-        for op in _WITHOUT_ACCUMULATE
+        for op in UFUNCS_WITHOUT_REDUCE
     ],
 )

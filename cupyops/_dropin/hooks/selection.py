@@ -10,6 +10,7 @@ from cupy import isnan, ndarray
 from cupy.cuda import get_current_stream
 
 from cupyops._core.dtypes import FLOAT32, FLOAT64
+from cupyops._dropin.hooks.needs import has_floats
 from cupyops._dropin.routing import Declined, Hook
 from cupyops._ops import indexing
 from cupyops._ops.selection import quantiles, top_k
@@ -38,10 +39,6 @@ def _sorts_rightly(a: Any) -> bool:
     if a.size >= 2**31 or is_capturing(get_current_stream(a.data.device_id).ptr):
         return False
     return a.dtype.kind in "biu" or not isnan(a).any()
-
-
-def _has_floats(a: Any, *others: Any) -> bool:
-    return a.dtype.kind not in "biu"
 
 
 def _argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
@@ -108,9 +105,9 @@ def _quantile(
 
 
 HOOKS = (
-    Hook("argpartition", "cupy.ndarray.argpartition", _argpartition, _has_floats),
-    Hook("partition", "cupy.partition", _partition, _has_floats, keeps_subclass=True),
-    Hook("partition", "cupy.ndarray.partition", _partition_in_place, _has_floats),
+    Hook("argpartition", "cupy.ndarray.argpartition", _argpartition, has_floats),
+    Hook("partition", "cupy.partition", _partition, has_floats, keeps_subclass=True),
+    Hook("partition", "cupy.ndarray.partition", _partition_in_place, has_floats),
     Hook("median", "cupy.median", partial(_median, quantiles.median)),
     Hook("nanmedian", "cupy.nanmedian", partial(_median, quantiles.nanmedian)),
     Hook("quantile", "cupy.quantile", partial(_quantile, quantiles.quantile, 1)),

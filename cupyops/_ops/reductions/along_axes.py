@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cupyops._core.arguments import Axis, flag, given_axes, optional_dtype
+from cupyops._core.arguments import Axis, flag, given_axes, optional_dtype, ufunc_out
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import warn_of_real_cast
 from cupyops._core.operators import Op
@@ -51,8 +51,7 @@ def reduce_with(
     op: Op, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None, keepdims: Any = False
 ) -> Array:
     """A ufunc's `reduce`."""
-    if isinstance(out, tuple) and len(out) == 1:
-        (out,) = out
+    out = ufunc_out(out)
     return reduce(op, array, axis, dtype, out, keepdims)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from cupyops._core.arguments import Axis, axis_index, integer, optional_dtype
+from cupyops._core.arguments import Axis, axis_index, integer, optional_dtype, ufunc_out
 from cupyops._core.checks import START, check_of
 from cupyops._core.dtypes import DType
 from cupyops._core.errors import bad_index, bad_type, bad_value, warn_of_real_cast
@@ -136,8 +136,7 @@ class Ufunc:
 
 def reduceat(op: Op, array: Any, indices: Any, axis: Any, dtype: Any, out: Any, mode: Mode) -> Any:
     array, indices = main_array(array, "array"), cast_indices(indices, "indices")
-    if isinstance(out, tuple) and len(out) == 1:
-        (out,) = out
+    out = ufunc_out(out)
     out = None if out is None else output_array(out, array)
     axis, dtype = integer(axis, "axis"), optional_dtype(dtype, "dtype")
     if array.dtype.kind == "c":
